@@ -1,0 +1,45 @@
+"""Edges, and distances over them with direction ignored."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+Edge = tuple[str, str, str]
+"""Head, relation and tail, each by its id where it has one, else by its text."""
+
+Adjacency = Mapping[str, Sequence[tuple[str, int]]]
+"""For each node: the far end and the position of every edge that touches it."""
+
+
+def nodes_of(edges: Iterable[Edge]) -> list[str]:
+    """The nodes, in order of first appearance."""
+    return list({node: None for head, _, tail in edges for node in (head, tail)})
+
+
+def adjacency_of(edges: Iterable[Edge]) -> Adjacency:
+    touching: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+    for position, (head, _, tail) in enumerate(edges):
+        touching[head].append((tail, position))
+        if head != tail:
+            touching[tail].append((head, position))
+    return dict(touching)
+
+
+def distances(
+    adjacency: Adjacency, starts: Iterable[str], without: Collection[int] = (), until: Collection[str] = ()
+) -> dict[str, int]:
+    """Hops from the nearest of `starts` to each node that can be reached.
+
+    The edges at the positions `without` are not walked. The search may stop once it has reached all of `until`.
+    """
+    found = dict.fromkeys(starts, 0)
+    frontier, hops = list(found), 0
+    while frontier and not (until and all(node in found for node in until)):
+        hops += 1
+        reached = []
+        for node in frontier:
+            for neighbour, position in adjacency.get(node, ()):
+                if neighbour not in found and position not in without:
+                    found[neighbour] = hops
+                    reached.append(neighbour)
+        frontier = reached
+    return found

@@ -1,0 +1,22 @@
+"""Hashes that are the same in every process and on every platform."""
+
+import json
+from collections.abc import Callable
+from hashlib import blake2b
+
+Hasher = Callable[..., bytes]
+
+
+def digest(*parts: object) -> str:
+    """A 128-bit fingerprint of JSON-like values."""
+    return blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+
+
+def hasher(purpose: str, *scope: object) -> Hasher:
+    """A function from strings to a sort key. Orders drawn for different purposes or scopes are unrelated."""
+    salt = bytes.fromhex(digest(purpose, *scope))
+
+    def sort_key(*item: str) -> bytes:
+        return blake2b(salt + "\0".join(item).encode(), digest_size=12).digest()
+
+    return sort_key

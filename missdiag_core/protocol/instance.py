@@ -1,0 +1,95 @@
+"""A benchmark's row, and the instance that the protocol makes of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from missdiag_core.protocol.gold import Gold
+from missdiag_core.protocol.graph import Adjacency, Edge, adjacency_of, distances, nodes_of
+from missdiag_core.protocol.hashing import digest
+
+
+@dataclass(frozen=True)
+class Row:
+    """A question as its file gives it."""
+
+    id: str
+    question: str
+    answers: tuple[str, ...]
+    edges: tuple[Edge, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The label of each node and relation that has an id."""
+    sources: tuple[str, ...] = ()
+    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    group: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Instance:
+    """All that is the same in every condition of one question."""
+
+    id: str
+    question: str
+    answers: tuple[str, ...]
+    aliases: Mapping[str, tuple[str, ...]]
+    edges: tuple[Edge, ...]
+    """E, in the order in which systems get it. Elsewhere an edge is known by its position here."""
+    context: frozenset[int]
+    labels: Mapping[str, str]
+    sources: tuple[str, ...]
+    answer_nodes: tuple[str, ...]
+    seed: int
+    group: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    def label(self, term: str) -> str:
+        return self.labels.get(term, term)
+
+    def triple(self, edge: Edge) -> Edge:
+        """The edge in labels."""
+        return self.label(edge[0]), self.label(edge[1]), self.label(edge[2])
+
+    @cached_property
+    def nodes(self) -> list[str]:
+        return list(dict.fromkeys([*self.sources, *nodes_of(self.edges)]))
+
+    @cached_property
+    def gold(self) -> Gold:
+        return Gold(self.answers, self.aliases, {node: self.labels[node] for node in self.nodes if node in self.labels})
+
+    @cached_property
+    def adjacency(self) -> Adjacency:
+        return adjacency_of(self.edges)
+
+    @cached_property
+    def hops(self) -> int | None:
+        """How far the farthest gold node is from its nearest other source; None if no source reaches one."""
+        nearest: dict[str, int] = {}
+        for reached in self.source_to_gold.values():
+            for node, hops in reached.items():
+                nearest[node] = min(hops, nearest.get(node, hops))
+        return max(nearest.values(), default=None)
+
+    @cached_property
+    def source_to_gold(self) -> dict[str, dict[str, int]]:
+        return self.gold_distances(frozenset())
+
+    def gold_distances(self, removed: frozenset[int]) -> dict[str, dict[str, int]]:
+        """For each source, its distance to every other gold node that it reaches once `removed` are gone."""
+        table = {}
+        for source in self.sources if self.answer_nodes else ():
+            reached = distances(self.adjacency, [source], without=removed, until=self.answer_nodes)
+            table[source] = {node: reached[node] for node in self.answer_nodes if node in reached and node != source}
+        return table
+
+    @cached_property
+    def input_digest(self) -> str:
+        """A fingerprint of what systems can see of the complete graph."""
+        return digest(self.id, self.question, self.sources, self.edges, dict(self.labels))
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of everything, by which a changed row is noticed."""
+        gold = sorted(self.answers), {answer: sorted(names) for answer, names in self.aliases.items()}
+        return digest(self.input_digest, gold, sorted(self.context), self.group, dict(self.metadata))

@@ -1,0 +1,32 @@
+"""What an operator is."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from missdiag_core.protocol.hashing import hasher
+from missdiag_core.protocol.instance import Instance
+
+
+class Ties:
+    """Breaks ties by a hash that is unrelated to an edge's position and the same at every severity."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.key = hasher("tie", instance.seed, instance.id)
+        self._edge_key = cache(lambda position: self.key(*instance.edges[position]))
+
+    def rising(self, ranks: Mapping[int, int]) -> list[int]:
+        """The edge positions that `ranks` holds, lowest rank first."""
+        return sorted(sorted(ranks, key=self._edge_key), key=ranks.__getitem__)
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    description: str
+    candidates: Callable[[Instance, Ties, float], list[int]]
+    """The positions of the edges that may be removed at a severity, first to go first."""
+    needs_sources: bool = False
+    needs_answers: bool = False
+    nested: bool = True
+    """Whether the order is the same at every severity, so that removed sets only grow."""

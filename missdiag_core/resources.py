@@ -1,0 +1,7 @@
+"""Where the dashboard's scripts and the bundled data are, in a wheel or in a clone."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+ROOT = _PACKAGE / "_bundle" if (_PACKAGE / "_bundle").is_dir() else _PACKAGE.parent
+DATA = ROOT / "data"
