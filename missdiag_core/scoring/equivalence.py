@@ -1,0 +1,56 @@
+"""What can be said of two names without a model: the same, different, or for a judge to decide."""
+
+import re
+import unicodedata
+
+from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.scoring.values import NUMBER_WORDS, same_value
+
+_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_ROMAN = re.compile(r"(?=.)(xc|xl|l?x{0,3})(ix|iv|v?i{0,3})")
+_ROMAN_DIGITS = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_COUNTING_WORDS = NUMBER_WORDS | {word: value for value, word in enumerate(_ORDINALS.split(), start=1)}
+# Words that tell two otherwise equal names apart, and that sentence encoders barely weigh.
+_CONTRASTS = re.compile(
+    r"\b(north|south|east|west|northeast|northwest|southeast|southwest)(?:ern)?\b"
+    r"|\b(upper|lower|inner|outer|central|new|old|elder|younger|men|women|male|female|left|right|summer|winter"
+    r"|not|non|anti|vice|deputy|jr|sr|junior|senior|major|minor)\b"
+)
+_SHORT_FORMS = {"junior": "jr", "senior": "sr"}
+
+
+def by_rule(first: str, second: str) -> bool | None:
+    """True or False where accents, values, numerals or symbols decide it; otherwise None."""
+    first, second = fold(normalise(first)), fold(normalise(second))
+    if not first or not second:
+        return False
+    if first == second:
+        return True
+    if (verdict := same_value(first, second)) is not None:
+        return verdict
+    if not (_WORD.search(first) and _WORD.search(second)) or _marks(first) != _marks(second):
+        return False
+    return None
+
+
+def _marks(name: str) -> tuple[list[str], list[str], set[str]]:
+    """The numbers, symbols and contrasting words of a name, which an equivalent name must share."""
+    numbers = [number for word in _WORD.findall(name) if (number := _number(word))]
+    numbers += re.findall(r"(?<!\w)-(?=\d)", name)
+    # A final single letter names a variant: vitamin C, Malcolm X, TOI 700 d.
+    numbers += [letter for letter in re.findall(r"(?<=\w\w[ -])[a-z]$", name) if not _ROMAN.fullmatch(letter)]
+    symbols = [mark for mark in name if mark in "#%*@!?" or unicodedata.category(mark) in ("Sm", "Sc", "So", "No")]
+    contrasts = {_SHORT_FORMS.get(word, word) for pair in _CONTRASTS.findall(name) for word in pair if word}
+    return numbers, sorted(symbols), contrasts
+
+
+def _number(word: str) -> str | None:
+    if word[0].isdigit():
+        return word.replace(",", "")
+    if word in _COUNTING_WORDS:
+        return str(_COUNTING_WORDS[word])
+    if _ROMAN.fullmatch(word):
+        digits = [_ROMAN_DIGITS[letter] for letter in word]
+        return str(sum(-d if d < after else d for d, after in zip(digits, [*digits[1:], 0], strict=True)))
+    return None
