@@ -1,0 +1,1 @@
+"""Readers: from files or the hub to instances."""

@@ -1,0 +1,1 @@
+"""File formats: from bytes to records, before any field has a meaning."""
