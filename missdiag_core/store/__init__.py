@@ -1,0 +1,1 @@
+"""The results file: one DuckDB database that holds everything needed to browse a sweep."""
