@@ -1,0 +1,1 @@
+"""Generates the bundled `atlas` benchmark: `python -m scripts.atlas`."""
