@@ -1,0 +1,1 @@
+"""Profiles, slices, causes and their statistics: a results file in, DataFrames out."""

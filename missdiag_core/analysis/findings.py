@@ -1,0 +1,117 @@
+"""What a profile says, in plain sentences computed from it."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from missdiag_core.analysis.statistics import FEWEST_GROUPS, TOO_FEW, estimate
+from missdiag_core.analysis.view import View
+from missdiag_core.notices import count
+
+_NAMED = 3
+
+
+def points(value: float) -> str:
+    """One decimal, a real minus sign, and no −0.0."""
+    return "" if pd.isna(value) else f"{value:z.1f}".replace("-", "−")
+
+
+def interval(low: float, high: float) -> str:
+    """With more decimals where one would make it look like a single value."""
+    if pd.isna(low):
+        return ""
+    digits = next((digits for digits in range(1, 12) if round(low, digits) != round(high, digits)), 12)
+    return f"{low:z.{digits}f} to {high:z.{digits}f}".replace("-", "−")
+
+
+def with_interval(row: pd.Series) -> str:
+    span = interval(row["ci_low"], row["ci_high"])
+    return f"{points(row['delta'])} points ({f'95% interval {span}' if span else row['note']})"
+
+
+def listed(names: Iterable[str]) -> str:
+    items = list(names)
+    if len(items) > _NAMED + 1:
+        items = [*items[:_NAMED], f"{len(items) - _NAMED} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def findings(view: View, profile: pd.DataFrame) -> list[str]:
+    cells = profile[profile["system"].isin(view.under_test)].dropna(subset="delta")
+    if cells.empty:
+        return ["No instance is in this cohort. Try the feasible cohort, or fewer systems."]
+    if (cells["note"] == TOO_FEW).all():
+        return [
+            f"The evidence is too thin to say anything: {count(cells['n'].max(), 'instance')}, where an interval needs "
+            f"{FEWEST_GROUPS} independent instances or groups."
+        ]
+    said = [_worst(cells)]
+    helped = cells[cells["distinct"] & (cells["delta"] < 0)].sort_values("delta")
+    if len(helped):
+        gains = (f"{row.system} gains {points(-row.delta)} under {row.operator}" for row in helped.itertuples())
+        said.append(f"A removal can help: {listed(gains)}.")
+    elif (best := cells.loc[cells["delta"].idxmin()])["delta"] < 0:
+        said.append(
+            f"No removal clearly helps. The largest gain, {points(-best['delta'])} points for {best['system']} under "
+            f"{best['operator']}, may be chance."
+        )
+    if unclear := (~cells["distinct"]).sum():
+        silent = [name for name, rows in cells.groupby("operator", sort=False) if not rows["distinct"].any()]
+        where = f", among them all under {listed(silent)}" if silent and unclear < len(cells) else ""
+        scope = " (controls aside)" if len(view.under_test) < len(view.systems) else ""
+        said.append(f"The evidence is too thin to tell {unclear} of {len(cells)} cells{scope} from zero{where}.")
+    return said
+
+
+def _worst(cells: pd.DataFrame) -> str:
+    means = cells.groupby("operator", sort=False)["delta"].mean()
+    if means.max() <= 0:
+        return "No operator lowers the score on average."
+    leaders = means.index[means.round(9) == round(means.max(), 9)]
+    worst = cells.loc[cells["delta"].idxmax()]
+    hedge = "" if cells.loc[cells["operator"].isin(leaders), "distinct"].any() else ", though that may be chance"
+    lead = f"{listed(leaders)} {'hurts' if len(leaders) == 1 else 'hurt'} most{hedge}"
+    if (systems := cells["system"].nunique()) == 1:
+        return f"{lead}: {worst['system']} loses {with_interval(worst)}."
+    return (
+        f"{lead}: {points(means.max())} points on average over {systems} systems. "
+        f"The largest loss is that of {worst['system']} under {worst['operator']}: {with_interval(worst)}."
+    )
+
+
+def warnings(view: View) -> list[str]:
+    return [warning for warning in (_strong_control(view), _mostly_context(view)) if warning]
+
+
+def _strong_control(view: View) -> str | None:
+    """A control does as well as a system unless the system's lead has an interval above zero."""
+    rows = view.included.any(1)
+    real = [system for system in view.systems if view.family(system) != "control"]
+    controls = [name for name in view.systems if name not in real and view.study.systems.at[name, "kind"] != "oracle"]
+    if not (real and controls and rows.any()):
+        return None
+    scores = dict(zip(view.systems, view.complete[:, rows], strict=True))
+    control = max(controls, key=lambda name: scores[name].mean())
+    leads = estimate(view.complete[view.rows_of(real)][:, rows] - scores[control], view.groups[rows])
+    matched = [name for name, lead in zip(real, leads.itertuples(), strict=True) if lead.delta <= 0 or lead.ci_low <= 0]
+    if not matched:
+        return None
+    lacks = "seeing the graph" if view.study.systems.at[control, "kind"] == "closed_book" else "understanding the question"
+    return (
+        f"The control {control} scores {points(scores[control].mean())} {view.title} without {lacks}. "
+        f"{listed(matched)} {'does' if len(matched) == 1 else 'do'} not clearly score more."
+    )
+
+
+def _mostly_context(view: View) -> str | None:
+    if "source_context" not in view.study.operators:
+        return None
+    position = view.study.operators.index("source_context")
+    rows = view.included[:, position]
+    added, own = view.removals.context[rows, position].sum(), view.removals.support[rows, position].sum()
+    if added <= own:
+        return None
+    return (
+        f"{added / (added + own):.0%} of the edges that source_context removed are context edges that MissDiag added, "
+        "so a small Δ there is no surprise. On Slices, split by whether a support edge was removed."
+    )

@@ -1,0 +1,141 @@
+"""A choice of systems, metric, severity and cohort, and the paired scores that it selects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from missdiag_core.analysis.statistics import Array
+from missdiag_core.analysis.study import Removals, Study
+from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.protocol.budget import HEADLINE_SEVERITY
+from missdiag_core.scoring.metrics import DEFAULT_METRIC, metric_named
+
+COHORTS = {"common": "feasible for every operator", "feasible": "each operator's own feasible instances"}
+_FAR_FEWER = 0.8
+
+
+@dataclass(frozen=True)
+class View:
+    study: Study
+    chosen: tuple[str, ...]
+    metric: str
+    severity: float
+    cohort: str = "common"
+
+    @cached_property
+    def systems(self) -> list[str]:
+        """Those chosen that have finished anything under this metric and severity, family by family."""
+        has_any = self._finished.any(1)
+        return [name for name, has in zip(self.study.systems.index, has_any, strict=True) if has and name in self.chosen]
+
+    @property
+    def title(self) -> str:
+        return metric_named(self.metric).title
+
+    @cached_property
+    def removals(self) -> Removals:
+        """Each is instances × operators."""
+        return Removals(*(array[self._at] for array in self.study.removals))
+
+    @cached_property
+    def shared(self) -> Array:
+        """The instances that all the systems have finished."""
+        return self._finished[self._rows].all(0) & bool(self.systems)
+
+    @cached_property
+    def included(self) -> Array:
+        """Instances × operators: the pairs that every figure of this view rests on."""
+        feasible = self.removals.feasible
+        return feasible & (self.shared & feasible.all(1) if self.cohort == "common" else self.shared)[:, None]
+
+    @cached_property
+    def complete(self) -> Array:
+        """Systems × instances, in points."""
+        return 100 * self.study.scores(self.metric).complete[self._rows]
+
+    @cached_property
+    def delta(self) -> Array:
+        """Systems × instances × operators, in points. Positive is a loss."""
+        return self.delta_under(self.metric)
+
+    def delta_under(self, metric: str) -> Array:
+        scores = self.study.scores(metric)
+        return 100 * (scores.complete[self._rows, :, None] - scores.perturbed[self._at, self._rows])
+
+    @cached_property
+    def groups(self) -> Array:
+        return self.study.instances["cluster"].to_numpy()
+
+    def rows_of(self, systems: Sequence[str]) -> list[int]:
+        return [self.systems.index(system) for system in systems]
+
+    def family(self, system: str) -> str:
+        return str(self.study.systems.at[system, "family"])
+
+    @property
+    def under_test(self) -> list[str]:
+        """The systems other than controls, unless there are none."""
+        return [system for system in self.systems if self.family(system) != "control"] or self.systems
+
+    @cached_property
+    def _at(self) -> int:
+        return self.study.severities.index(self.severity)
+
+    @cached_property
+    def _finished(self) -> Array:
+        return self.study.finished(self.metric, self.severity)
+
+    @cached_property
+    def _rows(self) -> Array:
+        return np.flatnonzero(self.study.systems.index.isin(self.systems))
+
+
+def default_metric(study: Study) -> str:
+    return DEFAULT_METRIC if DEFAULT_METRIC in study.metrics else study.metrics[0]
+
+
+def default_severity(severities: Sequence[float]) -> float:
+    return min(severities, key=lambda severity: round(abs(severity - HEADLINE_SEVERITY), 9))
+
+
+def set_apart(study: Study, metric: str, severity: float, among: Sequence[str] = ()) -> dict[str, str]:
+    """The systems that would shrink everyone's cohort, each with its progress. They are not selected by default."""
+    table = study.systems.assign(done=study.finished(metric, severity).sum(1))
+    table = table.loc[list(among)] if among else table
+    most, apart = table["done"].max(), {}
+    for row in table.itertuples():
+        running = row.answered + row.failed < row.planned
+        if row.done < _FAR_FEWER * most or not row.done or (running and row.done < most):
+            why = f"; unfinished, with {row.answered:,} of {row.planned:,} conditions answered" if running else ""
+            why += f"; {row.failed:,} conditions failed" if row.failed else ""
+            why += f"; {row.too_long:,} too long" if row.too_long else ""
+            apart[row.Index] = f"has {row.done:,} of {len(study.instances):,} instances at α = {severity:g}{why}"
+    return apart
+
+
+def choose_view(
+    study: Study,
+    systems: Sequence[str] = (),
+    metric: str | None = None,
+    severity: float | None = None,
+    cohort: str = "common",
+) -> View:
+    """A view from a user's choices, checked, with defaults for the rest."""
+    where = f"{study.reader.path}: {study.dataset!r}"
+    if not study.metrics or not study.severities:
+        raise MissDiagError(f"{where} has no scored answers yet.")
+    if metric is not None and metric_named(metric).name not in study.metrics:
+        raise MissDiagError(f"{where} has no {metric} scores. Add them with: missdiag rescore {study.reader.path}")
+    if severity is not None and severity not in study.severities:
+        raise MissDiagError(f"{where} has no severity {severity:g}. It has: {', '.join(map(str, study.severities))}.")
+    if cohort not in COHORTS:
+        raise unknown_name("cohort", cohort, COHORTS)
+    for system in systems:
+        if system not in study.systems.index:
+            raise unknown_name("system", system, study.systems.index)
+    metric, severity = metric or default_metric(study), default_severity(study.severities) if severity is None else severity
+    apart = () if systems else set_apart(study, metric, severity)
+    chosen = systems or [system for system in study.systems.index if system not in apart]
+    return View(study, tuple(chosen), metric, severity, cohort)
