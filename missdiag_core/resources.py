@@ -5,3 +5,8 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parent
 ROOT = _PACKAGE / "_bundle" if (_PACKAGE / "_bundle").is_dir() else _PACKAGE.parent
 DATA = ROOT / "data"
+DEMO_CONFIG = DATA / "demo" / "sweep.toml"
+DEMO_RESULTS = DATA / "demo" / "results.duckdb.gz"
+
+DATABASE_VARIABLE = "MISSDIAG_DB"
+"""Tells the dashboard's scripts which results file to show."""

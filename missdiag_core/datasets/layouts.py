@@ -113,7 +113,9 @@ def _metadata(fields: Mapping[str, Any]) -> dict[str, str]:
     """Scalars, all as text, so that a CSV file gives what its JSON twin gives."""
     metadata = {}
     for name, value in fields.items():
-        if isinstance(value, list | dict | bytes) or (isinstance(value, str) and value[:1] + value[-1:] in ("[]", "{}")):
+        if isinstance(value, list | dict | bytes) or (
+            isinstance(value, str) and value[:1] + value[-1:] in ("[]", "{}")
+        ):
             continue
         if text := text_of(value, repr(name)):
             metadata[text_of(name, "a field's name")] = text.lower() if text.lower() in ("true", "false") else text

@@ -71,4 +71,6 @@ def _in_folder(folder: Path, split: str) -> Location:
     for name in (f"{split}_simple.json", f"{split}.json", f"{split}.jsonl", f"qa_{split}.txt"):
         if (folder / name).is_file():
             return Location(f"{folder.resolve().name}/{split}", [folder / name])
-    raise MissDiagError(f"{folder}: there is no {split}_simple.json or {split}.json here. Pass the question file itself.")
+    raise MissDiagError(
+        f"{folder}: there is no {split}_simple.json or {split}.json here. Pass the question file itself."
+    )

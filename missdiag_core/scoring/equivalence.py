@@ -21,7 +21,7 @@ _SHORT_FORMS = {"junior": "jr", "senior": "sr"}
 
 
 def by_rule(first: str, second: str) -> bool | None:
-    """True or False where accents, values, numerals or symbols decide it; otherwise None."""
+    """True or False where accents, punctuation, values, numerals or symbols decide it; otherwise None."""
     first, second = fold(normalise(first)), fold(normalise(second))
     if not first or not second:
         return False
@@ -31,7 +31,13 @@ def by_rule(first: str, second: str) -> bool | None:
         return verdict
     if not (_WORD.search(first) and _WORD.search(second)) or _marks(first) != _marks(second):
         return False
-    return None
+    return True if _bare_words(first) == _bare_words(second) else None
+
+
+def _bare_words(name: str) -> list[str]:
+    """The words, without punctuation or a leading "the". Marks count as letters: in many scripts they are."""
+    text = re.sub(r"['.]", "", name.removeprefix("the ").replace("&", " and "))
+    return "".join(" " if unicodedata.category(mark)[0] == "P" else mark for mark in text).split()
 
 
 def _marks(name: str) -> tuple[list[str], list[str], set[str]]:

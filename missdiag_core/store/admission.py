@@ -23,7 +23,9 @@ def check_dataset(writer: Writer, dataset: Dataset) -> None:
     advice = "Give this run another --name, or another --db."
     for (protocol,) in writer.query("SELECT protocol FROM datasets WHERE dataset = ?", dataset.name):
         if changed := differences(json.loads(protocol), dataset.identity):
-            raise MissDiagError(f"{writer.path}: {dataset.name!r} was stored with another protocol: {changed}. {advice}")
+            raise MissDiagError(
+                f"{writer.path}: {dataset.name!r} was stored with another protocol: {changed}. {advice}"
+            )
     stored = dict(writer.query("SELECT instance_id, digest FROM instances WHERE dataset = ?", dataset.name))
     for instance in dataset if stored else ():
         if instance.id in stored and stored[instance.id] != instance.digest:

@@ -71,7 +71,9 @@ def connect(path: Path, write: bool = False, patience: float = 30) -> Iterator[d
                     f"{path}: cannot be written ({first_line(error)}). What was stored is intact. If the disk is full "
                     "or the folder is read-only, mend that and run the same command again to resume."
                 ) from error
-            raise MissDiagError(f"{path}: cannot be read; it may be cut off or damaged ({first_line(error)}).") from error
+            raise MissDiagError(
+                f"{path}: cannot be read; it may be cut off or damaged ({first_line(error)})."
+            ) from error
 
 
 def verify(path: Path) -> None:
@@ -110,13 +112,17 @@ def _check_signature(path: Path) -> None:
         with _ONE_AT_A_TIME, path.open("rb") as stream:
             start = stream.read(12)
     except FileNotFoundError:
-        raise MissDiagError(f"{path}: no such file. Make it with: missdiag run atlas:dev --system hub --db {path}") from None
+        raise MissDiagError(
+            f"{path}: no such file. Make it with: missdiag run atlas:dev --system hub --db {path}"
+        ) from None
     except PermissionError:
         return  # Windows says this of a file that another process holds; opening it will tell.
     except OSError as error:
         raise MissDiagError(f"{path}: cannot be read: {error.strerror}.") from error
     if start[8:] != b"DUCK":
-        raise MissDiagError(f"{path}: is not a MissDiag results file (it is not a DuckDB database). It was left as it is.")
+        raise MissDiagError(
+            f"{path}: is not a MissDiag results file (it is not a DuckDB database). It was left as it is."
+        )
 
 
 def _open(path: Path, write: bool, patience: float) -> duckdb.DuckDBPyConnection:

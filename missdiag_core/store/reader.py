@@ -25,6 +25,8 @@ class Exchange:
     prompt: str
     text: str
     cut_off: bool
+    scores: Sequence[float]
+    """For a ranking: the log-likelihood of each option."""
 
 
 class Reader:
@@ -86,9 +88,16 @@ class Reader:
         }
 
     def exchanges(self, keys: Sequence[str]) -> Mapping[str, Exchange]:
-        rows = self.rows("SELECT call_key, prompt, reply FROM calls WHERE call_key IN (SELECT unnest(?))", list(keys)) if keys else []
+        rows = (
+            self.rows("SELECT call_key, prompt, reply FROM calls WHERE call_key IN (SELECT unnest(?))", list(keys))
+            if keys
+            else []
+        )
         replies = {key: (prompt, json.loads(reply)) for key, prompt, reply in rows}
-        return {key: Exchange(prompt, reply["text"], reply["cut_off"]) for key, (prompt, reply) in replies.items()}
+        return {
+            key: Exchange(prompt, reply["text"], reply["cut_off"], reply["scores"])
+            for key, (prompt, reply) in replies.items()
+        }
 
 
 def fill_command(path: Path) -> str:

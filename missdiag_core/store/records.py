@@ -78,4 +78,6 @@ def unpack_instance(packed: bytes) -> Instance:
     flat = iter([terms[number] for number in fields["edges"]])
     fields |= {name: tuple(fields[name]) for name in ("answers", "sources", "answer_nodes")}
     fields["aliases"] = {answer: tuple(names) for answer, names in fields["aliases"].items()}
-    return Instance(**fields | {"edges": tuple(zip(flat, flat, flat, strict=True)), "context": frozenset(fields["context"])})
+    return Instance(
+        **fields | {"edges": tuple(zip(flat, flat, flat, strict=True)), "context": frozenset(fields["context"])}
+    )

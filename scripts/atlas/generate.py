@@ -11,7 +11,16 @@ from scripts.atlas.world import BORDERS, CAPITAL, CONTINENT, World
 SIZES = {"train": 1500, "dev": 300}
 _MAX_TRIPLES, _MAX_ANSWERS = 15, 4
 _SHARE_WITH_SEVERAL = 0.15
-_TAKES_THE = ("United ", "Netherlands", "Philippines", "Bahamas", "Gambia", "Maldives", "Central African", "Dominican R")
+_TAKES_THE = (
+    "United ",
+    "Netherlands",
+    "Philippines",
+    "Bahamas",
+    "Gambia",
+    "Maldives",
+    "Central African",
+    "Dominican R",
+)
 
 
 def generate(world: World, seed: int = 0) -> dict[str, list[dict[str, Any]]]:
@@ -28,7 +37,12 @@ def generate(world: World, seed: int = 0) -> dict[str, list[dict[str, Any]]]:
             answers, proof = run_query(world, template, sources)
             query = template.name, frozenset(sources)
             usable = 0 < len(answers) <= _MAX_ANSWERS and len(proof) <= _MAX_TRIPLES - 4
-            if not usable or query in asked or not room[len(answers) > 1] or any("(" in n for n in (*sources, *answers)):
+            if (
+                not usable
+                or query in asked
+                or not room[len(answers) > 1]
+                or any("(" in n for n in (*sources, *answers))
+            ):
                 continue
             if set(answers) & set(sources):
                 continue

@@ -17,6 +17,8 @@ def read_metaqa(path: Path) -> Iterator[Record]:
         if parts := LINE.fullmatch(line):
             question = parts["before"] + parts["source"] + parts["after"]
             answers, sources = parts["answers"].split("|"), [parts["source"]]
-            yield Record(f"line {number}", {"id": position, "question": question, "answers": answers, "sources": sources})
+            yield Record(
+                f"line {number}", {"id": position, "question": question, "answers": answers, "sources": sources}
+            )
         else:
             yield Record(f"line {number}", problem="expected a question with its [entity], a tab, and the answers")
