@@ -1,0 +1,1 @@
+"""The sweep: plan, run, score, store."""

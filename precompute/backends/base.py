@@ -1,0 +1,98 @@
+"""Calls, replies, and what a backend must do with them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from missdiag_core.protocol.hashing import digest
+from missdiag_core.store.records import OK
+
+
+@dataclass(frozen=True)
+class Call:
+    """Greedy generation or, with `options`, the likelihood of each option as the whole reply."""
+
+    instructions: str
+    turns: tuple[str, ...]
+    """Those of the user and the assistant by turns, beginning and ending with the user."""
+    max_tokens: int = 0
+    stop: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+
+    def messages(self, system_role: bool = True) -> list[dict[str, str]]:
+        """Without `system_role`, the instructions move into the first user turn."""
+        messages = [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(self.turns)]
+        if self.instructions and system_role:
+            return [{"role": "system", "content": self.instructions}, *messages]
+        if self.instructions:
+            messages[0]["content"] = f"{self.instructions}\n\n{self.turns[0]}"
+        return messages
+
+    def plain_text(self) -> str:
+        """For a model with no chat template."""
+        examples = [f"{asked} {told}" for asked, told in zip(self.turns[::2], self.turns[1::2], strict=False)]
+        return "\n\n".join(filter(None, [self.instructions, *examples, self.turns[-1]]))
+
+    def before_stop(self, text: str) -> str:
+        for stop in self.stop:
+            text = text.partition(stop)[0]
+        return text
+
+
+@dataclass(frozen=True)
+class Reply:
+    prompt: str = ""
+    """Exactly what the model was given."""
+    text: str = ""
+    scores: Sequence[float] = ()
+    """The log-likelihood of each option."""
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    cut_off: bool = False
+    status: str = OK
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A model as it will be run, known without loading it."""
+
+    name: str
+    backend: str
+    revision: str | None = None
+    dtype: str | None = None
+    device: str | None = None
+    base_url: str | None = None
+    max_prompt_tokens: int | None = None
+    folder: Path | None = None
+    encoder_decoder: bool = False
+    small: bool = False
+    """Too small to be trusted with a reply format."""
+    concurrency: int = 8
+    timeout: float = 120
+    retries: int = 3
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that replies depend on."""
+        names = ("backend", "revision", "dtype", "device", "base_url", "max_prompt_tokens")
+        return {"model": self.name, "decoding": "greedy"} | {name: getattr(self, name) for name in names}
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.identity)
+
+    def call_key(self, call: Call) -> str:
+        return digest(self.key, call.instructions, call.turns, call.max_tokens, call.stop, call.options)
+
+
+class Backend(ABC):
+    def __init__(self, model: ModelInfo) -> None:
+        self.model = model
+
+    @abstractmethod
+    def __call__(self, calls: Sequence[Call]) -> list[Reply]:
+        """One reply per call, in order. A prompt that does not fit is never cut: its reply is `too_long`."""

@@ -1,0 +1,91 @@
+"""Models converted for CTranslate2, which is faster than PyTorch on a CPU."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+from filelock import FileLock
+
+from missdiag_core.notices import notify
+from missdiag_core.protocol.hashing import digest
+from precompute.backends.base import ModelInfo
+from precompute.backends.local import Job, LocalBackend, Tokens, Vocabulary
+from precompute.backends.weights import cache_folder, loading
+
+_TOKENS_PER_BATCH = 1024
+
+
+class CTranslate2Backend(LocalBackend):
+    def __init__(self, model: ModelInfo) -> None:
+        super().__init__(model)
+        with loading(model.name):
+            self.vocabulary = Vocabulary(model)
+            cores = int(os.environ.get("OMP_NUM_THREADS") or _usable_cores()) if model.device == "cpu" else 1
+            # Separate batches on separate cores beat several cores on one batch.
+            workers = min(cores, 4)
+            kind = ctranslate2.Translator if model.encoder_decoder else ctranslate2.Generator
+            self._engine: Any = kind(
+                str(_converted(model)),
+                device=model.device,
+                compute_type=model.dtype,
+                inter_threads=workers,
+                intra_threads=cores // workers,
+            )
+        self._batching = {"max_batch_size": _TOKENS_PER_BATCH, "batch_type": "tokens"}
+
+    def _pieces(self, tokens: Tokens) -> list[str]:
+        return self.vocabulary.tokenizer.convert_ids_to_tokens(tokens)
+
+    def generate(self, jobs: Sequence[Job]) -> list[Tokens]:
+        prompts, limit = [self._pieces(job.prompt) for job in jobs], jobs[0].call.max_tokens
+        if self.model.encoder_decoder:
+            # max_input_length defaults to 1024, and would cut longer prompts without a word.
+            results = self._engine.translate_batch(
+                prompts,
+                beam_size=1,
+                max_input_length=0,
+                min_decoding_length=0,
+                max_decoding_length=limit,
+                **self._batching,
+            )
+            return [self.vocabulary.tokenizer.convert_tokens_to_ids(result.hypotheses[0]) for result in results]
+        results = self._engine.generate_batch(
+            prompts,
+            max_length=limit,
+            include_prompt_in_result=False,
+            end_token=self.vocabulary.ends,
+            **self._batching,
+        )
+        return [result.sequences_ids[0] for result in results]
+
+    def rank(self, jobs: Sequence[Job]) -> list[list[float]]:
+        pairs = [(self._pieces(job.prompt), self._pieces(option)) for job in jobs for option in job.options]
+        if self.model.encoder_decoder:
+            # The engine adds the end token itself.
+            inputs = [[prompt for prompt, _ in pairs], [option[:-1] for _, option in pairs]]
+        else:
+            inputs = [[prompt + option for prompt, option in pairs]]
+        results = self._engine.score_batch(*inputs, max_input_length=0, **self._batching)
+        totals = (sum(result.log_probs[-len(option) :]) for result, (_, option) in zip(results, pairs, strict=True))
+        return [[next(totals) for _ in job.options] for job in jobs]
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _converted(model: ModelInfo) -> Path:
+    """The model in CTranslate2's format, converted on first use. It is kept in float32 whatever it runs in."""
+    folder = cache_folder() / "ctranslate2" / digest(model.revision, ctranslate2.__version__)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            notify(f"Converting {model.name} for CTranslate2, once, into {folder.parent}")
+            draft = folder.with_suffix(".tmp")
+            shutil.rmtree(draft, ignore_errors=True)
+            ctranslate2.converters.TransformersConverter(str(model.folder)).convert(str(draft), quantization="float32")
+            draft.rename(folder)
+    return folder

@@ -1,0 +1,95 @@
+"""Finding a model's files, and the hardware to run it on."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from missdiag_core.errors import MissDiagError, first_line
+from missdiag_core.protocol.hashing import digest
+
+_WANTED = ["*.json", "*.model", "*.txt", "*.jinja", "model*.safetensors"]
+
+
+def model_files(name: str, revision: str | None = None) -> tuple[Path, str]:
+    """The model's folder and revision: a commit on the hub, or a hash of a local folder's files."""
+    if (folder := Path(name).expanduser()).is_dir():
+        files = sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
+        return folder, digest([(file.name, file_hash(file)) for file in files])
+    if name.startswith((".", "/", "~")):
+        raise MissDiagError(f"{name}: no such folder.")
+    folder = _snapshot(name, revision)
+    return folder, folder.name
+
+
+def file_hash(path: Path) -> str:
+    status = path.stat()
+    return _content_hash(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _content_hash(path: Path, size: int, modified: int) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _snapshot(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    # A cached copy comes first: it needs no network, and a sweep that resumes keeps its revision.
+    with suppress(Exception):
+        folder = Path(snapshot_download(name, revision=revision, allow_patterns=_WANTED, local_files_only=True))
+        if _is_whole(folder):
+            return folder
+    try:
+        folder = Path(snapshot_download(name, revision=revision, allow_patterns=_WANTED))
+    except Exception as error:  # the hub client's errors and its HTTP library's share no base class
+        raise MissDiagError(
+            f"{name}: cannot be fetched from the Hugging Face hub ({first_line(error)}). "
+            "Check the name and the connection, or pass a folder that holds the model."
+        ) from error
+    if not _is_whole(folder):
+        raise MissDiagError(f"{name}: the hub has no safetensors weights for it. Download it, and pass its folder.")
+    return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    index = folder / "model.safetensors.index.json"
+    shards = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
+    has_tokenizer = any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "*.model", "vocab.*"))
+    return has_tokenizer and all((folder / file).exists() for file in ("config.json", *shards))
+
+
+@cache
+def has_cuda() -> bool:
+    # A CPU build says so in its version, which saves the seconds that importing torch takes.
+    if version("torch").endswith("+cpu"):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("MISSDIAG_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "missdiag"
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Keeps transformers quiet, and turns whatever loading raises into one message."""
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except MissDiagError:
+        raise
+    except Exception as error:
+        raise MissDiagError(f"{name}: cannot be loaded: {first_line(error)}") from error

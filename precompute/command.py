@@ -1,0 +1,56 @@
+"""`missdiag run`, which is also `python -m precompute`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import count, notify
+from precompute import options
+
+
+@options.with_protocol
+def run(
+    protocol: dict[str, Any],
+    data: Annotated[str | None, typer.Argument(help=options.DATA_HELP, metavar="DATA", show_default=False)] = None,
+    system: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="KIND:ARG or NAME=KIND:ARG; repeats. See `missdiag systems`."),
+    ] = None,
+    db: Annotated[str | None, typer.Option(metavar="FILE", help="The results file to make or extend.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A sweep.toml. Other options override it.")
+    ] = None,
+    metrics: options.Metrics = None,
+    judge: options.Judge = None,
+    backend: options.BackendName = None,
+    base_url: options.BaseUrl = None,
+    workers: Annotated[int | None, typer.Option(metavar="N", help="Spread the work over N Ray actors.")] = None,
+    ray_address: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The Ray cluster to use.")] = None,
+) -> None:
+    """Run systems on every perturbed graph, store the results and print the profile. Run it again to resume."""
+    chosen = options.given(data=data, db=db, metrics=metrics, judge=judge, workers=workers, ray_address=ray_address)
+    chosen |= {"protocol": protocol, "defaults": options.given(backend=backend, base_url=base_url)}
+    if system:
+        chosen["system"] = [{"spec": spec} for spec in system]
+    try:
+        from missdiag_core.report.profile_text import print_profile
+        from precompute.config import SweepConfig
+
+        settings = SweepConfig.combine(config, chosen)
+        sweep = settings.sweep(str(config or "Options"))
+        failed = sweep.run(path := Path(settings.db).expanduser())
+    except KeyboardInterrupt:
+        command = ["missdiag"] if sys.argv[1:2] == ["run"] else ["missdiag", "run"]
+        notify(f"\nStopped. Finished work is stored. To resume, run:\n  {shlex.join(command + sys.argv[1:])}")
+        raise typer.Exit(130) from None
+    names, scored = [spec.name for spec in sweep.specs], [metric.name for metric in sweep.scorer.metrics]
+    print_profile(path, sweep.dataset.name, names, scored, sweep.dataset.severities)
+    if failed:
+        raise MissDiagError(
+            f"{count(failed, 'condition')} failed and went unscored. Run the same command again to retry."
+        )
+    notify(f"Browse the results with: missdiag dashboard {shlex.quote(settings.db)}")

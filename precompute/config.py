@@ -1,0 +1,75 @@
+"""`sweep.toml`, which the command line's options are another way to write."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field
+
+from missdiag_core.datasets.formats.streams import open_text
+from missdiag_core.datasets.load import load_dataset
+from missdiag_core.datasets.options import Protocol
+from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.settings import Settings
+from precompute.judges import make_scorer
+from precompute.llm.pipeline import PipelineSettings
+from precompute.sweep import Sweep
+from precompute.systems.registry import SystemSpec, kinds, parse_spec
+from precompute.workers import Workers
+
+
+class SweepConfig(Settings):
+    data: str
+    db: str
+    protocol: dict[str, Any] = Field(default_factory=dict)
+    defaults: dict[str, Any] = Field(default_factory=dict)
+    """Settings for every system that has them."""
+    system: list[dict[str, Any]] = Field(min_length=1)
+    metrics: tuple[str, ...] = ()
+    judge: str | None = None
+    workers: int = Field(1, ge=1)
+    ray_address: str | None = None
+
+    @classmethod
+    def combine(cls, path: Path | None, options: Mapping[str, Any]) -> Self:
+        """A file's settings, with those of the command line taking their place."""
+        values = _read(path) if path else {}
+        for key, value in options.items():
+            values[key] = values[key] | value if isinstance(values.get(key), dict) else value
+        for key, hint in {"data": "DATA", "system": "--system", "db": "--db"}.items():
+            if key not in values and set(values) <= set(cls.model_fields):
+                raise MissDiagError(
+                    f"{hint} is missing: give it on the command line, or as `{key}` in the --config file."
+                )
+        return cls.parse(values, str(path or "Options"))
+
+    def sweep(self, where: str) -> Sweep:
+        protocol = Protocol.parse(self.protocol, f"{where}, protocol")
+        PipelineSettings.parse(self.defaults, f"{where}, defaults")
+        defaults = {"seed": protocol.seed} | self.defaults
+        specs = [_spec(table, defaults, f"{where}, system {n}") for n, table in enumerate(self.system, start=1)]
+        dataset = load_dataset(self.data, protocol)
+        scorer = make_scorer(self.metrics, self.judge, self.defaults)
+        return Sweep(dataset, specs, scorer, Workers(self.workers, self.ray_address))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with open_text(path) as stream:
+        try:
+            return tomllib.loads(stream.read())
+        except tomllib.TOMLDecodeError as error:
+            raise MissDiagError(f"{path}: is not valid TOML: {error}.") from error
+
+
+def _spec(table: Mapping[str, Any], defaults: Mapping[str, Any], where: str) -> SystemSpec:
+    settings = dict(table)
+    if not isinstance(text := settings.pop("spec", None), str):
+        odd = next((key for key in settings if key not in PipelineSettings.model_fields), None)
+        hint = f" {unknown_name('key', odd, ['spec'])}" if odd else ""
+        raise MissDiagError(
+            f'{where}: needs spec = "[NAME=]KIND[:ARG]", where KIND is one of {", ".join(kinds())}.{hint}'
+        )
+    spec = parse_spec(text, settings, defaults)
+    return replace(spec, origin=f"{where} ({spec.name})")

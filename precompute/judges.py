@@ -1,0 +1,81 @@
+"""The models that decide whether two names mean the same, where no rule does."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
+from missdiag_core.protocol.text import fold
+from missdiag_core.scoring.metrics import METRICS, metric_named
+from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.scoring.semantic import Judge, Pair
+from missdiag_core.store.records import OK
+from precompute.backends.base import Call
+from precompute.backends.resolve import ModelSettings, load_backend, require_torch, resolve_model
+from precompute.backends.weights import file_hash, model_files
+from precompute.llm.parsing import parse_verdict
+from precompute.workers import LocalPool
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+THRESHOLD = 0.95
+"""Set by `benchmarks/semantic_threshold.py` on the tuning half of the labelled pairs."""
+
+
+class EncoderJudge:
+    def __init__(self) -> None:
+        require_torch("semantic_f1")
+        # By its weights, since a new revision on the hub is most often a new README.
+        weights = file_hash(model_files(ENCODER)[0] / "model.safetensors")
+        self.settings = {"encoder": ENCODER, "weights": weights, "threshold": THRESHOLD}
+
+    def similarities(self, pairs: Sequence[Pair]) -> list[float]:
+        """0 for a pair that the encoder cannot read."""
+        from precompute.encoder import shared_encoder
+
+        encoder = shared_encoder(ENCODER)
+        folded = [(fold(first), fold(second)) for first, second in pairs]
+        readable = [pair for pair in folded if all(map(encoder.can_read, pair))]
+        found = dict(zip(readable, encoder.similarities(readable), strict=True))
+        return [found.get(pair, 0) for pair in folded]
+
+    def equivalent(self, pairs: Sequence[Pair]) -> list[bool]:
+        return [similarity >= THRESHOLD for similarity in self.similarities(pairs)]
+
+
+class LanguageModelJudge:
+    def __init__(self, name: str, settings: ModelSettings) -> None:
+        self._model = resolve_model(name, settings)
+        self._pool = LocalPool(partial(load_backend, self._model))
+        self.settings = self._model.identity
+
+    def equivalent(self, pairs: Sequence[Pair]) -> list[bool]:
+        ranks = self._model.backend != "openai"
+        options = (("yes", "no") if self._model.encoder_decoder else ("Yes", "No")) if ranks else ()
+        question = 'Are "{}" and "{}" two names for exactly the same thing? Answer yes or no.'
+        calls = [Call("", (question.format(*pair),), 0 if ranks else 16, options=options) for pair in pairs]
+        verdicts = []
+        for reply in next(self._pool.map([calls])):
+            if reply.status != OK:
+                raise MissDiagError(
+                    f"The judge {self._model.name} failed: {reply.error}. Nothing was scored without it."
+                )
+            verdicts.append(reply.scores[0] > reply.scores[1] if ranks else (parse_verdict(reply.text) or [False])[0])
+        return verdicts
+
+
+def make_scorer(metrics: Sequence[str], judge_name: str | None, defaults: Mapping[str, Any]) -> Scorer:
+    """All metrics unless some are named. One that cannot be scored here is left out, unless it was asked for."""
+    chosen = [metric_named(name) for name in metrics] or list(METRICS.values())
+    judge: Judge | None = None
+    if judge_name:
+        applicable = {key: value for key, value in defaults.items() if key in ModelSettings.model_fields}
+        judge = LanguageModelJudge(judge_name, ModelSettings.parse(applicable, "The judge"))
+    elif any(metric.semantic for metric in chosen):
+        try:
+            judge = EncoderJudge()
+        except MissDiagError as error:
+            if metrics:
+                raise
+            notify(f"Leaving out semantic_f1. {error}")
+    return Scorer([metric.name for metric in chosen if judge or not metric.semantic], judge)

@@ -1,0 +1,120 @@
+"""Running many conditions' coroutines together, so that their model calls fill batches."""
+
+import json
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.store.records import FAILED, Answer
+from missdiag_core.store.writer import Writer
+from precompute.backends.base import Call, ModelInfo, Reply
+from precompute.workers import Pool
+
+Key = TypeVar("Key")
+Solving = Coroutine[Call, tuple[str, Reply], Answer]
+
+_CONDITIONS_AT_ONCE = 1024
+_EDGES_AT_ONCE = 500_000
+_FAILURES_IN_A_ROW = 32
+
+
+@dataclass(frozen=True)
+class Ask:
+    """`await Ask(call)` hands the call to the scheduler, and gives back its cache key and the reply."""
+
+    call: Call
+
+    def __await__(self) -> Generator[Call, tuple[str, Reply], tuple[str, Reply]]:
+        return (yield self.call)
+
+
+class CallCache:
+    """Every reply of one model, kept in the results file. A failed call is remembered for this run only."""
+
+    def __init__(self, model: ModelInfo, writer: Writer | None = None) -> None:
+        self._model, self._writer = model, writer
+        stored = writer.query("SELECT call_key, reply FROM calls WHERE model_key = ?", model.key) if writer else []
+        self.replies = {key: Reply(**json.loads(reply)) for key, reply in stored}
+
+    def add(self, key: str, reply: Reply) -> None:
+        self.replies[key] = replace(reply, prompt="")
+        if self._writer and reply.status != FAILED:
+            fields = {name: value for name, value in vars(reply).items() if name != "prompt"}
+            self._writer.add("calls", [(self._model.key, key, reply.prompt, json.dumps(fields))])
+
+
+class Scheduler(Generic[Key]):
+    def __init__(self, model: ModelInfo, pool: Pool, cache: CallCache) -> None:
+        self._model, self._pool, self._cache = model, pool, cache
+        self._waiting: dict[str, tuple[Call, list[tuple[Key, Solving]]]] = {}
+        self._finished: list[tuple[Key, Answer]] = []
+        self._failures = 0
+
+    def run(self, jobs: Iterable[tuple[Key, Solving, int]]) -> Iterator[list[tuple[Key, Answer]]]:
+        """Takes each condition with its number of edges. Yields what has finished after every model batch."""
+        queue = iter(jobs)
+        sizes: dict[int, int] = {}
+        while True:
+            sizes = {id(solving): sizes[id(solving)] for _, held in self._waiting.values() for _, solving in held}
+            edges = sum(sizes.values())
+            for key, solving, size in queue:
+                if self._advance(key, solving, None):
+                    sizes[id(solving)] = size
+                    edges += size
+                if len(self._finished) >= _CONDITIONS_AT_ONCE:
+                    yield self._take_finished()
+                if len(sizes) >= _CONDITIONS_AT_ONCE or edges >= _EDGES_AT_ONCE:
+                    break
+            if not self._waiting:
+                yield self._take_finished()
+                return
+            yield from self._round()
+
+    def _round(self) -> Iterator[list[tuple[Key, Answer]]]:
+        keys = sorted(self._waiting, key=self._likeness())
+        size = self._batch_size()
+        batches = [keys[start : start + size] for start in range(0, len(keys), size)]
+        calls = [[self._waiting[key][0] for key in batch] for batch in batches]
+        for batch, replies in zip(batches, self._pool.map(calls), strict=True):
+            for call_key, reply in zip(batch, replies, strict=True):
+                self._cache.add(call_key, reply)
+                self._failures = self._failures + 1 if reply.status == FAILED else 0
+                for key, solving in self._waiting.pop(call_key)[1]:
+                    self._advance(key, solving, (call_key, reply))
+            yield self._take_finished()
+            if self._failures >= _FAILURES_IN_A_ROW:
+                raise MissDiagError(
+                    f"{self._model.base_url or self._model.name}: {self._failures} calls in a row failed "
+                    f"({replies[-1].error}). Finished work is stored; run the same command again to resume."
+                )
+
+    def _advance(self, key: Key, solving: Solving, sent: Any) -> bool:
+        """Run a condition up to its next call that the cache cannot answer. False if it finished instead."""
+        try:
+            while (call_key := self._model.call_key(call := solving.send(sent))) in self._cache.replies:
+                sent = call_key, self._cache.replies[call_key]
+        except StopIteration as stop:
+            self._finished.append((key, stop.value))
+            return False
+        self._waiting.setdefault(call_key, (call, []))[1].append((key, solving))
+        return True
+
+    def _take_finished(self) -> list[tuple[Key, Answer]]:
+        finished, self._finished = self._finished, []
+        return finished
+
+    def _likeness(self) -> Callable[[str], tuple[Any, ...]]:
+        """Encoders save padding when neighbours are of like length, and causal models when they begin alike."""
+
+        def sort_key(key: str) -> tuple[Any, ...]:
+            call = self._waiting[key][0]
+            length = sum(map(len, call.turns)) if self._model.encoder_decoder else 0
+            return bool(call.options), call.max_tokens, length, call.instructions, call.turns
+
+        return sort_key
+
+    def _batch_size(self) -> int:
+        if self._model.backend == "openai":
+            return 4 * self._model.concurrency
+        return 256 if self._model.device == "cuda" else 96 if self._model.encoder_decoder else 32

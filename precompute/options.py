@@ -1,0 +1,93 @@
+"""The command-line options that several commands share. Importing this stays cheap, for the sake of `--help`."""
+
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
+
+import typer
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import LOGGER
+
+
+def _protocol(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
+    option = typer.Option(flag, help=text, metavar=metavar, rich_help_panel="Data and protocol", show_default=False)
+    return Annotated[kind | None, option]
+
+
+DATA_HELP = "A file of questions, atlas:dev, kgqagen:dev or hf:OWNER/NAME:SPLIT."
+Data = Annotated[str, typer.Argument(help=DATA_HELP, metavar="DATA", show_default=False)]
+_PROTOCOL = {
+    "severities": _protocol(
+        list[float], "--severity", "A", "Share of edges to remove; repeats. Default: 0.1, 0.3, 0.5."
+    ),
+    "context": _protocol(int, "--context", "K", "Most context edges to add to a graph. Default: 2."),
+    "background": _protocol(
+        list[str], "--background", "FILE", "Where context edges come from; repeats. Default: the data."
+    ),
+    "kg": _protocol(str, "--kg", "FILE", "One big graph to cut each question's support from."),
+    "hops": _protocol(int, "--hops", "H", "With --kg: how far from the sources the support reaches."),
+    "seed": _protocol(int, "--seed", "N", "Seeds every order and draw. Default: 0."),
+    "limit": _protocol(int, "--limit", "N", "Use only the first N rows."),
+    "name": _protocol(str, "--name", "NAME", "The data set's name in the results file."),
+    "columns": _protocol(list[str], "--column", "FIELD=NAME", "Your name for a field, as question=query; repeats."),
+    "skip_invalid": _protocol(bool, "--skip-invalid", None, "Count broken rows and go on, instead of stopping."),
+}
+Metrics = Annotated[list[str] | None, typer.Option("--metric", metavar="NAME", help="Score only this metric; repeats.")]
+Judge = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="A language model to judge semantic_f1, instead of the sentence encoder."),
+]
+BackendName = Annotated[
+    str | None,
+    typer.Option("--backend", metavar="NAME", help="auto (the default), transformers, ctranslate2 or openai."),
+]
+BaseUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server. Its key is read from OPENAI_API_KEY.")
+]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Those that the user set."""
+    return {key: value for key, value in options.items() if value not in (None, [], ())}
+
+
+def pairs(flag: str, texts: Sequence[str] | None, example: str) -> dict[str, str]:
+    found = {}
+    for text in texts or ():
+        key, _, value = text.partition("=")
+        if not value:
+            raise MissDiagError(f"{flag} {text}: write it with an equals sign, as in {example}.")
+        found[key.strip().lower()] = value
+    return found
+
+
+def with_protocol(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the protocol's options. Those that the user set reach it as one argument, `protocol`."""
+
+    @wraps(command)
+    def gathering(**arguments: Any) -> None:
+        protocol = given(**{name: arguments.pop(name) for name in _PROTOCOL})
+        if "columns" in protocol:
+            protocol["columns"] = pairs("--column", protocol["columns"], "question=query")
+        command(**arguments, protocol=protocol)
+
+    own = [parameter for name, parameter in signature(command).parameters.items() if name != "protocol"]
+    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _PROTOCOL.items()]
+    vars(gathering)["__signature__"] = Signature([*own, *added])
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
+    return gathering
+
+
+def launch(app: typer.Typer, name: str) -> None:
+    """Run a command line. A user's mistake gets one message and no traceback."""
+    LOGGER.addHandler(logging.StreamHandler(sys.stderr))
+    LOGGER.propagate = False
+    try:
+        app(prog_name=name)
+    except MissDiagError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

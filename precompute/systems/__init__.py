@@ -1,0 +1,1 @@
+"""One module per system, found by name in `registry`."""

@@ -1,0 +1,90 @@
+"""What a system is given, and the three shapes that a system can have."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from missdiag_core.protocol.conditions import Condition, retained_edges
+from missdiag_core.protocol.graph import Edge, nodes_of
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.settings import Settings
+from missdiag_core.store.records import Answer
+
+Chosen = TypeVar("Chosen", bound=Settings)
+
+
+@dataclass(frozen=True)
+class SystemInput:
+    """All that a system sees. It has no room for gold answers, removed edges, context flags or the operator."""
+
+    question: str
+    source_ids: tuple[str, ...]
+    edges: tuple[Edge, ...]
+    """The retained edges, by id."""
+    labels: Mapping[str, str]
+    """The labels of the ids above. A term that is not listed is its own label."""
+    node_ids: tuple[str, ...] | None = None
+    """Every node of the complete graph, sorted; only for a system with `wants_nodes`."""
+
+    def label(self, term: str) -> str:
+        return self.labels.get(term, term)
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.label(source) for source in self.source_ids]
+
+    @property
+    def triples(self) -> list[Edge]:
+        """The retained edges, in labels."""
+        if not self.labels:
+            return list(self.edges)
+        return [(self.label(head), self.label(relation), self.label(tail)) for head, relation, tail in self.edges]
+
+
+def system_input(instance: Instance, removed: Sequence[int] = (), with_nodes: bool = False) -> SystemInput:
+    edges = retained_edges(instance, removed)
+    nodes = tuple(sorted(instance.nodes)) if with_nodes else None
+    labels = {}
+    if instance.labels:
+        visible = {*instance.sources, *(nodes or nodes_of(edges)), *(edge[1] for edge in edges)}
+        # Sorted, because the order of the instance's own labels follows the benchmark's proof.
+        labels = {term: instance.labels[term] for term in sorted(visible) if term in instance.labels}
+    return SystemInput(instance.question, instance.sources, edges, labels, nodes)
+
+
+class Configured(ABC, Generic[Chosen]):
+    """Anything that `--system` can name. Making one is cheap: weights load when they are first needed."""
+
+    settings_type: ClassVar[type[Settings]] = Settings
+    revision: ClassVar[int] = 1
+    """Raise it when a change of code or prompts changes answers, so that old and new ones are not pooled."""
+
+    def __init__(self, argument: str, settings: Chosen) -> None:
+        self.argument, self.settings = argument, settings
+
+    def identity(self) -> dict[str, Any]:
+        """All that its answers depend on. Stored answers are reused only while this stays the same."""
+        return self.settings.model_dump() | ({"argument": self.argument} if self.argument else {})
+
+
+class System(Configured[Chosen]):
+    """Answers a batch of graphs."""
+
+    batch_size = 32
+    wants_nodes = False
+    uses_gpu = False
+
+    @abstractmethod
+    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Answer | Sequence[str]]:
+        """For each input, its answers, best first."""
+
+
+class Lookup(Configured[Chosen]):
+    """Not a system under test: the runner answers for it, condition by condition."""
+
+    @abstractmethod
+    def look_up(self, instance: Instance, condition: Condition) -> Answer: ...
+
+    def check(self, condition_ids: Sequence[str], stored: Mapping[str, Sequence[str]]) -> None:
+        """A chance to object before anything is written, given the run's conditions and the answers stored."""

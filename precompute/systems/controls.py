@@ -1,0 +1,57 @@
+"""Controls that need no model. A system that does no better than these has shown nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+
+from missdiag_core.protocol.conditions import Condition
+from missdiag_core.protocol.evidence import gold_with_an_edge
+from missdiag_core.protocol.graph import nodes_of
+from missdiag_core.protocol.hashing import hasher
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.settings import Settings
+from missdiag_core.store.records import Answer
+from precompute.systems.base import Lookup, System, SystemInput
+
+
+class SeededSettings(Settings):
+    seed: int = 0
+
+
+class Hub(System[SeededSettings]):
+    settings_type = SeededSettings
+
+    def answer_batch(self, inputs: Sequence[SystemInput]) -> list[list[str]]:
+        return [_draw("hub", self.settings.seed, task, _best_connected(task)) for task in inputs]
+
+
+class Guess(System[SeededSettings]):
+    settings_type = SeededSettings
+
+    def answer_batch(self, inputs: Sequence[SystemInput]) -> list[list[str]]:
+        seed = self.settings.seed
+        return [_draw("guess", seed, task, set(nodes_of(task.edges)) - set(task.source_ids)) for task in inputs]
+
+
+class Oracle(Lookup[Settings]):
+    def look_up(self, instance: Instance, condition: Condition) -> Answer:
+        nodes = gold_with_an_edge(instance, frozenset(condition.removed))
+        named = sorted({index for node in nodes for index in instance.gold.named_by(node)})
+        return Answer([instance.gold.answers[index] for index in named])
+
+
+def _best_connected(task: SystemInput) -> list[str]:
+    degrees = Counter(map(itemgetter(0), task.edges))
+    degrees.update(map(itemgetter(2), task.edges))
+    for source in task.source_ids:
+        del degrees[source]
+    highest = max(degrees.values(), default=0)
+    return [node for node, degree in degrees.items() if degree == highest]
+
+
+def _draw(purpose: str, seed: int, task: SystemInput, nodes: Iterable[str]) -> list[str]:
+    """The same node in every condition, for as long as it is a candidate."""
+    candidates = list(nodes)
+    if len(candidates) > 1:
+        candidates = [min(candidates, key=hasher(purpose, seed, task.question))]
+    return [task.label(node) for node in candidates]

@@ -1,0 +1,79 @@
+"""Predictions made elsewhere, from the output of `missdiag perturb`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from missdiag_core.datasets.formats.detect import read_records
+from missdiag_core.datasets.limits import BadRow
+from missdiag_core.datasets.terms import names_of, text_of
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import count, notify
+from missdiag_core.protocol.conditions import Condition
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.settings import Settings
+from missdiag_core.store.records import FAILED, Answer
+from precompute.systems.base import Lookup
+
+
+class PredictionFile(Lookup[Settings]):
+    def __init__(self, argument: str, settings: Settings) -> None:
+        super().__init__(argument, settings)
+        self._predictions: dict[str, list[str]] = {}
+        self._repeated: list[str] = []
+        if not (found := read_records(Path(argument), lambda names: "condition_id" in names)):
+            raise MissDiagError(f'{argument}: expected JSON Lines of {{"condition_id": ..., "answers": [...]}}.')
+        for record in found[1]:
+            try:
+                if record.problem:
+                    raise BadRow(record.problem)
+                self._add(record.fields)
+            except BadRow as problem:
+                raise MissDiagError(f"{argument}, {record.place}: {problem}.") from None
+
+    def _add(self, fields: Mapping[str, Any]) -> None:
+        for name in ("condition_id", "answers"):
+            if fields.get(name) is None:
+                raise BadRow(f"the field {name!r} is missing (for no answer, write an empty list)")
+        identifier, answers = (
+            text_of(fields["condition_id"], "condition_id"),
+            names_of(fields["answers"], "the answers"),
+        )
+        if identifier in self._predictions:
+            if self._predictions[identifier] != answers:
+                raise BadRow(f"the condition id {identifier!r} is repeated, with other answers")
+            self._repeated.append(identifier)
+        self._predictions[identifier] = answers
+
+    def identity(self) -> dict[str, Any]:
+        """Empty, so that a file may grow between runs. `check` guards the answers already stored."""
+        return {}
+
+    def check(self, condition_ids: Sequence[str], stored: Mapping[str, Sequence[str]]) -> None:
+        for identifier, answers in stored.items():
+            if self._predictions.get(identifier, answers) != answers:
+                raise MissDiagError(
+                    f"{self.argument}: the answers for {identifier!r} differ from those stored under this name. "
+                    "Give the new predictions another name (--system NAME=file:...)."
+                )
+        planned, slots = set(condition_ids), {identifier.rpartition("/")[0] for identifier in condition_ids}
+        unused = [identifier for identifier in self._predictions if identifier not in planned]
+        findings = {
+            "repeated, with the same answers": self._repeated,
+            "stale (made from another graph or protocol) and not used": [
+                i for i in unused if i.rpartition("/")[0] in slots
+            ],
+            "unknown to this run and not used": [i for i in unused if i.rpartition("/")[0] not in slots],
+            "missing, and so not scored": [i for i in condition_ids if i not in self._predictions and i not in stored],
+        }
+        for finding, identifiers in findings.items():
+            if identifiers:
+                notify(
+                    f"{self.argument}: {count(len(identifiers), 'condition id')} {finding}, such as {identifiers[0]!r}."
+                )
+
+    def look_up(self, instance: Instance, condition: Condition) -> Answer:
+        answers = self._predictions.get(condition.id_in(instance))
+        return (
+            Answer([], status=FAILED, error="missing from the prediction file") if answers is None else Answer(answers)
+        )

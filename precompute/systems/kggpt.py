@@ -1,0 +1,109 @@
+"""KG-GPT: split the question into clauses, match each to relations, join them with no model, and answer once."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import permutations
+from typing import NamedTuple
+
+from pydantic import Field
+
+from missdiag_core.protocol.text import fold, normalise
+from precompute.llm.graph import Graph, Hop
+from precompute.llm.model import Model
+from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings
+from precompute.systems.prompts import kggpt as prompts
+
+_CLAUSE = re.compile(r"\s*\d[.)]\s*(?P<text>.+?)\s*\[(?P<tag>.*)\]\W*")
+_JOINT = re.compile(r"[,;?]|\.\s|\b(?:and|that|which|whose|who|where|as well as)\b", re.IGNORECASE)
+_MAX_CLAUSES = 5
+
+
+class Clause(NamedTuple):
+    text: str
+    anchors: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class KGGPTSettings(PipelineSettings):
+    depth: int = Field(3, ge=1, le=3)
+    width: int = Field(2, ge=1)
+    """The most relations for one clause."""
+    one_path: bool = False
+    """Keep one path for each sequence of relations, as upstream does. It loses answers where there are several."""
+
+
+class KGGPT(Pipeline[KGGPTSettings]):
+    settings_type = KGGPTSettings
+    default_max_tokens = 1024
+    default_examples = 4
+
+    async def solve(self, graph: Graph, model: Model) -> Outcome:
+        clauses = await (_select_clauses if model.ranks else _write_clauses)(graph, model)
+        if not any(clause.anchors for clause in clauses):
+            clauses = [Clause(graph.question, graph.sources)]
+        depth, width = self.settings.depth, self.settings.width
+
+        first_hops: list[Hop] = []
+        further: list[list[str]] = []
+        for clause in clauses:
+            if clause.anchors:
+                roles = graph.roles(clause.anchors)
+                names = list(roles)
+                if len(names) > 1:
+                    names = await model.choose(prompts.RELATIONS, {"clause": clause.text}, names, at_most=width)
+                first_hops += [hop for name in names for hop in graph.hops(clause.anchors, roles[name])]
+            elif len(further) < depth - 1:
+                nearby = graph.relations_within(graph.sources, depth)
+                further.append(await model.choose(prompts.RELATIONS, {"clause": clause.text}, nearby, at_most=width))
+
+        paths = [path for order in permutations(further) for path in _join(graph, first_hops, order)]
+        if self.settings.one_path:
+            paths = list({(path[0].near, *(hop.role for hop in path)): path for path in reversed(paths)}.values())
+        facts = graph.facts(hop.edge for path in paths for hop in path)
+        answers = await model.answers(prompts.ANSWER, {"question": graph.question, "facts": facts})
+        return Outcome(answers, "evidence" if paths else "closed_book")
+
+
+def _join(graph: Graph, first_hops: Sequence[Hop], further: Sequence[Collection[str]]) -> list[list[Hop]]:
+    """Only complete paths are evidence."""
+    paths = [[hop] for hop in first_hops]
+    for relations in further:
+        paths = [
+            [*path, hop]
+            for path in paths
+            for hop in graph.hops([path[-1].far])
+            if hop.role.relation in relations and all(hop.far != earlier.near for earlier in path)
+        ]
+    return paths
+
+
+async def _write_clauses(graph: Graph, model: Model) -> list[Clause]:
+    def parse(text: str) -> list[Clause] | None:
+        clauses: list[Clause] = []
+        for line in filter(str.strip, text.splitlines()):
+            if parts := _CLAUSE.fullmatch(line):
+                anchors = (node for node in graph.by_name.get(normalise(parts["tag"]), ()) if node in graph.sources)
+                clauses.append(Clause(parts["text"], tuple(anchors)))
+            elif clauses:
+                break
+        return clauses[:_MAX_CLAUSES] or None
+
+    fields = {"question": graph.question, "entities": "; ".join(graph.names(graph.sources))}
+    return await model.parsed(prompts.SPLIT, fields, lambda reply: parse(reply.text)) or []
+
+
+async def _select_clauses(graph: Graph, model: Model) -> list[Clause]:
+    """For a model that cannot write clauses: cut the question at its joints, and let it pick among the loose parts."""
+    text = fold(graph.question)
+    names = {source: fold(graph.label(source)) for source in graph.sources}
+    # A name such as "Bosnia and Herzegovina" is not cut.
+    spans = [match.span() for name in names.values() for match in re.finditer(re.escape(name), text)]
+    cuts = [joint.span() for joint in _JOINT.finditer(text) if not any(a <= joint.start() < b for a, b in spans)]
+    starts, ends = [0, *(end for _, end in cuts)], [*(start for start, _ in cuts), len(text)]
+    parts = list(dict.fromkeys(text[start:end].strip() for start, end in zip(starts, ends, strict=True)))
+    anchored = [Clause(part, (source,)) for source, name in names.items() for part in parts if name in part]
+    loose = [part for part in parts if len(part.split()) > 2 and not any(name in part for name in names.values())]
+    picked = await model.choose(prompts.PICK_CLAUSES, {"question": graph.question}, loose, at_most=2)
+    return [*anchored[:_MAX_CLAUSES], *map(Clause, picked)]

@@ -1,0 +1,1 @@
+"""The wording and worked examples of each pipeline. The examples are about an invented town."""

@@ -1,0 +1,122 @@
+"""The kinds of system, by name. Listing them imports none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from missdiag_core.errors import MissDiagError, first_line, missing_extra, unknown_name
+
+if TYPE_CHECKING:
+    from precompute.systems.base import Configured
+
+ENTRY_POINT_GROUP = "missdiag.systems"
+_HERE = "precompute.systems"
+
+
+@dataclass(frozen=True)
+class Kind:
+    target: str
+    family: str
+    argument: str | None
+    """What goes after the colon: empty if nothing may, None if it is up to the system."""
+    summary: str
+
+
+_BUILT_IN = {
+    "direct": Kind(f"{_HERE}.direct:Direct", "direct", "MODEL", "all triples in one prompt"),
+    "mindmap": Kind(f"{_HERE}.mindmap:MindMap", "prompting", "MODEL", "paths and neighbours, retold as prose"),
+    "structgpt": Kind(
+        f"{_HERE}.structgpt:StructGPT", "prompting", "MODEL", "pick a relation, read its triples, repeat"
+    ),
+    "kggpt": Kind(f"{_HERE}.kggpt:KGGPT", "prompting", "MODEL", "split the question, join relations, answer"),
+    "tog": Kind(f"{_HERE}.tog:ThinkOnGraph", "agent", "MODEL", "Think-on-Graph: beam search scored by the model"),
+    "pog": Kind(f"{_HERE}.pog:PlanOnGraph", "agent", "MODEL", "Plan-on-Graph: plan, memory and backtracking"),
+    "gog": Kind(f"{_HERE}.gog:GenerateOnGraph", "agent", "MODEL", "Generate-on-Graph: may invent missing triples"),
+    "nsm": Kind(f"{_HERE}.trained:NSM", "trained", "FOLDER", "graph network with one instruction a step"),
+    "rearev": Kind(f"{_HERE}.trained:ReaRev", "trained", "FOLDER", "graph network that revises its instructions"),
+    "nutrea": Kind(f"{_HERE}.trained:NuTrea", "trained", "FOLDER", "graph network that looks ahead into subtrees"),
+    "closed_book": Kind(f"{_HERE}.direct:ClosedBook", "control", "MODEL", "the model with no triples"),
+    "hub": Kind(f"{_HERE}.controls:Hub", "control", "", "the non-source node of highest degree"),
+    "guess": Kind(f"{_HERE}.controls:Guess", "control", "", "a seeded non-source node"),
+    "oracle": Kind(f"{_HERE}.controls:Oracle", "control", "", "the gold answers that still have an edge"),
+    "python": Kind(f"{_HERE}.python:PythonSystem", "custom", "FILE.py:NAME", "your own function or object"),
+    "file": Kind(f"{_HERE}.file:PredictionFile", "custom", "FILE.jsonl", "predictions made elsewhere"),
+}
+
+
+@cache
+def kinds() -> dict[str, Kind]:
+    """Ours, and those that installed packages register."""
+    added = {
+        point.name: Kind(point.value, "custom", None, f"from the package {point.dist.name if point.dist else '?'}")
+        for point in entry_points(group=ENTRY_POINT_GROUP)
+        if point.name not in _BUILT_IN
+    }
+    return _BUILT_IN | added
+
+
+@dataclass(frozen=True)
+class SystemSpec:
+    name: str
+    kind: str
+    argument: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Settings of the whole run, which apply to the kinds that have them."""
+    target: Any = None
+    """For `python`: the function or object itself, where a notebook passes one."""
+    origin: str = ""
+    """Where its settings were written, for messages."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in kinds():
+            raise unknown_name("kind of system", self.kind, kinds())
+        expected = kinds()[self.kind].argument
+        if expected and not self.argument:
+            raise MissDiagError(f"The system {self.name!r} needs an argument: write {self.kind}:{expected}.")
+        if expected == "" and self.argument:
+            raise MissDiagError(f"The system {self.name!r}: {self.kind} takes no argument.")
+
+    @property
+    def family(self) -> str:
+        return kinds()[self.kind].family
+
+    def build(self) -> "Configured[Any]":
+        from precompute.systems.base import Configured
+        from precompute.systems.python import PythonSystem
+
+        target = kinds()[self.kind].target
+        try:
+            found = resolve_name(target) if self.target is None else self.target
+        except Exception as error:  # a plug-in may raise anything as it is imported
+            if isinstance(error, ImportError) and error.name in ("torch", "transformers", "safetensors"):
+                raise missing_extra(f"The system {self.name!r}", "sweep") from error
+            raise MissDiagError(
+                f"The system {self.name!r} cannot be loaded from {target}: {first_line(error)}"
+            ) from error
+        is_system = isinstance(found, type) and issubclass(found, Configured)
+        settings_type = (found if is_system else PythonSystem).settings_type
+        applicable = {key: value for key, value in self.defaults.items() if key in settings_type.model_fields}
+        settings = settings_type.parse({**applicable, **self.settings}, self.origin or f"The system {self.name!r}")
+        if is_system:
+            return found(self.argument, settings)
+        if self.target is None and self.argument:
+            raise MissDiagError(f"The system {self.name!r}: {self.kind} takes no argument.")
+        return PythonSystem(self.argument or target, settings, found)
+
+
+def parse_spec(
+    text: str, settings: Mapping[str, Any] | None = None, defaults: Mapping[str, Any] | None = None
+) -> SystemSpec:
+    """`[NAME=]KIND[:ARG]`. The name defaults to the whole text."""
+    name, equals, rest = text.partition("=")
+    # In `direct:models/lr=0.1` the sign belongs to the argument.
+    if not equals or (":" in name and name.partition(":")[0] in kinds() and rest.partition(":")[0] not in kinds()):
+        name = rest = text
+    if not name.strip():
+        raise MissDiagError(f"The system {text!r} has an empty name. Write [NAME=]KIND[:ARG].")
+    kind, _, argument = rest.partition(":")
+    return SystemSpec(name, kind, argument, settings or {}, defaults or {})

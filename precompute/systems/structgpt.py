@@ -1,0 +1,42 @@
+"""StructGPT: see only relation names, pick one, read its triples, and go on if more is needed."""
+
+from pydantic import Field
+
+from precompute.llm.graph import Graph
+from precompute.llm.model import Model
+from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from, dead_end
+from precompute.systems.prompts import shared
+from precompute.systems.prompts import structgpt as prompts
+
+
+class StructGPTSettings(PipelineSettings):
+    depth: int = Field(4, ge=1)
+    """1 gives the released code's single pass."""
+
+
+class StructGPT(Pipeline[StructGPTSettings]):
+    settings_type = StructGPTSettings
+    default_max_tokens = 300
+
+    async def solve(self, graph: Graph, model: Model) -> Outcome:
+        frontier, previous = list(graph.sources), set[str]()
+        read: list[int] = []
+        picked: list[str] = []
+        for _ in range(self.settings.depth):
+            leads_back = {hop.role for hop in graph.hops(frontier) if hop.far in previous}
+            roles = {name: role for name, role in graph.roles(frontier).items() if role not in leads_back}
+            fields = {"question": graph.question, "entity": "; ".join(graph.names(graph.sources))}
+            if picked:
+                fields["relations_already_followed"] = "; ".join(picked)
+            choice = await model.choose(prompts.RELATION, fields, list(roles), at_most=1)
+            if not choice:
+                return await dead_end(graph, model, read)
+
+            hops = graph.hops(frontier, roles[choice[0]])
+            picked += choice
+            read += [hop.edge for hop in hops]
+            fields = {"question": graph.question, "facts": graph.facts(read)}
+            if answers := await model.answers_if_enough(prompts.READ, fields, shared.ANSWER):
+                return Outcome(answers, "evidence")
+            previous, frontier = set(frontier), [hop.far for hop in hops]
+        return Outcome(await answer_from(graph, model, read), "budget")

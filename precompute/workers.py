@@ -1,0 +1,48 @@
+"""Where batches run: in this process, or on Ray actors."""
+
+import gc
+import sys
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+Factory = Callable[[], Callable[[Any], Any]]
+"""Loads a model, and returns the function that answers a batch with it. It must be picklable."""
+
+
+class Pool(Protocol):
+    def map(self, batches: Iterable[Any]) -> Generator[Any]:
+        """The result of each batch, in order."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int = 1
+    ray_address: str | None = None
+
+    def pool(self, factory: Factory, uses_gpu: bool) -> Pool:
+        """Nothing is loaded until the first batch, so a finished run resumes at once."""
+        if self.count == 1 and not self.ray_address:
+            return LocalPool(factory)
+        from precompute.ray_pool import RayPool
+
+        return RayPool(factory, self.count, self.ray_address, uses_gpu)
+
+
+class LocalPool:
+    def __init__(self, factory: Factory) -> None:
+        self._factory = factory
+        self._work: Callable[[Any], Any] | None = None
+
+    def map(self, batches: Iterable[Any]) -> Generator[Any]:
+        for batch in batches:
+            self._work = self._work or self._factory()
+            yield self._work(batch)
+
+    def close(self) -> None:
+        self._work = None
+        if torch := sys.modules.get("torch"):
+            gc.collect()
+            torch.cuda.empty_cache()
