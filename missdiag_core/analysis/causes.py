@@ -66,11 +66,17 @@ def exits_taken(view: View) -> pd.DataFrame:
         "SELECT system, operator, instance_id, exit FROM traces JOIN conditions USING (dataset, instance_id, graph_key) "
         "JOIN included USING (instance_id, operator) WHERE dataset = ? AND exit IS NOT NULL "
         "AND (severity = ? OR operator = 'complete') AND system IN (SELECT unnest(?::VARCHAR[]))",
-        *(study.dataset, view.severity, [name for name in view.systems if view.family(name) not in ("control", "direct")]),
+        *(
+            study.dataset,
+            view.severity,
+            [name for name in view.systems if view.family(name) not in ("control", "direct")],
+        ),
         included=pd.DataFrame({"instance_id": study.instances["instance_id"].array[instances], "operator": names}),
     )
 
 
 def exits(view: View) -> pd.DataFrame:
     table = exits_taken(view).groupby(["system", "operator", "exit"]).size().reset_index(name="instances")
-    return table.assign(percent=100 * table["instances"] / table.groupby(["system", "operator"])["instances"].transform("sum"))
+    return table.assign(
+        percent=100 * table["instances"] / table.groupby(["system", "operator"])["instances"].transform("sum")
+    )

@@ -1,39 +1,12 @@
 """What a profile says, in plain sentences computed from it."""
 
-from collections.abc import Iterable
-
 import pandas as pd
 
 from missdiag_core.analysis.statistics import FEWEST_GROUPS, TOO_FEW, estimate
 from missdiag_core.analysis.view import View
+from missdiag_core.analysis.wording import listed, points, with_interval
 from missdiag_core.notices import count
-
-_NAMED = 3
-
-
-def points(value: float) -> str:
-    """One decimal, a real minus sign, and no −0.0."""
-    return "" if pd.isna(value) else f"{value:z.1f}".replace("-", "−")
-
-
-def interval(low: float, high: float) -> str:
-    """With more decimals where one would make it look like a single value."""
-    if pd.isna(low):
-        return ""
-    digits = next((digits for digits in range(1, 12) if round(low, digits) != round(high, digits)), 12)
-    return f"{low:z.{digits}f} to {high:z.{digits}f}".replace("-", "−")
-
-
-def with_interval(row: pd.Series) -> str:
-    span = interval(row["ci_low"], row["ci_high"])
-    return f"{points(row['delta'])} points ({f'95% interval {span}' if span else row['note']})"
-
-
-def listed(names: Iterable[str]) -> str:
-    items = list(names)
-    if len(items) > _NAMED + 1:
-        items = [*items[:_NAMED], f"{len(items) - _NAMED} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+from missdiag_core.protocol.operators import OPERATORS
 
 
 def findings(view: View, profile: pd.DataFrame) -> list[str]:
@@ -96,7 +69,9 @@ def _strong_control(view: View) -> str | None:
     matched = [name for name, lead in zip(real, leads.itertuples(), strict=True) if lead.delta <= 0 or lead.ci_low <= 0]
     if not matched:
         return None
-    lacks = "seeing the graph" if view.study.systems.at[control, "kind"] == "closed_book" else "understanding the question"
+    lacks = (
+        "seeing the graph" if view.study.systems.at[control, "kind"] == "closed_book" else "understanding the question"
+    )
     return (
         f"The control {control} scores {points(scores[control].mean())} {view.title} without {lacks}. "
         f"{listed(matched)} {'does' if len(matched) == 1 else 'do'} not clearly score more."
@@ -115,3 +90,7 @@ def _mostly_context(view: View) -> str | None:
         f"{added / (added + own):.0%} of the edges that source_context removed are context edges that MissDiag added, "
         "so a small Δ there is no surprise. On Slices, split by whether a support edge was removed."
     )
+
+
+def operator_meanings(view: View) -> str:
+    return " ".join(f"{name} removes {OPERATORS[name].description}." for name in view.study.operators)

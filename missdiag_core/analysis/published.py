@@ -8,7 +8,7 @@ from missdiag_core.resources import DATA
 
 CREDIT = (
     "Published by Wang, Dong, Liu and Ren in “MissDiag: Diagnostic Evaluation of Incomplete-Knowledge Robustness in "
-    "KGQA and KG-RAG”, on KGQAGen-10k dev at α = 0.3. Not measured here; the paper gives no intervals."
+    "KGQA and KG-RAG”, on KGQAGen-10k dev at α = 0.3. Not measured here, and shown without intervals."
 )
 SEVERITY = 0.3
 LABEL = "{} (published)"

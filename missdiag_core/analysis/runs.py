@@ -3,13 +3,14 @@
 import pandas as pd
 
 from missdiag_core.analysis.study import Study
+from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import REASONS
 
 
 def feasibility(study: Study, severity: float) -> pd.DataFrame:
     return study.reader.frame(
         "SELECT operator, coalesce(reason, 'feasible') AS status, count(*) AS instances FROM conditions "
-        "WHERE dataset = $1 AND severity = $2 AND operator <> 'complete' GROUP BY ALL "
+        "WHERE dataset = $1 AND severity = $2 AND operator <> 'complete' GROUP BY operator, reason "
         "ORDER BY list_position($3, operator), status",
         *(study.dataset, severity, study.operators),
     ).assign(why=lambda table: table["status"].map(REASONS).fillna(""))
@@ -43,4 +44,25 @@ def troubles(study: Study) -> pd.DataFrame:
 def settings(study: Study, system: str) -> pd.DataFrame:
     row = study.systems.loc[system]
     values = row["settings"] | {f"{package} version": version for package, version in row["versions"].items()}
-    return pd.DataFrame([(key, str(value)) for key, value in values.items() if value is not None], columns=["setting", "value"])
+    return pd.DataFrame(
+        [(key, str(value)) for key, value in values.items() if value is not None], columns=["setting", "value"]
+    )
+
+
+def status(study: Study, severity: float) -> list[str]:
+    common = study.removals.feasible[study.severities.index(severity)].all(1).sum()
+    said = [
+        f"{common:,} of {count(len(study.instances), 'instance')} are feasible for every operator at α = {severity:g}."
+    ]
+    systems = study.systems
+    for wording, names in {
+        "Unfinished": systems.index[systems["answered"] + systems["failed"] < systems["planned"]],
+        "With failed conditions, which the next run retries": systems.index[systems["failed"] > 0],
+        "With instances too long for the model, which are left out whole": systems.index[systems["too_long"] > 0],
+    }.items():
+        said += [f"{wording}: {', '.join(names)}."] * bool(len(names))
+    return (
+        said
+        if len(said) > 1
+        else [*said, "Every system has finished, with no failed condition and no prompt too long."]
+    )

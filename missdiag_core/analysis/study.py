@@ -91,7 +91,9 @@ class Study:
 
         A running sweep may have added rows since this study was made. The joins leave those out.
         """
-        slots = [(name, alpha, a, o) for a, alpha in enumerate(self.severities) for o, name in enumerate(self.operators)]
+        slots = [
+            (name, alpha, a, o) for a, alpha in enumerate(self.severities) for o, name in enumerate(self.operators)
+        ]
         return self.reader.frame(
             f"SELECT a::SMALLINT AS a, i::INTEGER AS i, o::SMALLINT AS o, {columns} FROM {source} "
             "JOIN known_instances USING (instance_id) JOIN known_slots USING (operator, severity) WHERE dataset = $1",

@@ -28,7 +28,9 @@ class View:
     def systems(self) -> list[str]:
         """Those chosen that have finished anything under this metric and severity, family by family."""
         has_any = self._finished.any(1)
-        return [name for name, has in zip(self.study.systems.index, has_any, strict=True) if has and name in self.chosen]
+        return [
+            name for name, has in zip(self.study.systems.index, has_any, strict=True) if has and name in self.chosen
+        ]
 
     @property
     def title(self) -> str:
@@ -135,7 +137,10 @@ def choose_view(
     for system in systems:
         if system not in study.systems.index:
             raise unknown_name("system", system, study.systems.index)
-    metric, severity = metric or default_metric(study), default_severity(study.severities) if severity is None else severity
+    metric, severity = (
+        metric or default_metric(study),
+        default_severity(study.severities) if severity is None else severity,
+    )
     apart = () if systems else set_apart(study, metric, severity)
     chosen = systems or [system for system in study.systems.index if system not in apart]
     return View(study, tuple(chosen), metric, severity, cohort)

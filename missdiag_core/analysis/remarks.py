@@ -1,0 +1,75 @@
+"""The sentence with which each further analysis opens, computed from its table."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from missdiag_core.analysis.profiles import mean_over
+from missdiag_core.analysis.slices import GAP
+from missdiag_core.analysis.view import View
+from missdiag_core.analysis.wording import listed, points, with_interval
+
+
+def on_severity(view: View, curves: pd.DataFrame) -> list[str]:
+    rows = curves[curves["system"].isin(view.under_test)].dropna(subset="delta")
+    low, high = rows["severity"].min(), rows["severity"].max()
+    if low == high:
+        return [f"Only α = {low:g} was run for these systems. Add more with --severity to see a curve."]
+    ends = (
+        rows[rows["severity"].isin([low, high])]
+        .pivot(index=["system", "operator"], columns="severity", values="delta")
+        .dropna()
+    )
+    said = []
+    if len(ends):
+        means = ends.groupby("operator").mean()
+        steepest = (means[high] - means[low]).idxmax()
+        verb = "grows most" if means.at[steepest, high] > means.at[steepest, low] else "falls least"
+        said.append(
+            f"From α = {low:g} to {high:g}, Δ {verb} under {steepest}: from {points(means.at[steepest, low])} to "
+            f"{points(means.at[steepest, high])} points, for {listed(ends.index.unique('system'))}"
+            f"{' on average' if len(ends.index.unique('system')) > 1 else ''}."
+        )
+    removed = rows[rows["severity"] == high].groupby("operator")["realised"].mean()
+    if removed.min() < 0.8 * removed.max():
+        said.append(
+            f"{removed.idxmin()} runs out of candidates: at α = {high:g} it removes {removed.min():.0%} of the edges, "
+            "so its curve can be flat for that reason alone."
+        )
+    if (curves.groupby(["system", "operator"])["n"].nunique() > 1).any():
+        said.append("The severities were not all run on the same instances, so N differs along a curve.")
+    return said
+
+
+def on_slices(slices: pd.DataFrame, systems: Sequence[str]) -> str:
+    gaps = slices[slices["operator"] == GAP].dropna(subset="ci_low")
+    if gaps.empty:
+        return "No slice has enough instances that differ for its gap to have an interval."
+    widest = gaps.loc[gaps["delta"].idxmax()]
+    who = systems[0] if len(systems) == 1 else f"the mean of {len(systems)} systems"
+    hedge = "" if widest["distinct"] else " It cannot be told from zero after Holm's correction."
+    return f"For {who}, the widest gap with an interval is in “{widest['slice']}”: {with_interval(widest)}.{hedge}"
+
+
+def on_causes(view: View, causes: pd.DataFrame) -> str:
+    losses = causes[causes["system"].isin(view.under_test) & (causes["direction"] == "loss")]
+    if losses.empty:
+        return "No instance lost anything."
+    shares = losses.groupby("cause")["points"].sum() / losses["points"].sum()
+    said = f"Over all operators, the largest share of the losses, {shares.max():.0%}, falls under {shares.idxmax()}."
+    if harmless := shares.get("intact", 0):
+        said += f" {harmless:.1%} came with the support intact, which points at the system and not at the graph."
+    return said
+
+
+def on_comparison(view: View, difference: pd.DataFrame, first: str, second: str) -> list[str]:
+    complete = mean_over(view.complete[view.rows_of([first, second])], view.included.any(1))
+    said = [
+        f"Under {row['operator']}, {first if row['delta'] > 0 else second} loses more. The difference is {with_interval(row)}."
+        for _, row in difference[difference["distinct"]].iterrows()
+    ]
+    return [
+        *(said or ["Under no operator can the two be told apart."]),
+        f"On complete graphs {first} scores {points(complete[0])} and {second} {points(complete[1])}: "
+        "the system that scores more has more to lose.",
+    ]

@@ -1,0 +1,32 @@
+"""Numbers and lists as they are written everywhere."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+_NAMED = 3
+
+
+def points(value: float) -> str:
+    """One decimal, a real minus sign, and no −0.0."""
+    return "" if pd.isna(value) else f"{value:z.1f}".replace("-", "−")
+
+
+def interval(low: float, high: float) -> str:
+    """With more decimals where one would make it look like a single value."""
+    if pd.isna(low):
+        return ""
+    digits = next((digits for digits in range(1, 12) if round(low, digits) != round(high, digits)), 12)
+    return f"{low:z.{digits}f} to {high:z.{digits}f}".replace("-", "−")
+
+
+def with_interval(row: pd.Series) -> str:
+    span = interval(row["ci_low"], row["ci_high"])
+    return f"{points(row['delta'])} points ({f'95% interval {span}' if span else row['note']})"
+
+
+def listed(names: Iterable[str]) -> str:
+    items = list(names)
+    if len(items) > _NAMED + 1:
+        items = [*items[:_NAMED], f"{len(items) - _NAMED} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

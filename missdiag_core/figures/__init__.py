@@ -1,0 +1,1 @@
+"""Plotly charts and the graph viewer: tables in, figures out. Nothing here needs Streamlit."""

@@ -1,0 +1,26 @@
+"""The viewer inside a web page, with everything that it needs inline."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2.utils import htmlsafe_json_dumps
+
+
+@cache
+def viewer_assets() -> str:
+    """Once for each page. pyvis's own templates fetch scripts from elsewhere, so only its copy of vis-network is used."""
+    library = (files("pyvis") / "templates/lib/vis-9.1.2/vis-network.min.js").read_text(encoding="utf-8")
+    ours = files("missdiag_core.figures") / "assets"
+    styles, script = ((ours / name).read_text(encoding="utf-8") for name in ("viewer.css", "viewer.js"))
+    return f"<style>{styles}</style><script>{library.partition('//# sourceMappingURL')[0]}</script><script>{script}</script>"
+
+
+def viewer_element(data: dict[str, Any], switchable: bool = False) -> str:
+    """With `switchable`, the viewer has buttons of its own that enlarge a panel."""
+    arguments = htmlsafe_json_dumps(data | {"switchable": switchable})
+    return f'<div class="viewer"></div><script>drawViewer(document.currentScript.previousElementSibling, {arguments})</script>'
+
+
+def viewer_page(data: dict[str, Any]) -> str:
+    return f'<!doctype html><meta charset="utf-8">{viewer_assets()}<body style="margin:0">{viewer_element(data)}</body>'

@@ -1,0 +1,120 @@
+"""The profile heatmap: systems, grouped by family, against operators."""
+
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from missdiag_core.analysis.wording import interval, points
+from missdiag_core.figures import style
+from missdiag_core.figures.style import Spec
+
+# Purple and brown, which no operator has. They are translucent, so the page's own text colour reads on them.
+_GAIN, _LOSS = "#7B5CD6", "#C8861A"
+_SCALE = [
+    [0, style.faded(_GAIN, 0.8)],
+    [0.499, style.faded(_GAIN, 0.05)],
+    [0.5, style.faded(style.GREY, 0.05)],
+    [0.501, style.faded(_LOSS, 0.05)],
+    [1, style.faded(_LOSS, 0.85)],
+]
+_ROW_PIXELS, _HEADING_ROWS, _SMALLEST_RANGE = 38, 0.6, 5
+_COMPLETE_X, _N_X = -1.27, -0.76
+HOW_TO_READ = (
+    "Each cell is Δ, the points that a system loses to that kind of removal, with its own 95% interval. Brown is a "
+    "loss and purple a gain. A hatched cell cannot be told from zero once we correct for testing them all (Holm)."
+)
+
+
+def profile_heatmap(profile: pd.DataFrame, metric_title: str) -> Figure:
+    operators = list(profile["operator"].unique())
+    systems = profile.drop_duplicates("system")
+    edges, labels, row_of = [0.0], [], {}
+    for family, members in systems.groupby("family", sort=False):
+        edges.append(edges[-1] + _HEADING_ROWS)
+        labels.append(f"<b>{style.plain(family).upper()}</b>")
+        for row in members.itertuples():
+            row_of[row.system] = len(labels)
+            edges.append(edges[-1] + 1)
+            labels.append(style.system_label(row))
+    middles = [(top + bottom) / 2 for top, bottom in pairwise(edges)]
+    cells = profile.assign(
+        x=profile["operator"].map(operators.index), y=[middles[row_of[name]] for name in profile["system"]]
+    )
+
+    shown = cells.dropna(subset="delta")
+    values: list[list[float | None]] = [[None] * len(operators) for _ in labels]
+    for row in shown.itertuples():
+        values[row_of[row.system]][row.x] = row.delta
+    reach = max([_SMALLEST_RANGE, *shown["delta"].abs()])
+    colours = {"type": "heatmap", "z": values, "x": list(range(len(operators))), "y": edges, "hoverinfo": "skip"}
+    colours |= {"colorscale": _SCALE, "zmin": -reach, "zmid": 0, "zmax": reach, "xgap": 3, "ygap": 3}
+    colours["colorbar"] = {
+        "title": {"text": "Δ, points", "font": {"size": 13}},
+        "thickness": 10,
+        "outlinewidth": 0,
+        "lenmode": "pixels",
+        "len": min(240, _ROW_PIXELS * edges[-1] + 40),
+        "y": 1,
+        "yanchor": "top",
+    }
+    headings = [f"Complete<br>{metric_title}", "N", *(_heading(cells, operator) for operator in operators)]
+    return style.figure(
+        [colours, _targets(shown), _texts(cells)],
+        _ROW_PIXELS * edges[-1] + 76,
+        xaxis=style.labelled_axis(
+            [_COMPLETE_X, _N_X, *range(len(operators))],
+            headings,
+            side="top",
+            tickangle=0,
+            range=[-1.62, len(operators) - 0.5],
+        ),
+        yaxis=style.labelled_axis(middles, labels, range=[edges[-1], 0]),
+        showlegend=False,
+    )
+
+
+def _heading(cells: pd.DataFrame, operator: str) -> str:
+    counts = cells.loc[cells["operator"] == operator, "n"].unique()
+    own_count = f"<br>N = {counts[0]:,}" if len(counts) == 1 and cells["n"].nunique() > 1 else ""
+    return f'<span style="color:{style.mark_of(operator)[0]}">■</span> {style.plain(operator)}{own_count}'
+
+
+def _targets(cells: pd.DataFrame) -> Spec:
+    """A heatmap reports no clicks, so a clear bar lies over each cell. It also carries the hatching."""
+    hatching = {"shape": ["" if distinct else "/" for distinct in cells["distinct"]], "size": 7, "solidity": 0.14}
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "base": (cells["x"] - 0.49).tolist(),
+        "x": [0.98] * len(cells),
+        "y": cells["y"].tolist(),
+        "width": 0.92,
+        "marker": {
+            "color": style.CLEAR,
+            "pattern": hatching | {"fgcolor": style.GREY, "fgopacity": 0.5, "bgcolor": style.CLEAR},
+        },
+        "hovertext": [style.hover(row, row.system, row.operator) for row in cells.itertuples()],
+        "hoverinfo": "text",
+        "customdata": style.keys(cells, "system", "operator"),
+    }
+
+
+def _texts(cells: pd.DataFrame) -> Spec:
+    placed = [(row.x, row.y, _cell_text(row)) for row in cells.itertuples()]
+    for y, rows in cells.groupby("y"):
+        complete = dict.fromkeys(map(points, (rows["complete"].min(), rows["complete"].max())))
+        counts = dict.fromkeys(f"{count:,}" for count in (rows["n"].min(), rows["n"].max()))
+        placed += [(_COMPLETE_X, y, " to<br>".join(complete)), (_N_X, y, " to<br>".join(counts))]
+    x, y, text = map(list, zip(*placed, strict=True))
+    return {"type": "scatter", "mode": "text", "x": x, "y": y, "text": text, "hoverinfo": "skip"}
+
+
+def _cell_text(row: Any) -> str:
+    if pd.isna(row.delta):
+        return "no instances"
+    if not (below := interval(row.ci_low, row.ci_high) or row.note):
+        return points(row.delta)
+    value = f"<b>{points(row.delta)}</b>" if row.distinct else f"<i>{points(row.delta)}</i>"
+    return f'{value}<br><span style="font-size:11px">{below}</span>'

@@ -1,0 +1,74 @@
+"""Which data, protocol and systems are behind a view, in words."""
+
+from missdiag_core.analysis.statistics import RESAMPLES
+from missdiag_core.analysis.view import COHORTS, View
+from missdiag_core.notices import count
+
+
+def _size(view: View) -> str:
+    counts = view.included.sum(0)
+    return " to ".join(dict.fromkeys(f"{number:,}" for number in (counts.min(), counts.max())))
+
+
+def models(view: View) -> dict[str, list[str]]:
+    """The view's systems by the language model that they run on."""
+    found: dict[str, list[str]] = {}
+    for system in view.systems:
+        if model := view.study.systems.at[system, "settings"].get("model"):
+            found.setdefault(str(model), []).append(system)
+    return found
+
+
+def summary(view: View) -> str:
+    study = view.study
+    credit = f": {study.about['credit']}" if study.about.get("credit") else ""
+    return f"{study.dataset}{credit}. N = {_size(view)} of {len(study.instances):,}; {view.title} at α = {view.severity:g}."
+
+
+def backbones(view: View) -> str:
+    parts = [
+        f"{model} ({', '.join(systems)})"
+        for model, systems in models(view).items()
+        if any(model not in name for name in systems)
+    ]
+    return f"Models: {'; '.join(parts)}." if parts else ""
+
+
+def protocol_paragraph(view: View) -> str:
+    """Enough to cite exactly what was run."""
+    study, protocol, about = view.study, view.study.protocol, view.study.about
+    support = "the benchmark's own triples"
+    if protocol.get("kg"):
+        support = f"the undirected {protocol['hops']}-hop neighbourhood of the sources in {about['kg']}"
+    context = "no context edges"
+    if protocol["context"]:
+        background = " and ".join(about["background"]) or "the data's own triples"
+        context = f"up to {count(protocol['context'], 'context edge')} for each question, drawn from {background}"
+    sentences = [
+        f"The data set {study.dataset} has {count(len(study.instances), 'question')} from {', '.join(about['files'])}"
+        + (f" ({about['credit']})" if about.get("credit") else "")
+        + (f", after skipping {count(about['skipped'], 'invalid row')}." if about.get("skipped") else "."),
+        f"Each support graph is {support}, with {context}; the seed is {protocol['seed']}.",
+        f"From a graph of n edges, each operator ({', '.join(study.operators)}) removes α·n of its candidates, rounded half "
+        "to even, at least one and never all edges.",
+        f"Δ is the mean of the complete graph's score minus the perturbed graph's, in points of {view.title}, at "
+        f"α = {view.severity:g}, on the {view.cohort} cohort ({COHORTS[view.cohort]}) among the instances that all "
+        f"{count(len(view.systems), 'system')} finished: N = {_size(view)}.",
+        f"Intervals are paired 95% expanded percentile bootstrap intervals from {RESAMPLES:,} resamples of "
+        + ("whole groups." if study.instances["group_id"].notna().any() else "instances."),
+        "Tests are paired t-tests with cluster-robust errors, Holm-corrected over the cells of each figure.",
+    ]
+    if "encoder" in study.judge:
+        sentences.append(f"Semantic F1 uses {study.judge['encoder']} at a cosine of {study.judge['threshold']}.")
+    elif study.judge:
+        sentences.append(f"Semantic F1 is judged by {study.judge.get('model')}.")
+    for system in view.systems:
+        settings = study.systems.at[system, "settings"]
+        if settings.get("model"):
+            how = [settings.get("backend"), settings.get("dtype"), f"{settings.get('mode')} mode", "greedy"]
+            revision = f" at revision {str(settings['revision'])[:10]}" if settings.get("revision") else ""
+            sentences.append(
+                f"{system} is {settings['kind']} on {settings['model']}{revision} ({', '.join(filter(None, how))})."
+            )
+    versions = sorted({str(study.systems.at[system, "versions"].get("missdiag")) for system in view.systems})
+    return " ".join([*sentences, f"The results were made with MissDiag {' and '.join(versions)}."])
