@@ -1,0 +1,3 @@
+from missdiag_core.dashboard.navigation import navigate
+
+navigate().run()

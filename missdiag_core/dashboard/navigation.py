@@ -1,0 +1,59 @@
+"""The pages, and links between them that carry the filters along."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import streamlit as st
+from streamlit.navigation.page import Page
+
+from missdiag_core.dashboard import url
+
+SECTIONS = {
+    "Start here": {"profiles": "Profiles", "instance": "Instance"},
+    "Dig deeper": {
+        "severity": "Severity",
+        "slices": "Slices",
+        "causes": "Causes",
+        "metrics": "Metrics",
+        "compare": "Compare",
+    },
+    "Check and share": {"runs": "Data and runs", "published": "Published", "report": "Report"},
+}
+TITLES = {name: title for pages in SECTIONS.values() for name, title in pages.items()}
+_LANDING = "profiles"
+_NAVIGATED = "navigated"
+
+
+def _script(page: str) -> str:
+    return f"pages/{page}.py"
+
+
+def navigate() -> Page:
+    """Streamlit's own menu is hidden, since its links drop the URL's filters."""
+    st.session_state[_NAVIGATED] = True
+    pages = [st.Page(_script(name), title=title, default=name == _LANDING) for name, title in TITLES.items()]
+    return st.navigation(pages, position="hidden")
+
+
+def ensure_navigation() -> None:
+    """On a fresh server, a deep link runs its page without app.py. Navigating once puts that right."""
+    if not st.session_state.get(_NAVIGATED):
+        navigate()
+        st.rerun()
+
+
+def menu() -> None:
+    carried = url.carried()
+    with st.container(gap=None):
+        for section, pages in SECTIONS.items():
+            st.html(f'<div class="section">{section}</div>')
+            for name, title in pages.items():
+                st.page_link(_script(name), label=title, query_params=carried, width="stretch")
+
+
+def link(page: str, label: str, **parameters: Any) -> None:
+    st.page_link(_script(page), label=label, query_params=url.carried(parameters), icon=":material/arrow_forward:")
+
+
+def open_instances(parameters: Mapping[str, Any]) -> NoReturn:
+    st.switch_page(_script("instance"), query_params=url.carried(parameters))

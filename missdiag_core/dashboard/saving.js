@@ -1,0 +1,12 @@
+// Saves a chart from the browser, dark on white whatever the theme, so that no image server is needed.
+window.saveChart ??= (event) => {
+  const button = event.target.closest(".saving button");
+  if (!button) return;
+  const { chart, format } = button.dataset;
+  const plot = document.querySelector(`.st-key-chart_${chart} .js-plotly-plot`);
+  const font = { ...plot.layout.font, color: "#262730", family: "Helvetica, Arial, sans-serif" };
+  const layout = { ...plot.layout, font, paper_bgcolor: "#ffffff" };
+  const size = { width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1 };
+  window.Plotly.downloadImage({ data: plot.data, layout }, { format, filename: chart, ...size });
+};
+document.addEventListener("click", window.saveChart);

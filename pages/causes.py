@@ -1,0 +1,64 @@
+from typing import Any
+
+from missdiag_core.analysis import causes, profiles, remarks
+from missdiag_core.analysis.view import View
+from missdiag_core.dashboard import url
+from missdiag_core.dashboard.exhibits import by_row, chart, table
+from missdiag_core.dashboard.frame import show_page
+from missdiag_core.dashboard.text import say
+from missdiag_core.figures.bars import cause_bars, exit_bars
+from missdiag_core.report import layouts
+from missdiag_core.store.records import EXITS
+
+
+def to_exit(point: dict[str, Any]) -> dict[str, Any]:
+    return point | ({"operator": None, "exit_under": "complete"} if point["operator"] == "complete" else {})
+
+
+def show_exits(view: View) -> None:
+    exits = causes.exits(view)
+    if exits.empty:
+        say("None of these systems is a pipeline.", tone="note")
+        return
+    chart(exit_bars(exits, view.systems, view.study.operators), "exits", "The exits of each pipeline", to_exit)
+    say(" ".join(f"{name}: {meaning}." for name, meaning in EXITS.items()), tone="note")
+    table(
+        layouts.headed(exits),
+        "exits",
+        lambda row, _: to_exit(exits[["system", "operator", "exit"]].iloc[row].to_dict()),
+    )
+
+
+def body(view: View) -> None:
+    parts = causes.causes(view).assign(show=lambda rows: rows["direction"])
+    say(remarks.on_causes(view, parts), tone="finding")
+    figure = cause_bars(parts, profiles.profile(view), view.title)
+    chart(figure, "causes", "Each Δ stacked by cause", lambda point: {"show": point.pop("direction", None)} | point)
+    say(" ".join(f"{name}: {meaning}." for name, meaning in causes.CAUSES.items()), tone="note")
+
+    with url.fold("Still right after the answer left the graph", "unsupported") as part:
+        if part.open:
+            say(
+                "No retained edge names any gold answer, yet the system scores: from memory, or from orphaned nodes.",
+                tone="note",
+            )
+            rows = causes.without_evidence(view)
+            table(layouts.headed(rows), "without_evidence", by_row(rows, "system", "operator", show="unsupported"))
+    with url.fold("The exits that pipelines took", "exits") as part:
+        if part.open:
+            show_exits(view)
+    with url.fold("Every part", "table") as part:
+        if part.open:
+            table(
+                layouts.causes_table(parts.drop(columns="show")),
+                "causes",
+                by_row(parts, "system", "operator", "cause", "show"),
+            )
+
+
+show_page(
+    "causes",
+    "Each Δ is split by what the removal did to the evidence: losses stack above the line and gains below, and the "
+    f"diamond is their sum. {causes.CAVEAT} Click a part for its instances.",
+    body,
+)
