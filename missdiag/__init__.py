@@ -1,0 +1,30 @@
+"""MissDiag: how a knowledge-graph QA system breaks once facts go missing. These names are the public Python API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from missdiag._api import Results, load, perturb, run
+    from missdiag_core.datasets.load import Dataset
+    from missdiag_core.errors import MissDiagError
+    from precompute.systems.base import System, SystemInput
+
+__all__ = ["Dataset", "MissDiagError", "Results", "System", "SystemInput", "load", "perturb", "run"]
+
+_HOMES = {
+    "Dataset": "missdiag_core.datasets.load",
+    "MissDiagError": "missdiag_core.errors",
+    "System": "precompute.systems.base",
+    "SystemInput": "precompute.systems.base",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that the command line starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'missdiag' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "missdiag._api")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

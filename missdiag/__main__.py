@@ -1,0 +1,3 @@
+from missdiag.cli import main
+
+main()

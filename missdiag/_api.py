@@ -1,0 +1,138 @@
+"""The functions behind `import missdiag`."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from missdiag_core.analysis import causes, profiles, slices
+from missdiag_core.analysis.study import open_study
+from missdiag_core.analysis.view import choose_view
+from missdiag_core.datasets.load import Dataset, load_dataset
+from missdiag_core.datasets.options import Protocol
+from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.figures import bars, curves, heatmap
+from missdiag_core.protocol.budget import DEFAULT_SEVERITIES
+from missdiag_core.protocol.export import condition_rows
+from missdiag_core.report.profile_text import explain_selection
+from precompute.judges import make_scorer
+from precompute.llm.pipeline import PipelineSettings
+from precompute.sweep import Sweep
+from precompute.systems.registry import SystemSpec, parse_spec
+
+File = str | os.PathLike[str]
+
+
+def load(
+    data: File,
+    *,
+    severities: Sequence[float] = DEFAULT_SEVERITIES,
+    context: int = 2,
+    background: Sequence[File] = (),
+    kg: File | None = None,
+    hops: int | None = None,
+    seed: int = 0,
+    limit: int | None = None,
+    name: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    skip_invalid: bool = False,
+) -> Dataset:
+    """Read a file or a benchmark under a protocol. The arguments are those of the command line."""
+    values = {key: value for key, value in locals().items() if key != "data" and value is not None}
+    values["background"] = list(map(os.fspath, _listed(background)))
+    return load_dataset(os.fspath(data), Protocol.parse(values | ({"kg": os.fspath(kg)} if kg else {}), "load"))
+
+
+def perturb(dataset: Dataset, *, audit: bool = False) -> Iterator[dict[str, Any]]:
+    """The rows that `missdiag perturb` writes."""
+    for instance in dataset:
+        yield from condition_rows(instance, dataset.severities, audit)
+
+
+def run(
+    dataset: Dataset,
+    systems: Sequence[Any] | Mapping[str, Any],
+    db: File,
+    *,
+    metrics: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> "Results":
+    """Sweep, or resume a sweep. A system is a spec such as "hub", a function, or an object with `answer_batch`.
+
+    `settings` are the `[defaults]` of a sweep.toml. Failed conditions are reported, and retried by the next call.
+    """
+    PipelineSettings.parse(settings or {}, "settings")
+    defaults = {"seed": dataset.identity["seed"], **(settings or {})}
+    named = systems.items() if isinstance(systems, Mapping) else [(None, system) for system in _listed(systems)]
+    if not (specs := [_spec(name, system, defaults) for name, system in named]):
+        raise MissDiagError("run: name at least one system.")
+    Sweep(dataset, specs, make_scorer(_listed(metrics), None, defaults)).run(Path(db).expanduser())
+    return Results(db, dataset=dataset.name, systems=[spec.name for spec in specs])
+
+
+def _listed(items: Any) -> list[Any]:
+    return list(items) if isinstance(items, list | tuple) else [items]
+
+
+def _spec(name: str | None, system: Any, defaults: Mapping[str, Any]) -> SystemSpec:
+    if isinstance(system, str):
+        return parse_spec(f"{name}={system}" if name else system, defaults=defaults)
+    own = getattr(system, "__name__", type(system).__name__)
+    return SystemSpec(name or own, "python", own, defaults=defaults, target=system)
+
+
+class Results:
+    """A results file under a choice of data set, systems, metric, severity and cohort. Figures are in points."""
+
+    def __init__(
+        self,
+        db: File,
+        *,
+        dataset: str | None = None,
+        systems: Sequence[str] = (),
+        metric: str | None = None,
+        severity: float | None = None,
+        cohort: str = "common",
+    ) -> None:
+        self._view = choose_view(open_study(Path(db).expanduser(), dataset), _listed(systems), metric, severity, cohort)
+        explain_selection(self._view)
+
+    def profile(self) -> pd.DataFrame:
+        """The columns of `missdiag profile --format json`, and `p_holm`."""
+        return profiles.profile(self._view)[[*profiles.PUBLIC_COLUMNS, "p_holm"]]
+
+    def curves(self) -> pd.DataFrame:
+        """The profile at every severity, with the share of edges really removed."""
+        return profiles.curves(self._view)[[*profiles.PUBLIC_COLUMNS, "p_holm", "realised"]]
+
+    def slices(self, by: str = slices.PAPER) -> pd.DataFrame:
+        """By paper, answers, size, hops, evidence, removed or metadata:COLUMN; averaged over the systems, controls aside."""
+        columns = ["slice", "operator", "n", "complete", "delta", "ci_low", "ci_high", "p_holm"]
+        return self._slices(by).reindex(columns=columns)
+
+    def causes(self) -> pd.DataFrame:
+        """Losses and gains by cause. For a system and operator, `points` adds up to Δ."""
+        return causes.causes(self._view)
+
+    def figure(self, name: str = "profile") -> Figure:
+        """The dashboard's plotly figure: profile, curves, slices or causes."""
+        view = self._view
+        figures = {
+            "profile": lambda: heatmap.profile_heatmap(profiles.profile(view), view.title),
+            "curves": lambda: curves.severity_curves(profiles.curves(view), view.title),
+            "slices": lambda: bars.slice_bars(self._slices(slices.PAPER), view.title),
+            "causes": lambda: bars.cause_bars(causes.causes(view), profiles.profile(view), view.title),
+        }
+        if name not in figures:
+            raise unknown_name("figure", name, figures)
+        if not view.included.any():
+            raise MissDiagError("No instance is in this cohort, so there is nothing to draw.")
+        return figures[name]()
+
+    def _slices(self, by: str) -> pd.DataFrame:
+        if by not in (known := slices.dimensions(self._view.study)):
+            raise unknown_name("slice", by, known)
+        return slices.slice_table(self._view, slices.Slicing(by), self._view.under_test)

@@ -1,0 +1,27 @@
+"""The command line. Commands import what they need only when they run, so that `--help` answers at once."""
+
+import typer
+
+from missdiag.commands import data, results, serve, systems
+from precompute.command import run
+from precompute.options import launch
+from precompute.trained.command import train
+
+app = typer.Typer(
+    help="Find out how a knowledge-graph QA system breaks once facts go missing. Start with: missdiag demo",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+)
+for panel, commands in {
+    "Look at results": (serve.demo, serve.dashboard, results.profile, results.report),
+    "Make results": (run, train, results.rescore, systems.systems),
+    "Work with data": (data.validate, data.perturb),
+}.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def main() -> None:
+    launch(app, "missdiag")

@@ -1,0 +1,100 @@
+"""The commands that read a results file: `profile`, `report` and `rescore`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.files import refuse_overwrite, replacing
+from missdiag_core.notices import count, notify
+from precompute import options
+
+Database = Annotated[Path, typer.Argument(metavar="DB", help="A results file.", show_default=False)]
+DatasetName = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the file holds several data sets.")]
+Systems = Annotated[
+    list[str] | None, typer.Option("--system", metavar="NAME", help="Repeats. Default: all that have finished.")
+]
+Severity = Annotated[float | None, typer.Option(metavar="A", help="Default: 0.3, else the nearest.")]
+Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Default: exact_f1.")]
+Cohort = Annotated[
+    str,
+    typer.Option(metavar="NAME", help="common: instances feasible for every operator. feasible: each operator's own."),
+]
+
+
+def profile(
+    db: Database,
+    dataset: DatasetName = None,
+    systems: Systems = None,
+    severity: Severity = None,
+    metric: Metric = None,
+    cohort: Cohort = "common",
+    file_format: Annotated[
+        str, typer.Option("--format", metavar="NAME", help="table, json, csv, markdown or latex.")
+    ] = "table",
+) -> None:
+    """Print each system's Δ under the four operators, with paired 95% intervals."""
+    from missdiag_core.analysis.study import open_study
+    from missdiag_core.analysis.view import choose_view
+    from missdiag_core.report.profile_text import explain_selection, write_profile
+
+    view = choose_view(open_study(db, dataset), systems or (), metric, severity, cohort)
+    explain_selection(view)
+    sys.stdout.write(write_profile(view, file_format))
+
+
+def report(
+    db: Database,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")] = Path("report.html"),
+    dataset: DatasetName = None,
+    systems: Systems = None,
+    severity: Severity = None,
+    metric: Metric = None,
+    cohort: Cohort = "common",
+    pins: Annotated[
+        list[str] | None,
+        typer.Option("--pin", metavar="ID", help="An instance to draw; repeats. Default: the most telling."),
+    ] = None,
+) -> None:
+    """Write the findings as one HTML file that opens with no server and no network."""
+    from missdiag_core.analysis.study import open_study
+    from missdiag_core.analysis.view import choose_view
+    from missdiag_core.report.document import write_report
+    from missdiag_core.report.profile_text import explain_selection
+
+    refuse_overwrite(out, db)
+    view = choose_view(open_study(db, dataset), systems or (), metric, severity, cohort)
+    explain_selection(view)
+    document = write_report(view, pins or ())
+    with replacing(out) as stream:
+        stream.write(document)
+    notify(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB).")
+
+
+def rescore(
+    db: Database,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Default: every data set in the file.")] = None,
+    metrics: options.Metrics = None,
+    judge: options.Judge = None,
+    backend: options.BackendName = None,
+    base_url: options.BaseUrl = None,
+) -> None:
+    """Score the stored answers again, without asking any system."""
+    from missdiag_core.store.reader import Reader
+    from missdiag_core.store.writer import Writer
+    from precompute import rescore as rescoring
+    from precompute.judges import make_scorer
+
+    if (backend or base_url) and not judge:
+        raise MissDiagError("--backend and --base-url say where the --judge runs. Name one, or leave them out.")
+    reader = Reader(db)
+    names = [reader.dataset_named(dataset)] if dataset or not reader.datasets() else reader.datasets()
+    with Writer(db) as writer:
+        for name in names:
+            scorer = make_scorer(metrics or (), judge, options.given(backend=backend, base_url=base_url))
+            answers = rescoring.rescore(writer, name, scorer)
+            notify(
+                f"{name}: scored {count(answers, 'answer')} under {', '.join(each.name for each in scorer.metrics)}."
+            )

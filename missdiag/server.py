@@ -1,0 +1,57 @@
+"""Running Streamlit on the dashboard's scripts."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
+from missdiag_core.resources import DATABASE_VARIABLE, ROOT
+from missdiag_core.store.connection import verify
+
+_HOST = "127.0.0.1"
+_USUAL_PORTS = range(8501, 8600)
+# Flags outrank a user's own Streamlit settings, which might open the server to the network.
+_FLAGS = [f"--server.address={_HOST}", "--server.headless=true", "--browser.gatherUsageStats=false"]
+
+
+@contextmanager
+def serving(db: Path, port: int | None) -> Iterator[None]:
+    """The block runs once the server listens. After it, the server goes on until Ctrl-C."""
+    if db.exists() and (db.is_dir() or db.stat().st_size):
+        verify(db)
+    port = _free_port(port)
+    command = [sys.executable, "-m", "streamlit", "run", str(ROOT / "app.py"), f"--server.port={port}", *_FLAGS]
+    environment = os.environ | {DATABASE_VARIABLE: str(db.absolute())}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None and not _listens(port):
+                time.sleep(0.05)
+            if server.poll() is None:
+                notify(f"The dashboard is at http://{_HOST}:{port} (Ctrl-C stops it).")
+                yield
+            if server.wait():
+                raise MissDiagError(f"The dashboard's server stopped with status {server.returncode}.")
+        except KeyboardInterrupt:
+            raise SystemExit(0) from None
+        finally:
+            server.terminate()
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
+
+
+def _free_port(wanted: int | None) -> int:
+    for port in [wanted] if wanted else _USUAL_PORTS:
+        with suppress(OSError), socket.create_server((_HOST, port)):
+            return port
+    raise MissDiagError(f"The port {wanted or _USUAL_PORTS[0]} is in use or not allowed. Choose another with --port.")
