@@ -1,0 +1,141 @@
+import gzip
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from missdiag_core.datasets.load import load_dataset
+from missdiag_core.datasets.options import Protocol
+from missdiag_core.errors import MissDiagError
+from tests.support.data import row, write_rows
+
+ROWS = [
+    {
+        "id": "007",
+        "question": "Où est Zürich?",
+        "answers": ["None"],
+        "triples": [["Zürich", "in", "None"], ["None", "is", "NaN"]],
+    },
+    {
+        "id": "2",
+        "question": "Who, then; and why?",
+        "answers": ["Portland, Oregon", "007"],
+        "triples": [["it's", "r", "007"]],
+    },
+]
+LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in ROWS)
+FRAME = pd.DataFrame(ROWS)
+AS_JSON = FRAME.map(lambda cell: json.dumps(cell) if isinstance(cell, list) else cell)
+CSV = AS_JSON.to_csv(index=False)
+
+
+def saved(write, **options):
+    write(stream := io.BytesIO(), **options)
+    return stream.getvalue()
+
+
+FILES = {
+    "byte-order mark": LINES.encode("utf-8-sig"),
+    "UTF-16": LINES.encode("utf-16"),
+    "CRLF and blank rows": LINES.replace("\n", "\r\n\r\n").encode(),
+    "gzip": gzip.compress(LINES.encode(), mtime=0),
+    "array": json.dumps(ROWS, indent=1).encode(),
+    "Parquet": saved(FRAME.to_parquet),
+    "gzipped Parquet": gzip.compress(saved(FRAME.to_parquet), mtime=0),
+    "CSV": CSV.encode(),
+    "Windows-1252": CSV.encode("cp1252"),
+    "a title": f"My questions\n\n{CSV}".encode(),
+    "case and spaces": CSV.replace("id,question", " ID , Question ", 1).encode(),
+    "semicolons": AS_JSON.to_csv(index=False, sep=";").encode(),
+    "UTF-16 TSV": AS_JSON.to_csv(index=False, sep="\t").encode("utf-16"),
+    "pandas lists and index": FRAME.to_csv().encode(),
+    "NumPy arrays": pd.read_parquet(io.BytesIO(saved(FRAME.to_parquet))).to_csv().encode(),
+    "xlsx": saved(AS_JSON.to_excel, startrow=2),
+}
+
+
+def read(path, **protocol):
+    return list(load_dataset(str(path), Protocol(**protocol)))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_as_people_save_it_equals_a_clean_one(tmp_path, name):
+    (path := tmp_path / "data.dat").write_bytes(FILES[name])
+    clean = read(write_rows(tmp_path / "clean.jsonl", ROWS))
+    assert read(path) == clean
+    assert (clean[0].id, clean[0].answer_nodes) == ("007", ("None",))
+
+
+def test_numbers_and_single_answers(tmp_path):
+    (instance,) = read(
+        write_rows(tmp_path / "d.jsonl", [row(id=7, answers=1969, triples=[["Apollo 11", "year", 1969]])])
+    )
+    assert (instance.id, instance.answer_nodes) == ("7", ("1969",))
+
+
+BROKEN = {
+    "'question' is missing": json.dumps({key: value for key, value in row(2).items() if key != "question"}),
+    "is repeated": json.dumps(row(1)),
+    "no gold answer": json.dumps(row(2, answers=[])),
+    "triple": json.dumps(row(2, triples=[["a", "b"]])),
+    "cut off": json.dumps(row(2))[:-20],
+    "nest": '{"id": ' + "[" * 5000 + "]" * 5000 + "}",
+}
+
+
+@pytest.mark.parametrize("cause", BROKEN)
+def test_a_broken_row_is_named_or_counted(tmp_path, cause):
+    (path := tmp_path / "bad.jsonl").write_text(f"{json.dumps(row(1))}\n{BROKEN[cause]}")
+    with pytest.raises(MissDiagError, match=rf"bad\.jsonl, line 2: .*{cause}"):
+        read(path)
+    dataset = load_dataset(str(path), Protocol(skip_invalid=True))
+    assert (len(dataset), dataset.about["skipped"]) == (1, 1)
+
+
+def test_too_many_edges_are_refused(tmp_path):
+    with pytest.raises(MissDiagError, match="200,000"):
+        read(write_rows(tmp_path / "big.jsonl", [row(triples=[["a", "r", str(n)] for n in range(200_001)])]))
+
+
+def loads_or_refuses(path, **protocol):
+    try:
+        assert all(instance.id and instance.digest for instance in read(path, **protocol))
+    except MissDiagError as error:
+        assert path.name in str(error)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(sorted(FILES)), st.integers(0, 2**32))
+def test_damaged_files_raise_only_our_errors(tmp_path, name, seed):
+    random, content = np.random.default_rng(seed), bytearray(FILES[name])
+    for _ in range(random.integers(1, 4)):
+        start = random.integers(len(content) + 1)
+        filler = [b"", b'"', b"[", b"\0", b"\\ud800", b"\n", random.bytes(3)][random.integers(7)]
+        content[start : start + random.choice([0, 1, 3, 10_000])] = filler
+    (path := tmp_path / "damaged.dat").write_bytes(content)
+    loads_or_refuses(path)
+    try:
+        read(write_rows(tmp_path / "q.jsonl", [row()]), kg=str(path), hops=1)
+    except MissDiagError as error:
+        assert path.name in str(error)
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(st.characters(), max_size=5),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(["text", "tuples", "kb_id"]), inner),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.dictionaries(
+        st.sampled_from([*row(), "sources", "aliases", "group", "subgraph", "entities", "other"]), values, max_size=3
+    )
+)
+def test_odd_values_raise_only_our_errors(tmp_path, fields):
+    loads_or_refuses(write_rows(tmp_path / "odd.jsonl", [row(**fields)]))

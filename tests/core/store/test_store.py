@@ -1,0 +1,59 @@
+import shutil
+
+import duckdb
+import pytest
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.store.reader import Reader
+from missdiag_core.store.records import pack_instance, unpack_instance
+from missdiag_core.store.writer import Writer
+from tests.support.data import instance_of
+from tests.support.studies import sweep, view_of
+
+
+def altered(sql):
+    def alter(path):
+        with duckdb.connect(path) as connection:
+            connection.execute(sql)
+
+    return alter
+
+
+DAMAGE = {
+    "newer MissDiag": altered("UPDATE missdiag SET format_version = 99"),
+    "not a MissDiag results file": altered("DROP TABLE missdiag"),
+    "not a DuckDB database": lambda path: path.write_text("id,question\n1,Why?\n"),
+    "cut off or damaged": lambda path: path.write_bytes(path.read_bytes()[:20_000]),
+    "holds the macro": altered("CREATE MACRO list_position(a, b) AS 1"),
+    "missing or was altered": altered("ALTER TABLE scores RENAME TO real; CREATE VIEW scores AS FROM real"),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGE)
+def test_a_file_that_cannot_be_trusted_is_refused_and_left_alone(swept, db, message):
+    shutil.copy(swept, db)
+    DAMAGE[message](db)
+    before = db.read_bytes()
+    for use in (view_of, lambda path: sweep(path, "atlas:dev", ["hub"], limit=1)):
+        with pytest.raises(MissDiagError, match=f"results.duckdb.*{message}"):
+            use(db)
+    assert db.read_bytes() == before
+
+
+def test_a_results_file_cannot_make_us_read_another_file(swept, db, tmp_path):
+    (other := tmp_path / "other.csv").write_text("a\n1\n")
+    shutil.copy(swept, db)
+    altered(f"CREATE OR REPLACE VIEW results AS FROM read_csv('{other}')")(db)
+    assert view_of(db).included.any()
+    with pytest.raises(MissDiagError, match="disabled"):
+        Reader(db).rows("FROM results")
+
+
+def test_a_second_writer_is_refused(db):
+    with Writer(db), pytest.raises(MissDiagError, match="another sweep"), Writer(db):
+        pass
+
+
+def test_an_instance_survives_packing():
+    instance = instance_of(labels={"Danube": "Donau"}, aliases={"Danube": ("Duna",)}, group="g", metadata={"a": "1"})
+    assert unpack_instance(pack_instance(instance)) == instance

@@ -1,0 +1,47 @@
+"""Small inputs of our own."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from missdiag_core.protocol.build import build_instance
+from missdiag_core.protocol.instance import Row
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+DANUBE = [
+    ("Danube", "flows through", "Vienna"),
+    ("Danube", "flows through", "Budapest"),
+    ("Danube", "mouth", "Black Sea"),
+    ("Vienna", "capital of", "Austria"),
+    ("Vienna", "twinned with", "Budapest"),
+    ("Austria", "member of", "European Union"),
+    ("Black Sea", "part of", "Atlantic Ocean"),
+]
+QUESTION = "Which river flows through both Vienna and Budapest?"
+
+
+def instance_of(edges=DANUBE, question=QUESTION, answers=("Danube",), seed=0, **fields):
+    fields = {"id": "q", "labels": {}} | fields
+    return build_instance(Row(question=question, answers=tuple(answers), edges=tuple(edges), **fields), seed)
+
+
+def row(number=1, **fields):
+    return {
+        "id": f"q{number}",
+        "question": QUESTION,
+        "answers": ["Danube"],
+        "triples": list(map(list, DANUBE)),
+    } | fields
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(each) + "\n" for each in rows), encoding="utf-8")
+    return path
+
+
+def benchmark_file(name):
+    path = REPOSITORY.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the public benchmark {name} is not in ../shared/data")
+    return path

@@ -1,0 +1,72 @@
+"""A scripted model, for the control flow of pipelines."""
+
+import pkgutil
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+from missdiag_core.store.records import Answer
+from precompute.backends.base import Reply
+from precompute.llm.prompt import Prompt
+from precompute.systems import prompts
+from precompute.systems.base import SystemInput
+from precompute.systems.registry import parse_spec
+
+PIPELINES = ("mindmap", "structgpt", "kggpt", "tog", "pog", "gog")
+_STEPS = {
+    prompt.task: prompt.name
+    for module in pkgutil.iter_modules(prompts.__path__)
+    for prompt in vars(import_module(f"{prompts.__name__}.{module.name}")).values()
+    if isinstance(prompt, Prompt)
+}
+
+
+@dataclass
+class Run:
+    answer: Answer
+    calls: list[tuple[str, str]]
+
+    @property
+    def steps(self):
+        return [step for step, _ in self.calls]
+
+    def prompts(self, step):
+        return [prompt for name, prompt in self.calls if name == step]
+
+
+def task_of(triples, sources="Ann", question="What is asked?"):
+    """`triples` is written "Ann likes Bob; Bob owns Rex"."""
+    edges = tuple(tuple(triple.split()) for triple in triples.split(";") if triple)
+    return SystemInput(question, tuple(sources.split()), edges, {})
+
+
+def play(kind, task, script, mode="generate", **settings):
+    """`script` maps a step to its reply, to its replies in turn (the last repeats), or to a function of the call."""
+    # The address is never called: replies are sent straight into the coroutine.
+    system = parse_spec(f"{kind}:scripted", {"base_url": "http://127.0.0.1:9/v1", **settings}).build()
+    system.style = replace(system.style, mode=mode)
+    solving, sent, calls = system.answer(task), None, []
+    try:
+        while True:
+            call = solving.send(sent)
+            step = _STEPS[max((text for text in _STEPS if call.instructions.startswith(text)), key=len)]
+            reply = script(step, call) if callable(script) else script[step]
+            if isinstance(reply, list):
+                reply = reply[min(len(reply) - 1, sum(name == step for name, _ in calls))]
+            reply = reply(call.turns[-1]) if callable(reply) else reply
+            calls.append((step, call.turns[-1]))
+            scores = [0.0 if option == reply else -9.0 for option in call.options]
+            sent = "key", Reply(text=call.before_stop(reply), scores=scores)
+    except StopIteration as stop:
+        return Run(stop.value, calls)
+
+
+def options_in(prompt):
+    return [line[2:] for line in prompt.partition("Options:\n")[2].splitlines()]
+
+
+def everything(prompt):
+    return " | ".join(options_in(prompt))
+
+
+def evenly(prompt):
+    return "\n".join(f"{option} = 1" for option in options_in(prompt))

@@ -1,0 +1,65 @@
+"""Real sweeps with systems that need no model."""
+
+import duckdb
+
+from missdiag_core.analysis.study import open_study
+from missdiag_core.analysis.view import choose_view
+from missdiag_core.datasets.load import load_dataset
+from missdiag_core.datasets.options import Protocol
+from missdiag_core.scoring.metrics import METRICS
+from missdiag_core.scoring.scorer import Scorer
+from precompute.sweep import Sweep
+from precompute.systems.registry import SystemSpec, parse_spec
+
+HOSTILE = "<b>x</b> __a__b $x$ </script>"
+
+
+class NeverJudge:
+    settings = {"model": "never"}  # noqa: RUF012
+
+    def equivalent(self, pairs):
+        return [False] * len(pairs)
+
+
+def sweep(db, data, systems, metrics=("exact_f1",), **protocol):
+    """`systems` holds specs, or pairs of a name and a function. Returns how many conditions failed."""
+    specs = [
+        SystemSpec(each[0], "python", "f", target=each[1])
+        if isinstance(each, tuple)
+        else parse_spec(each)
+        if isinstance(each, str)
+        else each
+        for each in systems
+    ]
+    return Sweep(load_dataset(str(data), Protocol(**protocol)), specs, Scorer(metrics, NeverJudge()), quiet=True).run(
+        db
+    )
+
+
+def matcher(question, sources, triples):
+    """The ends of the edges whose relation the question mentions."""
+    wanted = [triple for triple in triples if triple[1].split()[0] in question.lower()] or triples
+    return sorted({end for head, _, tail in wanted for end in (head, tail) if end not in sources})[:2]
+
+
+def wordy(question, sources, triples):
+    """Changes its wording, but not its meaning, with the size of the graph."""
+    return [f"the {name}" if len(triples) % 2 else name for name in matcher(question, sources, triples)]
+
+
+def sweep_atlas(db):
+    sweep(db, "atlas:dev", [("matcher", matcher), (HOSTILE, wordy), "hub", "guess", "oracle"], list(METRICS), limit=60)
+    return db
+
+
+def view_of(db, *systems, **choices):
+    return choose_view(open_study(db), systems, **choices)
+
+
+def query(db, sql, *parameters):
+    with duckdb.connect(db, read_only=True) as connection:
+        return connection.execute(sql, parameters).fetchall()
+
+
+def all_results(db):
+    return query(db, "SELECT * FROM results ORDER BY ALL")
