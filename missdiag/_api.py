@@ -109,7 +109,7 @@ class Results:
         return profiles.curves(self._view)[[*profiles.PUBLIC_COLUMNS, "p_holm", "realised"]]
 
     def slices(self, by: str = slices.PAPER) -> pd.DataFrame:
-        """By paper, answers, size, hops, evidence, removed or metadata:COLUMN; averaged over the systems, controls aside."""
+        """By paper, answers, size, hops, evidence, removed or metadata:COLUMN. The mean of all but the controls."""
         columns = ["slice", "operator", "n", "complete", "delta", "ci_low", "ci_high", "p_holm"]
         return self._slices(by).reindex(columns=columns)
 

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need only when they run, so that `--help` answers at once."""
 
+from collections.abc import Callable
+
 import typer
 
 from missdiag.commands import data, results, serve, systems
@@ -14,11 +16,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="rich",
 )
-for panel, commands in {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Look at results": (serve.demo, serve.dashboard, results.profile, results.report),
     "Make results": (run, train, results.rescore, systems.systems),
     "Work with data": (data.validate, data.perturb),
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 

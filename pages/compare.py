@@ -60,7 +60,7 @@ def body(view: View) -> None:
 
 show_page(
     "compare",
-    "The first system's Δ minus the second's, paired by instance, with 95% intervals. Above zero, the first is the more "
-    "fragile. Click a bar for the questions where only that one breaks.",
+    "The first system's Δ minus the second's, paired by instance, with 95% intervals. Above zero, the first is the "
+    "more fragile. Click a bar for the questions where only that one breaks.",
     body,
 )

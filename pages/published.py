@@ -22,7 +22,8 @@ def body(view: View | None = None) -> None:
         rows = published.beside_published(own, rows, pairs)
         say(
             f"A row without “(published)” is yours, on {view.study.dataset}, in exact F1 at α = {published.SEVERITY}. "
-            "The paper's pipelines ran on Qwen2.5-7B-Instruct. Where the data or the model differs, compare patterns only.",
+            "The paper's pipelines ran on Qwen2.5-7B-Instruct. Where the data or the model differs, compare patterns "
+            "only.",
             tone="warning",
         )
     figure = profile_heatmap(rows, "exact F1")

@@ -1,3 +1,5 @@
+from typing import Any
+
 import streamlit as st
 
 from missdiag_core.analysis.view import View
@@ -10,7 +12,7 @@ from missdiag_core.report.provenance import protocol_paragraph
 
 def body(view: View) -> None:
     pinned = {pin: found for pin in url.read_all("pin")[:MOST_PINS] if (found := resolve_pin(view, pin))}
-    saving = {"type": "primary", "icon": ":material/download:", "on_click": "ignore"}
+    saving: dict[str, Any] = {"type": "primary", "icon": ":material/download:", "on_click": "ignore"}
     st.download_button(
         "Download the report", lambda: write_report(view, list(pinned)), "report.html", "text/html", **saving
     )
@@ -32,7 +34,7 @@ def body(view: View) -> None:
 
 show_page(
     "report",
-    "One HTML file for someone who has nothing installed: the findings, figures and pinned instances, under the filters "
-    "that you have set. It opens with no server and no network, and prints.",
+    "One HTML file for someone who has nothing installed: the findings, figures and pinned instances, under the "
+    "filters that you have set. It opens with no server and no network, and prints.",
     body,
 )

@@ -48,8 +48,8 @@ def body(view: View) -> None:
 
 show_page(
     "runs",
-    "What was run, and what is missing from it. An operator is infeasible for an instance that lacks what it needs, and "
-    "such an instance counts in none of that operator's figures.",
+    "What was run, and what is missing from it. An operator is infeasible for an instance that lacks what it needs, "
+    "and such an instance counts in none of that operator's figures.",
     body,
     needs_cohort=False,
 )

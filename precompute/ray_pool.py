@@ -78,5 +78,6 @@ def _result(reference: Any) -> Any:
         raise error.cause from None
     except ray.exceptions.RayError as error:
         raise MissDiagError(
-            f"A Ray worker died {_RESTARTS + 1} times ({first_line(error)}). Finished work is stored; run again to resume."
+            f"A Ray worker died {_RESTARTS + 1} times ({first_line(error)}). Finished work is stored; run again to "
+            "resume."
         ) from error

@@ -29,7 +29,7 @@ def record_answers(
         [
             (dataset, system, work.instance.id, work.conditions[0].graph_key, *_trace_columns(answer.trace))
             for work, answer in finished
-            if answer.trace
+            if answer.trace and answer.status == OK
         ],
     )
 

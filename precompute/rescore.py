@@ -36,8 +36,8 @@ def score_missing(writer: Writer, dataset: str, system: str, scorer: Scorer) -> 
     for metric in scorer.metrics:
         unscored = writer.query(
             "SELECT dataset, system, instance_id, operator, severity, answers FROM answers "
-            "ANTI JOIN (SELECT * FROM scores WHERE metric = ?) USING (dataset, system, instance_id, operator, severity) "
-            "WHERE dataset = ? AND system = ? AND status = ? ORDER BY instance_id",
+            "ANTI JOIN (SELECT * FROM scores WHERE metric = ?) USING (dataset, system, instance_id, operator, "
+            "severity) WHERE dataset = ? AND system = ? AND status = ? ORDER BY instance_id",
             *(metric.name, dataset, system, OK),
         )
         _score(writer, dataset, Scorer([metric.name], scorer.matcher.judge if scorer.matcher else None), unscored)

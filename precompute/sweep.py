@@ -112,13 +112,15 @@ class Sweep:
         if backlog.done:
             score_missing(writer, dataset, spec.name, self.scorer)
             notify(
-                f"{spec.name}: {len(self._ids) - backlog.remaining:,} of {len(self._ids):,} conditions are already stored."
+                f"{spec.name}: {len(self._ids) - backlog.remaining:,} of {len(self._ids):,} conditions are already "
+                "stored."
             )
         if not backlog.remaining:
             return 0
         if retried := [slot for slot in backlog.failed if slot in self._ids]:
             writer.execute(
-                f"DELETE FROM answers {_OF_SYSTEM} AND (instance_id, operator, severity) IN (SELECT unnest(?), unnest(?), unnest(?))",
+                f"DELETE FROM answers {_OF_SYSTEM} AND (instance_id, operator, severity) IN (SELECT unnest(?), "
+                "unnest(?), unnest(?))",
                 *(dataset, spec.name, *map(list, zip(*retried, strict=True))),
             )
         unsaved: Finished = []

@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.studies import sweep_atlas
 
+# The networks under test are tiny, and more threads only wait for each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

@@ -63,8 +63,8 @@ def exits_taken(view: View) -> pd.DataFrame:
     instances, operators = np.nonzero(np.column_stack([view.included, view.included.any(1)]))
     names = np.array([*study.operators, "complete"])[operators]
     return study.reader.frame(
-        "SELECT system, operator, instance_id, exit FROM traces JOIN conditions USING (dataset, instance_id, graph_key) "
-        "JOIN included USING (instance_id, operator) WHERE dataset = ? AND exit IS NOT NULL "
+        "SELECT system, operator, instance_id, exit FROM traces JOIN conditions USING (dataset, instance_id, "
+        "graph_key) JOIN included USING (instance_id, operator) WHERE dataset = ? AND exit IS NOT NULL "
         "AND (severity = ? OR operator = 'complete') AND system IN (SELECT unnest(?::VARCHAR[]))",
         *(
             study.dataset,

@@ -41,8 +41,8 @@ def disagreements(view: View) -> pd.DataFrame:
     """The answers that only semantic matching accepts, on the instances of the view."""
     return view.study.reader.frame(
         "SELECT predicted, gold, system, instance_id, string_agg(operator, ', ' ORDER BY operator) AS conditions "
-        "FROM equivalents JOIN included USING (instance_id) WHERE dataset = ? AND (severity = ? OR operator = 'complete') "
-        "AND system IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL ORDER BY ALL",
+        "FROM equivalents JOIN included USING (instance_id) WHERE dataset = ? AND (severity = ? OR operator = "
+        "'complete') AND system IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL ORDER BY ALL",
         *(view.study.dataset, view.severity, view.systems),
         included=view.study.instances.loc[view.included.any(1), ["instance_id"]],
     )
@@ -65,5 +65,6 @@ def largest_shift(both: pd.DataFrame) -> str:
         return "Semantic matching changes no Δ here."
     return (
         f"Semantic matching moves no Δ by more than {shifts.max():.2f} points. That is for {system} under {operator}: "
-        f"{points(deltas.at[(system, operator), EXACT])} exact, {points(deltas.at[(system, operator), SEMANTIC])} semantic."
+        f"{points(deltas.at[(system, operator), EXACT])} exact, {points(deltas.at[(system, operator), SEMANTIC])} "
+        "semantic."
     )

@@ -65,7 +65,8 @@ def on_causes(view: View, causes: pd.DataFrame) -> str:
 def on_comparison(view: View, difference: pd.DataFrame, first: str, second: str) -> list[str]:
     complete = mean_over(view.complete[view.rows_of([first, second])], view.included.any(1))
     said = [
-        f"Under {row['operator']}, {first if row['delta'] > 0 else second} loses more. The difference is {with_interval(row)}."
+        f"Under {row['operator']}, {first if row['delta'] > 0 else second} loses more. The difference is "
+        f"{with_interval(row)}."
         for _, row in difference[difference["distinct"]].iterrows()
     ]
     return [

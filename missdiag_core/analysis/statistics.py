@@ -1,14 +1,14 @@
 """Intervals and tests for the mean of paired differences. Instances of one group are never taken as independent."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import special
 
-Array = NDArray[Any]
+Array: TypeAlias = Any
+"""A NumPy array. NumPy's own types cannot tell what a reduction along an axis returns."""
 
 LEVEL = 0.05
 RESAMPLES = 2000

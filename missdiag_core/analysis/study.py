@@ -45,7 +45,8 @@ class Study:
         self.instances = reader.frame(
             "SELECT instance_id, question, array_to_string(answers, ' | ') AS gold, group_id, metadata, answer_count, "
             "support_edges, context_edges, hops, dense_rank() OVER (ORDER BY group_id, "
-            "CASE WHEN group_id IS NULL THEN instance_id END) AS cluster FROM instances WHERE dataset = ? ORDER BY position",
+            "CASE WHEN group_id IS NULL THEN instance_id END) AS cluster FROM instances WHERE dataset = ? ORDER BY "
+            "position",
             dataset,
         )
         self.systems = self._read_systems()
@@ -76,9 +77,9 @@ class Study:
         systems = self.reader.frame(
             "SELECT system, kind, family, settings, versions, planned, seconds, coalesce(answered, 0) AS answered, "
             "coalesce(failed, 0) AS failed, coalesce(too_long, 0) AS too_long FROM systems LEFT JOIN ("
-            "SELECT system, count(*) FILTER (status <> 'failed') AS answered, count(*) FILTER (status = 'failed') AS failed, "
-            "count(DISTINCT instance_id) FILTER (status = 'too_long') AS too_long FROM answers WHERE dataset = $1 "
-            "GROUP BY system) USING (system) WHERE dataset = $1 ORDER BY list_position($2, family), systems.rowid",
+            "SELECT system, count(*) FILTER (status <> 'failed') AS answered, count(*) FILTER (status = 'failed') AS "
+            "failed, count(DISTINCT instance_id) FILTER (status = 'too_long') AS too_long FROM answers WHERE dataset = "
+            "$1 GROUP BY system) USING (system) WHERE dataset = $1 ORDER BY list_position($2, family), systems.rowid",
             self.dataset,
             list(FAMILIES),
         )

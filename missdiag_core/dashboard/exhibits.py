@@ -45,7 +45,7 @@ def chart(figure: Figure, name: str, alt: str, leads_to: Callable[[dict[str, Any
 def table(
     frame: pd.DataFrame, name: str, leads_to: Callable[[int, str], Parameters] | None = None, most_rows: int = 18
 ) -> None:
-    """`leads_to` gives the Instance page's parameters for a cell's row number and column. A long table comes a page at a time."""
+    """`leads_to` gives the Instance page's parameters for a cell's row number and column. Long tables are paged."""
     if frame.empty:
         say("There is nothing to list.", tone="note")
         return
@@ -64,10 +64,10 @@ def table(
     event: Any = st.dataframe(shown, hide_index=True, placeholder="", column_config=decimals, **settings)
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center", key=f"saving_{name}"):
         if len(pages) > 1:
-            hidden = {"label_visibility": "collapsed", "width": 170}
+            hidden: dict[str, Any] = {"label_visibility": "collapsed", "width": 170}
             url.choose("Page", f"{name}_page", pages, shown=lambda page: f"Page {page} of {len(pages)}", **hidden)
         for kind, form in FORMATS.items():
-            saving = {"on_click": "ignore", "type": "tertiary", "key": f"save_{name}_{kind}"}
+            saving: dict[str, Any] = {"on_click": "ignore", "type": "tertiary", "key": f"save_{name}_{kind}"}
             st.download_button(form.title, partial(form.write, frame), f"{name}.{form.suffix}", **saving)
     if leads_to and (cells := event["selection"]["cells"]):
         st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1

@@ -24,7 +24,10 @@ def show_trace(case: Case, system: str, operator: str) -> None:
 
 def _show_steps(case: Case, trace: Trace) -> None:
     unparsed = sum(not step.parsed for step in trace.steps)
-    cost = f"{count(len(trace.steps), 'call')}, {unparsed} unparsed; {trace.prompt_tokens:,} tokens in, {trace.reply_tokens:,} out."
+    cost = (
+        f"{count(len(trace.steps), 'call')}, {unparsed} unparsed; "
+        f"{trace.prompt_tokens:,} tokens in, {trace.reply_tokens:,} out."
+    )
     invented = "; ".join(" → ".join(triple) for triple in trace.invented)
     say(f"Exit: {EXITS.get(trace.exit or '', trace.exit)}. {cost}", invented and f"Invented: {invented}", tone="note")
     exchanges = case.view.study.reader.exchanges([key for step in trace.steps for key in step.calls])

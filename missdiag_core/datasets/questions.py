@@ -49,8 +49,8 @@ class QuestionReader:
 
     def _no_rows(self, path: Path) -> str:
         return (
-            f"{path}: no questions were found. Expected JSON Lines, a JSON array, Parquet, MetaQA text, or a table with "
-            f"a column {self._chosen.get('question', 'question')!r} (name another with --column question=NAME)."
+            f"{path}: no questions were found. Expected JSON Lines, a JSON array, Parquet, MetaQA text, or a table "
+            f"with a column {self._chosen.get('question', 'question')!r} (name another with --column question=NAME)."
         )
 
     def _rows_of(self, path: Path) -> Iterator[tuple[str, Row]]:

@@ -10,8 +10,12 @@ from missdiag_core.protocol.operators import OPERATORS
 _LOW_SHARE = 0.8
 _ADVICE = {
     "no_sources": "Give each row `sources` (or --column sources=NAME), or word the questions with the nodes' labels.",
-    "no_answer_node": "Spell the answers as the graph does, add `aliases`, or raise --hops if the support comes from --kg.",
-    "no_candidates": "The sources have no edges apart from those to an answer. Add --background files or raise --context.",
+    "no_answer_node": (
+        "Spell the answers as the graph does, add `aliases`, or raise --hops if the support comes from --kg."
+    ),
+    "no_candidates": (
+        "The sources have no edges apart from those to an answer. Add --background files or raise --context."
+    ),
 }
 
 

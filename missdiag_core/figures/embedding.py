@@ -9,17 +9,19 @@ from jinja2.utils import htmlsafe_json_dumps
 
 @cache
 def viewer_assets() -> str:
-    """Once for each page. pyvis's own templates fetch scripts from elsewhere, so only its copy of vis-network is used."""
+    """Once for each page. pyvis's templates fetch scripts from elsewhere, so we take only its vis-network."""
     library = (files("pyvis") / "templates/lib/vis-9.1.2/vis-network.min.js").read_text(encoding="utf-8")
     ours = files("missdiag_core.figures") / "assets"
     styles, script = ((ours / name).read_text(encoding="utf-8") for name in ("viewer.css", "viewer.js"))
-    return f"<style>{styles}</style><script>{library.partition('//# sourceMappingURL')[0]}</script><script>{script}</script>"
+    library = library.partition("//# sourceMappingURL")[0]
+    return f"<style>{styles}</style><script>{library}</script><script>{script}</script>"
 
 
 def viewer_element(data: dict[str, Any], switchable: bool = False) -> str:
     """With `switchable`, the viewer has buttons of its own that enlarge a panel."""
     arguments = htmlsafe_json_dumps(data | {"switchable": switchable})
-    return f'<div class="viewer"></div><script>drawViewer(document.currentScript.previousElementSibling, {arguments})</script>'
+    call = f"drawViewer(document.currentScript.previousElementSibling, {arguments})"
+    return f'<div class="viewer"></div><script>{call}</script>'
 
 
 def viewer_page(data: dict[str, Any]) -> str:

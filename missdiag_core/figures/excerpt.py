@@ -10,7 +10,7 @@ USUAL_EDGES = 30
 
 
 def excerpt(instance: Instance, removals: Iterable[Sequence[int]], most: int) -> list[int]:
-    """At most `most` edges: paths from sources to answers, then by turns each removal's first edges and what is near."""
+    """Paths from sources to answers; then, by turns, each removal's first edges and the nearest others."""
     if len(instance.edges) <= most:
         return list(range(len(instance.edges)))
     nearness = distances(instance.adjacency, [*instance.sources, *instance.answer_nodes])

@@ -48,7 +48,7 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str) -> Figure:
     for row in shown.itertuples():
         values[row_of[row.system]][row.x] = row.delta
     reach = max([_SMALLEST_RANGE, *shown["delta"].abs()])
-    colours = {"type": "heatmap", "z": values, "x": list(range(len(operators))), "y": edges, "hoverinfo": "skip"}
+    colours: Spec = {"type": "heatmap", "z": values, "x": list(range(len(operators))), "y": edges, "hoverinfo": "skip"}
     colours |= {"colorscale": _SCALE, "zmin": -reach, "zmid": 0, "zmax": reach, "xgap": 3, "ygap": 3}
     colours["colorbar"] = {
         "title": {"text": "Δ, points", "font": {"size": 13}},

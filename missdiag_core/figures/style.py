@@ -1,4 +1,4 @@
-"""What the charts share. They have no background or text colour of their own, so they suit a light page and a dark one."""
+"""What the charts share. With no background or text colour of their own, they suit light and dark pages."""
 
 import html
 import json
@@ -62,7 +62,7 @@ def hover(row: Any, *heading: str) -> str:
         lines.append(f"no interval: {row.note}")
     if pd.notna(row.n):
         lines.append(f"N {row.n:,.0f}")
-    if pd.notna(complete := getattr(row, "complete", None)):
+    if pd.notna(complete := getattr(row, "complete", float("nan"))):
         lines.append(f"complete {points(complete)}")
     return "<br>".join(lines)
 

@@ -23,7 +23,8 @@ class Gold:
         self._by_name: dict[str, list[int]] = {}
         # Answers that have aliases come first, so that an alias listed as an answer too is not counted twice.
         distinct = {self.key(answer): answer for answer in reversed(answers)}
-        for key in sorted(list(distinct)[::-1], key=lambda key: not other_names.get(key)):
+        in_order = list(reversed(distinct))
+        for key in sorted(in_order, key=lambda key: not other_names.get(key)):
             names = other_names.get(key, [])
             index = next((i for i in self._by_name.get(key, ()) if not names or keys[i] in names), len(keys))
             if index == len(keys):

@@ -46,7 +46,7 @@ class KnowledgeGraph:
         """A node's relations take turns, so that its one birthplace survives beside a thousand films."""
         if node not in self._followed:
             turns: dict[tuple[str, bool], int] = {}
-            ranked = []
+            ranked: list[tuple[int, int, tuple[str, int]]] = []
             for step in sorted(self._adjacency.get(node, ()), key=lambda step: self._sort_key(*self.edges[step[1]])):
                 head, relation, _ = self.edges[step[1]]
                 role = relation, head == node

@@ -22,7 +22,10 @@ def models(view: View) -> dict[str, list[str]]:
 def summary(view: View) -> str:
     study = view.study
     credit = f": {study.about['credit']}" if study.about.get("credit") else ""
-    return f"{study.dataset}{credit}. N = {_size(view)} of {len(study.instances):,}; {view.title} at α = {view.severity:g}."
+    return (
+        f"{study.dataset}{credit}. N = {_size(view)} of {len(study.instances):,}; "
+        f"{view.title} at α = {view.severity:g}."
+    )
 
 
 def backbones(view: View) -> str:
@@ -49,8 +52,8 @@ def protocol_paragraph(view: View) -> str:
         + (f" ({about['credit']})" if about.get("credit") else "")
         + (f", after skipping {count(about['skipped'], 'invalid row')}." if about.get("skipped") else "."),
         f"Each support graph is {support}, with {context}; the seed is {protocol['seed']}.",
-        f"From a graph of n edges, each operator ({', '.join(study.operators)}) removes α·n of its candidates, rounded half "
-        "to even, at least one and never all edges.",
+        f"From a graph of n edges, each operator ({', '.join(study.operators)}) removes α·n of its candidates, rounded "
+        "half to even, at least one and never all edges.",
         f"Δ is the mean of the complete graph's score minus the perturbed graph's, in points of {view.title}, at "
         f"α = {view.severity:g}, on the {view.cohort} cohort ({COHORTS[view.cohort]}) among the instances that all "
         f"{count(len(view.systems), 'system')} finished: N = {_size(view)}.",

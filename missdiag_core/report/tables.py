@@ -90,8 +90,8 @@ def _latex(text: str) -> str:
     def character(mark: str) -> str:
         if mark in _LATEX or _PLAIN.fullmatch(mark):
             return _LATEX.get(mark, mark)
-        letter, *accents = unicodedata.normalize("NFD", mark)
-        if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get("".join(accents))):
+        letter = (parts := unicodedata.normalize("NFD", mark))[0]
+        if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get(parts[1:])):
             return rf"\{accent}{{{letter}}}"
         code = f"{{[}}U+{ord(mark):04X}]"
         # XeLaTeX and LuaLaTeX get the character. pdfLaTeX would stop at it, and gets its number.

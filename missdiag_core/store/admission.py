@@ -57,7 +57,8 @@ def check_judge(writer: Writer, dataset: str, judge: Mapping[str, Any]) -> None:
         if changed := differences(json.loads(stored), judge):
             raise MissDiagError(
                 f"{writer.path}: semantic_f1 of {dataset!r} was scored by another judge: {changed}. "
-                "Pass the same --judge, leave the metric out with --metric, or change it for all with `missdiag rescore`."
+                "Pass the same --judge, leave the metric out with --metric, or change it for all with `missdiag "
+                "rescore`."
             )
 
 

@@ -82,7 +82,7 @@ class Writer:
         return time.monotonic() - self._committed_at >= COMMIT_SECONDS
 
     def commit(self, wait: bool = True) -> None:
-        """Store all that is queued, or none of it. Without `wait`, a busy file just puts it off until the next commit."""
+        """Store all that is queued, or none of it. Without `wait`, a busy file puts it off until the next commit."""
         for table in list(self._rows):
             self._pack(table)
         try:

@@ -102,7 +102,7 @@ def generate(network: Any, jobs: list[Job], ends: Tokens, has_stopped: Callable[
         visible = torch.cat([visible[going_on], torch.eye(len(live), dtype=torch.bool, device=network.device)], dim=1)
         tokens = [replies[index][-1] for index in live]
         depths = [len(jobs[index].prompt) + len(replies[index]) - 1 for index in live]
-        output = _forward(network, tokens, depths, visible, use_cache=True, past_key_values=output.past_key_values)
+        output = _forward(network, tokens, depths, visible, use_cache=True, cache=output.cache)
 
 
 def rank(network: Any, jobs: list[Job]) -> list[list[float]]:

@@ -69,7 +69,8 @@ def split_names(line: str, known: Collection[str]) -> list[str]:
     if normalise(line) not in known and line.startswith("[") and line.rstrip(".").endswith("]"):
         line = line.rstrip(".")[1:-1]
     pieces = re.split(r"([|;])", line)
-    names, start = [], 0
+    names: list[str] = []
+    start = 0
     while start < len(pieces):
         # The longest run of pieces that is a known name stays together.
         ends = range(min(len(pieces), start + 9), start, -1)
@@ -104,7 +105,8 @@ def parse_choices(reply: str, options: Sequence[str]) -> list[str] | None:
 
 def parse_scores(reply: str, options: Sequence[str]) -> dict[str, float] | None:
     """Each option that is followed by a number, with that number."""
-    text, scores = _THINKING.sub("", reply), {}
+    text = _THINKING.sub("", reply)
+    scores: dict[str, float] = {}
     for _, end, option in _mentions(text, options):
         if number := _SCORE.match(text, end):
             scores.setdefault(option, float(number[1]))

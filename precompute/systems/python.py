@@ -21,9 +21,9 @@ class PythonSystem(System[Settings]):
         self._target = _load(argument) if target is None else target
         self._code = _code_digest(self._target, whole_file=target is None)
         if isinstance(self._target, type):
-            takes_settings = issubclass(self._target, System)
+            kind: Any = self._target
             try:
-                self._target = self._target("", self._target.settings_type()) if takes_settings else self._target()
+                self._target = kind("", kind.settings_type()) if issubclass(kind, System) else kind()
             except Exception as error:
                 raise MissDiagError(f"python:{argument}: making one raised {error!r}.") from error
         self._batched = hasattr(self._target, "answer_batch")

@@ -1,7 +1,7 @@
 """Graphs as tensors. A batch is the disjoint union of its graphs, so nothing is padded but text."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -90,14 +90,15 @@ class Batch:
         questions = _padded(encode([example.question for example in examples]))
         relations = _padded(encode([*texts, *map(inverse_text, texts)])) if names else [part[:0] for part in questions]
         head, relation, tail = torch.tensor(edges).T.contiguous()
-        return cls(names, *questions, *relations, head, relation, tail, torch.tensor(graph), flags(seeds), flags(gold))
+        tensors = [*questions, *relations, head, relation, tail, torch.tensor(graph), flags(seeds), flags(gold)]
+        return cls(names, *tensors)
 
     def __len__(self) -> int:
         return len(self.question)
 
     def to(self, device: str) -> Self:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{name: value.to(device) for name, value in values.items() if isinstance(value, Tensor)})
+        tensors = [getattr(self, field.name).to(device) for field in fields(self)[1:]]
+        return type(self)(self.relation_names, *tensors)
 
     @cached_property
     def edge_graph(self) -> Tensor:

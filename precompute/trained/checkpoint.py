@@ -78,7 +78,8 @@ class Checkpoint:
                 )
         except OSError as error:
             raise MissDiagError(
-                f"{error.filename}: {error.strerror}. Expected a folder made by: missdiag train {kind} --out {folder} ..."
+                f"{error.filename}: {error.strerror}. Expected a folder made by: missdiag train {kind} --out {folder} "
+                "..."
             ) from error
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise MissDiagError(f"{path}: is damaged ({type(error).__name__}: {first_line(error)}).") from error

@@ -28,7 +28,7 @@ class World:
         self.countries = [head for head, relation, _ in self.edges if relation == CONTINENT]
 
     def follow(self, node: str, step: Step) -> list[tuple[str, Edge]]:
-        """The far end and the edge of each way to take `step` from `node`. A border is stored once, and runs both ways."""
+        """The far end and the edge of each way to take `step` from `node`. A border runs both ways."""
         relation, forward = step
         return [
             (edge[2] if edge[0] == node else edge[0], edge)

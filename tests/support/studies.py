@@ -15,7 +15,7 @@ HOSTILE = "<b>x</b> __a__b $x$ </script>"
 
 
 class NeverJudge:
-    settings = {"model": "never"}  # noqa: RUF012
+    settings = {"model": "never"}
 
     def equivalent(self, pairs):
         return [False] * len(pairs)

@@ -79,7 +79,8 @@ def _encoding_of(path: Path) -> str:
                 if has_utf8 or _UTF8_LETTER.search(block):
                     line += block.count(b"\n", 0, error.start)
                     raise MissDiagError(
-                        f"{path}, line {line}: the file is UTF-8 elsewhere but not here. It is cut off or mixes encodings."
+                        f"{path}, line {line}: the file is UTF-8 elsewhere but not here. It is cut off or mixes "
+                        "encodings."
                     ) from error
                 return "cp1252"
             if not block:

@@ -28,8 +28,9 @@ REASON = Prompt(
                 "evidence": "Neighbour 1: Tessick Lines operates the Orvale Ferry.\n"
                 "Neighbour 2: Mirela Dunhaven founded Tessick Lines.",
             },
-            "Answer: Mirela Dunhaven\nChain: Orvale Ferry -> Tessick Lines (Neighbour 1) -> Mirela Dunhaven (Neighbour 2)\n"
-            "Tree:\nOrvale Ferry\n  operator: Tessick Lines (Neighbour 1)\n    founder: Mirela Dunhaven (Neighbour 2)",
+            "Answer: Mirela Dunhaven\nChain: Orvale Ferry -> Tessick Lines (Neighbour 1) -> Mirela Dunhaven (Neighbour "
+            "2)\nTree:\nOrvale Ferry\n  operator: Tessick Lines (Neighbour 1)\n    founder: Mirela Dunhaven (Neighbour "
+            "2)",
         ),
     ),
 )

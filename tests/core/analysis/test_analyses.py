@@ -17,7 +17,8 @@ HEADLINE = "FROM results WHERE metric = 'exact_f1' AND severity = 0.3"
 def test_curves_equal_the_results_view(swept, metric):
     expected = query(
         swept,
-        "SELECT system, operator, severity, count(*), 100 * avg(complete_score), 100 * avg(delta) FROM results WHERE metric = ? GROUP BY ALL",
+        "SELECT system, operator, severity, count(*), 100 * avg(complete_score), 100 * avg(delta) FROM results WHERE "
+        "metric = ? GROUP BY ALL",
         metric,
     )
     found = profiles.curves(view_of(swept, metric=metric, cohort="feasible")).set_index(

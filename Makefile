@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+NETWORKS := $(foreach kind,nsm rearev nutrea,checkpoints/atlas-$(kind)/model.json)
+
+.PHONY: demo test lint install shipped-results
+
+demo: $(READY)
+	$(BIN)/missdiag demo $(if $(PORT),--port $(PORT))
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(READY)
+
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "MissDiag needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	touch $@
+
+shipped-results: $(NETWORKS)
+	$(BIN)/missdiag run --config data/demo/sweep.toml
+	$(BIN)/python -m scripts.pack_results checkpoints/demo.duckdb
+
+checkpoints/atlas-%/model.json: | $(READY)
+	$(BIN)/missdiag train $* --train atlas:train --out $(@D)

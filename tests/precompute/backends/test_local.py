@@ -1,0 +1,114 @@
+"""Real weights: flan-t5-small, and small random networks with SmolLM2's tokenizer."""
+
+import pytest
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from precompute.backends import prefix_tree
+from precompute.backends.base import Call
+from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
+
+T5, CHAT = "google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
+FACTS = ["Danube flows through Vienna.", "Vienna capital of Austria.", "Danube mouth Black Sea."]
+PROMPTS = ["\n".join([*FACTS[:count], "Question: Which river flows through Vienna?"]) for count in (1, 3, 2)]
+GENERATING = [Call("", (prompt,), 12) for prompt in PROMPTS]
+RANKING = [Call("", (prompt,), options=("Danube", "Black Sea", "Black")) for prompt in PROMPTS]
+
+
+def backend(name, **settings):
+    return load_backend(resolve_model(str(name), ModelSettings(device="cpu", **settings)))
+
+
+def texts(replies):
+    return [reply.text for reply in replies]
+
+
+def scores(replies):
+    return [score for reply in replies for score in reply.scores]
+
+
+def random_model(folder, architecture="llama", template=None):
+    tokenizer = AutoTokenizer.from_pretrained(CHAT)
+    tokenizer.chat_template = template or tokenizer.chat_template
+    sizes = {
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+    }
+    ends = {
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+        "vocab_size": len(tokenizer),
+        "initializer_range": 0.3,
+        "sliding_window": None,
+    }
+    torch.manual_seed(0)
+    network = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **sizes, **ends))
+    network.generation_config.update(do_sample=True, temperature=2.0, repetition_penalty=3.0)
+    network.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def test_both_backends_give_flan_t5_the_same_text_and_likelihoods():
+    fast, plain = backend(T5), backend(T5, backend="transformers")
+    assert (fast.model.backend, fast.model.dtype) == ("ctranslate2", "float32")
+    assert texts(fast(GENERATING)) == texts(plain(GENERATING))
+    assert fast(GENERATING)[0].text.lower() == "danube"
+    assert scores(fast(RANKING)) == pytest.approx(scores(plain(RANKING)), abs=1e-3)
+
+
+def test_a_long_prompt_is_never_cut():
+    long = Call("", ("Rhine flows through Basel. " * 170 + PROMPTS[0],), 8)
+    (reply,) = backend(T5)([long])
+    assert (reply.status, reply.text) == ("ok", backend(T5, backend="transformers")([long])[0].text)
+    assert reply.prompt_tokens > 1024
+    assert [reply.status for reply in backend(T5, max_prompt_tokens=100)([long, GENERATING[0]])] == ["too_long", "ok"]
+
+
+@pytest.mark.parametrize("architecture", ["llama", "mistral", "qwen2", "qwen3"])
+def test_sharing_prefixes_changes_nothing(tmp_path, architecture):
+    model = backend(random_model(tmp_path, architecture))
+    assert model.shares_prefixes
+    shared = model(GENERATING + RANKING)
+    model.shares_prefixes = False
+    for others in (model(GENERATING + RANKING), [model([call])[0] for call in GENERATING + RANKING]):
+        assert texts(shared) == texts(others)
+        assert scores(shared) == pytest.approx(scores(others), abs=1e-3)
+
+
+def test_a_chat_model_answers_alike_on_both_backends():
+    plain, converted = backend(CHAT), backend(CHAT, backend="ctranslate2")
+    assert "Danube" in plain(GENERATING)[0].text
+    assert texts(plain(GENERATING)) == texts(converted(GENERATING))
+    assert scores(plain(RANKING)) == pytest.approx(scores(converted(RANKING)), abs=1e-2)
+
+
+def test_instructions_move_into_the_user_turn_if_the_template_has_no_system_role(tmp_path):
+    template = (
+        "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no') "
+        "}}{% endif %}[{{ m.content }}]{% endfor %}"
+    )
+    (reply,) = backend(random_model(tmp_path, template=template))([Call("Be brief.", ("Why?",), 2)])
+    assert reply.prompt == "[Be brief.\n\nWhy?]"
+
+
+def test_batches_are_halved_when_memory_runs_out(tmp_path, monkeypatch):
+    model, generate = backend(random_model(tmp_path)), prefix_tree.generate
+    expected = texts(model(GENERATING))
+
+    def cramped(network, jobs, *more):
+        if len(jobs) > 1:
+            raise torch.OutOfMemoryError
+        return generate(network, jobs, *more)
+
+    monkeypatch.setattr(prefix_tree, "generate", cramped)
+    assert texts(model(GENERATING)) == expected
+
+
+def test_a_gpu_gets_bfloat16(monkeypatch):
+    monkeypatch.setattr("precompute.backends.resolve.has_cuda", lambda: True)
+    model = resolve_model(T5, ModelSettings())
+    assert (model.device, model.dtype, model.backend) == ("cuda", "bfloat16", "transformers")

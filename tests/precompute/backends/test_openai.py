@@ -1,0 +1,143 @@
+import threading
+import time
+
+import pytest
+
+from missdiag_core.errors import MissDiagError
+from precompute.backends.base import Call
+from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
+from precompute.systems.registry import parse_spec
+from tests.support.data import row, write_rows
+from tests.support.servers import completion, refusal, serving
+from tests.support.studies import query, sweep, view_of
+
+KEY = "made-up-test-key"
+
+
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+
+def ask(respond, count=1, **settings):
+    with serving(respond) as address:
+        backend = load_backend(resolve_model("m", ModelSettings(base_url=address, **settings)))
+        return backend([Call("Be brief.", (f"Why {number}?",), 9) for number in range(count)])
+
+
+def served(address, spec="direct:m", **settings):
+    return parse_spec(spec, {"base_url": address, "retries": 0} | settings)
+
+
+@pytest.mark.parametrize(
+    ("response", "status", "text", "cut_off"),
+    [
+        (completion("Oslo"), "ok", "Oslo", False),
+        (completion(None), "ok", "", False),
+        (completion("Os", "length"), "ok", "Os", True),
+        ((200, {}, {"choices": []}), "failed", "", False),
+        ((200, {}, b"<html>"), "failed", "", False),
+        (refusal(400, "This model's maximum context length is 8 tokens"), "too_long", "", False),
+        (refusal(500, f"bad key {KEY}"), "failed", "", False),
+        (None, "failed", "", False),
+    ],
+)
+def test_responses(response, status, text, cut_off):
+    (reply,) = ask(lambda *_: response, retries=0)
+    assert (reply.status, reply.text, reply.cut_off) == (status, text, cut_off)
+    assert KEY not in repr(reply)
+
+
+def test_retries_are_limited_and_honour_retry_after():
+    times = []
+
+    def busy(*_):
+        times.append(time.monotonic())
+        return refusal(429, "slow down", **{"Retry-After": "1"})
+
+    assert ask(busy, retries=1)[0].status == "failed"
+    assert len(times) == 2
+    assert times[1] - times[0] >= 1
+
+
+def test_a_silent_server_times_out():
+    assert ask(lambda *_: time.sleep(1), timeout=0.1, retries=0)[0].status == "failed"
+
+
+def test_concurrency_is_bounded_and_decoding_greedy():
+    slots, seen = threading.Semaphore(3), []
+
+    def respond(request, body):
+        seen.append((slots.acquire(blocking=False), body["temperature"], request.headers["Authorization"]))
+        time.sleep(0.03)
+        slots.release()
+        return completion(body["messages"][-1]["content"])
+
+    assert [reply.text for reply in ask(respond, 12, concurrency=3)] == [f"Why {number}?" for number in range(12)]
+    assert set(seen) == {(True, 0, f"Bearer {KEY}")}
+
+
+def test_a_wrong_key_or_no_address_stops_with_a_message():
+    with pytest.raises(MissDiagError, match="OPENAI_API_KEY") as error:
+        ask(lambda *_: refusal(401, f"{KEY} is wrong"))
+    assert KEY not in str(error.value)
+    with pytest.raises(MissDiagError, match="no default"):
+        resolve_model("m", ModelSettings(backend="openai"))
+
+
+def test_a_server_that_dies_halfway_costs_no_finished_work(db):
+    asked, alive = [], 40
+
+    def respond(_, body):
+        if len(asked) >= alive:
+            return None
+        asked.append(body["messages"][-1]["content"])
+        return completion("Havana")
+
+    with serving(respond) as address:
+        with pytest.raises(MissDiagError, match="calls in a row failed"):
+            sweep(db, "atlas:dev", [served(address)], limit=20)
+        assert (
+            query(db, "SELECT count(*) FROM scores")
+            == query(db, "SELECT count(*) FROM answers WHERE status = 'ok'")
+            != [(0,)]
+        )
+        alive = 10_000
+        assert sweep(db, "atlas:dev", [served(address)], limit=20) == 0
+    assert len(asked) == len(set(asked))
+    assert query(db, "SELECT count(*) FROM scores") == [(260,)]
+    assert KEY not in str([query(db, f"FROM {table}") for table in ("systems", "answers", "calls", "datasets")])
+
+
+def test_the_cache_tells_models_apart_and_serves_equal_calls(db, tmp_path):
+    asked = []
+
+    def respond(_, body):
+        asked.append(body["model"])
+        return completion(body["model"])
+
+    with serving(respond) as address:
+        sweep(
+            db,
+            write_rows(tmp_path / "d.jsonl", [row()]),
+            [served(address, f"{n}=closed_book:{m}") for n, m in ("aA", "bB", "cA")],
+        )
+    assert sorted(asked) == ["A", "B"]
+    assert query(db, "SELECT DISTINCT system, answers FROM answers ORDER BY 1") == [
+        ("a", ["A"]),
+        ("b", ["B"]),
+        ("c", ["A"]),
+    ]
+
+
+def test_one_prompt_too_long_drops_its_instance_and_fakes_no_gain(db, tmp_path):
+    def respond(_, body):
+        overflows = body["messages"][-1]["content"].count("\n") > 7
+        return refusal(400, "exceeds the context length") if overflows else completion("Danube")
+
+    data = write_rows(tmp_path / "d.jsonl", [row(1), row(2, triples=row()["triples"][:5])])
+    with serving(respond) as address:
+        assert sweep(db, data, [served(address)], context=0) == 0
+    assert query(db, "SELECT DISTINCT instance_id FROM results") == [("q2",)]
+    assert view_of(db).shared.tolist() == [False, True]
+    assert view_of(db).study.systems["too_long"].tolist() == [1]
