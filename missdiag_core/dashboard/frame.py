@@ -103,9 +103,9 @@ def _say_scope(view: View) -> None:
         "severity": study.severities,
     }
     lacking = [name for key, names in offered.items() for name in url.read_all(key) if name not in map(str, names)]
-    apart = {
-        name: why for name, why in set_apart(study, view.metric, view.severity).items() if name not in view.systems
-    }
+    wanted = url.read_all("systems") or study.systems.index
+    progress = set_apart(study, view.metric, view.severity)
+    apart = {name: why for name, why in progress.items() if name in wanted and name not in view.systems}
     say(summary(view), *(f"Left out: {name} {why}." for name, why in list(apart.items())[:4]), tone="note")
     if len(apart) > 4:
         say(f"{count(len(apart) - 4, 'more system')} left out; see Data and runs.", tone="note")

@@ -9,13 +9,13 @@ from missdiag_core.dashboard.exhibits import table
 from missdiag_core.dashboard.text import say
 from missdiag_core.dashboard.traces import show_trace
 from missdiag_core.figures.embedding import viewer_page
-from missdiag_core.figures.excerpt import USUAL_EDGES
+from missdiag_core.figures.excerpt import DRAWN_WHOLE, USUAL_EDGES
 from missdiag_core.figures.viewer import Drawing
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
 from missdiag_core.report import layouts
 
 _LAYOUTS = {"all": "Every operator", "pair": "Before and after", "one": "Enlarged"}
-_EDGE_COUNTS = (USUAL_EDGES, 60, 120)
+_EDGE_COUNTS = (USUAL_EDGES, 40, 80)
 
 
 def choose_layout() -> str:
@@ -55,7 +55,7 @@ def _show_graphs(case: Case, focus: Focus, layout: str) -> str:
     with st.container(horizontal=True):
         label = "Mark what this system read, and trace it below"
         system = url.choose(label, "trace", case.view.systems, outcomes["delta"].fillna(-101).idxmax(), width=380)
-        is_large = len(case.instance.edges) > USUAL_EDGES
+        is_large = len(case.instance.edges) > DRAWN_WHOLE
         edges = url.choose("Edges drawn", "edges", _EDGE_COUNTS, width=110) if is_large else USUAL_EDGES
     panels = {"all": case.operators, "pair": [COMPLETE, focus.operator], "one": [focus.operator]}[layout]
     # A direct system reads every edge, so in the overview the marks would only be clutter.

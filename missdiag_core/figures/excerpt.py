@@ -6,12 +6,14 @@ from itertools import chain, islice, zip_longest
 from missdiag_core.protocol.graph import distances
 from missdiag_core.protocol.instance import Instance
 
-USUAL_EDGES = 30
+DRAWN_WHOLE = 30
+USUAL_EDGES = 14
+"""How much is drawn at first of a graph with more edges than `DRAWN_WHOLE`."""
 
 
 def excerpt(instance: Instance, removals: Iterable[Sequence[int]], most: int) -> list[int]:
-    """Paths from sources to answers; then, by turns, each removal's first edges and the nearest others."""
-    if len(instance.edges) <= most:
+    """Paths from sources to answers; then, by turns, the nearest edges of each removal, and of the whole graph."""
+    if len(instance.edges) <= max(most, DRAWN_WHOLE):
         return list(range(len(instance.edges)))
     nearness = distances(instance.adjacency, [*instance.sources, *instance.answer_nodes])
 
@@ -19,8 +21,8 @@ def excerpt(instance: Instance, removals: Iterable[Sequence[int]], most: int) ->
         head, _, tail = instance.edges[position]
         return min(nearness.get(head, len(nearness)), nearness.get(tail, len(nearness)))
 
-    nearby = sorted(range(len(instance.edges)), key=near)
-    by_turns = (edge for turn in zip_longest(*removals, nearby) for edge in turn if edge is not None)
+    queues = [sorted(edges, key=near) for edges in (*removals, range(len(instance.edges)))]
+    by_turns = (edge for turn in zip_longest(*queues) for edge in turn if edge is not None)
     chosen: dict[int, None] = {}
     for edge in chain(islice(_paths(instance), most // 2), by_turns):
         chosen[edge] = None

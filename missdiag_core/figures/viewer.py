@@ -73,8 +73,8 @@ class Drawing:
         if len(self._edges) < len(instance.edges):
             note = (
                 f"Showing {len(self._edges):,} of {len(instance.edges):,} edges and {len(self._nodes):,} of "
-                f"{len(instance.nodes):,} nodes: paths from the sources to the answers, the first edges that each "
-                "operator removed, and those nearby. The rest is left out of the drawing only."
+                f"{len(instance.nodes):,} nodes: paths from the sources to the answers, and the removed and retained "
+                "edges nearest to them. The rest is left out of the drawing only."
             )
         return {"panels": [self._panel(operator) for operator in operators], "note": note, "system": self.system}
 

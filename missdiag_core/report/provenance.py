@@ -52,8 +52,8 @@ def protocol_paragraph(view: View) -> str:
         + (f" ({about['credit']})" if about.get("credit") else "")
         + (f", after skipping {count(about['skipped'], 'invalid row')}." if about.get("skipped") else "."),
         f"Each support graph is {support}, with {context}; the seed is {protocol['seed']}.",
-        f"From a graph of n edges, each operator ({', '.join(study.operators)}) removes α·n of its candidates, rounded "
-        "half to even, at least one and never all edges.",
+        f"From a graph of n edges, each operator ({', '.join(study.operators)}) removes up to α·n of its candidates, "
+        "rounded half to even, at least one and never all edges.",
         f"Δ is the mean of the complete graph's score minus the perturbed graph's, in points of {view.title}, at "
         f"α = {view.severity:g}, on the {view.cohort} cohort ({COHORTS[view.cohort]}) among the instances that all "
         f"{count(len(view.systems), 'system')} finished: N = {_size(view)}.",
@@ -65,13 +65,17 @@ def protocol_paragraph(view: View) -> str:
         sentences.append(f"Semantic F1 uses {study.judge['encoder']} at a cosine of {study.judge['threshold']}.")
     elif study.judge:
         sentences.append(f"Semantic F1 is judged by {study.judge.get('model')}.")
-    for system in view.systems:
-        settings = study.systems.at[system, "settings"]
-        if settings.get("model"):
-            how = [settings.get("backend"), settings.get("dtype"), f"{settings.get('mode')} mode", "greedy"]
-            revision = f" at revision {str(settings['revision'])[:10]}" if settings.get("revision") else ""
-            sentences.append(
-                f"{system} is {settings['kind']} on {settings['model']}{revision} ({', '.join(filter(None, how))})."
-            )
+    sentences += _how_models_ran(view)
     versions = sorted({str(study.systems.at[system, "versions"].get("missdiag")) for system in view.systems})
     return " ".join([*sentences, f"The results were made with MissDiag {' and '.join(versions)}."])
+
+
+def _how_models_ran(view: View) -> list[str]:
+    alike: dict[str, list[str]] = {}
+    for system in (system for systems in models(view).values() for system in systems):
+        kind, settings = view.study.systems.loc[system, ["kind", "settings"]]
+        revision = f" at revision {str(settings['revision'])[:10]}" if settings.get("revision") else ""
+        how = ", ".join(str(settings[key]) for key in ("backend", "dtype", "decoding") if settings.get(key))
+        mode = f", {settings.get('mode')} mode" if view.family(system) in ("prompting", "agent") else ""
+        alike.setdefault(f"{settings['model']}{revision} ({how})", []).append(f"{system} ({kind}{mode})")
+    return [f"{model} ran {', '.join(systems)}." for model, systems in alike.items()]

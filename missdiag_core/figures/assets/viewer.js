@@ -4,7 +4,7 @@ function drawViewer(root, data) {
   const FACE = "Helvetica, Arial, sans-serif";
   const THEMES = {
     light: { ink: "#262730", paper: "#ffffff", node: "#f0f2f6", source: "#dbe4f3", answer: "#fdf0b8", read: "#f0e442aa" },
-    dark: { ink: "#fafafa", paper: "#0e1117", node: "#262730", source: "#2b3a55", answer: "#574a12", read: "#f0e44255" },
+    dark: { ink: "#fafafa", paper: "#0e1117", node: "#262730", source: "#2b3a55", answer: "#574a12", read: "#f0e44266" },
   };
   let networks = [];
   let themeName = pageTheme();
@@ -43,7 +43,17 @@ function drawViewer(root, data) {
     };
   }
 
-  function styledEdge(edge, colour, theme) {
+  // How far parallel edges must bow for their labels to clear each other, in vis-network's measure.
+  function roundness(edge, panel) {
+    const [from, to] = [edge.from, edge.to].map((id) => panel.nodes[id]);
+    const [across, down] = [Math.abs(from.x - to.x), Math.abs(from.y - to.y)];
+    const length = Math.hypot(across, down) || 1;
+    const gap = Math.min((100 * length) / down, (34 * length) / across);
+    return Math.min(0.9, Math.sqrt(0.25 + (Math.abs(edge.bow) * gap) / (0.39 * length)) - 0.5) || 0;
+  }
+
+  function styledEdge(edge, panel, theme) {
+    const { colour } = panel;
     const loop = edge.from === edge.to;
     const name = edge.context ? `+ ${edge.label}` : edge.label;
     return {
@@ -54,14 +64,16 @@ function drawViewer(root, data) {
       width: edge.removed ? 2.6 : 1.3,
       dashes: edge.removed ? [8, 6] : edge.context && [1, 4],
       background: { enabled: edge.read, color: theme.read, size: 9, dashes: false },
-      smooth: !loop && edge.bow !== 0 && { type: edge.bow > 0 ? "curvedCW" : "curvedCCW", roundness: Math.min(1, 0.4 * Math.abs(edge.bow)) },
-      selfReference: { size: 18 + 12 * Math.floor(Math.abs(edge.bow) / 4), angle: Math.PI / 4 + (edge.bow * Math.PI) / 2 },
+      shadow: { enabled: edge.read && loop, color: "#c9b800", size: 6, x: 0, y: 0 },
+      // A curve even where it is straight: vis-network draws the background of curves only.
+      smooth: !loop && { type: edge.bow > 0 ? "curvedCW" : "curvedCCW", roundness: roundness(edge, panel) },
+      selfReference: { size: 24 + 12 * Math.floor(Math.abs(edge.bow) / 4), angle: Math.PI / 4 + (edge.bow * Math.PI) / 2 },
       font: {
         color: edge.removed ? colour : theme.ink,
         size: edge.removed ? 12 : 11,
         face: FACE,
-        strokeWidth: 4,
-        strokeColor: theme.paper,
+        strokeWidth: 0,
+        background: theme.paper,
       },
     };
   }
@@ -72,7 +84,7 @@ function drawViewer(root, data) {
     const looped = new Set(panel.edges.filter((edge) => edge.from === edge.to).map((edge) => edge.from));
     const span = (axis, reach) => {
       const ends = panel.nodes.flatMap((node) => {
-        const half = reach(node.label.split("\n")) + (looped.has(node.id) ? 50 : 0);
+        const half = reach(node.label.split("\n")) + (looped.has(node.id) ? 45 : 0);
         return [node[axis] - half, node[axis] + half];
       });
       return [Math.min(...ends), Math.max(...ends)];
@@ -97,7 +109,7 @@ function drawViewer(root, data) {
       canvas,
       {
         nodes: panel.nodes.map((node) => styledNode(node, theme)),
-        edges: panel.edges.map((edge) => styledEdge(edge, panel.colour, theme)),
+        edges: panel.edges.map((edge) => styledEdge(edge, panel, theme)),
       },
       {
         physics: false,

@@ -13,4 +13,4 @@ def _candidates(instance: Instance, ties: Ties, severity: float) -> list[int]:
     return ties.rising({position: block[relation] for position, (_, relation, _) in enumerate(instance.edges)})
 
 
-OPERATOR = Operator("relation", "relation by relation, the most frequent first", _candidates)
+OPERATOR = Operator("relation", "the edges of one relation after another, the most frequent first", _candidates)

@@ -73,7 +73,7 @@ def test_labels_do_not_pile_up(swept):
 
 def test_a_large_graph_opens_on_the_part_that_matters(tmp_path):
     _, data = drawn(tmp_path, [*DANUBE, *(("Austria", f"r{n % 9}", f"town {n}") for n in range(3000))])
-    assert data["note"].startswith("Showing 30 of 3,007 edges")
+    assert data["note"].startswith("Showing 14 of 3,007 edges")
     for panel in data["panels"]:
         assert {"◆ Vienna", "◆ Budapest", "★ Danube"} <= {node["label"] for node in panel["nodes"]}
-        assert 1 in [edge["removed"] for edge in panel["edges"]]
+        assert any(edge["removed"] for edge in panel["edges"])
