@@ -1,5 +1,6 @@
 """The command-line options that several commands share. Importing this stays cheap, for the sake of `--help`."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -84,6 +85,9 @@ def with_protocol(command: Callable[..., None]) -> Callable[..., None]:
 
 def launch(app: typer.Typer, name: str) -> None:
     """Run a command line. A user's mistake gets one message and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results hold Δ and any name, which a pipe on Windows or in an ASCII locale could not take.
+        sys.stdout.reconfigure(encoding="utf-8")
     LOGGER.addHandler(logging.StreamHandler(sys.stderr))
     LOGGER.propagate = False
     try:

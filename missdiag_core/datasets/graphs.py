@@ -16,6 +16,7 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.graph import Edge
 
 _HEADERS = (*TRIPLE_FIELDS, ("source", "relation", "target"), ("h", "r", "t"), ("s", "p", "o"))
+_HEADER_ADVICE = "a file with a title or further columns needs the header head, relation, tail"
 
 
 def read_graph(path: Path) -> tuple[list[Edge], dict[str, str]]:
@@ -58,7 +59,7 @@ def _without_header(rows: Iterator[tuple[str, Sequence[Any]]]) -> Iterator[Recor
         if len(cells) == 3 and not all(map(tables.is_blank, cells)):
             yield Record(place, dict(zip(_HEADERS[0], cells, strict=True)))
         elif not all(map(tables.is_blank, cells)):
-            yield Record(place, problem=f"a triple has 3 parts, and this has {len(cells)}")
+            yield Record(place, problem=f"a triple has 3 parts, and this has {len(cells)} ({_HEADER_ADVICE})")
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -59,7 +59,8 @@ class GraphBuilder:
     def term(self, value: Any) -> str:
         if isinstance(value, str) and value in self._identities:
             return self._identities[value]
-        label, identifier = split_id(text_of(value, "each part of a triple"))
+        # A pasted no-break space would make a second node that looks like the first.
+        label, identifier = split_id(text_of(value, "each part of a triple").replace("\xa0", " "))
         identity = sys.intern(identifier or label)
         if identifier:
             # One id may be labelled twice; the least label does not depend on the order of the triples.

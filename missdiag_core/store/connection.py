@@ -1,11 +1,14 @@
 """Opening a results file: briefly, patiently, and without trusting it."""
 
+import errno
 import os
+import shutil
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import duckdb
 
@@ -21,6 +24,7 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
 # the reads of many visitors, in which a sweep can write.
 _ONE_AT_A_TIME = threading.RLock()
 _RETRY_SECONDS = 0.02
+_SPARE_BYTES = 4_000_000
 
 FileState = tuple[tuple[int, int, int], ...]
 
@@ -67,13 +71,31 @@ def connect(path: Path, write: bool = False, patience: float = 30) -> Iterator[d
                 yield connection
         except duckdb.Error as error:
             if write:
-                raise MissDiagError(
-                    f"{path}: cannot be written ({first_line(error)}). What was stored is intact. If the disk is full "
-                    "or the folder is read-only, mend that and run the same command again to resume."
-                ) from error
+                raise _unwritable(path, first_line(error)) from error
             raise MissDiagError(
                 f"{path}: cannot be read; it may be cut off or damaged ({first_line(error)})."
             ) from error
+
+
+def require_room(path: Path, size: int) -> None:
+    """DuckDB rewrites some blocks in place, so a write that fails halfway can damage the file. Do not start one."""
+    needed = 2 * size + _SPARE_BYTES
+    try:
+        if shutil.disk_usage(path.resolve().parent).free < needed:
+            raise OSError(errno.ENOSPC, f"the disk has less than {needed / 1e6:,.0f} MB free")
+        # Finds a limit on the size of one file. The probe is sparse; on Windows it would not be.
+        if os.name == "posix":
+            with TemporaryFile(dir=path.resolve().parent) as probe:
+                probe.truncate(path.stat().st_size + needed)
+    except OSError as error:
+        raise _unwritable(path, str(error.strerror)) from error
+
+
+def _unwritable(path: Path, cause: str) -> MissDiagError:
+    return MissDiagError(
+        f"{path}: cannot be written ({cause}). What was stored is intact. If the disk is full or the folder is "
+        "read-only, mend that and run the same command again to resume."
+    )
 
 
 def verify(path: Path) -> None:

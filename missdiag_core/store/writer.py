@@ -102,6 +102,7 @@ class Writer:
     def _transact(self, patience: float) -> None:
         if not (self._statements or self._chunks):
             return
+        connection.require_room(self.path, sum(chunk.nbytes for _, chunk in self._chunks))
         with connection.connect(self.path, write=True, patience=patience) as database:
             # Taken off the queue first: after an error or an interrupt, nothing can then be stored twice.
             statements, chunks, self._statements, self._chunks = self._statements, self._chunks, [], []

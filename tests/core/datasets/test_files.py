@@ -77,6 +77,13 @@ def test_numbers_and_single_answers(tmp_path):
     assert (instance.id, instance.answer_nodes) == ("7", ("1969",))
 
 
+def test_stray_spaces_do_not_split_a_node(tmp_path):
+    (instance,) = read(
+        write_rows(tmp_path / "d.jsonl", [row(triples=[["Black Sea", "r", "a"], [" Black\xa0Sea ", "r", "b"]])])
+    )
+    assert sorted(instance.nodes) == ["Black Sea", "a", "b"]
+
+
 BROKEN = {
     "'question' is missing": json.dumps({key: value for key, value in row(2).items() if key != "question"}),
     "is repeated": json.dumps(row(1)),
