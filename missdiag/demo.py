@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from missdiag_core.errors import MissDiagError
+from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.notices import notify
 from missdiag_core.resources import DEMO_CONFIG, DEMO_RESULTS
 
@@ -36,7 +36,8 @@ def live_sweep(db: Path) -> None:
         require_torch(f"Running {_LIVE_MODEL}")
         notify(f"Meanwhile, a live sweep adds {_LIVE_MODEL}. The first time, it downloads about 400 MB.")
         SweepConfig.parse(values, "The demo").sweep("The demo").run(db)
-    except MissDiagError as error:
-        notify(f"Skipping the live sweep. {error}\nThe dashboard goes on with the shipped results.")
+    except Exception as error:  # a broken install of torch can raise anything
+        cause = error if isinstance(error, MissDiagError) else first_line(error)
+        notify(f"Skipping the live sweep. {cause}\nThe dashboard goes on with the shipped results.")
     else:
-        notify(f"The live sweep has finished. Reload the page to see direct:{_LIVE_MODEL} among the others.")
+        notify(f"The live sweep has finished. Press “Show new results” to see direct:{_LIVE_MODEL} among the others.")

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
@@ -18,7 +19,12 @@ from missdiag_core.store.connection import verify
 _HOST = "127.0.0.1"
 _USUAL_PORTS = range(8501, 8600)
 # Flags outrank a user's own Streamlit settings, which might open the server to the network.
-_FLAGS = [f"--server.address={_HOST}", "--server.headless=true", "--browser.gatherUsageStats=false"]
+_FLAGS = [
+    f"--server.address={_HOST}",
+    "--server.headless=true",
+    "--browser.gatherUsageStats=false",
+    "--logger.level=warning",
+]
 
 
 @contextmanager
@@ -27,10 +33,12 @@ def serving(db: Path, port: int | None) -> Iterator[None]:
     if db.exists() and (db.is_dir() or db.stat().st_size):
         verify(db)
     port = _free_port(port)
-    command = [sys.executable, "-m", "streamlit", "run", str(ROOT / "app.py"), f"--server.port={port}", *_FLAGS]
+    command = [sys.executable, "-m", __name__, "run", str(ROOT / "app.py"), f"--server.port={port}", *_FLAGS]
     environment = os.environ | {DATABASE_VARIABLE: str(db.absolute())}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        command, cwd=ROOT, env=environment, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+    ) as server:
         try:
             while server.poll() is None and not _listens(port):
                 time.sleep(0.05)
@@ -55,3 +63,16 @@ def _free_port(wanted: int | None) -> int:
         with suppress(OSError), socket.create_server((_HOST, port)):
             return port
     raise MissDiagError(f"The port {wanted or _USUAL_PORTS[0]} is in use or not allowed. Choose another with --port.")
+
+
+def _leave_with_parent() -> None:
+    """Standard input closes however the parent ends, so that no server is left behind."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    from streamlit.web.cli import main
+
+    Thread(target=_leave_with_parent, daemon=True).start()
+    main(prog_name="streamlit")

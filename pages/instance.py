@@ -61,9 +61,8 @@ def body(view: View) -> None:
     if current is None:
         say("No instance matches. Widen the search, or list them all.", tone="warning")
         return
-    # Written down, so that the question stays while the severity or the operator changes.
-    if url.read_all("instance") != [current]:
-        url.write(instance=current)
+    # So that the question stays while the severity or the operator changes.
+    url.hold(instance=current)
     with st.container(horizontal=True, vertical_alignment="center"):
         show_steps(view, ids, current, focus.operator)
         layout = choose_layout()

@@ -37,7 +37,7 @@ def chart(figure: Figure, name: str, alt: str, leads_to: Callable[[dict[str, Any
             f'<button data-chart="{name}" data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png")
         )
         st.html(f'<div class="saving">{"".join(buttons)}</div>')
-    for point in event["selection"]["points"]:
+    for point in event["selection"]["points"][:1]:
         if (keys := point.get("customdata")) and (parameters := leads_to(json.loads(keys[0]))):
             open_instances({"list": True, **parameters})
 

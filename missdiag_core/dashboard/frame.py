@@ -20,7 +20,7 @@ from missdiag_core.store.reader import fill_command
 
 _HERE = files("missdiag_core.dashboard")
 _STYLES = f"<style>{(_HERE / 'page.css').read_text(encoding='utf-8')}</style>"
-_SCRIPT = f"<script>{(_HERE / 'saving.js').read_text(encoding='utf-8')}</script>"
+_SCRIPT = f"<script>{(_HERE / 'page.js').read_text(encoding='utf-8')}</script>"
 _WATCH_SECONDS = 4
 
 
@@ -36,6 +36,7 @@ def show_page(
     A page that does not show the user's results gives `without_results`, to run when there are none.
     """
     navigation.ensure_navigation()
+    url.hold()
     title = navigation.TITLES[name]
     st.set_page_config(page_title=f"{title} · MissDiag", layout="wide", initial_sidebar_state=270)
     st.html(_STYLES)

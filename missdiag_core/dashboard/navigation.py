@@ -1,7 +1,8 @@
 """The pages, and links between them that carry the filters along."""
 
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
+from uuid import uuid4
 
 import streamlit as st
 from streamlit.navigation.page import Page
@@ -55,5 +56,9 @@ def link(page: str, label: str, **parameters: Any) -> None:
     st.page_link(_script(page), label=label, query_params=url.carried(parameters), icon=":material/arrow_forward:")
 
 
-def open_instances(parameters: Mapping[str, Any]) -> NoReturn:
-    st.switch_page(_script("instance"), query_params=url.carried(parameters))
+def open_instances(parameters: Mapping[str, Any]) -> None:
+    """Has the browser follow a hidden link. `st.switch_page` would take two steps of the Back button, not one."""
+    name = f"jump_{uuid4().hex}"
+    with st.container(key=name):
+        link("instance", "Instances", **parameters)
+        st.html(f"<script>window.followLink('{name}')</script>", unsafe_allow_javascript=True)

@@ -7,6 +7,7 @@ import streamlit as st
 
 Option = TypeVar("Option")
 CARRIED = ("dataset", "systems", "metric", "severity", "cohort", "pin")
+_HELD = "held"
 
 
 def read_all(key: str) -> list[str]:
@@ -20,11 +21,14 @@ def read(key: str, options: Sequence[Option], default: Any = None) -> Any:
 
 
 def write(**values: Any) -> None:
-    for key, value in values.items():
-        if texts := _texts(value):
-            st.query_params[key] = texts
-        else:
-            st.query_params.pop(key, None)
+    """All at once, since each write is a step of the Back button. An empty value removes its key."""
+    merged = {key: read_all(key) for key in st.query_params} | {key: _texts(value) for key, value in values.items()}
+    st.query_params.from_dict({key: texts for key, texts in merged.items() if texts})
+
+
+def hold(**values: Any) -> None:
+    """Defaults to write down with the next change. Writing them at once would add a step to the Back button."""
+    st.session_state[_HELD] = values
 
 
 def carried(more: Mapping[str, Any] | None = None) -> dict[str, list[str]]:
@@ -41,7 +45,11 @@ def _texts(value: Any) -> list[str]:
 def _bound(key: str, value: Any, resets: Sequence[str] = ()) -> dict[str, Any]:
     """The arguments that make a widget show `value`, and write its changes to the URL."""
     st.session_state[name := f"url_{key}"] = value
-    return {"key": name, "on_change": lambda: write(**dict.fromkeys(resets), **{key: st.session_state[name]})}
+
+    def changed() -> None:
+        write(**st.session_state.get(_HELD, {}) | dict.fromkeys(resets) | {key: st.session_state[name]})
+
+    return {"key": name, "on_change": changed}
 
 
 def choose(

@@ -87,6 +87,22 @@ def test_from_a_heatmap_cell_to_a_pinned_instance_in_an_offline_report(page, add
     expect(page.locator(".viewer canvas")).to_have_count(1)
 
 
+def test_the_question_stays_under_a_new_severity_and_back_leads_back(page, address):
+    page.goto(address)
+    page.locator(".st-key-chart_profiles .barlayer .point").first.click(force=True)
+    question = page.locator(".said.question").first.inner_text()
+    page.get_by_test_id("stSidebar").get_by_text("0.5", exact=True).click()
+    expect(page.get_by_text("at α = 0.5.")).to_be_visible()
+    settled(page)
+    expect(page.locator(".said.question").first).to_have_text(question)
+    page.go_back()
+    expect(page.get_by_text("at α = 0.3.")).to_be_visible()
+    page.go_back()
+    expect(page.locator(".st-key-chart_profiles .barlayer .point").first).to_be_attached()
+    settled(page)
+    assert urlsplit(page.url).path == "/"
+
+
 def test_a_deep_link_restores_its_view_on_a_fresh_server(page, swept):
     asked = {"systems": "hub", "metric": "recall", "severity": "0.5", "cohort": "feasible"}
     with dashboard("dashboard", swept) as (address, _):

@@ -10,3 +10,10 @@ window.saveChart ??= (event) => {
   window.Plotly.downloadImage({ data: plot.data, layout }, { format, filename: chart, ...size });
 };
 document.addEventListener("click", window.saveChart);
+
+// The link may be drawn a moment after the script that asks for it.
+window.followLink = (name, tries = 100) => {
+  const link = document.querySelector(`.st-key-${name} a`);
+  if (link) link.click();
+  else if (tries) setTimeout(window.followLink, 30, name, tries - 1);
+};
