@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 Fields = Mapping[str, str]
 
@@ -15,6 +16,8 @@ class Prompt:
     brief: str
     """The whole prompt for an encoder-decoder model, which does better with few words: a template over the fields."""
     examples: tuple[tuple[Fields, str], ...] = ()
+    cue: str = ""
+    """The last line of each turn, for a chat model."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,17 @@ class Style:
 
     def lay_out(self, prompt: Prompt, fields: Fields, reply_format: str, examples: bool) -> tuple[str, tuple[str, ...]]:
         """The instructions and the turns."""
-        write = _labelled if self.chat else prompt.brief.format_map
+        write = partial(_labelled, cue=prompt.cue) if self.chat else prompt.brief.format_map
         shots = prompt.examples[: self.examples if examples else 0]
         turns = (*(turn for asked, told in shots for turn in (write(asked), told)), write(fields))
         return f"{prompt.task} {reply_format}".strip() if self.chat else "", turns
 
 
-def _labelled(fields: Fields) -> str:
+def _labelled(fields: Fields, cue: str) -> str:
     def line(name: str, value: str) -> str:
         gap = "\n" if name in ("facts", "options") or "\n" in value else " "
         return f"{name.replace('_', ' ').capitalize()}:{gap}{value}"
 
-    return "\n".join(line(name, value) for name, value in fields.items())
+    # Given the facts last, a small model goes on with the list instead of answering.
+    names = sorted(fields, key=lambda name: name not in ("facts", "evidence"))
+    return "\n".join(filter(None, [*(line(name, fields[name]) for name in names), cue]))

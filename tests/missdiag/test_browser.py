@@ -176,4 +176,5 @@ def test_the_demo_carries_on_without_the_model_hub(page, tmp_path):
         assert any("Skipping the live sweep" in line for line in demo.stderr)
         page.goto(address)
         expect(page.get_by_text("template-generated")).to_be_visible()
-        expect(page.locator(".barlayer .point")).to_have_count(16 * 4)
+        for family in ("TRAINED", "PROMPTING", "AGENT", "DIRECT", "CONTROL"):
+            expect(page.locator(".ytick").get_by_text(family, exact=True)).to_be_visible()

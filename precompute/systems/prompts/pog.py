@@ -48,7 +48,12 @@ ENOUGH = Prompt(
         (_ASKED | {"memory": _MEMORY, "facts": shared.FOUNDER_FACT}, "Yes. Answer: Mirela Dunhaven"),
     ),
 )
-ANSWER = Prompt("answer", "Answer the question from the memory and the facts.", "{memory}\n" + shared.ANSWER.brief)
+ANSWER = Prompt(
+    "answer",
+    "Answer the question from the memory and the facts.",
+    "{memory}\n" + shared.ANSWER.brief,
+    cue=shared.NAME_ONLY,
+)
 REFLECT = Prompt(
     "go back?",
     "The search is about to explore the next entities. Decide whether entities that it passed earlier should be "

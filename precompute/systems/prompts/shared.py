@@ -6,6 +6,7 @@ QUESTION = "Who founded the company that runs the Orvale Ferry?"
 OPERATOR_FACT = "Orvale Ferry operator Tessick Lines."
 FOUNDER_FACT = "Tessick Lines founded by Mirela Dunhaven."
 BOTH_FACTS = f"{OPERATOR_FACT}\n{FOUNDER_FACT}"
+NAME_ONLY = "Answer (name only):"
 
 ANSWER = Prompt(
     "answer",
@@ -21,6 +22,7 @@ ANSWER = Prompt(
             "Skelder | Wend Beck",
         ),
     ),
+    NAME_ONLY,
 )
 
 CLOSED_BOOK = Prompt(
@@ -28,6 +30,7 @@ CLOSED_BOOK = Prompt(
     "Answer the question from your own knowledge.",
     "Question: {question}",
     (({"question": "Which tool is made for driving nails?"}, "hammer"),),
+    NAME_ONLY,
 )
 
 ENOUGH = Prompt(

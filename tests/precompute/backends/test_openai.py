@@ -132,7 +132,7 @@ def test_the_cache_tells_models_apart_and_serves_equal_calls(db, tmp_path):
 
 def test_one_prompt_too_long_drops_its_instance_and_fakes_no_gain(db, tmp_path):
     def respond(_, body):
-        overflows = body["messages"][-1]["content"].count("\n") > 7
+        overflows = body["messages"][-1]["content"].count("\n") > 8
         return refusal(400, "exceeds the context length") if overflows else completion("Danube")
 
     data = write_rows(tmp_path / "d.jsonl", [row(1), row(2, triples=row()["triples"][:5])])

@@ -191,7 +191,7 @@ class TestGenerateOnGraph:
         assert (run.answer.answers, run.answer.trace.invented) == (["Invented"], [("Bob", "r2", "Invented")])
         assert "Bob r2 Invented" in run.prompts("think and act")[2]
         assert run.prompts("think and act")[3].endswith("Search[Invented]\nObservation:\n(none)")
-        assert run.prompts("generate triples")[0].endswith("Facts:\nAnn r1 Bob.")
+        assert run.prompts("generate triples")[0].startswith("Facts:\nAnn r1 Bob.\nMissing:")
 
     def test_unknown_erases_the_invention_and_searches_on(self):
         last = self.run(CHAIN, "Search[Ann]", "Generate[r2 of Bob]", "Finish[unknown]", "Finish[Cy]").calls[-1][1]
