@@ -55,13 +55,16 @@ def table(
     for column in frame.select_dtypes(float):
         # Here and not in the browser, which would round a half the other way than our charts and downloads do.
         shown[column] = [round(value, 1) + 0.0 for value in shown[column].tolist()]
-    decimals = {column: st.column_config.NumberColumn(format="%.1f") for column in frame.select_dtypes(float)}
+    columns = {column: st.column_config.NumberColumn(format="%.1f") for column in frame.select_dtypes(float)}
+    if "System" in frame:
+        # The grid sizes a column by its first rows, and would clip a longer name further down.
+        columns["System"] = st.column_config.TextColumn(width=min(360, 30 + 7 * int(frame["System"].str.len().max())))
     settings: dict[str, Any] = {"height": _ROW_PIXELS * (min(len(shown), most_rows) + 1) + 2, "row_height": _ROW_PIXELS}
     if leads_to:
         # A new key for each jump, so that the row is not still selected on coming back.
         key = f"table_{name}_{st.session_state.get('jumps', 0)}"
         settings |= {"key": key, "on_select": "rerun", "selection_mode": "single-cell"}
-    event: Any = st.dataframe(shown, hide_index=True, placeholder="", column_config=decimals, **settings)
+    event: Any = st.dataframe(shown, hide_index=True, placeholder="", column_config=columns, **settings)
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center", key=f"saving_{name}"):
         if len(pages) > 1:
             hidden: dict[str, Any] = {"label_visibility": "collapsed", "width": 170}

@@ -8,7 +8,7 @@ from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import table
 from missdiag_core.dashboard.text import say
 from missdiag_core.dashboard.traces import show_trace
-from missdiag_core.figures.embedding import viewer_page
+from missdiag_core.figures.embedding import viewer_height, viewer_page
 from missdiag_core.figures.excerpt import DRAWN_WHOLE, USUAL_EDGES
 from missdiag_core.figures.viewer import Drawing
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
@@ -60,7 +60,6 @@ def _show_graphs(case: Case, focus: Focus, layout: str) -> str:
     panels = {"all": case.operators, "pair": [COMPLETE, focus.operator], "one": [focus.operator]}[layout]
     # A direct system reads every edge, so in the overview the marks would only be clutter.
     marked = None if case.view.family(system) == "direct" and layout == "all" else system
-    graphs.iframe(
-        viewer_page(Drawing(case, marked, edges).data(panels)), alt="The question's graph under each operator"
-    )
+    data = Drawing(case, marked, edges).data(panels)
+    graphs.iframe(viewer_page(data), height=viewer_height(data), alt="The question's graph under each operator")
     return system

@@ -26,3 +26,9 @@ def viewer_element(data: dict[str, Any], switchable: bool = False) -> str:
 
 def viewer_page(data: dict[str, Any]) -> str:
     return f'<!doctype html><meta charset="utf-8">{viewer_assets()}<body style="margin:0">{viewer_element(data)}</body>'
+
+
+def viewer_height(data: dict[str, Any]) -> int:
+    """In pixels, after `viewer.css`, with room for two lines of legend and of note."""
+    panels = len(data["panels"])
+    return (650 if panels == 1 else 378 * ((panels + 1) // 2)) + 58 + 44 * bool(data["note"])
