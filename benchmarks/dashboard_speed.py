@@ -24,7 +24,7 @@ _REDRAW = """async (click) => {
   const target = [...document.querySelectorAll(click.among)].find((each) => each.textContent === click.label);
   const before = text(), started = performance.now();
   target.click();
-  while (!text() || text() === before) await frame();
+  while (!text() || text() === before) await new Promise((resolve) => setTimeout(resolve, 10));
   await frame();
   return (performance.now() - started) / 1000;
 }"""

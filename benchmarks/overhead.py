@@ -1,6 +1,7 @@
 """All that a sweep does apart from its systems: planning, scoring and storing. Also the command line's start."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -11,19 +12,27 @@ from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.reader import Reader
 from precompute.sweep import Sweep
-from precompute.systems.registry import parse_spec
+from precompute.systems.registry import SystemSpec
+
+
+class Idle:
+    """A system that costs nothing, but whose answers vary."""
+
+    def answer_batch(self, inputs: Sequence[missdiag.SystemInput]) -> list[list[str]]:
+        return [[task.edges[0][2]] for task in inputs]
 
 
 def main() -> None:
     scorer = Scorer([name for name, metric in METRICS.items() if not metric.semantic])
-    for systems in (1, 13):
+    dataset = missdiag.load("atlas:train")
+    for systems in (13, 1):
+        specs = [SystemSpec(f"idle {number}", "python", "Idle", target=Idle()) for number in range(systems)]
         with TemporaryDirectory() as folder:
-            db, specs = Path(folder) / "overhead.duckdb", [parse_spec(f"hub {number}=hub") for number in range(systems)]
             started = time.perf_counter()
-            Sweep(missdiag.load("atlas:train"), specs, scorer, quiet=True).run(db)
+            Sweep(dataset, specs, scorer, quiet=True).run(db := Path(folder) / "overhead.duckdb")
             seconds = time.perf_counter() - started
             ((answers,),) = Reader(db).rows("SELECT count(*) FROM answers")
-        print(f"{systems} × hub: {answers:,} conditions in {seconds:.1f} s, {answers / seconds:,.0f} a second")
+        print(f"{systems} idle: {answers:,} conditions in {seconds:.1f} s, {answers / seconds:,.0f} a second")
     print(f"missdiag --help: {median(measure([*MISSDIAG, '--help']).seconds for _ in range(9)):.2f} s")
 
 

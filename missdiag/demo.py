@@ -12,6 +12,9 @@ from missdiag_core.notices import notify
 from missdiag_core.resources import DEMO_CONFIG, DEMO_RESULTS
 
 _LIVE_MODEL = "google/flan-t5-small"
+# With examples, so that its prompts are new and the shipped call cache cannot answer them.
+_LIVE_NAME = "flan-t5-small, 2-shot"
+_LIVE_SYSTEM = {"spec": f"{_LIVE_NAME}=direct:{_LIVE_MODEL}", "examples": 2}
 
 
 @contextmanager
@@ -30,14 +33,16 @@ def live_sweep(db: Path) -> None:
     shipped = tomllib.loads(DEMO_CONFIG.read_text(encoding="utf-8"))
     values = {key: shipped[key] for key in ("data", "protocol")} | {
         "db": str(db),
-        "system": [{"spec": f"direct:{_LIVE_MODEL}"}],
+        "system": [_LIVE_SYSTEM],
     }
     try:
         require_torch(f"Running {_LIVE_MODEL}")
-        notify(f"Meanwhile, a live sweep adds {_LIVE_MODEL}. The first time, it downloads about 400 MB.")
+        notify(
+            f"Meanwhile, a live sweep adds {_LIVE_MODEL} with two examples. The first time, it downloads about 400 MB."
+        )
         SweepConfig.parse(values, "The demo").sweep("The demo").run(db)
     except Exception as error:  # a broken install of torch can raise anything
         cause = error if isinstance(error, MissDiagError) else first_line(error)
         notify(f"Skipping the live sweep. {cause}\nThe dashboard goes on with the shipped results.")
     else:
-        notify(f"The live sweep has finished. Press “Show new results” to see direct:{_LIVE_MODEL} among the others.")
+        notify(f"The live sweep has finished. Press “Show new results” to see “{_LIVE_NAME}” among the others.")

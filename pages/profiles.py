@@ -16,8 +16,8 @@ def body(view: View) -> None:
     orphans = style.ORPHANS_NOTE if profile["keeps_orphans"].any() else ""
     say(findings.operator_meanings(view), orphans, provenance.backbones(view), tone="note")
 
-    by_system = profile.drop_duplicates("system") if layouts.one_cohort(profile) else profile
-    keys = ("system",) if layouts.one_cohort(profile) else ("system", "operator")
+    keys = ["system"] if layouts.one_cohort(profile) else ["system", "operator"]
+    by_system = profile.drop_duplicates(keys)
     with url.fold("As the paper's table", "table") as part:
         if part.open:
             table(layouts.profile_table(profile), "profile", by_row(by_system, *keys))

@@ -1,5 +1,6 @@
 """The command-line options that several commands share. Importing this stays cheap, for the sake of `--help`."""
 
+import gc
 import io
 import logging
 import sys
@@ -85,6 +86,8 @@ def with_protocol(command: Callable[..., None]) -> Callable[..., None]:
 
 def launch(app: typer.Typer, name: str) -> None:
     """Run a command line. A user's mistake gets one message and no traceback."""
+    # Graphs are millions of small tuples with no cycles, which the default threshold would scan again and again.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results hold Δ and any name, which a pipe on Windows or in an ASCII locale could not take.
         sys.stdout.reconfigure(encoding="utf-8")

@@ -1,14 +1,20 @@
 """Each system's Δ under each operator, at one severity or at all."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.statistics import Array, estimate, with_holm
+from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 
 PUBLIC_COLUMNS = ["dataset", "system", "operator", "severity", "metric", "n", "complete", "delta", "ci_low", "ci_high"]
+_ABOUT = ["system", "family", "keeps_orphans"]
+# Pages and visitors ask for the same few profiles again and again. They are forgotten with their study.
+_KNOWN: WeakKeyDictionary[Study, dict[object, pd.DataFrame]] = WeakKeyDictionary()
+_MOST_KNOWN = 200
 
 
 def mean_over(values: Array, chosen: Array) -> Array:
@@ -18,25 +24,40 @@ def mean_over(values: Array, chosen: Array) -> Array:
 
 def profile(view: View) -> pd.DataFrame:
     """One row per system and operator, in points."""
-    study, parts = view.study, []
-    edges = (study.instances["support_edges"] + study.instances["context_edges"]).to_numpy()
-    for position, operator in enumerate(study.operators):
-        rows = view.included[:, position]
-        removed = view.removals.support[:, position] + view.removals.context[:, position]
-        outside = view.shared & ~rows
-        columns = {
-            "system": view.systems,
-            "family": list(map(view.family, view.systems)),
-            "keeps_orphans": study.systems.loc[view.systems, "keeps_orphans"].to_numpy(),
-            "operator": operator,
-            "complete": mean_over(view.complete, rows),
-            "realised": float(mean_over(removed / np.maximum(edges, 1), rows)),
-            "n_outside": outside.sum(),
-            "complete_outside": mean_over(view.complete, outside),
-        }
-        parts.append(pd.DataFrame(columns).join(estimate(view.delta[:, rows, position], view.groups[rows])))
-    table = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
-    return with_holm(table.assign(dataset=study.dataset, severity=view.severity, metric=view.metric))
+    known = _KNOWN.setdefault(view.study, {})
+    if len(known) > _MOST_KNOWN:
+        known.clear()
+    if (table := known.get(key := (tuple(view.systems), view.metric, view.severity, view.cohort))) is None:
+        table = known[key] = _profile(view)
+    return table.copy(deep=False)
+
+
+def _profile(view: View) -> pd.DataFrame:
+    study, systems = view.study, view.study.systems.loc[view.systems]
+    cohorts = list(view.included.T)
+    if view.cohort == "common":
+        # One resampling serves all the operators.
+        stacked = view.delta[:, cohorts[0]].transpose(2, 0, 1).reshape(len(cohorts) * len(systems), cohorts[0].sum())
+        estimates = estimate(stacked, view.groups[cohorts[0]])
+    else:
+        parts = (estimate(view.delta[:, rows, at], view.groups[rows]) for at, rows in enumerate(cohorts))
+        estimates = pd.concat(parts, ignore_index=True)
+    edges = np.maximum(1, (study.instances["support_edges"] + study.instances["context_edges"]).to_numpy())
+    removed = (view.removals.support + view.removals.context).T / edges
+    of_system = {
+        name: np.tile(values.to_numpy(), len(cohorts)) for name, values in systems.reset_index()[_ABOUT].items()
+    }
+    of_operator = {
+        "operator": study.operators,
+        "realised": [mean_over(shares, rows) for shares, rows in zip(removed, cohorts, strict=True)],
+        "n_outside": [(view.shared & ~rows).sum() for rows in cohorts],
+    }
+    columns = of_system | {name: np.repeat(values, len(systems)) for name, values in of_operator.items()}
+    columns["complete"] = np.concatenate([mean_over(view.complete, rows) for rows in cohorts])
+    columns["complete_outside"] = np.concatenate([mean_over(view.complete, view.shared & ~rows) for rows in cohorts])
+    table = pd.DataFrame(columns | {"dataset": study.dataset, "severity": view.severity, "metric": view.metric})
+    by_system = np.arange(len(table)).reshape(len(cohorts), len(systems)).T.ravel()
+    return with_holm(table.join(estimates).iloc[by_system].reset_index(drop=True))
 
 
 def curves(view: View) -> pd.DataFrame:

@@ -45,7 +45,7 @@ def ensure_navigation() -> None:
 
 def menu() -> None:
     carried = url.carried()
-    with st.container(gap=None):
+    with st.container(gap=None, key="menu"):
         for section, pages in SECTIONS.items():
             st.html(f'<div class="section">{section}</div>')
             for name, title in pages.items():

@@ -1,6 +1,7 @@
 """The profile heatmap: systems, grouped by family, against operators."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -31,10 +32,10 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str) -> Figure:
     operators = list(profile["operator"].unique())
     systems = profile.drop_duplicates("system")
     edges, labels, row_of = [0.0], [], {}
-    for family, members in systems.groupby("family", sort=False):
+    for family, members in groupby(systems.itertuples(), key=attrgetter("family")):
         edges.append(edges[-1] + _HEADING_ROWS)
         labels.append(f"<b>{style.plain(family).upper()}</b>")
-        for row in members.itertuples():
+        for row in members:
             row_of[row.system] = len(labels)
             edges.append(edges[-1] + 1)
             labels.append(style.system_label(row))
@@ -102,11 +103,13 @@ def _targets(cells: pd.DataFrame) -> Spec:
 
 
 def _texts(cells: pd.DataFrame) -> Spec:
-    placed = [(row.x, row.y, _cell_text(row)) for row in cells.itertuples()]
-    for y, rows in cells.groupby("y"):
-        complete = dict.fromkeys(map(points, (rows["complete"].min(), rows["complete"].max())))
-        counts = dict.fromkeys(f"{count:,}" for count in (rows["n"].min(), rows["n"].max()))
-        placed += [(_COMPLETE_X, y, " to<br>".join(complete)), (_N_X, y, " to<br>".join(counts))]
+    every = list(cells.itertuples())
+    placed = [(row.x, row.y, _cell_text(row)) for row in every]
+    for y in {row.y: None for row in every}:
+        scored = [row for row in every if row.y == y and row.n]
+        for x, name, write in ((_COMPLETE_X, "complete", points), (_N_X, "n", "{:,}".format)):
+            values = sorted(getattr(row, name) for row in scored)
+            placed.append((x, y, " to<br>".join(dict.fromkeys(map(write, values[:1] + values[-1:])))))
     x, y, text = map(list, zip(*placed, strict=True))
     return {"type": "scatter", "mode": "text", "x": x, "y": y, "text": text, "hoverinfo": "skip"}
 

@@ -54,7 +54,7 @@ def _with_baseline(table: pd.DataFrame, key: str, names: pd.Series) -> pd.DataFr
 
 def one_cohort(profile: pd.DataFrame) -> bool:
     """Whether a system's operators share their N and complete score."""
-    return bool((profile.groupby("system")[["n", "complete"]].nunique() <= 1).all(axis=None))
+    return len(profile.drop_duplicates(["system", "n", "complete"])) == profile["system"].nunique()
 
 
 def profile_table(profile: pd.DataFrame) -> pd.DataFrame:
