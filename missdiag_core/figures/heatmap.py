@@ -110,8 +110,8 @@ def _texts(cells: pd.DataFrame) -> Spec:
         for x, name, write in ((_COMPLETE_X, "complete", points), (_N_X, "n", "{:,}".format)):
             values = sorted(getattr(row, name) for row in scored)
             placed.append((x, y, " to<br>".join(dict.fromkeys(map(write, values[:1] + values[-1:])))))
-    x, y, text = map(list, zip(*placed, strict=True))
-    return {"type": "scatter", "mode": "text", "x": x, "y": y, "text": text, "hoverinfo": "skip"}
+    across, down, text = map(list, zip(*placed, strict=True))
+    return {"type": "scatter", "mode": "text", "x": across, "y": down, "text": text, "hoverinfo": "skip"}
 
 
 def _cell_text(row: Any) -> str:
