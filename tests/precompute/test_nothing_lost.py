@@ -6,6 +6,7 @@ import random
 import resource
 import signal
 import time
+from functools import partial
 
 import pytest
 
@@ -50,7 +51,9 @@ class Job:
         return os.environ | {"DIARY": str(self.diary), "PAUSE": str(pause)}
 
     def start(self, db, pause, *more):
-        return started(*self.arguments(db, *more), env=self.environment(pause))
+        # A test run that was started in the background would hand down its deafness to Ctrl-C.
+        hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        return started(*self.arguments(db, *more), env=self.environment(pause), preexec_fn=hearing)
 
     def finish(self, db, *more, **options):
         return missdiag(*self.arguments(db, *more), env=self.environment(), **options)
