@@ -7,12 +7,13 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import cause_bars, exit_bars
+from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.report import layouts
 from missdiag_core.store.records import EXITS
 
 
 def to_exit(point: dict[str, Any]) -> dict[str, Any]:
-    return point | ({"operator": None, "exit_under": "complete"} if point["operator"] == "complete" else {})
+    return point | ({"operator": None, "exit_under": COMPLETE} if point["operator"] == COMPLETE else {})
 
 
 def show_exits(view: View) -> None:

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from missdiag_core.analysis import profiles, published
+from missdiag_core.analysis.causes import EXACT
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import chart, table
@@ -10,15 +11,15 @@ from missdiag_core.figures.bars import metric_bars, slice_bars
 from missdiag_core.figures.heatmap import profile_heatmap
 from missdiag_core.report import layouts
 
-PAPERS = {"metric": "exact_f1", "severity": published.SEVERITY}
+PAPERS = {"metric": EXACT, "severity": published.SEVERITY}
 
 
 def body(view: View | None = None) -> None:
     say(published.CREDIT, tone="finding")
     rows = published.published_profile()
-    comparable = view and PAPERS["metric"] in view.study.metrics and published.SEVERITY in view.study.severities
+    comparable = view and EXACT in view.study.metrics and published.SEVERITY in view.study.severities
     if view and comparable and (pairs := published.counterparts(view.study, view.systems)):
-        own = profiles.profile(replace(view, metric="exact_f1", severity=published.SEVERITY))
+        own = profiles.profile(replace(view, metric=EXACT, severity=published.SEVERITY))
         rows = published.beside_published(own, rows, pairs)
         say(
             f"A row without “(published)” is yours, on {view.study.dataset}, in exact F1 at α = {published.SEVERITY}. "

@@ -5,6 +5,7 @@ import pandas as pd
 
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.view import View
+from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 
 EXACT, SEMANTIC = "exact_f1", "semantic_f1"
@@ -61,7 +62,7 @@ def exits_taken(view: View) -> pd.DataFrame:
     """The exit of each pipeline on each instance of the view, for the complete graph and each operator."""
     study = view.study
     instances, operators = np.nonzero(np.column_stack([view.included, view.included.any(1)]))
-    names = np.array([*study.operators, "complete"])[operators]
+    names = np.array([*study.operators, COMPLETE])[operators]
     return study.reader.frame(
         "SELECT system, operator, instance_id, exit FROM traces JOIN conditions USING (dataset, instance_id, "
         "graph_key) JOIN included USING (instance_id, operator) WHERE dataset = ? AND exit IS NOT NULL "

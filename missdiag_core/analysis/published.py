@@ -23,7 +23,7 @@ def _long(name: str, keys: list[str]) -> pd.DataFrame:
 
 def published_profile() -> pd.DataFrame:
     table = _long("profiles", ["family", "system", "kind", "n", "complete"])
-    return table.assign(model=table["system"], system=table["system"].map(_labelled), metric="exact_f1")
+    return table.assign(system=table["system"].map(_labelled), metric="exact_f1")
 
 
 def published_metrics() -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.statistics import Array
+from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.operators import OPERATORS
 from missdiag_core.scoring.metrics import METRICS
@@ -102,7 +103,7 @@ class Study:
             *parameters,
             known_instances=self.instances[["instance_id"]].reset_index(names="i"),
             known_systems=self.systems[[]].reset_index().reset_index(names="s"),
-            known_slots=pd.DataFrame([("complete", 0.0, 0, -1), *slots], columns=["operator", "severity", "a", "o"]),
+            known_slots=pd.DataFrame([(COMPLETE, 0.0, 0, -1), *slots], columns=["operator", "severity", "a", "o"]),
         )
 
     def _read_removals(self) -> Removals:

@@ -10,6 +10,7 @@ from missdiag_core.analysis.slices import TARGETED, Slicing, dimensions
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.text import say
+from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.store.records import EXITS
 
 _PLACE = ("instance", "instances_page")
@@ -55,7 +56,7 @@ def choose_focus(view: View) -> Focus:
         slice=st.query_params.get("slice") if by else None,
         versus=url.read("versus", view.systems),
         exit=url.read("exit", list(EXITS)),
-        exit_under=url.read("exit_under", ["complete", *operators]),
+        exit_under=url.read("exit_under", [COMPLETE, *operators]),
     )
     _show_narrowing(focus)
     return focus

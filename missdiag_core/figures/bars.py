@@ -12,7 +12,7 @@ from missdiag_core.analysis.wording import points
 from missdiag_core.figures import style
 from missdiag_core.figures.panels import Panels, padded_range
 from missdiag_core.figures.style import Spec
-from missdiag_core.protocol.conditions import REASONS
+from missdiag_core.protocol.conditions import COMPLETE, REASONS
 from missdiag_core.store.records import EXITS
 
 # From Paul Tol's colour-blind-safe sets, so that no part of a stack looks like an operator.
@@ -129,7 +129,7 @@ def cause_bars(causes: pd.DataFrame, profile: pd.DataFrame, metric_title: str) -
 
 
 def exit_bars(exits: pd.DataFrame, systems: Sequence[str], operators: Sequence[str]) -> Figure:
-    systems, conditions = [name for name in systems if (exits["system"] == name).any()], ["complete", *operators]
+    systems, conditions = [name for name in systems if (exits["system"] == name).any()], [COMPLETE, *operators]
     panels = Panels([style.plain(system, 34) for system in systems], 140)
     for panel, system in enumerate(systems):
         for order, kind, rows in _in_order(exits[exits["system"] == system], "exit", EXITS):

@@ -39,8 +39,9 @@ def resolve_pin(view: View, pin: str) -> tuple[str, str, float] | None:
         return pin, study.operators[int(losses.fillna(-101).argmax())], view.severity
     instance_id, operator, alpha = (["", "", *pin.rsplit("/", 2)])[-3:]
     severity = next((severity for severity in study.severities if str(severity) == alpha), None)
-    known = severity is not None and operator in study.operators and (ids == instance_id).any()
-    return (instance_id, operator, severity) if known and severity is not None else None
+    if severity is None or operator not in study.operators or not (ids == instance_id).any():
+        return None
+    return instance_id, operator, severity
 
 
 def write_report(view: View, pins: Sequence[str] = ()) -> str:

@@ -12,7 +12,7 @@ from pydantic import Field
 from missdiag_core.errors import MissDiagError, missing_extra
 from missdiag_core.settings import Settings
 from precompute.backends.base import Backend, ModelInfo
-from precompute.backends.weights import has_cuda, model_files
+from precompute.backends.weights import device_named, model_files
 
 _BACKENDS = {
     "transformers": "precompute.backends.transformers:TransformersBackend",
@@ -44,9 +44,7 @@ def resolve_model(name: str, settings: ModelSettings) -> ModelInfo:
     require_torch(f"Running {name}")
     folder, revision = model_files(name, settings.revision)
     config = _config_of(name, folder)
-    device = settings.device if settings.device != "auto" else "cuda" if has_cuda() else "cpu"
-    if settings.device == "cuda" and not has_cuda():
-        raise MissDiagError(f"{name}: device is cuda, but PyTorch finds no GPU here.")
+    device = device_named(settings.device, name)
     backend: str = settings.backend
     if backend == "auto":
         # For causal models, sharing prefixes in the transformers backend is the faster way (docs/performance.md).

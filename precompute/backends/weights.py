@@ -74,6 +74,13 @@ def has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
+def device_named(device: str, owner: str = "") -> str:
+    """`auto` is the GPU where there is one. `owner` names whose setting it is, for the message."""
+    if device == "cuda" and not has_cuda():
+        raise MissDiagError(f"{owner and f'{owner}: '}device is cuda, but PyTorch finds no GPU here.")
+    return device if device != "auto" else "cuda" if has_cuda() else "cpu"
+
+
 def cache_folder() -> Path:
     if chosen := os.environ.get("MISSDIAG_CACHE"):
         return Path(chosen)

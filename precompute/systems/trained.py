@@ -9,12 +9,13 @@ from typing import ClassVar, Literal
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.settings import Settings
 from missdiag_core.store.records import TOO_LONG, Answer, Trace
+from precompute.backends.weights import device_named
 from precompute.encoder import TextEncoder, shared_encoder
 from precompute.systems.base import System, SystemInput
 from precompute.trained.batch import Example
 from precompute.trained.checkpoint import Checkpoint
 from precompute.trained.parts import Network
-from precompute.trained.predict import CachedEncoder, answer_nodes, device_named, probabilities
+from precompute.trained.predict import CachedEncoder, answer_nodes, probabilities
 
 _PROBABILITIES_KEPT = 50
 

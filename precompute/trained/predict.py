@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from missdiag_core.errors import MissDiagError
-from precompute.backends.weights import has_cuda
 from precompute.encoder import TextEncoder
 from precompute.trained.batch import Batch, Encode, Example
 from precompute.trained.parts import Network
@@ -28,12 +26,6 @@ class CachedEncoder:
         for group in [[text] for text in new] if self._alone else [new]:
             self._states.update(zip(group, self._encoder.token_states(group), strict=True))
         return [self._states[text] for text in texts]
-
-
-def device_named(name: str) -> str:
-    if name == "cuda" and not has_cuda():
-        raise MissDiagError("device is cuda, but PyTorch finds no GPU here.")
-    return name if name != "auto" else "cuda" if has_cuda() else "cpu"
 
 
 @torch.no_grad()
