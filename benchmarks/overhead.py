@@ -11,7 +11,7 @@ from benchmarks.measuring import MISSDIAG, measure
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.reader import Reader
-from precompute.sweep import Sweep
+from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec
 
 

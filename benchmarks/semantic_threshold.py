@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from missdiag_core.scoring.equivalence import by_rule
-from precompute.judges import THRESHOLD, EncoderJudge
+from precompute.sweep.judges import THRESHOLD, EncoderJudge
 
 # Above the 0.95 that is promised, since other pairs will do a little worse.
 _TUNING_PRECISION = 0.97

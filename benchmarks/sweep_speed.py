@@ -16,9 +16,9 @@ from missdiag_core.store.reader import Reader
 from precompute.backends.base import Call
 from precompute.backends.local import Vocabulary
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
+from precompute.contract import SystemInput, system_input
 from precompute.llm.graph import write_triple
 from precompute.llm.pipeline import Pipeline
-from precompute.systems.base import SystemInput, system_input
 from precompute.systems.registry import parse_spec
 
 

@@ -7,15 +7,15 @@ if TYPE_CHECKING:
     from missdiag._api import Results, load, perturb, run
     from missdiag_core.datasets.load import Dataset
     from missdiag_core.errors import MissDiagError
-    from precompute.systems.base import System, SystemInput
+    from precompute.contract import System, SystemInput
 
 __all__ = ["Dataset", "MissDiagError", "Results", "System", "SystemInput", "load", "perturb", "run"]
 
 _HOMES = {
     "Dataset": "missdiag_core.datasets.load",
     "MissDiagError": "missdiag_core.errors",
-    "System": "precompute.systems.base",
-    "SystemInput": "precompute.systems.base",
+    "System": "precompute.contract",
+    "SystemInput": "precompute.contract",
 }
 
 

@@ -18,9 +18,9 @@ from missdiag_core.figures import bars, curves, heatmap
 from missdiag_core.protocol.budget import DEFAULT_SEVERITIES
 from missdiag_core.protocol.export import condition_rows
 from missdiag_core.report.profile_text import explain_selection
-from precompute.judges import make_scorer
 from precompute.llm.pipeline import PipelineSettings
-from precompute.sweep import Sweep
+from precompute.sweep.judges import make_scorer
+from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 
 File = str | os.PathLike[str]

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import typer
 
 from missdiag.commands import data, results, serve, systems
-from precompute.command import run
-from precompute.options import launch
-from precompute.trained.command import train
+from missdiag.commands.options import launch
+from missdiag.commands.run import run
+from missdiag.commands.train import train
 
 app = typer.Typer(
     help="Find out how a knowledge-graph QA system breaks once facts go missing. Start with: missdiag demo",

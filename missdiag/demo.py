@@ -28,7 +28,7 @@ def working_copy() -> Iterator[Path]:
 def live_sweep(db: Path) -> None:
     """Whatever stops it, the dashboard goes on."""
     from precompute.backends.resolve import require_torch
-    from precompute.config import SweepConfig
+    from precompute.sweep.config import SweepConfig
 
     shipped = tomllib.loads(DEMO_CONFIG.read_text(encoding="utf-8"))
     values = {key: shipped[key] for key in ("data", "protocol")} | {

@@ -1,15 +1,16 @@
 from typing import Any
 
-from missdiag_core.analysis import causes, profiles, remarks
+from missdiag_core.analysis import causes, profiles
 from missdiag_core.analysis.view import View
+from missdiag_core.answers import EXITS
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import cause_bars, exit_bars
+from missdiag_core.narrative import remarks
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.report import layouts
-from missdiag_core.store.records import EXITS
+from missdiag_core.report import tabulate
 
 
 def to_exit(point: dict[str, Any]) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def show_exits(view: View) -> None:
     chart(exit_bars(exits, view.systems, view.study.operators), "exits", "The exits of each pipeline", to_exit)
     say(" ".join(f"{name}: {meaning}." for name, meaning in EXITS.items()), tone="note")
     table(
-        layouts.headed(exits),
+        tabulate.headed(exits),
         "exits",
         lambda row, _: to_exit(exits[["system", "operator", "exit"]].iloc[row].to_dict()),
     )
@@ -37,21 +38,21 @@ def body(view: View) -> None:
     chart(figure, "causes", "Each Δ stacked by cause", lambda point: {"show": point.pop("direction", None)} | point)
     say(" ".join(f"{name}: {meaning}." for name, meaning in causes.CAUSES.items()), tone="note")
 
-    with url.fold("Still right after the answer left the graph", "unsupported") as part:
+    with url.expander("Still right after the answer left the graph", "unsupported") as part:
         if part.open:
             say(
                 "No retained edge names any gold answer, yet the system scores: from memory, or from orphaned nodes.",
                 tone="note",
             )
             rows = causes.without_evidence(view)
-            table(layouts.headed(rows), "without_evidence", by_row(rows, "system", "operator", show="unsupported"))
-    with url.fold("The exits that pipelines took", "exits") as part:
+            table(tabulate.headed(rows), "without_evidence", by_row(rows, "system", "operator", show="unsupported"))
+    with url.expander("The exits that pipelines took", "exits") as part:
         if part.open:
             show_exits(view)
-    with url.fold("Every part", "table") as part:
+    with url.expander("Every part", "table") as part:
         if part.open:
             table(
-                layouts.causes_table(parts.drop(columns="show")),
+                tabulate.causes_table(parts.drop(columns="show")),
                 "causes",
                 by_row(parts, "system", "operator", "cause", "show"),
             )

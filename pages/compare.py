@@ -2,7 +2,7 @@ from typing import Any
 
 import streamlit as st
 
-from missdiag_core.analysis import profiles, remarks
+from missdiag_core.analysis import profiles
 from missdiag_core.analysis.listing import Focus, instances_behind
 from missdiag_core.analysis.slices import TARGETED
 from missdiag_core.analysis.view import View
@@ -11,7 +11,8 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import difference_bars
-from missdiag_core.report import layouts
+from missdiag_core.narrative import remarks
+from missdiag_core.report import tabulate
 
 
 def only_one_breaks(view: View, pair: tuple[str, str]) -> None:
@@ -21,7 +22,7 @@ def only_one_breaks(view: View, pair: tuple[str, str]) -> None:
         say(f"{system} loses and {other} does not: {len(rows):,}")
         place = {"system": system, "versus": other, "operator": operator, "show": "loss"}
         table(
-            layouts.instances_table(rows), name, by_row(rows.assign(instance=rows["instance_id"]), "instance", **place)
+            tabulate.instances_table(rows), name, by_row(rows.assign(instance=rows["instance_id"]), "instance", **place)
         )
 
 
@@ -49,11 +50,11 @@ def body(view: View) -> None:
 
     chart(difference_bars(difference, view.title), "difference", "The difference of the two profiles", from_bar)
     table(
-        layouts.difference_table(difference),
+        tabulate.difference_table(difference),
         "difference",
         lambda row, column: leads_to(view.study.operators[row], column),
     )
-    with url.fold("The questions where only one of them breaks", "questions") as part:
+    with url.expander("The questions where only one of them breaks", "questions") as part:
         if part.open:
             only_one_breaks(view, (first, second))
 

@@ -4,27 +4,27 @@ import streamlit as st
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.listing import Focus, instances_behind
 from missdiag_core.analysis.view import View
-from missdiag_core.analysis.wording import points
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import table
 from missdiag_core.dashboard.focus import choose_focus
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.inspector import choose_layout, inspect
 from missdiag_core.dashboard.text import say
+from missdiag_core.narrative.wording import points
 from missdiag_core.notices import count
-from missdiag_core.report import layouts
+from missdiag_core.report import tabulate
 from missdiag_core.report.document import MOST_PINS, pin_for
 
 
 def show_list(listed: pd.DataFrame, focus: Focus) -> None:
     mean = f", mean δ {points(listed['delta'].mean())}" if listed["delta"].notna().any() else ""
     order = "gain" if focus.show == "gain" else "loss"
-    with url.fold(f"{count(len(listed), 'instance')}{mean}; largest {order} first", "list") as part:
+    with url.expander(f"{count(len(listed), 'instance')}{mean}; largest {order} first", "list") as part:
         if part.open:
             here = {key: url.read_all(key) for key in st.query_params}
             ids = listed["instance_id"]
             table(
-                layouts.instances_table(listed), "instances", lambda row, _: here | {"instance": ids[row]}, most_rows=6
+                tabulate.instances_table(listed), "instances", lambda row, _: here | {"instance": ids[row]}, most_rows=6
             )
 
 

@@ -1,11 +1,12 @@
-from missdiag_core.analysis import findings, profiles
+from missdiag_core.analysis import profiles
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures import heatmap, style
-from missdiag_core.report import layouts, provenance
+from missdiag_core.narrative import findings, provenance
+from missdiag_core.report import tabulate
 
 
 def body(view: View) -> None:
@@ -16,18 +17,18 @@ def body(view: View) -> None:
     orphans = style.ORPHANS_NOTE if profile["keeps_orphans"].any() else ""
     say(findings.operator_meanings(view), orphans, provenance.backbones(view), tone="note")
 
-    keys = ["system"] if layouts.one_cohort(profile) else ["system", "operator"]
+    keys = ["system"] if tabulate.one_cohort(profile) else ["system", "operator"]
     by_system = profile.drop_duplicates(keys)
-    with url.fold("As the paper's table", "table") as part:
+    with url.expander("As the paper's table", "table") as part:
         if part.open:
-            table(layouts.profile_table(profile), "profile", by_row(by_system, *keys))
-    with url.fold("Every cell, with its test", "tests") as part:
+            table(tabulate.profile_table(profile), "profile", by_row(by_system, *keys))
+    with url.expander("Every cell, with its test", "tests") as part:
         if part.open:
-            table(layouts.profile_cells(profile), "cells", by_row(profile, "system", "operator"))
-    with url.fold("Complete scores inside and outside the cohort", "outside") as part:
+            table(tabulate.profile_cells(profile), "cells", by_row(profile, "system", "operator"))
+    with url.expander("Complete scores inside and outside the cohort", "outside") as part:
         if part.open:
             say("The cohort is no random sample: the questions outside it can be easier or harder.", tone="note")
-            table(layouts.outside_cohort(profile), "cohort", by_row(by_system, *keys, show="everything"))
+            table(tabulate.outside_cohort(profile), "cohort", by_row(by_system, *keys, show="everything"))
 
 
 show_page("profiles", f"{heatmap.HOW_TO_READ} Click a cell for the instances behind it.", body)

@@ -9,7 +9,7 @@ from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import metric_bars, slice_bars
 from missdiag_core.figures.heatmap import profile_heatmap
-from missdiag_core.report import layouts
+from missdiag_core.report import tabulate
 
 PAPERS = {"metric": EXACT, "severity": published.SEVERITY}
 
@@ -36,20 +36,20 @@ def body(view: View | None = None) -> None:
         lambda cell: cell | PAPERS if cell["system"] in yours else None,
     )
 
-    with url.fold("Published profiles, as a table", "table") as part:
+    with url.expander("Published profiles, as a table", "table") as part:
         if part.open:
-            table(layouts.profile_table(rows), "published_profiles")
-    with url.fold("Published: exact beside semantic F1", "metrics") as part:
+            table(tabulate.profile_table(rows), "published_profiles")
+    with url.expander("Published: exact beside semantic F1", "metrics") as part:
         if part.open:
             both = published.published_metrics()
             chart(metric_bars(both), "published_metrics", "Published Δ under both metrics", lambda _: None)
-            table(layouts.metrics_table(both), "published_metrics")
+            table(tabulate.metrics_table(both), "published_metrics")
             say("The semantic figures use the language models' own feasible instances, not the 1,050.", tone="note")
-    with url.fold("Published: slices, averaged over the four direct models", "slices") as part:
+    with url.expander("Published: slices, averaged over the four direct models", "slices") as part:
         if part.open:
             slices = published.published_slices()
             chart(slice_bars(slices, "exact F1 (published)"), "published_slices", "Published slices", lambda _: None)
-            table(layouts.slices_table(slices).rename(columns={"Slice": "Slice (published)"}), "published_slices")
+            table(tabulate.slices_table(slices).rename(columns={"Slice": "Slice (published)"}), "published_slices")
             say("As printed: some gaps differ from the subtraction by 0.1.", tone="note")
 
 

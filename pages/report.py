@@ -6,8 +6,8 @@ from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
+from missdiag_core.narrative.provenance import protocol_paragraph
 from missdiag_core.report.document import MOST_PINS, resolve_pin, write_report
-from missdiag_core.report.provenance import protocol_paragraph
 
 
 def body(view: View) -> None:

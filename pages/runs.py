@@ -7,7 +7,8 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import feasibility_bars
-from missdiag_core.report import layouts, provenance
+from missdiag_core.narrative import provenance
+from missdiag_core.report import tabulate
 
 
 def to_instances(point: dict[str, Any]) -> dict[str, Any]:
@@ -21,29 +22,31 @@ def body(view: View) -> None:
     feasibility = runs.feasibility(study, view.severity)
     chart(feasibility_bars(feasibility), "feasibility", "Feasible instances for each operator", to_instances)
 
-    with url.fold("Progress, parse failures and cost", "work", usually_open=True) as part:
+    with url.expander("Progress, parse failures and cost", "work", usually_open=True) as part:
         if part.open:
             work = runs.work(study)
-            table(layouts.headed(work), "work", by_row(work, "system", show="everything"))
+            table(tabulate.headed(work), "work", by_row(work, "system", show="everything"))
             say(
                 "Calls and tokens count each distinct graph once, also where the call cache held the reply.",
                 tone="note",
             )
-    with url.fold("Failed and too long", "troubles") as part:
+    with url.expander("Failed and too long", "troubles") as part:
         if part.open:
             troubles = runs.troubles(study).rename(columns={"instance_id": "instance"})
-            table(layouts.headed(troubles), "troubles", by_row(troubles, "system", "instance", show="everything"))
-    with url.fold("Feasibility by reason, and graph sizes", "sizes") as part:
+            table(tabulate.headed(troubles), "troubles", by_row(troubles, "system", "instance", show="everything"))
+    with url.expander("Feasibility by reason, and graph sizes", "sizes") as part:
         if part.open:
             table(
-                layouts.headed(feasibility), "feasibility", lambda row, _: to_instances(feasibility.iloc[row].to_dict())
+                tabulate.headed(feasibility),
+                "feasibility",
+                lambda row, _: to_instances(feasibility.iloc[row].to_dict()),
             )
-            table(layouts.headed(runs.graph_sizes(study)), "sizes")
-    with url.fold("Protocol, settings and versions", "settings") as part:
+            table(tabulate.headed(runs.graph_sizes(study)), "sizes")
+    with url.expander("Protocol, settings and versions", "settings") as part:
         if part.open:
             say(provenance.protocol_paragraph(view), tone="note")
             system = url.choose("System", "system", study.systems.index.tolist())
-            table(layouts.headed(runs.settings(study, system)), "settings")
+            table(tabulate.headed(runs.settings(study, system)), "settings")
 
 
 show_page(

@@ -1,11 +1,12 @@
-from missdiag_core.analysis import profiles, remarks
+from missdiag_core.analysis import profiles
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.curves import HOW_TO_READ, severity_curves
-from missdiag_core.report import layouts
+from missdiag_core.narrative import remarks
+from missdiag_core.report import tabulate
 
 AXES = {"severity": "Severity α", "realised": "Share really removed"}
 
@@ -15,9 +16,9 @@ def body(view: View) -> None:
     say(*remarks.on_severity(view, curves), tone="finding")
     axis = url.choose("Plot against", "axis", list(AXES), shown=AXES.__getitem__, look="buttons")
     chart(severity_curves(curves, view.title, axis == "realised"), "severity", "Δ against severity, for each system")
-    with url.fold("Every point", "table") as part:
+    with url.expander("Every point", "table") as part:
         if part.open:
-            table(layouts.curve_points(curves), "severity", by_row(curves, "system", "operator", "severity"))
+            table(tabulate.curve_points(curves), "severity", by_row(curves, "system", "operator", "severity"))
 
 
 show_page("severity", f"{HOW_TO_READ} Click a point for its instances.", body)

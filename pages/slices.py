@@ -1,6 +1,6 @@
 import streamlit as st
 
-from missdiag_core.analysis import remarks, slices
+from missdiag_core.analysis import slices
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
@@ -8,7 +8,8 @@ from missdiag_core.dashboard.focus import parse_cuts
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import slice_bars
-from missdiag_core.report import layouts
+from missdiag_core.narrative import remarks
+from missdiag_core.report import tabulate
 
 
 def choose_slicing(view: View, by: str) -> slices.Slicing:
@@ -43,7 +44,7 @@ def body(view: View) -> None:
     cuts = " ".join(map(str, slices.cuts_of(view, slicing)))
     place = {"by": by, "cuts": cuts, "removal": slicing.operator, "system": chosen}
     chart(slice_bars(rows, view.title), "slices", "Δ within each slice", lambda point: point | place)
-    table(layouts.slices_table(rows), "slices", by_row(rows.drop_duplicates("slice"), "slice", **place))
+    table(tabulate.slices_table(rows), "slices", by_row(rows.drop_duplicates("slice"), "slice", **place))
 
 
 show_page(

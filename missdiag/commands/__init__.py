@@ -1,1 +1,1 @@
-"""The commands that are not part of the sweep."""
+"""The commands, one module for each or for a few that belong together."""

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from missdiag.commands import options
 from missdiag_core.files import refuse_overwrite, replacing
 from missdiag_core.notices import count, notify
-from precompute import options
 
 if TYPE_CHECKING:
     from missdiag_core.datasets.load import Dataset

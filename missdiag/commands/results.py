@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from missdiag.commands import options
 from missdiag_core.errors import MissDiagError
 from missdiag_core.files import refuse_overwrite, replacing
 from missdiag_core.notices import count, notify
-from precompute import options
 
 Database = Annotated[Path, typer.Argument(metavar="DB", help="A results file.", show_default=False)]
 DatasetName = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the file holds several data sets.")]
@@ -84,8 +84,8 @@ def rescore(
     """Score the stored answers again, without asking any system."""
     from missdiag_core.store.reader import Reader
     from missdiag_core.store.writer import Writer
-    from precompute import rescore as rescoring
-    from precompute.judges import make_scorer
+    from precompute.sweep import rescore as rescoring
+    from precompute.sweep.judges import make_scorer
 
     if (backend or base_url) and not judge:
         raise MissDiagError("--backend and --base-url say where the --judge runs. Name one, or leave them out.")

@@ -8,9 +8,9 @@ import pandas as pd
 
 from missdiag_core.analysis.causes import CAUSES, cause_codes
 from missdiag_core.analysis.view import View
+from missdiag_core.answers import OK, TOO_LONG, Answer, Trace
 from missdiag_core.protocol.conditions import COMPLETE, Condition
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.store.records import OK, TOO_LONG, Answer, Trace
 
 
 @dataclass(frozen=True)

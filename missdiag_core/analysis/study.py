@@ -18,7 +18,7 @@ from missdiag_core.store.reader import Reader
 FAMILIES = ("trained", "prompting", "agent", "direct", "custom", "control")
 
 
-class Scores(NamedTuple):
+class ScoreArrays(NamedTuple):
     """From 0 to 1; NaN where there is none."""
 
     complete: Array
@@ -58,10 +58,10 @@ class Study:
         scored = reader.rows("SELECT DISTINCT metric FROM scores WHERE dataset = ?", dataset)
         self.metrics = [name for name in METRICS if (name,) in scored]
         self.removals = self._read_removals()
-        self._scores: dict[str, Scores] = {}
+        self._scores: dict[str, ScoreArrays] = {}
         self._loading = threading.Lock()
 
-    def scores(self, metric: str) -> Scores:
+    def scores(self, metric: str) -> ScoreArrays:
         with self._loading:
             if metric not in self._scores:
                 self._scores[metric] = self._read_scores(metric)
@@ -120,7 +120,7 @@ class Study:
             arrays[-1][rows["a"], rows["i"], rows["o"]] = values
         return Removals(*arrays)
 
-    def _read_scores(self, metric: str) -> Scores:
+    def _read_scores(self, metric: str) -> ScoreArrays:
         rows = self._numbered(
             "s::SMALLINT AS s, score",
             "(SELECT * FROM scores WHERE metric = $2) JOIN known_systems USING (system)",
@@ -135,7 +135,7 @@ class Study:
                 "s", "(SELECT * FROM answers WHERE status = 'too_long') JOIN known_systems USING (system)"
             )
             scores[:, dropped["s"], dropped["i"]] = np.nan
-        return Scores(complete, scores[..., :-1])
+        return ScoreArrays(complete, scores[..., :-1])
 
 
 def open_study(path: Path, dataset: str | None = None) -> Study:

@@ -8,10 +8,10 @@ from missdiag_core.analysis.causes import CAUSES
 from missdiag_core.analysis.listing import SHOW, Focus
 from missdiag_core.analysis.slices import TARGETED, Slicing, dimensions
 from missdiag_core.analysis.view import View
+from missdiag_core.answers import EXITS
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.text import say
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.store.records import EXITS
 
 _PLACE = ("instance", "instances_page")
 _NARROWING = ("cause", "by", "slice", "cuts", "removal", "versus", "exit", "exit_under")

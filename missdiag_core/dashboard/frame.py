@@ -12,8 +12,8 @@ from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.loading import database_path, snapshot
 from missdiag_core.dashboard.text import say
 from missdiag_core.errors import MissDiagError
+from missdiag_core.narrative.provenance import summary
 from missdiag_core.notices import count
-from missdiag_core.report.provenance import summary
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.store.connection import FileState, file_state
 from missdiag_core.store.reader import fill_command

@@ -12,7 +12,7 @@ from missdiag_core.figures.embedding import viewer_height, viewer_page
 from missdiag_core.figures.excerpt import DRAWN_WHOLE, USUAL_EDGES
 from missdiag_core.figures.viewer import Drawing
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
-from missdiag_core.report import layouts
+from missdiag_core.report import tabulate
 
 _LAYOUTS = {"all": "Every operator", "pair": "Before and after", "one": "Enlarged"}
 _EDGE_COUNTS = (USUAL_EDGES, 40, 80)
@@ -38,8 +38,8 @@ def inspect(case: Case, focus: Focus, layout: str) -> None:
     if reason := case.conditions[operator].reason:
         say(f"Infeasible: {REASONS.get(reason, reason)}.", tone="warning")
     else:
-        table(layouts.headed(case.removed_triples(operator)), "removed", most_rows=8)
-    table(layouts.outcomes_table(case.outcomes(operator)), "answers")
+        table(tabulate.headed(case.removed_triples(operator)), "removed", most_rows=8)
+    table(tabulate.outcomes_table(case.outcomes(operator)), "answers")
 
     st.subheader("Prompts, replies and traces", anchor=False)
     for column, (name, heading) in zip(st.columns(2), {COMPLETE: "before", operator: "after"}.items(), strict=True):

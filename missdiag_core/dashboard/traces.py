@@ -3,9 +3,9 @@
 import streamlit as st
 
 from missdiag_core.analysis.case import Case
+from missdiag_core.answers import EXITS, Trace
 from missdiag_core.dashboard.text import say
 from missdiag_core.notices import count
-from missdiag_core.store.records import EXITS, Trace
 
 _NODES_LISTED = 10
 

@@ -86,7 +86,7 @@ def text(label: str, key: str, placeholder: str = "", resets: Sequence[str] = ()
     return value
 
 
-def fold(label: str, key: str, usually_open: bool = False) -> Any:
+def expander(label: str, key: str, usually_open: bool = False) -> Any:
     """An expander. Check its `open`, so that what is folded away is not computed."""
     is_open = read(key, ["True", "False"], str(usually_open)) == "True"
     return st.expander(label, **_bound(key, is_open))

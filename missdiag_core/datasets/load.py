@@ -19,7 +19,7 @@ from missdiag_core.protocol.instance import Instance, Row
 from missdiag_core.protocol.neighbourhood import KnowledgeGraph
 from missdiag_core.spool import Spool
 
-Graph = tuple[Iterable[Edge], Mapping[str, str]]
+LabelledEdges = tuple[Iterable[Edge], Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def load_dataset(data: str, protocol: Protocol) -> Dataset:
     return Dataset(protocol.name or location.name, instances, protocol.severities, identity, about)
 
 
-def _graphs_in(files: Iterable[Path], protocol: Protocol) -> Iterator[Graph]:
+def _graphs_in(files: Iterable[Path], protocol: Protocol) -> Iterator[LabelledEdges]:
     """A background file is a graph, or questions with their support."""
     for file in files:
         readers = (QuestionReader(columns, protocol.skip_invalid) for columns in (protocol.columns, {}))
@@ -94,7 +94,7 @@ def _graphs_in(files: Iterable[Path], protocol: Protocol) -> Iterator[Graph]:
             yield read_graph(file)
 
 
-def _graph_digest(graph: Graph) -> str:
+def _graph_digest(graph: LabelledEdges) -> str:
     return digest(sorted(graph[0]), dict(graph[1]))
 
 

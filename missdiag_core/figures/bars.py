@@ -8,12 +8,12 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.analysis.causes import CAUSES, EXACT
 from missdiag_core.analysis.slices import GAP
-from missdiag_core.analysis.wording import points
+from missdiag_core.answers import EXITS
 from missdiag_core.figures import style
 from missdiag_core.figures.panels import Panels, padded_range
 from missdiag_core.figures.style import Spec
+from missdiag_core.narrative.wording import points
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
-from missdiag_core.store.records import EXITS
 
 # From Paul Tol's colour-blind-safe sets, so that no part of a stack looks like an operator.
 _PARTS = ("#882255", "#6F5FC9", "#DDCC77", "#88CCEE", "#999933", "#AAAAAA", "#44AA99")

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag_core.analysis.wording import interval, points
 from missdiag_core.figures import style
 from missdiag_core.figures.style import Spec
+from missdiag_core.narrative.wording import interval, points
 
 # Purple and brown, which no operator has. They are translucent, so the page's own text colour reads on them.
 _GAIN, _LOSS = "#7B5CD6", "#C8861A"

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag_core.analysis.wording import interval, points
+from missdiag_core.narrative.wording import interval, points
 from missdiag_core.protocol.operators import OPERATORS
 
 Spec = dict[str, Any]

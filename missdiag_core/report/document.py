@@ -13,7 +13,7 @@ from markupsafe import Markup
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from missdiag_core.analysis import causes, findings, matching, profiles, slices
+from missdiag_core.analysis import causes, metric_comparison, profiles, slices
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.listing import most_telling
 from missdiag_core.analysis.view import View
@@ -21,7 +21,8 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.figures import bars, curves, heatmap, style
 from missdiag_core.figures.embedding import viewer_assets, viewer_element
 from missdiag_core.figures.viewer import Drawing
-from missdiag_core.report import layouts, provenance, tables
+from missdiag_core.narrative import findings, provenance
+from missdiag_core.report import tables, tabulate
 
 MOST_PINS = 40
 _TELLING = 3
@@ -47,7 +48,7 @@ def resolve_pin(view: View, pin: str) -> tuple[str, str, float] | None:
 def write_report(view: View, pins: Sequence[str] = ()) -> str:
     if not view.included.any():
         raise MissDiagError("No instance is in this cohort, so there is nothing to report. Try --cohort feasible.")
-    profile, by_cause, both = profiles.profile(view), causes.causes(view), matching.both_metrics(view)
+    profile, by_cause, both = profiles.profile(view), causes.causes(view), metric_comparison.both_metrics(view)
     by_slice = slices.slice_table(view, slices.Slicing(), view.under_test)
     parts: dict[str, Any] = {
         "dataset": view.study.dataset,
@@ -59,13 +60,13 @@ def write_report(view: View, pins: Sequence[str] = ()) -> str:
         "how_to_read": {"profile": heatmap.HOW_TO_READ, "curves": curves.HOW_TO_READ, "causes": causes.CAVEAT},
         "orphans": style.ORPHANS_NOTE if profile["keeps_orphans"].any() else "",
         "heatmap": _chart(heatmap.profile_heatmap(profile, view.title)),
-        "outside": _table(layouts.outside_cohort(profile)) if profile["n_outside"].any() else None,
+        "outside": _table(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
         "curves": _chart(curves.severity_curves(profiles.curves(view), view.title)),
         "averaged": ", ".join(view.under_test),
         "slice_chart": _chart(bars.slice_bars(by_slice, view.title)) if len(by_slice) else None,
-        "slice_table": _table(layouts.slices_table(by_slice)) if len(by_slice) else None,
-        "metric_table": _table(layouts.metrics_table(both)) if len(both) else None,
-        "order": matching.order_sentence(matching.operator_order(both)) if len(both) else "",
+        "slice_table": _table(tabulate.slices_table(by_slice)) if len(by_slice) else None,
+        "metric_table": _table(tabulate.metrics_table(both)) if len(both) else None,
+        "order": metric_comparison.order_sentence(metric_comparison.operator_order(both)) if len(both) else "",
         "causes": _chart(bars.cause_bars(by_cause, profile, view.title)),
         "cause_meanings": {name: meaning for name, meaning in causes.CAUSES.items() if name in set(by_cause["cause"])},
         "pinned": bool(pins),
@@ -100,7 +101,7 @@ def _case(view: View, instance_id: str, operator: str, severity: float) -> dict[
         "severity": f"{severity:g}",
         "removed": [" → ".join(row) for row in case.removed_triples(operator)[["head", "relation", "tail"]].to_numpy()],
         "viewer": Markup(viewer_element(Drawing(case).data(case.operators), switchable=True)),
-        "outcomes": _table(layouts.outcomes_table(case.outcomes(operator))),
+        "outcomes": _table(tabulate.outcomes_table(case.outcomes(operator))),
     }
 
 

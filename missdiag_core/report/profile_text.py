@@ -13,7 +13,7 @@ from missdiag_core.analysis.study import open_study
 from missdiag_core.analysis.view import View, choose_view, default_severity, set_apart
 from missdiag_core.errors import unknown_name
 from missdiag_core.notices import notify
-from missdiag_core.report import layouts, tables
+from missdiag_core.report import tables, tabulate
 
 FORMATS = ("table", "json", *tables.FORMATS)
 
@@ -35,10 +35,10 @@ def write_profile(view: View, file_format: str = "table") -> str:
     if table.empty:
         return ""
     if file_format != "table":
-        return tables.FORMATS[file_format].write(layouts.profile_table(table))
+        return tables.FORMATS[file_format].write(tabulate.profile_table(table))
     heading = f"{view.study.dataset}: Δ in points of {view.title} at α = {view.severity:g}, {view.cohort} cohort."
     return (
-        f"{heading}\nPositive is a loss; paired 95% intervals in brackets.\n\n{_aligned(layouts.profile_table(table))}"
+        f"{heading}\nPositive is a loss; paired 95% intervals in brackets.\n\n{_aligned(tabulate.profile_table(table))}"
     )
 
 

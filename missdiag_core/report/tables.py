@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from missdiag_core.analysis.wording import points
+from missdiag_core.narrative.wording import points
 
 _FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {

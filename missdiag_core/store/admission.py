@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from missdiag_core.answers import OK
 from missdiag_core.datasets.load import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.store.records import OK, pack_instance
+from missdiag_core.store.codecs import pack_instance
 from missdiag_core.store.writer import Writer
 
 

@@ -9,11 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from missdiag_core.answers import Answer, Trace
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.store import connection
-from missdiag_core.store.records import Answer, Trace, unpack_instance
+from missdiag_core.store.codecs import unpack_instance
 
 _OF_INSTANCE = "WHERE dataset = ? AND instance_id = ?"
 

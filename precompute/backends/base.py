@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from missdiag_core.answers import OK
 from missdiag_core.protocol.hashing import digest
-from missdiag_core.store.records import OK
 
 
 @dataclass(frozen=True)

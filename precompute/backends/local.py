@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from missdiag_core.store.records import TOO_LONG
+from missdiag_core.answers import TOO_LONG
 from precompute.backends.base import Backend, Call, ModelInfo, Reply
 
 Tokens = list[int]

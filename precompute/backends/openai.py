@@ -8,8 +8,8 @@ from typing import Any, cast
 
 import openai
 
+from missdiag_core.answers import FAILED, TOO_LONG
 from missdiag_core.errors import MissDiagError
-from missdiag_core.store.records import FAILED, TOO_LONG
 from precompute.backends.base import Backend, Call, ModelInfo, Reply
 
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum (model |context )?length|prompt is too long", re.I)

@@ -12,6 +12,8 @@ from pathlib import Path
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.protocol.hashing import digest
 
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+"""The sentence encoder of semantic matching and of the trained networks."""
 _WANTED = ["*.json", "*.model", "*.txt", "*.jinja", "model*.safetensors"]
 
 

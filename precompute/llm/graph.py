@@ -13,7 +13,7 @@ import networkx as nx
 from missdiag_core.protocol.graph import adjacency_of, distances
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.text import fold, normalise
-from precompute.systems.base import SystemInput
+from precompute.contract import SystemInput
 
 _VALUE = re.compile(r"[+-]?\d[\d.,:/TZ+ -]*")
 _PATHS_PER_PAIR = 200

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from missdiag_core.store.records import OK, Step, Trace
+from missdiag_core.answers import OK, Step, Trace
 from precompute.backends.base import Call, Reply
 from precompute.llm import parsing
+from precompute.llm.ask import Ask
 from precompute.llm.graph import Facts, Graph
 from precompute.llm.prompt import Fields, Prompt, Style
-from precompute.llm.scheduler import Ask
 
 Parsed = TypeVar("Parsed")
 

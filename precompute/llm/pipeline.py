@@ -6,15 +6,15 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 
+from missdiag_core.answers import Answer
 from missdiag_core.errors import MissDiagError
-from missdiag_core.store.records import Answer
 from precompute.backends.base import ModelInfo
 from precompute.backends.resolve import ModelSettings, resolve_model
+from precompute.contract import Configured, SystemInput
+from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Graph
 from precompute.llm.model import CallFailed, Model, OutOfCalls
 from precompute.llm.prompt import Style
-from precompute.systems.base import Configured, SystemInput
-from precompute.systems.prompts import shared
 
 # Small models that are given room for thousands of tokens fill it by repeating themselves.
 _SMALL_MODEL_TOKENS = 64

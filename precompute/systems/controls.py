@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
+from missdiag_core.answers import Answer
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.evidence import gold_with_an_edge
 from missdiag_core.protocol.graph import nodes_of
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.settings import Settings
-from missdiag_core.store.records import Answer
-from precompute.systems.base import Lookup, System, SystemInput
+from precompute.contract import Lookup, System, SystemInput
 
 
 class SeededSettings(Settings):

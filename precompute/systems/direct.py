@@ -1,9 +1,9 @@
 """One call: the question with every retained triple, or with none."""
 
+from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Graph
 from precompute.llm.model import Model
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from
-from precompute.systems.prompts import shared
 
 
 class Direct(Pipeline[PipelineSettings]):

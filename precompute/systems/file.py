@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from missdiag_core.answers import FAILED, Answer
 from missdiag_core.datasets.formats.detect import read_records
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import names_of, text_of
@@ -12,8 +13,7 @@ from missdiag_core.notices import count, notify
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.settings import Settings
-from missdiag_core.store.records import FAILED, Answer
-from precompute.systems.base import Lookup
+from precompute.contract import Lookup
 
 
 class PredictionFile(Lookup[Settings]):

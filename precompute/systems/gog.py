@@ -8,12 +8,12 @@ from pydantic import Field
 
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.text import normalise
+from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Facts, Graph, closest, write_triple
 from precompute.llm.model import Model
 from precompute.llm.parsing import split_names
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from
 from precompute.systems.prompts import gog as prompts
-from precompute.systems.prompts import shared
 
 _ACTION = re.compile(r"\b(Search|Generate|Finish)\s*\[(.*)\]", re.IGNORECASE)
 _FINISH = re.compile(r"\bFinish\s*\[(.*)\]", re.IGNORECASE)

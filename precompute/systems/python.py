@@ -8,11 +8,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from missdiag_core.answers import Answer
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.settings import Settings
-from missdiag_core.store.records import Answer
-from precompute.systems.base import System, SystemInput
+from precompute.contract import System, SystemInput
 
 
 class PythonSystem(System[Settings]):

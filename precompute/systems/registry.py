@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from missdiag_core.errors import MissDiagError, first_line, missing_extra, unknown_name
 
 if TYPE_CHECKING:
-    from precompute.systems.base import Configured
+    from precompute.contract import Configured
 
 ENTRY_POINT_GROUP = "missdiag.systems"
 _HERE = "precompute.systems"
@@ -85,7 +85,7 @@ class SystemSpec:
         return kinds()[self.kind].family
 
     def build(self) -> "Configured[Any]":
-        from precompute.systems.base import Configured
+        from precompute.contract import Configured
         from precompute.systems.python import PythonSystem
 
         target = kinds()[self.kind].target

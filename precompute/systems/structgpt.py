@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
+from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Graph
 from precompute.llm.model import Model
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from, dead_end
-from precompute.systems.prompts import shared
 from precompute.systems.prompts import structgpt as prompts
 
 

@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
+from precompute.llm import shared_prompts as shared
 from precompute.llm.frontier import Frontier, open_roles, step_to
 from precompute.llm.graph import Graph, Hop, Role
 from precompute.llm.model import Model
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from, dead_end
-from precompute.systems.prompts import shared
 from precompute.systems.prompts import tog as prompts
 
 _CROWD, _KEPT_OF_CROWD = 20, 10

@@ -6,12 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from missdiag_core.answers import TOO_LONG, Answer, Trace
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.settings import Settings
-from missdiag_core.store.records import TOO_LONG, Answer, Trace
+from precompute.backends.encoder import TextEncoder, shared_encoder
 from precompute.backends.weights import device_named
-from precompute.encoder import TextEncoder, shared_encoder
-from precompute.systems.base import System, SystemInput
+from precompute.contract import System, SystemInput
 from precompute.trained.batch import Example
 from precompute.trained.checkpoint import Checkpoint
 from precompute.trained.parts import Network

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from missdiag_core.protocol.graph import nodes_of
 from missdiag_core.protocol.hashing import hasher
-from precompute.systems.base import SystemInput
+from precompute.contract import SystemInput
 
 Encode = Callable[[Sequence[str]], list[Tensor]]
 """The frozen state of each token of each text."""

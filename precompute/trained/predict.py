@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from precompute.encoder import TextEncoder
+from precompute.backends.encoder import TextEncoder
 from precompute.trained.batch import Batch, Encode, Example
 from precompute.trained.parts import Network
 

@@ -15,10 +15,10 @@ from missdiag_core.notices import count, notify
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.metrics import DEFAULT_METRIC
 from missdiag_core.scoring.scorer import Scorer
-from precompute.backends.weights import device_named
-from precompute.encoder import shared_encoder
-from precompute.judges import ENCODER
-from precompute.systems.base import system_input
+from missdiag_core.versions import versions
+from precompute.backends.encoder import shared_encoder
+from precompute.backends.weights import ENCODER, device_named
+from precompute.contract import system_input
 from precompute.trained import checkpoint
 from precompute.trained.batch import Batch, Encode, Example
 from precompute.trained.nsm import Teacher, student_loss
@@ -26,7 +26,6 @@ from precompute.trained.parts import Network
 from precompute.trained.predict import CachedEncoder, answer_nodes, probabilities
 from precompute.trained.settings import NSMSettings, TrainSettings
 from precompute.trained.split import hold_out
-from precompute.versions import versions
 
 _GRADIENT_NORM = 1.0
 

@@ -1,5 +1,5 @@
 from benchmarks.semantic_threshold import accepted, judged_pairs, tuned_threshold
-from precompute.judges import THRESHOLD, EncoderJudge
+from precompute.sweep.judges import THRESHOLD, EncoderJudge
 from tests.support.data import row, write_rows
 from tests.support.processes import missdiag
 from tests.support.servers import completion, serving

@@ -9,9 +9,9 @@ from missdiag_core.analysis.case import Case
 from missdiag_core.errors import MissDiagError
 from missdiag_core.report.profile_text import write_profile
 from precompute.backends.ctranslate2 import CTranslate2Backend
-from precompute.config import SweepConfig
+from precompute.contract import SystemInput
+from precompute.sweep.config import SweepConfig
 from precompute.systems import registry
-from precompute.systems.base import SystemInput
 from tests.support.data import DANUBE, REPOSITORY, row, write_rows
 from tests.support.scripted import PIPELINES
 from tests.support.studies import all_results, matcher, query, sweep, view_of

@@ -4,18 +4,20 @@ import pkgutil
 from dataclasses import dataclass, replace
 from importlib import import_module
 
-from missdiag_core.store.records import Answer
+from missdiag_core.answers import Answer
 from precompute.backends.base import Reply
+from precompute.contract import SystemInput
+from precompute.llm import shared_prompts
 from precompute.llm.prompt import Prompt
 from precompute.systems import prompts
-from precompute.systems.base import SystemInput
 from precompute.systems.registry import parse_spec
 
 PIPELINES = ("mindmap", "structgpt", "kggpt", "tog", "pog", "gog")
+_OWN_PROMPTS = [import_module(f"{prompts.__name__}.{each.name}") for each in pkgutil.iter_modules(prompts.__path__)]
 _STEPS = {
     prompt.task: prompt.name
-    for module in pkgutil.iter_modules(prompts.__path__)
-    for prompt in vars(import_module(f"{prompts.__name__}.{module.name}")).values()
+    for module in [shared_prompts, *_OWN_PROMPTS]
+    for prompt in vars(module).values()
     if isinstance(prompt, Prompt)
 }
 

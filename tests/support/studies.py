@@ -8,7 +8,7 @@ from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.scoring.scorer import Scorer
-from precompute.sweep import Sweep
+from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 
 HOSTILE = "<b>x</b> __a__b $x$ </script>"

@@ -1,5 +1,5 @@
+from precompute.llm import shared_prompts as shared
 from precompute.llm.prompt import Prompt
-from precompute.systems.prompts import shared
 
 _START = {"question": shared.QUESTION, "entities": "Orvale Ferry"}
 _SEARCHED = f"Thought: I need the ferry's operator.\nAction: Search[Orvale Ferry]\nObservation:\n{shared.OPERATOR_FACT}"

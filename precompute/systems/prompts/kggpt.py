@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from precompute.llm import shared_prompts as shared
 from precompute.llm.prompt import Prompt
-from precompute.systems.prompts import shared
 
 SPLIT = Prompt(
     "split the question",

@@ -1,5 +1,5 @@
 from precompute.llm.prompt import Prompt
-from precompute.systems.prompts.shared import QUESTION
+from precompute.llm.shared_prompts import QUESTION
 
 _RETELL = "{chains}\nWrite these facts as sentences."
 

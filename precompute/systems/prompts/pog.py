@@ -1,5 +1,5 @@
+from precompute.llm import shared_prompts as shared
 from precompute.llm.prompt import Prompt
-from precompute.systems.prompts import shared
 
 _GOALS = "1. Find the company that runs the Orvale Ferry. 2. Find its founder."
 _MEMORY = "1. Tessick Lines runs the ferry. 2. Not known yet."

@@ -1,5 +1,5 @@
 from precompute.llm.prompt import Prompt
-from precompute.systems.prompts.shared import ENOUGH, INCOMING, PICK_RELATION
+from precompute.llm.shared_prompts import ENOUGH, INCOMING, PICK_RELATION
 
 RELATION = Prompt(
     "pick a relation",

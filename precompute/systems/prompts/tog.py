@@ -1,5 +1,5 @@
+from precompute.llm import shared_prompts as shared
 from precompute.llm.prompt import Prompt
-from precompute.systems.prompts import shared
 
 RELATIONS = Prompt(
     "score relations",

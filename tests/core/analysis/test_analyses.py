@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from missdiag_core.analysis import causes, findings, matching, profiles, published, slices
+from missdiag_core.analysis import causes, metric_comparison, profiles, published, slices
 from missdiag_core.analysis.listing import Focus, instances_behind, most_telling
 from missdiag_core.analysis.study import open_study
 from missdiag_core.analysis.view import set_apart
+from missdiag_core.narrative import findings
 from tests.support.data import DANUBE, row, write_rows
 from tests.support.studies import HOSTILE, matcher, query, sweep, view_of
 
@@ -87,8 +88,8 @@ def test_a_comparison_is_paired(swept):
 
 def test_metrics_side_by_side(swept):
     view = view_of(swept)
-    assert matching.operator_order(matching.both_metrics(view)).set_index("system").at["hub", "holds"]
-    pairs = matching.disagreements(view)
+    assert metric_comparison.operator_order(metric_comparison.both_metrics(view)).set_index("system").at["hub", "holds"]
+    pairs = metric_comparison.disagreements(view)
     assert set(pairs["system"]) == {HOSTILE}
     assert (pairs["predicted"] == "the " + pairs["gold"]).all()
 

@@ -4,7 +4,7 @@ from itertools import combinations
 import pytest
 from plotly.graph_objects import Figure
 
-from missdiag_core.analysis import causes, matching, profiles, published, runs, slices
+from missdiag_core.analysis import causes, metric_comparison, profiles, published, runs, slices
 from missdiag_core.analysis.case import Case
 from missdiag_core.figures import bars, curves, heatmap
 from missdiag_core.figures.viewer import Drawing
@@ -16,7 +16,7 @@ FIGURES = {
     "curves": lambda view: curves.severity_curves(profiles.curves(view), "F1", realised=True),
     "slices": lambda view: bars.slice_bars(slices.slice_table(view, slices.Slicing(), ["hub"]), "F1"),
     "difference": lambda view: bars.difference_bars(profiles.difference(view, "hub", "guess"), "F1"),
-    "metrics": lambda view: bars.metric_bars(matching.both_metrics(view)),
+    "metrics": lambda view: bars.metric_bars(metric_comparison.both_metrics(view)),
     "causes": lambda view: bars.cause_bars(causes.causes(view), profiles.profile(view), "F1"),
     "feasibility": lambda view: bars.feasibility_bars(runs.feasibility(view.study, 0.3)),
     "published": lambda _: heatmap.profile_heatmap(published.published_profile(), "F1"),

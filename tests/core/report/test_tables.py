@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from missdiag_core.analysis.wording import interval, points
+from missdiag_core.narrative.wording import interval, points
 from missdiag_core.report.tables import to_csv, to_latex, to_markdown
 
 NAMES = [

@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.store.codecs import pack_instance, unpack_instance
 from missdiag_core.store.reader import Reader
-from missdiag_core.store.records import pack_instance, unpack_instance
 from missdiag_core.store.writer import Writer
 from tests.support.data import instance_of
 from tests.support.studies import sweep, view_of

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from missdiag_core.protocol.conditions import conditions_of
-from precompute.systems.base import system_input
+from precompute.contract import system_input
 from tests.support.data import instance_of
 from tests.support.scripted import PIPELINES, evenly, everything, options_in, play, task_of
 

@@ -8,7 +8,7 @@ from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures.viewer import Drawing
-from precompute.systems.base import system_input
+from precompute.contract import system_input
 from precompute.systems.registry import parse_spec
 from precompute.trained.checkpoint import Checkpoint
 from precompute.trained.settings import SETTINGS

@@ -4,20 +4,19 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from missdiag_core.answers import OK
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
 from missdiag_core.protocol.text import fold
 from missdiag_core.scoring.metrics import METRICS, metric_named
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import Judge, Pair
-from missdiag_core.store.records import OK
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, require_torch, resolve_model
-from precompute.backends.weights import file_hash, model_files
+from precompute.backends.weights import ENCODER, file_hash, model_files
+from precompute.engine.pool import LocalPool
 from precompute.llm.parsing import parse_verdict
-from precompute.workers import LocalPool
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 THRESHOLD = 0.95
 """Set by `benchmarks/semantic_threshold.py` on the tuning half of the labelled pairs."""
 
@@ -31,7 +30,7 @@ class EncoderJudge:
 
     def similarities(self, pairs: Sequence[Pair]) -> list[float]:
         """0 for a pair that the encoder cannot read."""
-        from precompute.encoder import shared_encoder
+        from precompute.backends.encoder import shared_encoder
 
         encoder = shared_encoder(ENCODER)
         folded = [(fold(first), fold(second)) for first, second in pairs]

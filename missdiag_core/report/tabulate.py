@@ -4,7 +4,7 @@ import pandas as pd
 
 from missdiag_core.analysis.causes import EXACT
 from missdiag_core.analysis.slices import GAP
-from missdiag_core.analysis.wording import interval, points
+from missdiag_core.narrative.wording import interval, points
 
 
 def _with_interval(row: pd.Series) -> str:

@@ -13,11 +13,11 @@ from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.settings import Settings
-from precompute.judges import make_scorer
+from precompute.engine.workers import Workers
 from precompute.llm.pipeline import PipelineSettings
-from precompute.sweep import Sweep
+from precompute.sweep.judges import make_scorer
+from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, kinds, parse_spec
-from precompute.workers import Workers
 
 
 class SweepConfig(Settings):

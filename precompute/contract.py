@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
+from missdiag_core.answers import Answer
 from missdiag_core.protocol.conditions import Condition, retained_edges
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.settings import Settings
-from missdiag_core.store.records import Answer
 
 Chosen = TypeVar("Chosen", bound=Settings)
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 
+from missdiag_core.answers import OK
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.admission import record_judge
-from missdiag_core.store.records import OK, unpack_instance
+from missdiag_core.store.codecs import unpack_instance
 from missdiag_core.store.writer import Writer
-from precompute.recording import record_scores
+from precompute.sweep.record import record_scores
 
 _INSTANCES_AT_ONCE = 100
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from missdiag_core.answers import FAILED, OK, TOO_LONG
 from missdiag_core.datasets.load import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
@@ -16,19 +17,18 @@ from missdiag_core.protocol.conditions import conditions_of
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.spool import Spool
 from missdiag_core.store import admission
-from missdiag_core.store.records import FAILED, OK, TOO_LONG
 from missdiag_core.store.writer import Writer
-from precompute.answering import Answerer, Finished
-from precompute.interrupts import interrupt_deferred
+from missdiag_core.versions import versions
+from precompute.contract import Configured, Lookup
+from precompute.engine.answering import Answerer, Finished
+from precompute.engine.workers import Workers
 from precompute.llm.pipeline import Pipeline
-from precompute.plan import Backlog, Work
-from precompute.progress import progress_bar
-from precompute.recording import record_answers
-from precompute.rescore import score_missing
-from precompute.systems.base import Configured, Lookup
+from precompute.sweep.interrupts import interrupt_deferred
+from precompute.sweep.plan import Backlog, Work
+from precompute.sweep.progress import progress_bar
+from precompute.sweep.record import record_answers
+from precompute.sweep.rescore import score_missing
 from precompute.systems.registry import SystemSpec
-from precompute.versions import versions
-from precompute.workers import Workers
 
 _OF_SYSTEM = "WHERE dataset = ? AND system = ?"
 

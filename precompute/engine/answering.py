@@ -6,18 +6,19 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from missdiag_core.answers import FAILED, Answer
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import text_of
 from missdiag_core.errors import MissDiagError, first_line
-from missdiag_core.store.records import FAILED, Answer
 from missdiag_core.store.writer import Writer
 from precompute.backends.resolve import load_backend
+from precompute.contract import Configured, Lookup, System, SystemInput, system_input
+from precompute.engine.pool import Pool
+from precompute.engine.scheduler import CallCache, Scheduler
+from precompute.engine.workers import Workers
 from precompute.llm.pipeline import Pipeline
-from precompute.llm.scheduler import CallCache, Scheduler
-from precompute.plan import Work
-from precompute.systems.base import Configured, Lookup, System, SystemInput, system_input
+from precompute.sweep.plan import Work
 from precompute.systems.registry import SystemSpec
-from precompute.workers import Pool, Workers
 
 Finished = list[tuple[Work, Answer]]
 

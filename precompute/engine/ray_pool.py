@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 from missdiag_core.errors import MissDiagError, first_line, missing_extra
-from precompute.workers import Factory
+from precompute.engine.pool import Factory
 
 try:
     import ray

@@ -4,7 +4,7 @@ import pandas as pd
 
 from missdiag_core.analysis.statistics import FEWEST_GROUPS, TOO_FEW, estimate
 from missdiag_core.analysis.view import View
-from missdiag_core.analysis.wording import listed, points, with_interval
+from missdiag_core.narrative.wording import listed, points, with_interval
 from missdiag_core.notices import count
 from missdiag_core.protocol.operators import OPERATORS
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from missdiag_core.answers import OK, Answer, Trace
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.scorer import Scorer
-from missdiag_core.store.records import OK, Answer, Trace
 from missdiag_core.store.writer import Writer
-from precompute.plan import Work
+from precompute.sweep.plan import Work
 
 Place = tuple[str, str, str, str, float]
 """Data set, system, instance id, operator and severity."""

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from missdiag_core.answers import FAILED, Answer
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.store.records import FAILED, Answer
 from missdiag_core.store.writer import Writer
 
 Planned = tuple[Instance, list[Condition]]

@@ -7,7 +7,7 @@ import pandas as pd
 from missdiag_core.analysis.profiles import mean_over
 from missdiag_core.analysis.slices import GAP
 from missdiag_core.analysis.view import View
-from missdiag_core.analysis.wording import listed, points, with_interval
+from missdiag_core.narrative.wording import listed, points, with_interval
 
 
 def on_severity(view: View, curves: pd.DataFrame) -> list[str]:

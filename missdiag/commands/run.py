@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from missdiag.commands import options
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
-from precompute import options
 
 
 @options.with_protocol
@@ -38,7 +38,7 @@ def run(
         chosen["system"] = [{"spec": spec} for spec in system]
     try:
         from missdiag_core.report.profile_text import print_profile
-        from precompute.config import SweepConfig
+        from precompute.sweep.config import SweepConfig
 
         settings = SweepConfig.combine(config, chosen)
         sweep = settings.sweep(str(config or "Options"))

@@ -8,7 +8,7 @@ from missdiag_core.analysis.causes import EXACT, SEMANTIC
 from missdiag_core.analysis.profiles import profile
 from missdiag_core.analysis.statistics import with_holm
 from missdiag_core.analysis.view import View
-from missdiag_core.analysis.wording import listed, points
+from missdiag_core.narrative.wording import listed, points
 
 
 def both_metrics(view: View) -> pd.DataFrame:

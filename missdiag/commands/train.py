@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from missdiag.commands import options
 from missdiag_core.errors import unknown_name
-from precompute import options
 
 
 @options.with_protocol

@@ -1,9 +1,8 @@
-"""Where batches run: in this process, or on Ray actors."""
+"""What runs batches, and the pool that does so in this process."""
 
 import gc
 import sys
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 Factory = Callable[[], Callable[[Any], Any]]
@@ -15,20 +14,6 @@ class Pool(Protocol):
         """The result of each batch, in order."""
 
     def close(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class Workers:
-    count: int = 1
-    ray_address: str | None = None
-
-    def pool(self, factory: Factory, uses_gpu: bool) -> Pool:
-        """Nothing is loaded until the first batch, so a finished run resumes at once."""
-        if self.count == 1 and not self.ray_address:
-            return LocalPool(factory)
-        from precompute.ray_pool import RayPool
-
-        return RayPool(factory, self.count, self.ray_address, uses_gpu)
 
 
 class LocalPool:

@@ -1,15 +1,15 @@
 """Running many conditions' coroutines together, so that their model calls fill batches."""
 
 import json
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
+from missdiag_core.answers import FAILED, Answer
 from missdiag_core.errors import MissDiagError
-from missdiag_core.store.records import FAILED, Answer
 from missdiag_core.store.writer import Writer
 from precompute.backends.base import Call, ModelInfo, Reply
-from precompute.workers import Pool
+from precompute.engine.pool import Pool
 
 Key = TypeVar("Key")
 Solving = Coroutine[Call, tuple[str, Reply], Answer]
@@ -17,16 +17,6 @@ Solving = Coroutine[Call, tuple[str, Reply], Answer]
 _CONDITIONS_AT_ONCE = 1024
 _EDGES_AT_ONCE = 500_000
 _FAILURES_IN_A_ROW = 32
-
-
-@dataclass(frozen=True)
-class Ask:
-    """`await Ask(call)` hands the call to the scheduler, and gives back its cache key and the reply."""
-
-    call: Call
-
-    def __await__(self) -> Generator[Call, tuple[str, Reply], tuple[str, Reply]]:
-        return (yield self.call)
 
 
 class CallCache:

@@ -1,14 +1,16 @@
-"""What systems produce, and how it and instances are written down."""
+"""What systems produce."""
 
 import json
-import zlib
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 from missdiag_core.protocol.graph import Edge
-from missdiag_core.protocol.instance import Instance
 
-OK, FAILED, TOO_LONG = "ok", "failed", "too_long"
+OK, FAILED, CUT_OFF, TOO_LONG = "ok", "failed", "cut_off", "too_long"
+"""An answer's status. Only `OK` is scored. `CUT_OFF` is a reply whose token budget ended before any answer."""
+FAILURES = (FAILED, CUT_OFF)
+ANSWERED, ABSTAINED, UNREADABLE = "answered", "abstained", "unreadable"
+"""How a reply that is scored was read."""
 
 EXITS = {
     "evidence": "answered from the evidence",
@@ -61,23 +63,9 @@ class Answer:
     trace: Trace | None = None
     status: str = OK
     error: str | None = None
-
-
-def pack_instance(instance: Instance) -> bytes:
-    """Compressed JSON, with each term written once."""
-    numbers: dict[str, int] = {}
-    flat = [numbers.setdefault(term, len(numbers)) for edge in instance.edges for term in edge]
-    fields: dict[str, Any] = {name: getattr(instance, name) for name in Instance.__dataclass_fields__}
-    fields |= {"edges": flat, "terms": list(numbers), "context": sorted(instance.context)}
-    return zlib.compress(json.dumps(fields, separators=(",", ":")).encode(), level=1)
-
-
-def unpack_instance(packed: bytes) -> Instance:
-    fields = json.loads(zlib.decompress(packed))
-    terms = fields.pop("terms")
-    flat = iter([terms[number] for number in fields["edges"]])
-    fields |= {name: tuple(fields[name]) for name in ("answers", "sources", "answer_nodes")}
-    fields["aliases"] = {answer: tuple(names) for answer, names in fields["aliases"].items()}
-    return Instance(
-        **fields | {"edges": tuple(zip(flat, flat, flat, strict=True)), "context": frozenset(fields["context"])}
-    )
+    text: str | None = None
+    """The reply that gave the answers, where there was one."""
+    reading: str | None = None
+    """`ANSWERED`, `ABSTAINED` or `UNREADABLE`, where a reply was read."""
+    reader_version: int | None = None
+    """Set where `answers` is nothing but the reader's reading of `text`, so that it can be read again."""

@@ -1,0 +1,19 @@
+"""Where batches run: in this process, or on Ray actors."""
+
+from dataclasses import dataclass
+
+from precompute.engine.pool import Factory, LocalPool, Pool
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int = 1
+    ray_address: str | None = None
+
+    def pool(self, factory: Factory, uses_gpu: bool) -> Pool:
+        """Nothing is loaded until the first batch, so a finished run resumes at once."""
+        if self.count == 1 and not self.ray_address:
+            return LocalPool(factory)
+        from precompute.engine.ray_pool import RayPool
+
+        return RayPool(factory, self.count, self.ray_address, uses_gpu)
