@@ -40,8 +40,10 @@ def build(folder: Path, questions: int) -> Path:
     measure([*MISSDIAG, "run", data, "--system", "hub", "--db", db])
     with duckdb.connect(db) as connection:
         for number in range(1, _SYSTEMS):
-            made_up = f", hash(instance_id, operator, severity, metric, {number}) % 3 / 2 AS score"
-            for table, more in {"systems": ", 'direct' AS family", "answers": "", "scores": made_up}.items():
+            made_up = f", hash(instance_id, graph_key, metric, {number}) % 3 / 2 AS score"
+            changes = {"systems": f", 'direct' AS family, {number} AS position", "scores": made_up}
+            for table in ("systems", "outcomes", "answers", "scores"):
+                more = changes.get(table, "")
                 connection.execute(
                     f"INSERT INTO {table} SELECT * REPLACE ('system {number}' AS system{more}) FROM {table} WHERE "
                     "system = 'hub'"

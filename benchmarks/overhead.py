@@ -31,7 +31,7 @@ def main() -> None:
             started = time.perf_counter()
             Sweep(dataset, specs, scorer, quiet=True).run(db := Path(folder) / "overhead.duckdb")
             seconds = time.perf_counter() - started
-            ((answers,),) = Reader(db).rows("SELECT count(*) FROM answers")
+            ((answers,),) = Reader(db).rows("SELECT count(*) FROM outcomes")
         print(f"{systems} idle: {answers:,} conditions in {seconds:.1f} s, {answers / seconds:,.0f} a second")
     print(f"missdiag --help: {median(measure([*MISSDIAG, '--help']).seconds for _ in range(9)):.2f} s")
 

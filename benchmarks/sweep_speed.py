@@ -65,7 +65,8 @@ class Race:
         system = parse_spec(f"{kind}:{self.model}", {"backend": "transformers"}).build()
         assert isinstance(system, Pipeline)
         stored = {
-            row[:3]: row[3] for row in self.ours.rows("SELECT instance_id, operator, severity, answers FROM answers")
+            row[:3]: row[3]
+            for row in self.ours.rows("SELECT instance_id, operator, severity, answers FROM predictions")
         }
         started, same = time.perf_counter(), []
         backend = load_backend(system.model)

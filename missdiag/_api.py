@@ -40,14 +40,39 @@ def load(
     columns: Mapping[str, str] | None = None,
     skip_invalid: bool = False,
 ) -> Dataset:
-    """Read a file or a benchmark under a protocol. The arguments are those of the command line."""
+    """Read a file or a benchmark under a protocol, and check all of it.
+
+    Args:
+        data: A file of questions, or a name such as "atlas:dev".
+        severities: The shares of edges to remove.
+        context: The most context edges to add to a graph.
+        background: Files that context edges come from. By default, the data itself.
+        kg: One big graph to cut each question's support from, `hops` steps out from its sources.
+        hops: Goes with `kg`.
+        seed: Seeds every order and draw.
+        limit: Use only so many of the first rows.
+        name: The data set's name in a results file.
+        columns: The file's own names for our fields, such as {"question": "query"}.
+        skip_invalid: Count broken rows and go on, instead of raising.
+
+    Returns:
+        The data set, for `run` or `perturb`.
+    """
     values = {key: value for key, value in locals().items() if key != "data" and value is not None}
     values["background"] = list(map(os.fspath, _listed(background)))
     return load_dataset(os.fspath(data), Protocol.parse(values | ({"kg": os.fspath(kg)} if kg else {}), "load"))
 
 
 def perturb(dataset: Dataset, *, audit: bool = False) -> Iterator[dict[str, Any]]:
-    """The rows that `missdiag perturb` writes."""
+    """Every perturbed graph, for a system that runs elsewhere.
+
+    Args:
+        dataset: What `load` returned.
+        audit: Add infeasible conditions, gold answers and removed edges. Those are not for a system's eyes.
+
+    Yields:
+        The rows that `missdiag perturb` writes, one for each condition.
+    """
     for instance in dataset:
         yield from condition_rows(instance, dataset.severities, audit)
 
@@ -59,17 +84,30 @@ def run(
     *,
     metrics: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
+    fresh: bool = False,
 ) -> "Results":
-    """Sweep, or resume a sweep. A system is a spec such as "hub", a function, or an object with `answer_batch`.
+    """Sweep, or resume a sweep. Failed conditions are reported, and retried by the next call.
 
-    `settings` are the `[defaults]` of a sweep.toml. Failed conditions are reported, and retried by the next call.
+    Args:
+        dataset: What `load` returned.
+        systems: Specs such as "hub", functions, or objects with `answer_batch`: in a list, or by name in a dict.
+        db: The results file to make or extend.
+        metrics: Score only these. By default, all.
+        settings: For every system that has them, as the `[defaults]` of a sweep.toml.
+        fresh: Answer these systems again. Their old answers go only once the new ones are in.
+
+    Returns:
+        The results of these systems, over all that the file holds of the data set.
+
+    Raises:
+        MissDiagError: If the file holds other data, or another system's answers, under one of these names.
     """
     PipelineSettings.parse(settings or {}, "settings")
     defaults = {"seed": dataset.identity["seed"], **(settings or {})}
     named = systems.items() if isinstance(systems, Mapping) else [(None, system) for system in _listed(systems)]
     if not (specs := [_spec(name, system, defaults) for name, system in named]):
         raise MissDiagError("run: name at least one system.")
-    Sweep(dataset, specs, make_scorer(_listed(metrics), None, defaults)).run(Path(db).expanduser())
+    Sweep(dataset, specs, make_scorer(_listed(metrics), None, defaults), fresh=fresh).run(Path(db).expanduser())
     return Results(db, dataset=dataset.name, systems=[spec.name for spec in specs])
 
 
@@ -85,7 +123,16 @@ def _spec(name: str | None, system: Any, defaults: Mapping[str, Any]) -> SystemS
 
 
 class Results:
-    """A results file under a choice of data set, systems, metric, severity and cohort. Figures are in points."""
+    """A results file under a choice of data set, systems, metric, severity and cohort. Figures are in points.
+
+    Args:
+        db: The results file. It is only read.
+        dataset: Needed if the file holds several.
+        systems: By default, all that have finished.
+        metric: By default, exact_f1.
+        severity: By default 0.3, or the nearest to it.
+        cohort: "common" for the instances feasible for every operator, or "feasible" for each operator's own.
+    """
 
     def __init__(
         self,
@@ -101,7 +148,7 @@ class Results:
         explain_selection(self._view)
 
     def profile(self) -> pd.DataFrame:
-        """The columns of `missdiag profile --format json`, and `p_holm`."""
+        """One row per system and operator, with the columns of `missdiag profile --format json`, and `p_holm`."""
         return profiles.profile(self._view)[[*profiles.PUBLIC_COLUMNS, "p_holm"]]
 
     def curves(self) -> pd.DataFrame:

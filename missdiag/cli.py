@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import typer
 
-from missdiag.commands import data, results, serve, systems
-from missdiag.commands.options import launch
+from missdiag.commands import data, manage, results, serve, systems
+from missdiag.commands.options import Command, launch
 from missdiag.commands.run import run
 from missdiag.commands.train import train
 
@@ -23,8 +23,21 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(rich_help_panel=panel, cls=Command)(command)
+
+_files = typer.Typer(help="Merge, remove, rename and export what results files hold.", no_args_is_help=True)
+for command in (manage.merge, manage.remove, manage.rename, manage.export):
+    _files.command(cls=Command)(command)
+app.add_typer(_files, name="results", rich_help_panel="Share results")
 
 
 def main() -> None:
+    """The `missdiag` command."""
     launch(app, "missdiag")
+
+
+def main_run() -> None:
+    """`missdiag run` alone, which is what `python -m precompute` is."""
+    alone = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
+    alone.command(cls=Command)(run)
+    launch(alone, "python -m precompute")

@@ -1,8 +1,6 @@
 """What systems produce."""
 
-import json
 from dataclasses import dataclass, field
-from typing import Self
 
 from missdiag_core.protocol.graph import Edge
 
@@ -27,7 +25,7 @@ class Step:
 
     name: str
     calls: list[str]
-    """The keys of its prompts and replies in the `calls` table."""
+    """The keys of its prompts and replies among the stored calls."""
     result: str
     shown: list[int]
     """The edges in the prompt, by position among the retained edges."""
@@ -44,15 +42,6 @@ class Trace:
     probabilities: dict[str, float] = field(default_factory=dict)
     """For trained models: the likeliest nodes."""
 
-    def to_json(self) -> str:
-        return json.dumps(self, default=vars, ensure_ascii=False, separators=(",", ":"))
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        steps, invented = [Step(**step) for step in fields["steps"]], list(map(tuple, fields["invented"]))
-        return cls(**fields | {"steps": steps, "invented": invented})
-
 
 @dataclass
 class Answer:
@@ -65,6 +54,8 @@ class Answer:
     error: str | None = None
     text: str | None = None
     """The reply that gave the answers, where there was one."""
+    truncated: bool = False
+    """Whether that reply ran into its token budget, after it had given an answer."""
     reading: str | None = None
     """`ANSWERED`, `ABSTAINED` or `UNREADABLE`, where a reply was read."""
     reader_version: int | None = None

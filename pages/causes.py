@@ -8,7 +8,7 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import cause_bars, exit_bars
-from missdiag_core.narrative import remarks
+from missdiag_core.narrative import glossary, remarks
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.report import tabulate
 
@@ -36,7 +36,7 @@ def body(view: View) -> None:
     say(remarks.on_causes(view, parts), tone="finding")
     figure = cause_bars(parts, profiles.profile(view), view.title)
     chart(figure, "causes", "Each Δ stacked by cause", lambda point: {"show": point.pop("direction", None)} | point)
-    say(" ".join(f"{name}: {meaning}." for name, meaning in causes.CAUSES.items()), tone="note")
+    say(" ".join(f"{name}: {meaning}." for name, meaning in glossary.CAUSES.items()), tone="note")
 
     with url.expander("Still right after the answer left the graph", "unsupported") as part:
         if part.open:
@@ -61,6 +61,6 @@ def body(view: View) -> None:
 show_page(
     "causes",
     "Each Δ is split by what the removal did to the evidence: losses stack above the line and gains below, and the "
-    f"diamond is their sum. {causes.CAVEAT} Click a part for its instances.",
+    f"diamond is their sum. {glossary.CAUSES_CAVEAT} Click a part for its instances.",
     body,
 )

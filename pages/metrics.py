@@ -7,6 +7,7 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import metric_bars
+from missdiag_core.narrative import remarks
 from missdiag_core.report import tabulate
 
 
@@ -17,7 +18,7 @@ def body(view: View) -> None:
         st.code(f"missdiag rescore {view.study.reader.path}", language="bash", wrap_lines=True)
         return
     orders = metric_comparison.operator_order(both)
-    say(metric_comparison.largest_shift(both), metric_comparison.order_sentence(orders), tone="finding")
+    say(remarks.on_metrics(both), remarks.on_operator_order(orders), tone="finding")
     if lacking := [system for system in view.systems if system not in set(orders["system"])]:
         say(f"Not scored under both, and so left out: {', '.join(lacking)}.", tone="note")
     wide = tabulate.metrics_table(both)

@@ -5,14 +5,14 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures import heatmap, style
-from missdiag_core.narrative import findings, provenance
+from missdiag_core.narrative import findings, notices, provenance
 from missdiag_core.report import tabulate
 
 
 def body(view: View) -> None:
     profile = profiles.profile(view)
     say(*findings.findings(view, profile), tone="finding")
-    say(*findings.warnings(view), tone="warning")
+    say(*notices.doubts(view), *findings.warnings(view), tone="warning")
     chart(heatmap.profile_heatmap(profile, view.title), "profiles", "Heatmap of Δ for each system and operator")
     orphans = style.ORPHANS_NOTE if profile["keeps_orphans"].any() else ""
     say(findings.operator_meanings(view), orphans, provenance.backbones(view), tone="note")

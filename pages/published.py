@@ -9,13 +9,14 @@ from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import metric_bars, slice_bars
 from missdiag_core.figures.heatmap import profile_heatmap
+from missdiag_core.narrative.provenance import PUBLISHED_CREDIT
 from missdiag_core.report import tabulate
 
 PAPERS = {"metric": EXACT, "severity": published.SEVERITY}
 
 
 def body(view: View | None = None) -> None:
-    say(published.CREDIT, tone="finding")
+    say(PUBLISHED_CREDIT, tone="finding")
     rows = published.published_profile()
     comparable = view and EXACT in view.study.metrics and published.SEVERITY in view.study.severities
     if view and comparable and (pairs := published.counterparts(view.study, view.systems)):

@@ -7,7 +7,7 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.bars import feasibility_bars
-from missdiag_core.narrative import provenance
+from missdiag_core.narrative import notices, provenance
 from missdiag_core.report import tabulate
 
 
@@ -18,21 +18,21 @@ def to_instances(point: dict[str, Any]) -> dict[str, Any]:
 
 def body(view: View) -> None:
     study = view.study
-    say(*runs.status(study, view.severity), tone="finding")
+    say(*notices.run_status(study, view.severity), tone="finding")
     feasibility = runs.feasibility(study, view.severity)
     chart(feasibility_bars(feasibility), "feasibility", "Feasible instances for each operator", to_instances)
 
-    with url.expander("Progress, parse failures and cost", "work", usually_open=True) as part:
+    with url.expander("Progress, replies and cost", "work", usually_open=True) as part:
         if part.open:
             work = runs.work(study)
             table(tabulate.headed(work), "work", by_row(work, "system", show="everything"))
             say(
-                "Calls and tokens count each distinct graph once, also where the call cache held the reply.",
+                "Replies, calls and tokens count each distinct graph once, also where the call cache held the reply.",
                 tone="note",
             )
     with url.expander("Failed and too long", "troubles") as part:
         if part.open:
-            troubles = runs.troubles(study).rename(columns={"instance_id": "instance"})
+            troubles = study.queries.troubles().rename(columns={"instance_id": "instance"})
             table(tabulate.headed(troubles), "troubles", by_row(troubles, "system", "instance", show="everything"))
     with url.expander("Feasibility by reason, and graph sizes", "sizes") as part:
         if part.open:

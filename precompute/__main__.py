@@ -1,8 +1,5 @@
-import typer
+"""`python -m precompute` is `missdiag run`."""
 
-from missdiag.commands.options import launch
-from missdiag.commands.run import run
+from missdiag.cli import main_run
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
-app.command()(run)
-launch(app, "python -m precompute")
+main_run()

@@ -2,16 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 from missdiag_core.answers import Answer
-from missdiag_core.protocol.conditions import Condition, retained_edges
+from missdiag_core.protocol.conditions import retained_edges
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.settings import Settings
 
 Chosen = TypeVar("Chosen", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One graph to be answered. A system under test sees only its `system_input`."""
+
+    instance: Instance
+    removed: Sequence[int]
+    """Positions in the instance's edges."""
+    condition_id: str | None = field(default=None, kw_only=True)
+    """Of a condition that leaves this graph, if any does."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +39,12 @@ class SystemInput:
     """Every node of the complete graph, sorted; only for a system with `wants_nodes`."""
 
     def label(self, term: str) -> str:
+        """The label of a node's or relation's id."""
         return self.labels.get(term, term)
 
     @property
     def sources(self) -> list[str]:
+        """The nodes that the question mentions, in labels."""
         return [self.label(source) for source in self.source_ids]
 
     @property
@@ -43,6 +56,7 @@ class SystemInput:
 
 
 def system_input(instance: Instance, removed: Sequence[int] = (), with_nodes: bool = False) -> SystemInput:
+    """What a system sees of `instance` without the edges at the positions `removed`."""
     edges = retained_edges(instance, removed)
     nodes = tuple(sorted(instance.nodes)) if with_nodes else None
     labels = {}
@@ -81,10 +95,14 @@ class System(Configured[Chosen]):
 
 
 class Lookup(Configured[Chosen]):
-    """Not a system under test: the runner answers for it, condition by condition."""
+    """Not a system under test: it sees the whole request."""
+
+    by_condition = False
+    """Whether it answers each condition apart, so that two with the same graph can differ."""
 
     @abstractmethod
-    def look_up(self, instance: Instance, condition: Condition) -> Answer: ...
+    def look_up(self, request: Request) -> Answer:
+        """The answer for one graph."""
 
     def check(self, condition_ids: Sequence[str], stored: Mapping[str, Sequence[str]]) -> None:
         """A chance to object before anything is written, given the run's conditions and the answers stored."""

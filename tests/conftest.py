@@ -1,9 +1,12 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.studies import sweep_atlas
+from tests.support.data import FORMAT_1
+from tests.support.jobs import Job
+from tests.support.studies import all_results, sweep_atlas, unzipped
 
 # The networks under test are tiny, and more threads only wait for each other.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -31,3 +34,23 @@ def db(tmp_path):
 def swept(tmp_path_factory):
     """Sixty atlas questions under five systems and all metrics. Tests must not change it."""
     return sweep_atlas(tmp_path_factory.mktemp("swept") / "swept.duckdb")
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def uninterrupted(tmp_path_factory):
+    job = Job(tmp_path_factory.mktemp("uninterrupted"))
+    job.finish(db := job.folder / "r.duckdb")
+    return all_results(db)
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    """A format 1 results file, in a current folder that has the config, code and checkpoint that made it."""
+    shutil.copytree(FORMAT_1, folder := tmp_path / "old")
+    monkeypatch.chdir(folder)
+    return unzipped(folder / "results.duckdb.gz", folder / "results.duckdb")

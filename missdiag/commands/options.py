@@ -4,15 +4,18 @@ import gc
 import io
 import logging
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from missdiag_core.errors import MissDiagError
-from missdiag_core.notices import LOGGER
+from missdiag_core.notices import LOGGER, notify
 
 
 def _protocol(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
@@ -21,6 +24,7 @@ def _protocol(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
 
 
 DATA_HELP = "A file of questions, atlas:dev, kgqagen:dev or hf:OWNER/NAME:SPLIT."
+Database = Annotated[Path, typer.Argument(metavar="DB", help="A results file.", show_default=False)]
 Data = Annotated[str, typer.Argument(help=DATA_HELP, metavar="DATA", show_default=False)]
 _PROTOCOL = {
     "severities": _protocol(
@@ -41,7 +45,7 @@ _PROTOCOL = {
 Metrics = Annotated[list[str] | None, typer.Option("--metric", metavar="NAME", help="Score only this metric; repeats.")]
 Judge = Annotated[
     str | None,
-    typer.Option(metavar="MODEL", help="A language model to judge semantic_f1, instead of the sentence encoder."),
+    typer.Option(metavar="MODEL", help="A language model to judge semantic_f1, or `encoder` (the default)."),
 ]
 BackendName = Annotated[
     str | None,
@@ -58,12 +62,15 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 def pairs(flag: str, texts: Sequence[str] | None, example: str) -> dict[str, str]:
-    found = {}
+    """The values of a repeated KEY=VALUE option, by key. `example` is for the message if one is malformed."""
+    found: dict[str, str] = {}
     for text in texts or ():
         key, _, value = text.partition("=")
         if not value:
             raise MissDiagError(f"{flag} {text}: write it with an equals sign, as in {example}.")
-        found[key.strip().lower()] = value
+        if found.get(key := key.strip().lower(), value) != value:
+            notify(f"Warning: {flag} gives {key} several values. Only the last, {value}, is used.")
+        found[key] = value
     return found
 
 
@@ -82,6 +89,18 @@ def with_protocol(command: Callable[..., None]) -> Callable[..., None]:
     vars(gathering)["__signature__"] = Signature([*own, *added])
     gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
     return gathering
+
+
+class Command(TyperCommand):
+    """Warns of an option that takes one value and is given several."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        values, _, uses = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(uses).items():
+            if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                flag, last = option.opts[0], values[option.name]
+                notify(f"Warning: {flag} takes one value and was given {times}. Only the last, {last}, is used.")
+        return super().parse_args(ctx, args)
 
 
 def launch(app: typer.Typer, name: str) -> None:

@@ -11,7 +11,6 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.files import refuse_overwrite, replacing
 from missdiag_core.notices import count, notify
 
-Database = Annotated[Path, typer.Argument(metavar="DB", help="A results file.", show_default=False)]
 DatasetName = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the file holds several data sets.")]
 Systems = Annotated[
     list[str] | None, typer.Option("--system", metavar="NAME", help="Repeats. Default: all that have finished.")
@@ -25,7 +24,7 @@ Cohort = Annotated[
 
 
 def profile(
-    db: Database,
+    db: options.Database,
     dataset: DatasetName = None,
     systems: Systems = None,
     severity: Severity = None,
@@ -46,7 +45,7 @@ def profile(
 
 
 def report(
-    db: Database,
+    db: options.Database,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")] = Path("report.html"),
     dataset: DatasetName = None,
     systems: Systems = None,
@@ -74,27 +73,28 @@ def report(
 
 
 def rescore(
-    db: Database,
+    db: options.Database,
     dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Default: every data set in the file.")] = None,
     metrics: options.Metrics = None,
     judge: options.Judge = None,
     backend: options.BackendName = None,
     base_url: options.BaseUrl = None,
 ) -> None:
-    """Score the stored answers again, without asking any system."""
+    """Read and score the stored answers again, without asking any system. A stored --judge's scores are kept."""
+    from missdiag_core.store.ledger import Ledger
     from missdiag_core.store.reader import Reader
     from missdiag_core.store.writer import Writer
+    from precompute.sweep import judges
     from precompute.sweep import rescore as rescoring
-    from precompute.sweep.judges import make_scorer
 
     if (backend or base_url) and not judge:
         raise MissDiagError("--backend and --base-url say where the --judge runs. Name one, or leave them out.")
     reader = Reader(db)
     names = [reader.dataset_named(dataset)] if dataset or not reader.datasets() else reader.datasets()
+    scorer = judges.make_scorer(metrics or (), judge, options.given(backend=backend, base_url=base_url))
     with Writer(db) as writer:
-        for name in names:
-            scorer = make_scorer(metrics or (), judge, options.given(backend=backend, base_url=base_url))
-            answers = rescoring.rescore(writer, name, scorer)
-            notify(
-                f"{name}: scored {count(answers, 'answer')} under {', '.join(each.name for each in scorer.metrics)}."
-            )
+        ledgers = [Ledger(writer, name) for name in names]
+        scorers = [scorer if judge else judges.sparing_stored_judge(scorer, ledger) for ledger in ledgers]
+        for ledger, chosen in zip(ledgers, scorers, strict=True):
+            answers, under = rescoring.rescore(ledger, chosen), ", ".join(each.name for each in chosen.metrics)
+            notify(f"{ledger.dataset}: scored {count(answers, 'answer')} under {under}.")

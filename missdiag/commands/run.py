@@ -30,9 +30,22 @@ def run(
     base_url: options.BaseUrl = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="Spread the work over N Ray actors.")] = None,
     ray_address: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The Ray cluster to use.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A setting for each system that has it; repeats."),
+    ] = None,
+    fresh: Annotated[
+        bool | None,
+        typer.Option(
+            "--fresh/--no-fresh",
+            help="Answer these systems again. Their old answers go only once the new ones are in.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """Run systems on every perturbed graph, store the results and print the profile. Run it again to resume."""
     chosen = options.given(data=data, db=db, metrics=metrics, judge=judge, workers=workers, ray_address=ray_address)
+    chosen |= options.given(fresh=fresh)
     chosen |= {"protocol": protocol, "defaults": options.given(backend=backend, base_url=base_url)}
     if system:
         chosen["system"] = [{"spec": spec} for spec in system]
@@ -40,17 +53,23 @@ def run(
         from missdiag_core.report.profile_text import print_profile
         from precompute.sweep.config import SweepConfig
 
-        settings = SweepConfig.combine(config, chosen)
-        sweep = settings.sweep(str(config or "Options"))
-        failed = sweep.run(path := Path(settings.db).expanduser())
+        combined = SweepConfig.combine(config, chosen)
+        fresh = combined.fresh
+        sweep = combined.sweep(str(config or "Options"), options.pairs("--set", settings, "max_tokens=512"))
+        failed = sweep.run(path := Path(combined.db).expanduser())
     except KeyboardInterrupt:
-        command = ["missdiag"] if sys.argv[1:2] == ["run"] else ["missdiag", "run"]
-        notify(f"\nStopped. Finished work is stored. To resume, run:\n  {shlex.join(command + sys.argv[1:])}")
+        notify(f"\nStopped. Finished work is stored. To resume, run:\n  {_resuming_command(bool(fresh))}")
         raise typer.Exit(130) from None
     names, scored = [spec.name for spec in sweep.specs], [metric.name for metric in sweep.scorer.metrics]
     print_profile(path, sweep.dataset.name, names, scored, sweep.dataset.severities)
     if failed:
-        raise MissDiagError(
-            f"{count(failed, 'condition')} failed and went unscored. Run the same command again to retry."
-        )
-    notify(f"Browse the results with: missdiag dashboard {shlex.quote(settings.db)}")
+        again = f"To retry, run: {_resuming_command(fresh)}" if fresh else "Run the same command again to retry."
+        raise MissDiagError(f"{count(failed, 'condition')} failed and went unscored. {again}")
+    notify(f"Browse the results with: missdiag dashboard {shlex.quote(combined.db)}")
+
+
+def _resuming_command(fresh: bool) -> str:
+    """This command, except that it does not start afresh once more."""
+    arguments = [each for each in sys.argv[1:] if each != "--fresh"]
+    command = ["missdiag"] if arguments[:1] == ["run"] else ["missdiag", "run"]
+    return shlex.join(command + arguments + (["--no-fresh"] if fresh else []))

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from missdiag_core.analysis.causes import CAUSES, cause_codes
+from missdiag_core.analysis.causes import CAUSES, NO_CAUSE, cause_codes
 from missdiag_core.analysis.view import View
-from missdiag_core.answers import OK, TOO_LONG, Answer, Trace
-from missdiag_core.protocol.conditions import COMPLETE, Condition
+from missdiag_core.answers import Answer, Trace
+from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 
 
@@ -23,7 +23,8 @@ class Case:
     @classmethod
     def of(cls, view: View, instance_id: str) -> Self:
         reader, place = view.study.reader, (view.study.dataset, instance_id, view.severity)
-        return cls(view, reader.instance(*place[:2]), reader.conditions(*place), reader.answers(*place))
+        (instance,) = reader.instances(view.study.dataset, [instance_id])
+        return cls(view, instance, reader.conditions(*place), reader.answers(*place))
 
     @property
     def operators(self) -> list[str]:
@@ -50,23 +51,14 @@ class Case:
         return pd.DataFrame(rows, columns=["order", "head", "relation", "tail", "edge"])
 
     def outcomes(self, operator: str) -> pd.DataFrame:
-        """Each system's answers before and after the removal."""
+        """Each system's complete score, its δ under the operator, and the cause of that."""
         view = self.view
         row = int(np.flatnonzero(view.study.instances["instance_id"] == self.instance.id)[0])
         position = view.study.operators.index(operator)
         columns = {
             "system": view.systems,
-            "before": [self._said(system, COMPLETE) for system in view.systems],
-            "after": [self._said(system, operator) for system in view.systems],
             "complete": view.complete[:, row],
             "delta": view.delta[:, row, position],
-            "cause": [[*CAUSES, ""][code] for code in cause_codes(view)[:, row, position]],
+            "cause": ["" if code == NO_CAUSE else CAUSES[code] for code in cause_codes(view)[:, row, position]],
         }
         return pd.DataFrame(columns)
-
-    def _said(self, system: str, operator: str) -> str:
-        if not (answer := self.answers.get((system, operator))):
-            return "(not run)" if self.conditions[operator].feasible else "(infeasible)"
-        if answer.status != OK:
-            return "(too long)" if answer.status == TOO_LONG else f"(failed: {answer.error})"
-        return " | ".join(answer.answers) or "(no answer)"

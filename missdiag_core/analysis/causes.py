@@ -9,17 +9,17 @@ from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 
 EXACT, SEMANTIC = "exact_f1", "semantic_f1"
-CAUSES = EVIDENCE_STATES | {"matching": "exact F1 changed and semantic F1 did not"}
-CAVEAT = "These are structural labels, not proof of cause."
+CAUSES = (*EVIDENCE_STATES, "matching")
+NO_CAUSE = -1
 
 
 def cause_codes(view: View) -> Array:
-    """Systems × instances × operators: positions in `CAUSES`, and −1 where δ is 0 or missing."""
+    """Systems × instances × operators: positions in `CAUSES`, and `NO_CAUSE` where δ is 0 or missing."""
     codes = np.broadcast_to(view.removals.evidence, view.delta.shape)
     if {EXACT, SEMANTIC} <= set(view.study.metrics):
         only_matching = (view.delta_under(SEMANTIC) == 0) & (abs(view.delta_under(EXACT)) > 0)
-        codes = np.where(only_matching, len(CAUSES) - 1, codes)
-    return np.where(abs(view.delta) > 0, codes, -1)
+        codes = np.where(only_matching, CAUSES.index("matching"), codes)
+    return np.where(abs(view.delta) > 0, codes, NO_CAUSE)
 
 
 def causes(view: View) -> pd.DataFrame:
@@ -60,23 +60,17 @@ def without_evidence(view: View) -> pd.DataFrame:
 
 def exits_taken(view: View) -> pd.DataFrame:
     """The exit of each pipeline on each instance of the view, for the complete graph and each operator."""
-    study = view.study
     instances, operators = np.nonzero(np.column_stack([view.included, view.included.any(1)]))
-    names = np.array([*study.operators, COMPLETE])[operators]
-    return study.reader.frame(
-        "SELECT system, operator, instance_id, exit FROM traces JOIN conditions USING (dataset, instance_id, "
-        "graph_key) JOIN included USING (instance_id, operator) WHERE dataset = ? AND exit IS NOT NULL "
-        "AND (severity = ? OR operator = 'complete') AND system IN (SELECT unnest(?::VARCHAR[]))",
-        *(
-            study.dataset,
-            view.severity,
-            [name for name in view.systems if view.family(name) not in ("control", "direct")],
-        ),
-        included=pd.DataFrame({"instance_id": study.instances["instance_id"].array[instances], "operator": names}),
-    )
+    included = {
+        "instance_id": view.study.instances["instance_id"].array[instances],
+        "operator": np.array([*view.study.operators, COMPLETE])[operators],
+    }
+    pipelines = [name for name in view.systems if view.family(name) not in ("control", "direct")]
+    return view.study.queries.exits(view.severity, pipelines, pd.DataFrame(included))
 
 
 def exits(view: View) -> pd.DataFrame:
+    """How many `instances`, and what `percent` of them, took each exit, by system and operator."""
     table = exits_taken(view).groupby(["system", "operator", "exit"]).size().reset_index(name="instances")
     return table.assign(
         percent=100 * table["instances"] / table.groupby(["system", "operator"])["instances"].transform("sum")

@@ -12,16 +12,6 @@ from missdiag_core.analysis.view import View
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.text import fold
 
-SHOW = {
-    "cohort": "All in the cohort",
-    "loss": "Losses",
-    "gain": "Gains",
-    "same": "Unchanged",
-    "unsupported": "Right without evidence",
-    "infeasible": "Infeasible",
-    "everything": "All, also outside the cohort",
-}
-
 
 @dataclass(frozen=True)
 class Focus:
@@ -46,21 +36,22 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
     position = study.operators.index(focus.operator)
     complete, delta = view.complete[rows].mean(0), view.delta[rows, :, position].mean(0)
     included, feasible = view.included[:, position], view.removals.feasible[:, position]
+    planned = view.removals.planned[:, position]
     keep = {
         "cohort": included,
         "loss": included & (delta > 0),
         "gain": included & (delta < 0),
         "same": included & (delta == 0),
         "unsupported": included & answer_gone(view)[:, position] & (complete - delta > 0),
-        "infeasible": ~feasible,
+        "infeasible": planned & ~feasible,
         "everything": np.ones_like(included),
     }[focus.show] & _narrowed(view, focus)
-    states = np.array([*EVIDENCE_STATES, "(infeasible)"])
+    states = np.array(list(EVIDENCE_STATES))[view.removals.evidence[:, position]]
     table = study.instances[["instance_id", "question", "gold"]].assign(
         complete=complete,
         score=complete - delta,
         delta=delta,
-        evidence=states[np.where(feasible, view.removals.evidence[:, position], -1)],
+        evidence=np.select([feasible, planned], [states, "(infeasible)"], "(not run)"),
     )[keep]
     if words := fold(focus.search).split():
         texts = (table["instance_id"] + " " + table["question"] + " " + table["gold"]).map(fold)
@@ -72,7 +63,7 @@ def _narrowed(view: View, focus: Focus) -> Array:
     position = view.study.operators.index(focus.operator)
     keep = np.ones(len(view.study.instances), bool)
     if focus.cause:
-        keep &= (cause_codes(view)[view.rows_of(focus.systems), :, position] == list(CAUSES).index(focus.cause)).any(0)
+        keep &= (cause_codes(view)[view.rows_of(focus.systems), :, position] == CAUSES.index(focus.cause)).any(0)
     if focus.slicing and focus.slice:
         keep &= members(view, focus.slicing).get(focus.slice, False)
     if focus.versus:

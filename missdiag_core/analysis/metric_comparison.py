@@ -8,7 +8,6 @@ from missdiag_core.analysis.causes import EXACT, SEMANTIC
 from missdiag_core.analysis.profiles import profile
 from missdiag_core.analysis.statistics import with_holm
 from missdiag_core.analysis.view import View
-from missdiag_core.narrative.wording import listed, points
 
 
 def both_metrics(view: View) -> pd.DataFrame:
@@ -39,32 +38,5 @@ def operator_order(table: pd.DataFrame) -> pd.DataFrame:
 
 def disagreements(view: View) -> pd.DataFrame:
     """The answers that only semantic matching accepts, on the instances of the view."""
-    return view.study.reader.frame(
-        "SELECT predicted, gold, system, instance_id, string_agg(operator, ', ' ORDER BY operator) AS conditions "
-        "FROM equivalents JOIN included USING (instance_id) WHERE dataset = ? AND (severity = ? OR operator = "
-        "'complete') AND system IN (SELECT unnest(?::VARCHAR[])) GROUP BY ALL ORDER BY ALL",
-        *(view.study.dataset, view.severity, view.systems),
-        included=view.study.instances.loc[view.included.any(1), ["instance_id"]],
-    )
-
-
-def order_sentence(orders: pd.DataFrame) -> str:
-    changed = orders.loc[~orders["holds"], "system"]
-    if changed.empty:
-        return "The order of the operators is the same under both metrics, for every system."
-    return (
-        f"The order of the operators holds for {len(orders) - len(changed)} of {len(orders)} systems, and changes for "
-        f"{listed(changed)}. This compares point estimates, so close ones can swap by chance."
-    )
-
-
-def largest_shift(both: pd.DataFrame) -> str:
-    deltas = both.pivot(index=["system", "operator"], columns="metric", values="delta")
-    system, operator = (shifts := (deltas[SEMANTIC] - deltas[EXACT]).abs()).idxmax()
-    if shifts.max() < 1e-9:
-        return "Semantic matching changes no Δ here."
-    return (
-        f"Semantic matching moves no Δ by more than {shifts.max():.2f} points. That is for {system} under {operator}: "
-        f"{points(deltas.at[(system, operator), EXACT])} exact, {points(deltas.at[(system, operator), SEMANTIC])} "
-        "semantic."
-    )
+    included = view.study.instances.loc[view.included.any(1), ["instance_id"]]
+    return view.study.queries.equivalents(view.severity, view.systems, included)

@@ -27,37 +27,42 @@ def profile(view: View) -> pd.DataFrame:
     known = _KNOWN.setdefault(view.study, {})
     if len(known) > _MOST_KNOWN:
         known.clear()
-    if (table := known.get(key := (tuple(view.systems), view.metric, view.severity, view.cohort))) is None:
+    key = tuple(view.systems), view.metric, view.severity, view.cohort
+    if (table := known.get(key)) is None:
         table = known[key] = _profile(view)
     return table.copy(deep=False)
 
 
 def _profile(view: View) -> pd.DataFrame:
-    study, systems = view.study, view.study.systems.loc[view.systems]
-    cohorts = list(view.included.T)
-    if view.cohort == "common":
-        # One resampling serves all the operators.
-        stacked = view.delta[:, cohorts[0]].transpose(2, 0, 1).reshape(len(cohorts) * len(systems), cohorts[0].sum())
-        estimates = estimate(stacked, view.groups[cohorts[0]])
-    else:
-        parts = (estimate(view.delta[:, rows, at], view.groups[rows]) for at, rows in enumerate(cohorts))
-        estimates = pd.concat(parts, ignore_index=True)
-    edges = np.maximum(1, (study.instances["support_edges"] + study.instances["context_edges"]).to_numpy())
-    removed = (view.removals.support + view.removals.context).T / edges
-    of_system = {
-        name: np.tile(values.to_numpy(), len(cohorts)) for name, values in systems.reset_index()[_ABOUT].items()
-    }
-    of_operator = {
-        "operator": study.operators,
-        "realised": [mean_over(shares, rows) for shares, rows in zip(removed, cohorts, strict=True)],
-        "n_outside": [(view.shared & ~rows).sum() for rows in cohorts],
-    }
-    columns = of_system | {name: np.repeat(values, len(systems)) for name, values in of_operator.items()}
-    columns["complete"] = np.concatenate([mean_over(view.complete, rows) for rows in cohorts])
-    columns["complete_outside"] = np.concatenate([mean_over(view.complete, view.shared & ~rows) for rows in cohorts])
-    table = pd.DataFrame(columns | {"dataset": study.dataset, "severity": view.severity, "metric": view.metric})
-    by_system = np.arange(len(table)).reshape(len(cohorts), len(systems)).T.ravel()
-    return with_holm(table.join(estimates).iloc[by_system].reset_index(drop=True))
+    edges = (view.study.instances["support_edges"] + view.study.instances["context_edges"]).to_numpy()
+    removed = (view.removals.support + view.removals.context) / np.maximum(1, edges)[:, None]
+    systems = view.study.systems.loc[view.systems].reset_index()[_ABOUT]
+    parts = []
+    for position, estimates in enumerate(_estimates_by_operator(view)):
+        inside = view.included[:, position]
+        outside = view.shared & ~inside
+        about = {
+            "operator": view.study.operators[position],
+            "realised": float(mean_over(removed[:, position], inside)),
+            "complete": mean_over(view.complete, inside),
+            "n_outside": outside.sum(),
+            "complete_outside": mean_over(view.complete, outside),
+        }
+        parts.append(pd.concat([systems, pd.DataFrame(about), estimates], axis=1))
+    # In every part, a row's index is its system's position.
+    table = pd.concat(parts).sort_index(kind="stable", ignore_index=True)
+    return with_holm(table.assign(dataset=view.study.dataset, severity=view.severity, metric=view.metric))
+
+
+def _estimates_by_operator(view: View) -> list[pd.DataFrame]:
+    """For each operator, the `estimate` of every system's Δ."""
+    deltas = [view.delta[:, rows, position] for position, rows in enumerate(view.included.T)]
+    groups = [view.groups[rows] for rows in view.included.T]
+    if view.cohort != "common":
+        return list(map(estimate, deltas, groups))
+    # The operators have the same instances, so one resampling serves them all.
+    together, size = estimate(np.vstack(deltas), groups[0]), len(view.systems)
+    return [together.iloc[n * size : (n + 1) * size].reset_index(drop=True) for n in range(len(deltas))]
 
 
 def curves(view: View) -> pd.DataFrame:

@@ -6,10 +6,6 @@ import pandas as pd
 from missdiag_core.analysis.study import Study
 from missdiag_core.resources import DATA
 
-CREDIT = (
-    "Published by Wang, Dong, Liu and Ren in “MissDiag: Diagnostic Evaluation of Incomplete-Knowledge Robustness in "
-    "KGQA and KG-RAG”, on KGQAGen-10k dev at α = 0.3. Not measured here, and shown without intervals."
-)
 SEVERITY = 0.3
 LABEL = "{} (published)"
 

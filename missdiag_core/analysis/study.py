@@ -2,17 +2,19 @@
 
 import json
 import threading
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.statistics import Array
-from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.errors import unknown_name
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.operators import OPERATORS
 from missdiag_core.scoring.metrics import METRICS
+from missdiag_core.store.queries import Axes, Queries
 from missdiag_core.store.reader import Reader
 
 FAMILIES = ("trained", "prompting", "agent", "direct", "custom", "control")
@@ -30,6 +32,8 @@ class ScoreArrays(NamedTuple):
 class Removals(NamedTuple):
     """Each is severities × instances × operators."""
 
+    planned: Array
+    """Whether any run covered the instance at this severity. Where none did, all the rest are 0."""
     feasible: Array
     support: Array
     context: Array
@@ -40,32 +44,36 @@ class Removals(NamedTuple):
 
 class Study:
     def __init__(self, reader: Reader, dataset: str) -> None:
-        self.reader, self.dataset = reader, dataset
-        described = reader.rows("SELECT protocol, about, judge FROM datasets WHERE dataset = ?", dataset)[0]
-        self.protocol, self.about, self.judge = (json.loads(text or "{}") for text in described)
-        self.instances = reader.frame(
-            "SELECT instance_id, question, array_to_string(answers, ' | ') AS gold, group_id, metadata, answer_count, "
-            "support_edges, context_edges, hops, dense_rank() OVER (ORDER BY group_id, "
-            "CASE WHEN group_id IS NULL THEN instance_id END) AS cluster FROM instances WHERE dataset = ? ORDER BY "
-            "position",
-            dataset,
-        )
+        self.reader, self.dataset, self.queries = reader, dataset, Queries(reader, dataset)
+        if not (described := reader.dataset(dataset)):
+            raise unknown_name("data set", dataset, reader.datasets())
+        self.protocol, self.about = json.loads(described.protocol), json.loads(described.about)
+        self.judge = json.loads(described.judge or "{}")
+        self.instances = self.queries.instances()
         self.systems = self._read_systems()
         """By name, family by family."""
-        slots = reader.rows("SELECT DISTINCT operator, severity FROM conditions WHERE dataset = ?", dataset)
+        slots, scored = self.queries.slots(), self.queries.metrics()
         self.operators = [name for name in OPERATORS if any(operator == name for operator, _ in slots)]
         self.severities = sorted({severity for operator, severity in slots if operator in OPERATORS})
-        scored = reader.rows("SELECT DISTINCT metric FROM scores WHERE dataset = ?", dataset)
-        self.metrics = [name for name in METRICS if (name,) in scored]
+        self.metrics = [name for name in METRICS if name in scored]
+        self._axes = Axes(
+            self.severities, list(self.systems.index), list(self.instances["instance_id"]), self.operators
+        )
         self.removals = self._read_removals()
         self._scores: dict[str, ScoreArrays] = {}
         self._loading = threading.Lock()
 
     def scores(self, metric: str) -> ScoreArrays:
+        """All scores under one metric, read on first use."""
         with self._loading:
             if metric not in self._scores:
                 self._scores[metric] = self._read_scores(metric)
         return self._scores[metric]
+
+    @cached_property
+    def replies(self) -> pd.DataFrame:
+        """By system: the counts of `Queries.replies`."""
+        return self.queries.replies().reindex(self.systems.index, fill_value=0)
 
     def finished(self, metric: str, severity: float) -> Array:
         """Systems × instances: whether the complete graph and every feasible one at this severity are scored."""
@@ -75,69 +83,40 @@ class Study:
         return ~np.isnan(scores.complete) & ~missing & feasible.any(1)
 
     def _read_systems(self) -> pd.DataFrame:
-        systems = self.reader.frame(
-            "SELECT system, kind, family, settings, versions, planned, seconds, coalesce(answered, 0) AS answered, "
-            "coalesce(failed, 0) AS failed, coalesce(too_long, 0) AS too_long FROM systems LEFT JOIN ("
-            "SELECT system, count(*) FILTER (status <> 'failed') AS answered, count(*) FILTER (status = 'failed') AS "
-            "failed, count(DISTINCT instance_id) FILTER (status = 'too_long') AS too_long FROM answers WHERE dataset = "
-            "$1 GROUP BY system) USING (system) WHERE dataset = $1 ORDER BY list_position($2, family), systems.rowid",
-            self.dataset,
-            list(FAMILIES),
-        )
-        parsed = {column: [json.loads(text) for text in systems[column]] for column in ("settings", "versions")}
-        keeps_orphans = [bool(settings.get("keeps_orphans")) for settings in parsed["settings"]]
-        return systems.assign(**parsed, keeps_orphans=keeps_orphans).set_index("system")
-
-    def _numbered(self, columns: str, source: str, *parameters: Any) -> pd.DataFrame:
-        """Rows with the positions of their severity (a), instance (i) and operator (o); o is −1 for complete graphs.
-
-        A running sweep may have added rows since this study was made. The joins leave those out.
-        """
-        slots = [
-            (name, alpha, a, o) for a, alpha in enumerate(self.severities) for o, name in enumerate(self.operators)
-        ]
-        return self.reader.frame(
-            f"SELECT a::SMALLINT AS a, i::INTEGER AS i, o::SMALLINT AS o, {columns} FROM {source} "
-            "JOIN known_instances USING (instance_id) JOIN known_slots USING (operator, severity) WHERE dataset = $1",
-            self.dataset,
-            *parameters,
-            known_instances=self.instances[["instance_id"]].reset_index(names="i"),
-            known_systems=self.systems[[]].reset_index().reset_index(names="s"),
-            known_slots=pd.DataFrame([(COMPLETE, 0.0, 0, -1), *slots], columns=["operator", "severity", "a", "o"]),
-        )
+        systems = self.queries.systems(FAMILIES).set_index("system")
+        for column in ("settings", "versions"):
+            systems[column] = [json.loads(text) for text in systems[column]]
+        systems["keeps_orphans"] = [bool(settings.get("keeps_orphans")) for settings in systems["settings"]]
+        systems["running"] = systems["answered"] + systems["failed"] < systems["planned"]
+        return systems
 
     def _read_removals(self) -> Removals:
-        rows = self._numbered(
-            "reason IS NULL AS feasible, support_removed AS support, context_removed AS context, "
-            "list_position($2, evidence) - 1 AS evidence, answer_present",
-            "conditions",
-            list(EVIDENCE_STATES),
-        ).query("o >= 0")
-        arrays = []
+        rows = self.queries.removals(self._axes, list(EVIDENCE_STATES))
+        arrays = {}
         for name in Removals._fields:
             values = rows[name].to_numpy()
-            arrays.append(np.zeros((len(self.severities), len(self.instances), len(self.operators)), values.dtype))
-            arrays[-1][rows["a"], rows["i"], rows["o"]] = values
-        return Removals(*arrays)
+            arrays[name] = np.zeros((len(self.severities), len(self.instances), len(self.operators)), values.dtype)
+            arrays[name][rows["severity"], rows["instance_id"], rows["operator"]] = values
+        return Removals(**arrays)
 
     def _read_scores(self, metric: str) -> ScoreArrays:
-        rows = self._numbered(
-            "s::SMALLINT AS s, score",
-            "(SELECT * FROM scores WHERE metric = $2) JOIN known_systems USING (system)",
-            metric,
-        )
-        shape = max(1, len(self.severities)), len(self.systems), len(self.instances), len(self.operators) + 1
-        scores = np.full(shape, np.nan)
-        scores[rows["a"], rows["s"], rows["i"], rows["o"]] = rows["score"]
-        complete = scores[0, :, :, -1]
+        complete = np.full((len(self.systems), len(self.instances)), np.nan)
+        rows = self.queries.complete_scores(self._axes, metric)
+        complete[rows["system"], rows["instance_id"]] = rows["score"]
+
+        perturbed = np.full([len(names) for names in self._axes], np.nan)
+        rows = self.queries.perturbed_scores(self._axes, metric)
+        perturbed[rows["severity"], rows["system"], rows["instance_id"], rows["operator"]] = rows["score"]
+
         if self.systems["too_long"].any():
-            dropped = self._numbered(
-                "s", "(SELECT * FROM answers WHERE status = 'too_long') JOIN known_systems USING (system)"
-            )
-            scores[:, dropped["s"], dropped["i"]] = np.nan
-        return ScoreArrays(complete, scores[..., :-1])
+            # One prompt that did not fit drops the whole instance for that system.
+            rows = self.queries.too_long(self._axes)
+            complete[rows["system"], rows["instance_id"]] = np.nan
+            perturbed[:, rows["system"], rows["instance_id"]] = np.nan
+        return ScoreArrays(complete, perturbed)
 
 
 def open_study(path: Path, dataset: str | None = None) -> Study:
+    """The named data set of the results file at `path`, or its only one."""
     reader = Reader(path)
     return Study(reader, reader.dataset_named(dataset))

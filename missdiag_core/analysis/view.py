@@ -12,7 +12,7 @@ from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.budget import HEADLINE_SEVERITY
 from missdiag_core.scoring.metrics import DEFAULT_METRIC, metric_named
 
-COHORTS = {"common": "feasible for every operator", "feasible": "each operator's own feasible instances"}
+COHORTS = ("common", "feasible")
 _FAR_FEWER = 0.8
 
 
@@ -102,19 +102,16 @@ def default_severity(severities: Sequence[float]) -> float:
     return min(severities, key=lambda severity: round(abs(severity - HEADLINE_SEVERITY), 9))
 
 
-def set_apart(study: Study, metric: str, severity: float, among: Sequence[str] = ()) -> dict[str, str]:
-    """The systems that would shrink everyone's cohort, each with its progress. They are not selected by default."""
+def set_apart(study: Study, metric: str, severity: float, among: Sequence[str] = ()) -> dict[str, int]:
+    """The systems that would shrink everyone's cohort, each with how many instances it has finished.
+
+    They are not selected by default. `among` names the systems to compare, if not all.
+    """
     table = study.systems.assign(done=study.finished(metric, severity).sum(1))
     table = table.loc[list(among)] if among else table
-    most, apart = table["done"].max(), {}
-    for row in table.itertuples():
-        running = row.answered + row.failed < row.planned
-        if row.done < _FAR_FEWER * most or not row.done or (running and row.done < most):
-            why = f"; unfinished, with {row.answered:,} of {row.planned:,} conditions answered" if running else ""
-            why += f"; {row.failed:,} conditions failed" if row.failed else ""
-            why += f"; {row.too_long:,} too long" if row.too_long else ""
-            apart[row.Index] = f"has {row.done:,} of {len(study.instances):,} instances at α = {severity:g}{why}"
-    return apart
+    done, most = table["done"], table["done"].max()
+    behind = (done == 0) | (done < _FAR_FEWER * most) | (table["running"] & (done < most))
+    return done[behind].to_dict()
 
 
 def choose_view(

@@ -5,12 +5,13 @@ import math
 import streamlit as st
 
 from missdiag_core.analysis.causes import CAUSES
-from missdiag_core.analysis.listing import SHOW, Focus
+from missdiag_core.analysis.listing import Focus
 from missdiag_core.analysis.slices import TARGETED, Slicing, dimensions
 from missdiag_core.analysis.view import View
 from missdiag_core.answers import EXITS
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.text import say
+from missdiag_core.narrative.glossary import LISTS
 from missdiag_core.protocol.conditions import COMPLETE
 
 _PLACE = ("instance", "instances_page")
@@ -39,9 +40,9 @@ def choose_focus(view: View) -> Focus:
         show = url.choose(
             "List",
             "show",
-            list(SHOW),
+            list(LISTS),
             "cohort" if view.included.any() else "everything",
-            SHOW.__getitem__,
+            LISTS.__getitem__,
             resets=_PLACE,
         )
     by = url.read("by", list(dimensions(view.study))) if "by" in st.query_params else None

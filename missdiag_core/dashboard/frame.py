@@ -7,11 +7,13 @@ from pathlib import Path
 import streamlit as st
 
 from missdiag_core.analysis.study import Study
-from missdiag_core.analysis.view import COHORTS, View, choose_view, default_metric, default_severity, set_apart
+from missdiag_core.analysis.view import View, choose_view, default_metric, default_severity
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.loading import database_path, snapshot
 from missdiag_core.dashboard.text import say
 from missdiag_core.errors import MissDiagError
+from missdiag_core.narrative.glossary import COHORTS
+from missdiag_core.narrative.notices import left_out
 from missdiag_core.narrative.provenance import summary
 from missdiag_core.notices import count
 from missdiag_core.scoring.metrics import METRICS
@@ -105,9 +107,9 @@ def _say_scope(view: View) -> None:
     }
     lacking = [name for key, names in offered.items() for name in url.read_all(key) if name not in map(str, names)]
     wanted = url.read_all("systems") or study.systems.index
-    progress = set_apart(study, view.metric, view.severity)
-    apart = {name: why for name, why in progress.items() if name in wanted and name not in view.systems}
-    say(summary(view), *(f"Left out: {name} {why}." for name, why in list(apart.items())[:4]), tone="note")
+    sentences = left_out(study, view.metric, view.severity)
+    apart = [sentence for name, sentence in sentences.items() if name in wanted and name not in view.systems]
+    say(summary(view), *apart[:4], tone="note")
     if len(apart) > 4:
         say(f"{count(len(apart) - 4, 'more system')} left out; see Data and runs.", tone="note")
     if lacking:
@@ -122,10 +124,7 @@ def _watch(path: Path, shown: FileState, redraw: bool) -> None:
     if redraw:
         st.rerun()
     try:
-        progress = snapshot(path).reader.rows(
-            "SELECT system, count(*), any_value(planned) FROM answers JOIN systems USING (dataset, system) "
-            "GROUP BY dataset, system HAVING count(*) < any_value(planned) ORDER BY system"
-        )
+        progress = snapshot(path).reader.unfinished()
     except MissDiagError:
         progress = []
     for system, done, planned in progress:

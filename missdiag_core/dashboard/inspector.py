@@ -39,7 +39,7 @@ def inspect(case: Case, focus: Focus, layout: str) -> None:
         say(f"Infeasible: {REASONS.get(reason, reason)}.", tone="warning")
     else:
         table(tabulate.headed(case.removed_triples(operator)), "removed", most_rows=8)
-    table(tabulate.outcomes_table(case.outcomes(operator)), "answers")
+    table(tabulate.outcomes_table(case, operator), "answers")
 
     st.subheader("Prompts, replies and traces", anchor=False)
     for column, (name, heading) in zip(st.columns(2), {COMPLETE: "before", operator: "after"}.items(), strict=True):

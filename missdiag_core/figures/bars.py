@@ -6,12 +6,13 @@ from textwrap import wrap
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag_core.analysis.causes import CAUSES, EXACT
+from missdiag_core.analysis.causes import EXACT
 from missdiag_core.analysis.slices import GAP
 from missdiag_core.answers import EXITS
 from missdiag_core.figures import style
 from missdiag_core.figures.panels import Panels, padded_range
 from missdiag_core.figures.style import Spec
+from missdiag_core.narrative.glossary import CAUSES
 from missdiag_core.narrative.wording import points
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
 

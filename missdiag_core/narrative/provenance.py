@@ -1,8 +1,14 @@
 """Which data, protocol and systems are behind a view, in words."""
 
 from missdiag_core.analysis.statistics import RESAMPLES
-from missdiag_core.analysis.view import COHORTS, View
+from missdiag_core.analysis.view import View
+from missdiag_core.narrative.glossary import COHORTS
 from missdiag_core.notices import count
+
+PUBLISHED_CREDIT = (
+    "Published by Wang, Dong, Liu and Ren in “MissDiag: Diagnostic Evaluation of Incomplete-Knowledge Robustness in "
+    "KGQA and KG-RAG”, on KGQAGen-10k dev at α = 0.3. Not measured here, and shown without intervals."
+)
 
 
 def _size(view: View) -> str:

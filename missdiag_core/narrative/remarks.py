@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from missdiag_core.analysis.causes import EXACT, SEMANTIC
 from missdiag_core.analysis.profiles import mean_over
 from missdiag_core.analysis.slices import GAP
 from missdiag_core.analysis.view import View
@@ -74,3 +75,27 @@ def on_comparison(view: View, difference: pd.DataFrame, first: str, second: str)
         f"On complete graphs {first} scores {points(complete[0])} and {second} {points(complete[1])}: "
         "the system that scores more has more to lose.",
     ]
+
+
+def on_operator_order(orders: pd.DataFrame) -> str:
+    """From `metric_comparison.operator_order`."""
+    changed = orders.loc[~orders["holds"], "system"]
+    if changed.empty:
+        return "The order of the operators is the same under both metrics, for every system."
+    return (
+        f"The order of the operators holds for {len(orders) - len(changed)} of {len(orders)} systems, and changes for "
+        f"{listed(changed)}. This compares point estimates, so close ones can swap by chance."
+    )
+
+
+def on_metrics(both: pd.DataFrame) -> str:
+    """The Δ that semantic matching moves most, from `metric_comparison.both_metrics`."""
+    deltas = both.pivot(index=["system", "operator"], columns="metric", values="delta")
+    system, operator = (shifts := (deltas[SEMANTIC] - deltas[EXACT]).abs()).idxmax()
+    if shifts.max() < 1e-9:
+        return "Semantic matching changes no Δ here."
+    return (
+        f"Semantic matching moves no Δ by more than {shifts.max():.2f} points. That is for {system} under {operator}: "
+        f"{points(deltas.at[(system, operator), EXACT])} exact, {points(deltas.at[(system, operator), SEMANTIC])} "
+        "semantic."
+    )

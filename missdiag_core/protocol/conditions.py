@@ -32,6 +32,8 @@ class Condition:
     """Whether a retained edge names any gold answer."""
     reason: str | None = None
     """Why the operator is infeasible, as a key of `REASONS`."""
+    draw: int = 0
+    """Which of several removals under one operator and severity this is."""
 
     @property
     def feasible(self) -> bool:

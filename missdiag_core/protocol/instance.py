@@ -1,7 +1,7 @@
 """A benchmark's row, and the instance that the protocol makes of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from missdiag_core.protocol.gold import Gold
@@ -87,6 +87,14 @@ class Instance:
     def input_digest(self) -> str:
         """A fingerprint of what systems can see of the complete graph."""
         return digest(self.id, self.question, self.sources, self.edges, dict(self.labels))
+
+    @cached_property
+    def row_digest(self) -> str:
+        """As `digest`, but of the row alone: blind to which context edges it was given."""
+        support = tuple(edge for position, edge in enumerate(self.edges) if position not in self.context)
+        terms = {*self.sources, *(term for edge in support for term in edge)}
+        labels = {term: label for term, label in self.labels.items() if term in terms}
+        return replace(self, edges=support, context=frozenset(), labels=labels).digest
 
     @cached_property
     def digest(self) -> str:

@@ -21,7 +21,7 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.figures import bars, curves, heatmap, style
 from missdiag_core.figures.embedding import viewer_assets, viewer_element
 from missdiag_core.figures.viewer import Drawing
-from missdiag_core.narrative import findings, provenance
+from missdiag_core.narrative import findings, glossary, notices, provenance, remarks
 from missdiag_core.report import tables, tabulate
 
 MOST_PINS = 40
@@ -55,9 +55,9 @@ def write_report(view: View, pins: Sequence[str] = ()) -> str:
         "summary": provenance.summary(view),
         "backbones": provenance.backbones(view),
         "findings": findings.findings(view, profile),
-        "warnings": findings.warnings(view),
+        "warnings": [*notices.doubts(view), *findings.warnings(view)],
         "operators": findings.operator_meanings(view),
-        "how_to_read": {"profile": heatmap.HOW_TO_READ, "curves": curves.HOW_TO_READ, "causes": causes.CAVEAT},
+        "how_to_read": {"profile": heatmap.HOW_TO_READ, "curves": curves.HOW_TO_READ, "causes": glossary.CAUSES_CAVEAT},
         "orphans": style.ORPHANS_NOTE if profile["keeps_orphans"].any() else "",
         "heatmap": _chart(heatmap.profile_heatmap(profile, view.title)),
         "outside": _table(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
@@ -66,9 +66,11 @@ def write_report(view: View, pins: Sequence[str] = ()) -> str:
         "slice_chart": _chart(bars.slice_bars(by_slice, view.title)) if len(by_slice) else None,
         "slice_table": _table(tabulate.slices_table(by_slice)) if len(by_slice) else None,
         "metric_table": _table(tabulate.metrics_table(both)) if len(both) else None,
-        "order": metric_comparison.order_sentence(metric_comparison.operator_order(both)) if len(both) else "",
+        "order": remarks.on_operator_order(metric_comparison.operator_order(both)) if len(both) else "",
         "causes": _chart(bars.cause_bars(by_cause, profile, view.title)),
-        "cause_meanings": {name: meaning for name, meaning in causes.CAUSES.items() if name in set(by_cause["cause"])},
+        "cause_meanings": {
+            name: meaning for name, meaning in glossary.CAUSES.items() if name in set(by_cause["cause"])
+        },
         "pinned": bool(pins),
         "cases": [_case(view, *chosen) for chosen in _chosen(view, pins)],
         "protocol": provenance.protocol_paragraph(view),
@@ -101,7 +103,7 @@ def _case(view: View, instance_id: str, operator: str, severity: float) -> dict[
         "severity": f"{severity:g}",
         "removed": [" → ".join(row) for row in case.removed_triples(operator)[["head", "relation", "tail"]].to_numpy()],
         "viewer": Markup(viewer_element(Drawing(case).data(case.operators), switchable=True)),
-        "outcomes": _table(tabulate.outcomes_table(case.outcomes(operator))),
+        "outcomes": _table(tabulate.outcomes_table(case, operator)),
     }
 
 

@@ -10,8 +10,9 @@ from rich.cells import cell_len
 
 from missdiag_core.analysis.profiles import PUBLIC_COLUMNS, profile
 from missdiag_core.analysis.study import open_study
-from missdiag_core.analysis.view import View, choose_view, default_severity, set_apart
+from missdiag_core.analysis.view import View, choose_view, default_severity
 from missdiag_core.errors import unknown_name
+from missdiag_core.narrative import notices
 from missdiag_core.notices import notify
 from missdiag_core.report import tables, tabulate
 
@@ -58,10 +59,12 @@ def _aligned(table: pd.DataFrame) -> str:
 
 
 def explain_selection(view: View) -> None:
-    """Say which systems a view leaves out, and why it is empty if it is."""
-    for system, progress in set_apart(view.study, view.metric, view.severity).items():
+    """Say which systems a view leaves out, which it has doubts about, and why it is empty if it is."""
+    for system, sentence in notices.left_out(view.study, view.metric, view.severity).items():
         if system not in view.systems:
-            notify(f"Left out: {system} {progress}.")
+            notify(sentence)
+    for warning in notices.doubts(view):
+        notify(f"Warning: {warning}")
     if view.systems and not view.included.any():
         notify("No instance is in this cohort. Try `missdiag profile --cohort feasible`, or fewer systems.")
 
@@ -73,9 +76,10 @@ def print_profile(
     study = open_study(path, dataset)
     if metric := next((name for name in study.metrics if name in metrics), None):
         severity = default_severity(severities)
-        apart = set_apart(study, metric, severity, systems)
-        for system, progress in apart.items():
-            notify(f"Left out: {system} {progress}.")
+        systems = [system for system in systems if system in study.systems.index]
+        apart = notices.left_out(study, metric, severity, systems)
+        for sentence in apart.values():
+            notify(sentence)
         if chosen := [system for system in systems if system not in apart]:
             view = choose_view(study, chosen, metric, severity)
             sys.stdout.write(

@@ -54,13 +54,15 @@ def right_aligned(table: pd.DataFrame) -> list[bool]:
     return [is_numeric_dtype(kind) and not is_bool_dtype(kind) for kind in table.dtypes]
 
 
+def spreadsheet_text(value: Any) -> Any:
+    """`value`, with an apostrophe in front if it is text that a spreadsheet would run as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
+
+
 def to_csv(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers keep their digits."""
-
-    def guarded(value: Any) -> Any:
-        return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
-
-    return table.map(guarded).rename(columns=guarded).to_csv(index=False, float_format="%.10g", lineterminator="\r\n")
+    """Text stays text in a spreadsheet, and numbers keep their digits."""
+    guarded = table.map(spreadsheet_text).rename(columns=spreadsheet_text)
+    return guarded.to_csv(index=False, float_format="%.10g", lineterminator="\r\n")
 
 
 def to_markdown(table: pd.DataFrame) -> str:

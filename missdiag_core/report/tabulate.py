@@ -2,9 +2,12 @@
 
 import pandas as pd
 
+from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.causes import EXACT
 from missdiag_core.analysis.slices import GAP
+from missdiag_core.answers import OK, TOO_LONG
 from missdiag_core.narrative.wording import interval, points
+from missdiag_core.protocol.conditions import COMPLETE
 
 
 def _with_interval(row: pd.Series) -> str:
@@ -97,16 +100,22 @@ def difference_table(difference: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns=names | counts)
 
 
-def outcomes_table(outcomes: pd.DataFrame) -> pd.DataFrame:
-    names = {
-        "system": "System",
-        "before": "Before",
-        "after": "After",
-        "complete": "Complete",
-        "delta": "δ",
-        "cause": "Cause",
-    }
-    return outcomes.rename(columns=names)
+def outcomes_table(case: Case, operator: str) -> pd.DataFrame:
+    """What each system said before and after one removal, and what that cost it."""
+    names = {"system": "System", "complete": "Complete", "delta": "δ", "cause": "Cause"}
+    table = case.outcomes(operator).rename(columns=names)
+    table.insert(1, "Before", [_said(case, system, COMPLETE) for system in table["System"]])
+    table.insert(2, "After", [_said(case, system, operator) for system in table["System"]])
+    return table
+
+
+def _said(case: Case, system: str, operator: str) -> str:
+    if not (answer := case.answers.get((system, operator))):
+        condition = case.conditions.get(operator)
+        return "(infeasible)" if condition and not condition.feasible else "(not run)"
+    if answer.status != OK:
+        return "(too long)" if answer.status == TOO_LONG else f"(failed: {answer.error})"
+    return " | ".join(answer.answers) or (f"({answer.reading})" if answer.text is not None else "(no answer)")
 
 
 def headed(table: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,8 @@ from missdiag_core.protocol.text import normalise
 from missdiag_core.scoring.equivalence import by_rule
 from missdiag_core.scoring.matching import Match, pair_off
 
+RULES_VERSION = 1
+
 Pair = tuple[str, str]
 """A prediction and a gold answer."""
 

@@ -1,10 +1,36 @@
-"""How instances, traces and model calls are written down in a results file."""
+"""How instances, conditions, answers and traces are written down in a results file."""
 
 import json
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
+import pyarrow as pa
+
+from missdiag_core.answers import Answer, Step, Trace
+from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.store.rows import AnswerKey, AnswerRow, ConditionRow, InstanceRow, LabelsRow, OutcomeRow, TraceRow
+from missdiag_core.store.schema import Table
+
+_ARROW_TYPES = {
+    "VARCHAR": pa.string(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+    "BLOB": pa.large_binary(),
+    "VARCHAR[]": pa.list_(pa.string()),
+    "INTEGER[]": pa.list_(pa.int32()),
+}
+
+
+def to_arrow(table: Table, rows: Sequence[Sequence[Any]]) -> pa.Table:
+    """Rows of `table` in columns, which is how DuckDB takes many at once."""
+    kinds = table.columns
+    columns = zip(*rows, strict=True) if rows else [()] * len(kinds)
+    return pa.table(
+        {name: pa.array(values, _ARROW_TYPES[kinds[name]]) for name, values in zip(kinds, columns, strict=True)}
+    )
 
 
 def pack_instance(instance: Instance) -> bytes:
@@ -17,11 +43,101 @@ def pack_instance(instance: Instance) -> bytes:
 
 
 def unpack_instance(packed: bytes) -> Instance:
-    fields = json.loads(zlib.decompress(packed))
-    terms = fields.pop("terms")
-    flat = iter([terms[number] for number in fields["edges"]])
-    fields |= {name: tuple(fields[name]) for name in ("answers", "sources", "answer_nodes")}
-    fields["aliases"] = {answer: tuple(names) for answer, names in fields["aliases"].items()}
-    return Instance(
-        **fields | {"edges": tuple(zip(flat, flat, flat, strict=True)), "context": frozenset(fields["context"])}
+    """The inverse of `pack_instance`. Raises ValueError if the bytes are damaged."""
+    try:
+        fields = json.loads(zlib.decompress(packed))
+        terms = fields.pop("terms")
+        flat = iter([terms[number] for number in fields["edges"]])
+        fields |= {name: tuple(fields[name]) for name in ("answers", "sources", "answer_nodes")}
+        fields["aliases"] = {answer: tuple(names) for answer, names in fields["aliases"].items()}
+        fields["edges"] = tuple(zip(flat, flat, flat, strict=True))
+        fields["context"] = frozenset(fields["context"])
+        return Instance(**fields)
+    except (zlib.error, LookupError, TypeError) as error:
+        raise ValueError(str(error)) from error
+
+
+def instance_row(dataset: str, instance: Instance, position: int) -> InstanceRow:
+    return InstanceRow(
+        dataset=dataset,
+        instance_id=instance.id,
+        position=position,
+        digest=instance.digest,
+        question=instance.question,
+        answers=list(instance.answers),
+        group_id=instance.group,
+        metadata=json.dumps(instance.metadata),
+        answer_count=len(instance.gold),
+        support_edges=len(instance.edges) - len(instance.context),
+        context_edges=len(instance.context),
+        hops=instance.hops,
     )
+
+
+def labels_row(dataset: str, instance: Instance) -> LabelsRow:
+    numbers: dict[str, int] = {}
+    terms = [numbers.setdefault(term, len(numbers) + 1) for edge in instance.edges for term in edge]
+    labels = [instance.label(term) for term in numbers]
+    return LabelsRow(dataset, instance.id, list(instance.gold.answers), labels, terms, sorted(instance.context))
+
+
+def condition_row(dataset: str, instance: Instance, condition: Condition) -> ConditionRow:
+    of_context = len(instance.context.intersection(condition.removed))
+    return ConditionRow(
+        dataset=dataset,
+        instance_id=instance.id,
+        operator=condition.operator,
+        severity=condition.severity,
+        draw=condition.draw,
+        graph_key=condition.graph_key,
+        reason=condition.reason,
+        removed=list(condition.removed),
+        support_removed=len(condition.removed) - of_context,
+        context_removed=of_context,
+        evidence=condition.evidence,
+        answer_present=condition.answer_present,
+    )
+
+
+def condition_of(row: ConditionRow) -> Condition:
+    return Condition(
+        operator=row.operator,
+        severity=row.severity,
+        removed=tuple(row.removed),
+        graph_key=row.graph_key,
+        evidence=row.evidence,
+        answer_present=row.answer_present,
+        reason=row.reason,
+        draw=row.draw,
+    )
+
+
+def key_of(row: AnswerRow | OutcomeRow) -> AnswerKey:
+    return AnswerKey(row.dataset, row.system, row.instance_id, row.graph_key, row.variant)
+
+
+def answer_row(key: AnswerKey, answer: Answer) -> AnswerRow:
+    return AnswerRow(*key, answer.answers, answer.text, answer.truncated, answer.reading, answer.reader_version)
+
+
+def trace_row(key: AnswerKey, trace: Trace) -> TraceRow:
+    return TraceRow(
+        *key,
+        exit=trace.exit,
+        calls=len(trace.steps),
+        prompt_tokens=trace.prompt_tokens,
+        reply_tokens=trace.reply_tokens,
+        parse_failures=sum(not step.parsed for step in trace.steps),
+        trace=pack_trace(trace),
+    )
+
+
+def pack_trace(trace: Trace) -> str:
+    return json.dumps(trace, default=vars, ensure_ascii=False, separators=(",", ":"))
+
+
+def unpack_trace(text: str) -> Trace:
+    fields = json.loads(text)
+    fields["steps"] = [Step(**step) for step in fields["steps"]]
+    fields["invented"] = [tuple(triple) for triple in fields["invented"]]
+    return Trace(**fields)

@@ -1,22 +1,26 @@
-"""Reading a results file. Every read opens and closes it, so that a sweep can write in between."""
+"""Reading a results file of any format. Every read opens and closes it, so that a sweep can write in between."""
 
 import json
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
-from missdiag_core.answers import Answer, Trace
+from missdiag_core.answers import Answer
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.store import connection
-from missdiag_core.store.codecs import unpack_instance
+from missdiag_core.store import codecs, connection
+from missdiag_core.store.rows import DatasetRow, SystemRow
+from missdiag_core.store.schema import BY_ANSWER, TABLES, VIEWS
 
-_OF_INSTANCE = "WHERE dataset = ? AND instance_id = ?"
+_OF_INSTANCE = "WHERE dataset = $1 AND instance_id = $2"
+_AT_SEVERITY = f"{_OF_INSTANCE} AND draw = 0 AND (severity = $3 OR operator = 'complete')"
+_ROWS_PER_BATCH = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,24 +34,45 @@ class Exchange:
     """For a ranking: the log-likelihood of each option."""
 
 
+class Progress(NamedTuple):
+    system: str
+    done: int
+    planned: int
+
+
 class Reader:
-    def __init__(self, path: Path) -> None:
-        connection.verify(path)
-        self.path = path
+    """A verified file. `rows`, `frame` and `select` are for the store's own modules: no other writes SQL."""
+
+    def __init__(self, path: Path, patience: float = 30) -> None:
+        self.format_version = connection.verify(path)
+        self.path, self._patience = path, patience
 
     def rows(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
-        with connection.connect(self.path) as database:
+        with connection.reading(self.path, self._patience) as database:
             return database.execute(sql, parameters).fetchall()
 
     def frame(self, sql: str, *parameters: Any, **tables: pd.DataFrame) -> pd.DataFrame:
         """`tables` are frames that the query may name."""
-        with connection.connect(self.path) as database:
+        with connection.reading(self.path, self._patience) as database:
             for name, table in tables.items():
                 database.register(name, table)
             return database.execute(sql, parameters).df()
 
+    def select(self, table: str, clauses: str, *parameters: Any) -> list[Any]:
+        """Whole rows of one table, each as its type from `rows.py`."""
+        return [TABLES[table].row(*values) for values in self.rows(f"FROM {table} {clauses}", *parameters)]
+
     def datasets(self) -> list[str]:
-        return [name for (name,) in self.rows("SELECT dataset FROM datasets ORDER BY rowid")]
+        """The names of the data sets, oldest first."""
+        return [row.dataset for row in self.select("datasets", "ORDER BY position")]
+
+    def dataset(self, name: str) -> DatasetRow | None:
+        """How a data set was made; None if the file lacks it."""
+        return next(iter(self.select("datasets", "WHERE dataset = ?", name)), None)
+
+    def systems(self, dataset: str) -> dict[str, SystemRow]:
+        """A data set's systems by name, oldest first."""
+        return {row.system: row for row in self.select("systems", "WHERE dataset = ? ORDER BY position", dataset)}
 
     def dataset_named(self, name: str | None) -> str:
         """`name`, checked; or the only data set there is."""
@@ -60,46 +85,62 @@ class Reader:
             raise unknown_name("data set", name, names)
         return name or names[0]
 
-    def instance(self, dataset: str, instance_id: str) -> Instance:
-        try:
-            return unpack_instance(self.rows(f"SELECT graph FROM graphs {_OF_INSTANCE}", dataset, instance_id)[0][0])
-        except (zlib.error, ValueError, LookupError, TypeError) as error:
-            raise MissDiagError(f"{self.path}: the graph of {instance_id!r} is missing or damaged.") from error
+    def instances(self, dataset: str, ids: Sequence[str]) -> Iterator[Instance]:
+        """The stored instances with these ids, in that order, unpacked one at a time."""
+        query = "SELECT instance_id, graph FROM graphs WHERE dataset = ? AND instance_id IN (SELECT unnest(?))"
+        packed = dict(self.rows(query, dataset, list(ids))) if ids else {}
+        for instance_id in ids:
+            try:
+                yield codecs.unpack_instance(packed[instance_id])
+            except (KeyError, ValueError) as error:
+                raise MissDiagError(f"{self.path}: the graph of {instance_id!r} is missing or damaged.") from error
 
     def conditions(self, dataset: str, instance_id: str, severity: float) -> dict[str, Condition]:
         """The complete graph and those of one severity, by operator."""
-        rows = self.rows(
-            "SELECT operator, severity, removed, graph_key, evidence, answer_present, reason "
-            f"FROM conditions {_OF_INSTANCE} AND (severity = ? OR operator = 'complete')",
-            *(dataset, instance_id, severity),
-        )
-        return {operator: Condition(operator, alpha, tuple(removed), *rest) for operator, alpha, removed, *rest in rows}
+        rows = self.select("conditions", _AT_SEVERITY, dataset, instance_id, severity)
+        return {row.operator: codecs.condition_of(row) for row in rows}
 
     def answers(self, dataset: str, instance_id: str, severity: float) -> dict[tuple[str, str], Answer]:
         """By system and operator, for the complete graph and those of one severity."""
         rows = self.rows(
-            "SELECT system, operator, answers, trace, status, error "
-            f"FROM (SELECT * FROM answers {_OF_INSTANCE} AND (severity = ? OR operator = 'complete')) "
-            f"LEFT JOIN (SELECT * FROM traces {_OF_INSTANCE}) USING (system, graph_key)",
-            *(dataset, instance_id, severity, dataset, instance_id),
+            "SELECT system, operator, status, error, answers, text, reading, trace "
+            f"FROM (FROM outcomes {_AT_SEVERITY}) "
+            f"LEFT JOIN (FROM answers {_OF_INSTANCE}) {BY_ANSWER} LEFT JOIN (FROM traces {_OF_INSTANCE}) {BY_ANSWER}",
+            *(dataset, instance_id, severity),
         )
         return {
-            (system, operator): Answer(answers, Trace.from_json(trace) if trace else None, status, error)
-            for system, operator, answers, trace, status, error in rows
+            (system, operator): Answer(
+                answers or [], codecs.unpack_trace(trace) if trace else None, status, error, text, reading=reading
+            )
+            for system, operator, status, error, answers, text, reading, trace in rows
         }
 
     def exchanges(self, keys: Sequence[str]) -> Mapping[str, Exchange]:
-        rows = (
-            self.rows("SELECT call_key, prompt, reply FROM calls WHERE call_key IN (SELECT unnest(?))", list(keys))
-            if keys
-            else []
+        """The prompts and replies of the calls that a trace names."""
+        exchanges = {}
+        for row in self.select("calls", "WHERE call_key IN (SELECT unnest(?::VARCHAR[]))", list(keys)):
+            reply = json.loads(row.reply)
+            exchanges[row.call_key] = Exchange(row.prompt, reply["text"], reply["cut_off"], reply["scores"])
+        return exchanges
+
+    def unfinished(self) -> list[Progress]:
+        """The systems, of any data set, that have begun and still have conditions to come."""
+        rows = self.rows(
+            "SELECT system, count(*), any_value(planned) FROM outcomes JOIN systems USING (dataset, system) "
+            "GROUP BY dataset, system HAVING count(*) < any_value(planned) ORDER BY system"
         )
-        replies = {key: (prompt, json.loads(reply)) for key, prompt, reply in rows}
-        return {
-            key: Exchange(prompt, reply["text"], reply["cut_off"], reply["scores"])
-            for key, (prompt, reply) in replies.items()
-        }
+        return [Progress(*row) for row in rows]
+
+    @contextmanager
+    def view(self, name: str) -> Iterator[pa.RecordBatchReader]:
+        """All rows of one of the public views, in a fixed order, a batch at a time."""
+        if name not in VIEWS:
+            raise unknown_name("view", name, VIEWS)
+        with connection.reading(self.path, self._patience, with_labels=True) as database:
+            rows = database.sql(f"FROM ({VIEWS[name]}) ORDER BY #1, #2, #3, #4, #5, #6")
+            yield rows.to_arrow_reader(_ROWS_PER_BATCH)
 
 
 def fill_command(path: Path) -> str:
+    """A command that gives an empty file something to show."""
     return f"missdiag run atlas:dev --system direct:google/flan-t5-small --system hub --db {path}"

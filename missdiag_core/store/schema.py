@@ -1,65 +1,115 @@
-"""The tables of a results file."""
+"""The tables and views of a results file."""
+
+from types import NoneType, UnionType
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 from duckdb import DuckDBPyConnection
 
-FORMAT_VERSION = 1
-"""Raise this with any change below, and upgrade older files in `connection.py`: released files must keep opening."""
+from missdiag_core.store import rows
 
-_TEXT, _COUNT = "VARCHAR", "BIGINT"
-_INSTANCE = {"dataset": _TEXT, "instance_id": _TEXT}
-_ANSWER = {"dataset": _TEXT, "system": _TEXT, "instance_id": _TEXT, "operator": _TEXT, "severity": "DOUBLE"}
+FORMAT_VERSION = 2
+"""Raise this with any change of `rows.py` after a release, and add the old format to `migrations.py`."""
 
-# There are no keys or indexes: they would cost more than the data, and there is only ever one writer.
-# fmt: off
-TABLES: dict[str, dict[str, str]] = {
-    "missdiag": {"format_version": _COUNT},
-    "datasets": {"dataset": _TEXT, "protocol": _TEXT, "about": _TEXT, "judge": _TEXT},
-    "instances": _INSTANCE | {
-        "position": _COUNT, "digest": _TEXT, "question": _TEXT, "answers": "VARCHAR[]", "group_id": _TEXT,
-        "metadata": _TEXT, "answer_count": _COUNT, "support_edges": _COUNT, "context_edges": _COUNT, "hops": _COUNT,
-    },
-    "graphs": _INSTANCE | {"graph": "BLOB"},
-    "conditions": _INSTANCE | {
-        "operator": _TEXT, "severity": "DOUBLE", "graph_key": _TEXT, "reason": _TEXT, "removed": "INTEGER[]",
-        "support_removed": _COUNT, "context_removed": _COUNT, "evidence": _TEXT, "answer_present": "BOOLEAN",
-    },
-    "systems": {
-        "dataset": _TEXT, "system": _TEXT, "kind": _TEXT, "family": _TEXT, "settings": _TEXT, "versions": _TEXT,
-        "planned": _COUNT, "seconds": "DOUBLE",
-    },
-    "answers": _ANSWER | {"graph_key": _TEXT, "status": _TEXT, "answers": "VARCHAR[]", "error": _TEXT},
-    "traces": {
-        "dataset": _TEXT, "system": _TEXT, "instance_id": _TEXT, "graph_key": _TEXT, "exit": _TEXT, "calls": _COUNT,
-        "prompt_tokens": _COUNT, "reply_tokens": _COUNT, "parse_failures": _COUNT, "trace": _TEXT,
-    },
-    "calls": {"model_key": _TEXT, "call_key": _TEXT, "prompt": _TEXT, "reply": _TEXT},
-    "scores": _ANSWER | {"metric": _TEXT, "score": "DOUBLE"},
-    "equivalents": _ANSWER | {"predicted": _TEXT, "gold": _TEXT},
+_SQL_TYPES: dict[Any, str] = {
+    str: "VARCHAR",
+    int: "BIGINT",
+    float: "DOUBLE",
+    bool: "BOOLEAN",
+    bytes: "BLOB",
+    list[str]: "VARCHAR[]",
+    list[int]: "INTEGER[]",
 }
-# fmt: on
 
-_RESULTS_VIEW = """
-CREATE VIEW results AS
-WITH paired AS (
-    SELECT after.dataset, after.system, after.instance_id, after.operator, after.severity, after.metric,
+
+class Table(NamedTuple):
+    name: str
+    row: type
+    key: tuple[str, ...]
+    """The columns that tell rows apart. No index holds it: that would cost more than the data, for one writer."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The SQL type of each column."""
+        return {name: _sql_type(hint) for name, hint in get_type_hints(self.row).items()}
+
+
+def _sql_type(hint: Any) -> str:
+    if isinstance(hint, UnionType):
+        (hint,) = set(get_args(hint)) - {NoneType}
+    return _SQL_TYPES[hint]
+
+
+_INSTANCE = ("dataset", "instance_id")
+_CONDITION = (*_INSTANCE, "operator", "severity")
+_ANSWER = rows.AnswerKey._fields
+
+TABLES = {
+    table.name: table
+    for table in (
+        Table("datasets", rows.DatasetRow, ("dataset",)),
+        Table("instances", rows.InstanceRow, _INSTANCE),
+        Table("graphs", rows.GraphRow, _INSTANCE),
+        Table("labels", rows.LabelsRow, _INSTANCE),
+        Table("conditions", rows.ConditionRow, (*_CONDITION, "draw")),
+        Table("systems", rows.SystemRow, ("dataset", "system")),
+        Table("outcomes", rows.OutcomeRow, ("system", *_CONDITION, "draw")),
+        Table("probes", rows.ProbeRow, _ANSWER),
+        Table("searches", rows.SearchRow, ("system", *_CONDITION, "metric")),
+        Table("answers", rows.AnswerRow, _ANSWER),
+        Table("traces", rows.TraceRow, _ANSWER),
+        Table("scores", rows.ScoreRow, (*_ANSWER, "metric")),
+        Table("equivalents", rows.EquivalentRow, _ANSWER),
+        Table("calls", rows.CallRow, ("call_key",)),
+    )
+}
+
+BY_ANSWER = f"USING ({', '.join(_ANSWER)})"
+"""Joins outcomes, answers, traces, scores and equivalents."""
+
+VIEWS = {
+    "results": f"""
+WITH scored AS (
+    SELECT * FROM outcomes JOIN scores {BY_ANSWER} WHERE status = 'ok'
+), paired AS (
+    SELECT dataset, system, instance_id, after.operator, after.severity, after.draw, metric,
            before.score AS complete_score, after.score, before.score - after.score AS delta
-    FROM scores after JOIN scores before USING (dataset, system, instance_id, metric)
+    FROM scored after JOIN scored before USING (dataset, system, instance_id, metric)
     WHERE before.operator = 'complete' AND after.operator <> 'complete'
 ), only_matching AS (
-    SELECT dataset, system, instance_id, operator, severity, true AS matching FROM paired GROUP BY ALL
+    SELECT dataset, system, instance_id, operator, severity, draw, true AS matching FROM paired GROUP BY ALL
     HAVING bool_or(metric = 'semantic_f1' AND delta = 0) AND bool_or(metric = 'exact_f1' AND delta <> 0)
 )
 SELECT dataset, system, instance_id, operator, severity, metric, complete_score, score, delta,
        CASE WHEN delta = 0 THEN NULL WHEN matching THEN 'matching' ELSE evidence END AS cause
 FROM paired
-JOIN conditions USING (dataset, instance_id, operator, severity)
-LEFT JOIN only_matching USING (dataset, system, instance_id, operator, severity)
-ANTI JOIN (SELECT * FROM answers WHERE status = 'too_long') USING (dataset, system, instance_id)
-"""
+JOIN conditions USING (dataset, instance_id, operator, severity, draw)
+LEFT JOIN only_matching USING (dataset, system, instance_id, operator, severity, draw)
+ANTI JOIN (SELECT * FROM outcomes WHERE status = 'too_long') USING (dataset, system, instance_id)
+""",
+    "predictions": f"""
+SELECT dataset, system, instance_id, operator, severity, draw, question, gold,
+       CASE WHEN status = 'ok' THEN said.answers END AS answers,
+       CASE WHEN status = 'ok' THEN text END AS text,
+       CASE WHEN status = 'ok' AND text IS NOT NULL AND reading <> 'answered' THEN reading ELSE status END AS status,
+       removed
+FROM outcomes
+LEFT JOIN answers said {BY_ANSWER}
+JOIN (
+    SELECT dataset, instance_id, operator, severity, draw, question, gold, list_transform(
+        removed, lambda edge: [labels[terms[3 * edge + 1]], labels[terms[3 * edge + 2]], labels[terms[3 * edge + 3]]]
+    ) AS removed
+    FROM conditions JOIN instances USING (dataset, instance_id) JOIN labels graph USING (dataset, instance_id)
+) USING (dataset, instance_id, operator, severity, draw)
+""",
+}
+"""The public part of the file. MissDiag itself runs these texts, and never a view that a file defines."""
 
 
 def create(connection: DuckDBPyConnection) -> None:
-    for table, columns in TABLES.items():
-        connection.execute(f"CREATE TABLE {table} ({', '.join(f'{name} {kind}' for name, kind in columns.items())})")
-    connection.execute(_RESULTS_VIEW)
-    connection.execute(f"INSERT INTO missdiag VALUES ({FORMAT_VERSION})")
+    """Make the empty tables and the views in the connection's default database."""
+    connection.execute(f"CREATE TABLE missdiag AS SELECT {FORMAT_VERSION}::BIGINT AS format_version")
+    for table in TABLES.values():
+        columns = ", ".join(f"{name} {kind}" for name, kind in table.columns.items())
+        connection.execute(f"CREATE TABLE {table.name} ({columns})")
+    for name, query in VIEWS.items():
+        connection.execute(f"CREATE VIEW {name} AS {query}")

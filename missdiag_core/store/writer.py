@@ -3,82 +3,71 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
-from filelock import FileLock, Timeout
 
-from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
-from missdiag_core.store import connection
-from missdiag_core.store.schema import TABLES
+from missdiag_core.store import codecs, connection, drafts
+from missdiag_core.store.reader import Reader
+from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 
-_ARROW_TYPES = {
-    "VARCHAR": pa.string(),
-    "BIGINT": pa.int64(),
-    "DOUBLE": pa.float64(),
-    "BOOLEAN": pa.bool_(),
-    "BLOB": pa.large_binary(),
-    "VARCHAR[]": pa.list_(pa.string()),
-    "INTEGER[]": pa.list_(pa.int32()),
-}
 COMMIT_SECONDS = 1.5
 _ROWS_PER_CHUNK = 200_000
 _LONG_WAIT_SECONDS = 600
 
 
 class Writer:
-    """Use it as a context manager. A second writer of the same file is refused."""
+    """Use it as a context manager. A second writer of the same file is refused.
+
+    An older file is migrated just before the first change, so a command that is refused leaves it as it was.
+    """
+
+    reader: Reader
+    """Reads what has been committed."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        target = path.resolve()
-        self._lock = FileLock(target.with_name(f"{target.name}.lock"), blocking=False)
         self._statements: list[tuple[str, Sequence[Any]]] = []
         self._rows: defaultdict[str, list[Sequence[Any]]] = defaultdict(list)
         self._chunks: list[tuple[str, pa.Table]] = []
         self._committed_at = time.monotonic()
 
     def __enter__(self) -> Self:
-        if self.path.exists() and (self.path.is_dir() or self.path.stat().st_size):
-            connection.verify(self.path)
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
-        except Timeout:
-            raise MissDiagError(
-                f"{self.path}: another sweep is writing to this file. Wait for it to end, or use another --db."
-            ) from None
-        except OSError as error:
-            raise MissDiagError(f"{self.path}: its folder cannot be written to: {error.strerror}.") from error
-        try:
-            if not self.path.exists() or not self.path.stat().st_size:
-                connection.create(self.path.resolve())
-        except BaseException:
-            self._lock.release()
-            raise
+        with ExitStack() as stack:
+            stack.enter_context(drafts.locked(self.path))
+            if connection.is_absent(self.path):
+                drafts.create(self.path)
+            self.reader = Reader(self.path, patience=_LONG_WAIT_SECONDS)
+            self._is_current = self.reader.format_version == FORMAT_VERSION
+            self._lock = stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._lock.release()
-
-    def query(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
-        """Read what has been committed."""
-        with connection.connect(self.path, patience=_LONG_WAIT_SECONDS) as database:
-            return database.execute(sql, parameters).fetchall()
+        self._lock.close()
 
     def execute(self, sql: str, *parameters: Any) -> None:
         """Queue a statement. A commit runs its statements first, and then adds its rows."""
         self._statements.append((sql, parameters))
 
     def add(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Queue rows of the table's own type, from `rows.py`."""
         self._rows[table].extend(rows)
         if len(self._rows[table]) > _ROWS_PER_CHUNK:
             self._pack(table)
 
+    def delete(self, table: str, columns: Sequence[str], like: Sequence[object]) -> None:
+        """Queue the deletion of the committed rows that equal one of `like` in these columns."""
+        if like:
+            lists = [[getattr(row, column) for row in like] for column in columns]
+            unnested = ", ".join(["unnest(?)"] * len(columns))
+            self.execute(f"DELETE FROM {table} WHERE ({', '.join(columns)}) IN (SELECT {unnested})", *lists)
+
     @property
     def due(self) -> bool:
+        """Whether it is time for a commit."""
         return time.monotonic() - self._committed_at >= COMMIT_SECONDS
 
     def commit(self, wait: bool = True) -> None:
@@ -95,13 +84,14 @@ class Writer:
 
     def _pack(self, table: str) -> None:
         if rows := self._rows.pop(table):
-            columns = zip(TABLES[table].items(), zip(*rows, strict=True), strict=True)
-            arrays = {name: pa.array(values, _ARROW_TYPES[kind]) for (name, kind), values in columns}
-            self._chunks.append((table, pa.table(arrays)))
+            self._chunks.append((table, codecs.to_arrow(TABLES[table], rows)))
 
     def _transact(self, patience: float) -> None:
         if not (self._statements or self._chunks):
             return
+        if not self._is_current:
+            drafts.migrate(self.path)
+            self._is_current = True
         connection.require_room(self.path, sum(chunk.nbytes for _, chunk in self._chunks))
         with connection.connect(self.path, write=True, patience=patience) as database:
             # Taken off the queue first: after an error or an interrupt, nothing can then be stored twice.

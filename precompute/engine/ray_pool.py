@@ -10,10 +10,26 @@ from precompute.engine.pool import Factory
 
 try:
     import ray
+
+    from precompute.engine.local_ray import start_local_ray
 except ImportError:
     raise missing_extra("--workers", "ray") from None
 
 _RESTARTS = 3
+
+
+def connect(address: str | None) -> None:
+    """Join the cluster at `address`, or start Ray on this machine, unless this process already has."""
+    if ray.is_initialized():
+        return
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        if address:
+            ray.init(address, logging_level="ERROR", log_to_driver=False)
+        else:
+            start_local_ray()
+    except (AttributeError, ConnectionError, ValueError, RuntimeError) as error:
+        raise MissDiagError(f"Ray cannot be started or reached: {first_line(error)}") from error
 
 
 class _Worker:
@@ -46,14 +62,7 @@ class RayPool:
             ray.kill(self._actors.pop())
 
     def _start(self) -> list[Any]:
-        if not ray.is_initialized():
-            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-            # Without an address, Ray would join whatever cluster last ran on this machine.
-            local = {} if self._address else {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-            try:
-                ray.init(self._address or "local", logging_level="ERROR", log_to_driver=False, **local)
-            except (ConnectionError, ValueError, RuntimeError) as error:
-                raise MissDiagError(f"Ray cannot be started or reached: {first_line(error)}") from error
+        connect(self._address)
         resources = ray.cluster_resources()
         if self._uses_gpu and resources.get("GPU", 0) < self._count:
             raise MissDiagError(f"--workers {self._count} needs as many GPUs, and Ray has {resources.get('GPU', 0):g}.")

@@ -1,14 +1,12 @@
 """Running many conditions' coroutines together, so that their model calls fill batches."""
 
-import json
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from missdiag_core.answers import FAILED, Answer
+from missdiag_core.answers import CUT_OFF, FAILED, Answer
 from missdiag_core.errors import MissDiagError
-from missdiag_core.store.writer import Writer
 from precompute.backends.base import Call, ModelInfo, Reply
+from precompute.engine.cache import CallCache
 from precompute.engine.pool import Pool
 
 Key = TypeVar("Key")
@@ -17,21 +15,6 @@ Solving = Coroutine[Call, tuple[str, Reply], Answer]
 _CONDITIONS_AT_ONCE = 1024
 _EDGES_AT_ONCE = 500_000
 _FAILURES_IN_A_ROW = 32
-
-
-class CallCache:
-    """Every reply of one model, kept in the results file. A failed call is remembered for this run only."""
-
-    def __init__(self, model: ModelInfo, writer: Writer | None = None) -> None:
-        self._model, self._writer = model, writer
-        stored = writer.query("SELECT call_key, reply FROM calls WHERE model_key = ?", model.key) if writer else []
-        self.replies = {key: Reply(**json.loads(reply)) for key, reply in stored}
-
-    def add(self, key: str, reply: Reply) -> None:
-        self.replies[key] = replace(reply, prompt="")
-        if self._writer and reply.status != FAILED:
-            fields = {name: value for name, value in vars(reply).items() if name != "prompt"}
-            self._writer.add("calls", [(self._model.key, key, reply.prompt, json.dumps(fields))])
 
 
 class Scheduler(Generic[Key]):
@@ -68,16 +51,23 @@ class Scheduler(Generic[Key]):
         calls = [[self._waiting[key][0] for key in batch] for batch in batches]
         for batch, replies in zip(batches, self._pool.map(calls), strict=True):
             for call_key, reply in zip(batch, replies, strict=True):
-                self._cache.add(call_key, reply)
+                self._deliver(call_key, reply)
                 self._failures = self._failures + 1 if reply.status == FAILED else 0
-                for key, solving in self._waiting.pop(call_key)[1]:
-                    self._advance(key, solving, (call_key, reply))
             yield self._take_finished()
             if self._failures >= _FAILURES_IN_A_ROW:
                 raise MissDiagError(
                     f"{self._model.base_url or self._model.name}: {self._failures} calls in a row failed "
                     f"({replies[-1].error}). Finished work is stored; run the same command again to resume."
                 )
+
+    def _deliver(self, call_key: str, reply: Reply) -> None:
+        self._cache.remember(call_key, reply)
+        before = len(self._finished)
+        for key, solving in self._waiting.pop(call_key)[1]:
+            self._advance(key, solving, (call_key, reply))
+        # Only whoever reads a reply can tell that it was cut off too early to be of use.
+        if not (reply.cut_off and any(answer.status == CUT_OFF for _, answer in self._finished[before:])):
+            self._cache.keep(call_key, reply)
 
     def _advance(self, key: Key, solving: Solving, sent: Any) -> bool:
         """Run a condition up to its next call that the cache cannot answer. False if it finished instead."""

@@ -10,9 +10,13 @@ class Workers:
     count: int = 1
     ray_address: str | None = None
 
+    @property
+    def use_ray(self) -> bool:
+        return self.count > 1 or bool(self.ray_address)
+
     def pool(self, factory: Factory, uses_gpu: bool) -> Pool:
         """Nothing is loaded until the first batch, so a finished run resumes at once."""
-        if self.count == 1 and not self.ray_address:
+        if not self.use_ray:
             return LocalPool(factory)
         from precompute.engine.ray_pool import RayPool
 

@@ -1,5 +1,6 @@
 """`sweep.toml`, which the command line's options are another way to write."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,6 +32,7 @@ class SweepConfig(Settings):
     judge: str | None = None
     workers: int = Field(1, ge=1)
     ray_address: str | None = None
+    fresh: bool = False
 
     @classmethod
     def combine(cls, path: Path | None, options: Mapping[str, Any]) -> Self:
@@ -45,14 +47,16 @@ class SweepConfig(Settings):
                 )
         return cls.parse(values, str(path or "Options"))
 
-    def sweep(self, where: str) -> Sweep:
+    def sweep(self, where: str, overrides: Mapping[str, str] | None = None) -> Sweep:
+        """The sweep that this describes. `overrides` are those of `--set`, and `where` names the config in messages."""
         protocol = Protocol.parse(self.protocol, f"{where}, protocol")
         PipelineSettings.parse(self.defaults, f"{where}, defaults")
         defaults = {"seed": protocol.seed} | self.defaults
         specs = [_spec(table, defaults, f"{where}, system {n}") for n, table in enumerate(self.system, start=1)]
+        specs = _overridden(specs, overrides or {})
         dataset = load_dataset(self.data, protocol)
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
-        return Sweep(dataset, specs, scorer, Workers(self.workers, self.ray_address))
+        return Sweep(dataset, specs, scorer, Workers(self.workers, self.ray_address), self.fresh)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -61,6 +65,29 @@ def _read(path: Path) -> dict[str, Any]:
             return tomllib.loads(stream.read())
         except tomllib.TOMLDecodeError as error:
             raise MissDiagError(f"{path}: is not valid TOML: {error}.") from error
+
+
+def _overridden(specs: list[SystemSpec], overrides: Mapping[str, str]) -> list[SystemSpec]:
+    """Each override goes to every system that has such a setting, and outranks the config."""
+    if not overrides:
+        return specs
+    fields = {spec.name: spec.settings_type().model_fields for spec in specs}
+    known = dict.fromkeys(key for keys in fields.values() for key in keys)
+    if odd := next((key for key in overrides if key not in known), None):
+        raise MissDiagError(f"--set: {unknown_name('setting', odd, known)}")
+    # Settings turn text into numbers and truth values themselves, but not into tables.
+    values = {key: _table(key, text) if text.startswith("{") else text for key, text in overrides.items()}
+    return [
+        replace(spec, settings={**spec.settings, **{key: values[key] for key in values if key in fields[spec.name]}})
+        for spec in specs
+    ]
+
+
+def _table(key: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise MissDiagError(f"--set {key}: is not valid JSON: {error}.") from error
 
 
 def _spec(table: Mapping[str, Any], defaults: Mapping[str, Any], where: str) -> SystemSpec:

@@ -1,5 +1,6 @@
 """The models that decide whether two names mean the same, where no rule does."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +12,8 @@ from missdiag_core.protocol.text import fold
 from missdiag_core.scoring.metrics import METRICS, metric_named
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import Judge, Pair
+from missdiag_core.store.differences import differences
+from missdiag_core.store.ledger import Ledger
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, require_torch, resolve_model
 from precompute.backends.weights import ENCODER, file_hash, model_files
@@ -67,14 +70,37 @@ def make_scorer(metrics: Sequence[str], judge_name: str | None, defaults: Mappin
     """All metrics unless some are named. One that cannot be scored here is left out, unless it was asked for."""
     chosen = [metric_named(name) for name in metrics] or list(METRICS.values())
     judge: Judge | None = None
-    if judge_name:
+    if judge_name and judge_name not in ("encoder", ENCODER):
         applicable = {key: value for key, value in defaults.items() if key in ModelSettings.model_fields}
         judge = LanguageModelJudge(judge_name, ModelSettings.parse(applicable, "The judge"))
     elif any(metric.semantic for metric in chosen):
         try:
             judge = EncoderJudge()
         except MissDiagError as error:
-            if metrics:
+            if metrics or judge_name:
                 raise
             notify(f"Leaving out semantic_f1. {error}")
     return Scorer([metric.name for metric in chosen if judge or not metric.semantic], judge)
+
+
+def sparing_stored_judge(scorer: Scorer, ledger: Ledger) -> Scorer:
+    """`scorer`, less its semantic metrics if the data set's are by another judge.
+
+    That judge is not asked either: a results file may come from anyone, and never chooses what runs or gets a key.
+    """
+    stored = ledger.judge()
+    if not (stored and scorer.matcher and differences(stored, scorer.matcher.judge.settings)):
+        return scorer
+    again = ["missdiag", "rescore", str(ledger.writer.path), "--dataset", ledger.dataset]
+    again += ["--judge", str(stored.get("model", "encoder"))]
+    if stored.get("base_url"):
+        again += ["--base-url", str(stored["base_url"])]
+    kept = (
+        f"{ledger.dataset}: semantic_f1 was judged by {stored.get('model') or stored.get('encoder')}, and stays as it "
+        f"is. To score it again by that judge, run: {shlex.join(again)}\n"
+        "To change to the sentence encoder, give --judge encoder."
+    )
+    if not (others := [metric.name for metric in scorer.metrics if not metric.semantic]):
+        raise MissDiagError(kept)
+    notify(kept)
+    return Scorer(others)

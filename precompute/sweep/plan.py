@@ -1,52 +1,87 @@
-"""What a system has left to answer, given what the results file holds."""
+"""What a sweep is to answer, and what of that a system has left."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from missdiag_core.answers import FAILED, Answer
+from missdiag_core.answers import OK
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.store.writer import Writer
+from missdiag_core.spool import Spool
+from missdiag_core.store.codecs import key_of
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.rows import AnswerKey, OutcomeRow
+from precompute.contract import Request
 
-Planned = tuple[Instance, list[Condition]]
-Slot = tuple[str, str, float]
-"""An instance's id, an operator and a severity."""
+
+class Planned(NamedTuple):
+    instance: Instance
+    conditions: list[Condition]
+
+
+class Slot(NamedTuple):
+    """A condition's place in its data set."""
+
+    instance_id: str
+    operator: str
+    severity: float
+    draw: int
+
+
+def slot_of(instance: Instance, condition: Condition) -> Slot:
+    return Slot(instance.id, condition.operator, condition.severity, condition.draw)
+
+
+class Plan:
+    """A run's instances with their conditions, kept on disk."""
+
+    def __init__(self, planned: Iterable[Planned]) -> None:
+        self.condition_ids: dict[Slot, str] = {}
+        """Of the feasible conditions."""
+        self._planned = Spool(map(self._noted, planned))
+
+    def __iter__(self) -> Iterator[Planned]:
+        return iter(self._planned)
+
+    def __len__(self) -> int:
+        return len(self._planned)
+
+    def _noted(self, planned: Planned) -> Planned:
+        instance, conditions = planned
+        self.condition_ids |= {slot_of(instance, each): each.id_in(instance) for each in conditions if each.feasible}
+        return planned
 
 
 @dataclass(frozen=True)
-class Work:
-    """Conditions of one instance that share a graph, and so an answer."""
+class Work(Request):
+    """One graph to answer, for all the conditions that leave it."""
 
-    instance: Instance
+    key: AnswerKey
     conditions: list[Condition]
-    known: Answer | None = None
-    """The answer that an earlier run stored for the same graph."""
 
 
 class Backlog:
-    def __init__(self, writer: Writer, dataset: str, system: str, slots: Sequence[Slot]) -> None:
-        self.done: dict[Slot, tuple[str, Answer]] = {}
-        """The graph key and the answer of each condition that needs no more work."""
-        self.failed: set[Slot] = set()
-        for instance_id, operator, severity, graph_key, status, answers, error in writer.query(
-            "SELECT instance_id, operator, severity, graph_key, status, answers, error FROM answers "
-            "WHERE dataset = ? AND system = ?",
-            dataset,
-            system,
-        ):
-            if status == FAILED:
-                self.failed.add((instance_id, operator, severity))
-            else:
-                self.done[instance_id, operator, severity] = graph_key, Answer(answers, None, status, error)
-        self.remaining = sum(slot not in self.done for slot in slots)
-        self.planned = len({*slots, *self.done, *self.failed})
+    """One system's stored outcomes, set against the plan. Only those that are `OK` count as done."""
 
-    def work(self, plan: Iterable[Planned], share_answers: bool) -> Iterator[Work]:
-        known = {(slot[0], graph_key): answer for slot, (graph_key, answer) in self.done.items() if share_answers}
-        for instance, conditions in plan:
-            groups: dict[object, list[Condition]] = {}
-            for condition in conditions:
-                if condition.feasible and (instance.id, condition.operator, condition.severity) not in self.done:
-                    groups.setdefault(condition.graph_key if share_answers else condition, []).append(condition)
-            for group in groups.values():
-                yield Work(instance, group, known.get((instance.id, group[0].graph_key)))
+    def __init__(self, ledger: Ledger, system: str, plan: Plan) -> None:
+        self.system, self._dataset, self._plan = system, ledger.dataset, plan
+        self.outcomes: dict[Slot, OutcomeRow] = {
+            Slot(row.instance_id, row.operator, row.severity, row.draw): row for row in ledger.outcomes(system)
+        }
+        self.done = {slot: row for slot, row in self.outcomes.items() if row.status == OK}
+        self.answered = {key_of(row) for row in self.done.values()}
+        self.remaining = len(plan.condition_ids.keys() - self.done.keys())
+        self.planned = len(plan.condition_ids.keys() | self.outcomes.keys())
+        """Over this run and all earlier ones."""
+
+    def work(self, by_condition: bool) -> Iterator[Work]:
+        """The conditions that are not done, graph by graph; or, with `by_condition`, one by one."""
+        for instance, conditions in self._plan:
+            groups: dict[AnswerKey, list[Condition]] = {}
+            for each in conditions:
+                if each.feasible and slot_of(instance, each) not in self.done:
+                    variant = f"{each.operator}/{each.severity}/{each.draw}" if by_condition else ""
+                    key = AnswerKey(self._dataset, self.system, instance.id, each.graph_key, variant)
+                    groups.setdefault(key, []).append(each)
+            for key, group in groups.items():
+                yield Work(instance, group[0].removed, key, group, condition_id=group[0].id_in(instance))

@@ -1,58 +1,60 @@
 """Scoring stored answers, without asking any system."""
 
-from collections.abc import Sequence
-from functools import cache
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 
-from missdiag_core.answers import OK
+from missdiag_core.notices import notify
+from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.scorer import Scorer
-from missdiag_core.store.admission import record_judge
-from missdiag_core.store.codecs import unpack_instance
-from missdiag_core.store.writer import Writer
-from precompute.sweep.record import record_scores
+from missdiag_core.scoring.semantic import RULES_VERSION
+from missdiag_core.store.codecs import key_of
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.rows import AnswerRow
 
 _INSTANCES_AT_ONCE = 100
 
 
-def rescore(writer: Writer, dataset: str, scorer: Scorer) -> int:
+def rescore(ledger: Ledger, scorer: Scorer) -> int:
     """Replace the data set's scores under the scorer's metrics, all in one commit. Returns how many answers it has."""
-    names = [metric.name for metric in scorer.metrics]
-    writer.execute("DELETE FROM scores WHERE dataset = ? AND list_contains(?, metric)", dataset, names)
     if scorer.matcher:
-        writer.execute("DELETE FROM equivalents WHERE dataset = ?", dataset)
-        record_judge(writer, dataset, scorer.matcher.judge.settings)
-    answers = writer.query(
-        "SELECT dataset, system, instance_id, operator, severity, answers FROM answers "
-        "WHERE dataset = ? AND status = ? ORDER BY instance_id",
-        dataset,
-        OK,
-    )
-    _score(writer, dataset, scorer, answers)
-    writer.commit()
-    return len(answers)
+        ledger.set_judge(scorer.matcher.judge.settings)
+    answers = 0
+    for system in ledger.systems():
+        rows = ledger.answers(system)
+        _replace_scores(ledger, system, scorer, rows)
+        answers += len(rows)
+    ledger.writer.commit()
+    return answers
 
 
-def score_missing(writer: Writer, dataset: str, system: str, scorer: Scorer) -> None:
-    """Give a system's stored answers the metrics that an earlier, narrower run left out."""
+def catch_up(ledger: Ledger, system: str, scorer: Scorer) -> None:
+    """Score a system's stored answers as its new ones will be: under the same metrics, and by the same rules."""
+    judge = scorer.matcher.judge if scorer.matcher else None
     for metric in scorer.metrics:
-        unscored = writer.query(
-            "SELECT dataset, system, instance_id, operator, severity, answers FROM answers "
-            "ANTI JOIN (SELECT * FROM scores WHERE metric = ?) USING (dataset, system, instance_id, operator, "
-            "severity) WHERE dataset = ? AND system = ? AND status = ? ORDER BY instance_id",
-            *(metric.name, dataset, system, OK),
-        )
-        _score(writer, dataset, Scorer([metric.name], scorer.matcher.judge if scorer.matcher else None), unscored)
-    writer.commit()
+        alone = Scorer([metric.name], judge)
+        if metric.semantic and ledger.systems()[system].rules != RULES_VERSION:
+            notify(f"{system}: scoring {metric.name} again, since the rules of semantic matching have changed.")
+            _replace_scores(ledger, system, alone, ledger.answers(system))
+        else:
+            _add_scores(ledger, alone, ledger.answers(system, without=metric.name))
+    ledger.writer.commit()
 
 
-def _score(
-    writer: Writer, dataset: str, scorer: Scorer, answers: Sequence[tuple[str, str, str, str, float, list[str]]]
-) -> None:
-    if not answers:
-        return
-    packed = dict(writer.query("SELECT instance_id, graph FROM graphs WHERE dataset = ?", dataset))
-    by_instance = [list(rows) for _, rows in groupby(answers, key=lambda row: row[2])]
-    for start in range(0, len(by_instance), _INSTANCES_AT_ONCE):
-        instance = cache(lambda instance_id: unpack_instance(packed[instance_id]))
-        rows = [row for rows in by_instance[start : start + _INSTANCES_AT_ONCE] for row in rows]
-        record_scores(writer, scorer, [(row[:5], instance(row[2]), row[5]) for row in rows])
+def _replace_scores(ledger: Ledger, system: str, scorer: Scorer, answers: Sequence[AnswerRow]) -> None:
+    ledger.drop_scores(system, [metric.name for metric in scorer.metrics], with_equivalents=bool(scorer.matcher))
+    if scorer.matcher:
+        ledger.set_rules(system, RULES_VERSION)
+    _add_scores(ledger, scorer, answers)
+
+
+def _add_scores(ledger: Ledger, scorer: Scorer, answers: Sequence[AnswerRow]) -> None:
+    by_instance = _by_instance(ledger, answers)
+    while part := [(instance, row) for instance, rows in islice(by_instance, _INSTANCES_AT_ONCE) for row in rows]:
+        scored = scorer.score([(instance, row.answers) for instance, row in part])
+        for (_, row), scores in zip(part, scored, strict=True):
+            ledger.add_scores(key_of(row), scores.values, scores.equivalent)
+
+
+def _by_instance(ledger: Ledger, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:
+    groups = {instance_id: list(rows) for instance_id, rows in groupby(answers, key=lambda row: row.instance_id)}
+    return zip(ledger.reader.instances(ledger.dataset, list(groups)), groups.values(), strict=True)

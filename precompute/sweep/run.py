@@ -1,36 +1,29 @@
 """A sweep: every system on every condition, stored as it goes and resumed by default."""
 
-import json
-import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from missdiag_core.answers import FAILED, OK, TOO_LONG
 from missdiag_core.datasets.load import Dataset
 from missdiag_core.errors import MissDiagError
-from missdiag_core.notices import count, notify
-from missdiag_core.protocol.conditions import conditions_of
+from missdiag_core.narrative import notices
+from missdiag_core.notices import notify
 from missdiag_core.scoring.scorer import Scorer
-from missdiag_core.spool import Spool
-from missdiag_core.store import admission
+from missdiag_core.store.differences import differences
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.queries import Queries
 from missdiag_core.store.writer import Writer
-from missdiag_core.versions import versions
-from precompute.contract import Configured, Lookup
-from precompute.engine.answering import Answerer, Finished
+from precompute.engine.engine import Engine
 from precompute.engine.workers import Workers
 from precompute.llm.pipeline import Pipeline
-from precompute.sweep.interrupts import interrupt_deferred
-from precompute.sweep.plan import Backlog, Work
-from precompute.sweep.progress import progress_bar
-from precompute.sweep.record import record_answers
-from precompute.sweep.rescore import score_missing
+from precompute.sweep import admission
+from precompute.sweep.entrant import Entrant
+from precompute.sweep.fresh import Replacement
+from precompute.sweep.plan import Plan
+from precompute.sweep.stint import Stint
 from precompute.systems.registry import SystemSpec
-
-_OF_SYSTEM = "WHERE dataset = ? AND system = ?"
 
 
 @dataclass
@@ -39,138 +32,97 @@ class Sweep:
     specs: Sequence[SystemSpec]
     scorer: Scorer
     workers: Workers = field(default_factory=Workers)
+    fresh: bool = False
+    """Answer again whatever the file holds under these systems' names."""
     quiet: bool = False
 
     def __post_init__(self) -> None:
         for name, uses in Counter(spec.name for spec in self.specs).items():
             if uses > 1:
                 raise MissDiagError(f"Two systems are named {name!r}. Tell them apart with NAME=KIND:ARG.")
-        self._systems = {spec.name: spec.build() for spec in self.specs}
-        self._settings = {spec.name: _settings_of(spec, self._systems[spec.name]) for spec in self.specs}
-        self._plan = Spool((instance, conditions_of(instance, self.dataset.severities)) for instance in self.dataset)
-        self._ids = {
-            (instance.id, condition.operator, condition.severity): condition.id_in(instance)
-            for instance, conditions in self._plan
-            for condition in conditions
-            if condition.feasible
-        }
+        self._entrants = [Entrant(spec) for spec in self.specs]
 
     def run(self, path: Path) -> int:
-        """Returns how many conditions failed. The next run tries those again."""
-        with Writer(path) as writer, closing(Answerer(writer, self.workers)) as answerer:
-            self._check(writer)
-            with interrupt_deferred():
-                self._register(writer)
-            admission.admit_dataset(writer, self.dataset, self._plan)
-            return sum(self._run_system(writer, answerer, spec) for spec in self._by_model())
+        """Fill the results file at `path`. Returns how many conditions failed; the next run tries those again."""
+        with ExitStack() as stack:
+            ledger = Ledger(stack.enter_context(Writer(path)), self.dataset.name)
+            plan = admission.plan_against(ledger, self.dataset)
+            self._check_judge(ledger)
+            replacements = self._replacements(ledger, plan)
+            stints = {each.name: Stint(each, ledger, plan) for each in self._entrants if each.name not in replacements}
+            for stint in stints.values():
+                stint.check()
 
-    def _backlog(self, writer: Writer, system: str) -> Backlog:
-        return Backlog(writer, self.dataset.name, system, list(self._ids))
+            self._admit(ledger, plan)
+            for entrant in self._entrants:
+                if replacement := replacements.get(entrant.name):
+                    apart = Ledger(stack.enter_context(Writer(replacement.path)), self.dataset.name)
+                    stints[entrant.name] = self._stint_apart(entrant, apart, plan)
+                # All are listed before any starts, so that the dashboard can show what is still to come.
+                stints[entrant.name].register()
+                stack.callback(entrant.note_run)
 
-    def _check(self, writer: Writer) -> None:
-        admission.check_dataset(writer, self.dataset)
+            engine = stack.enter_context(closing(Engine(self.workers)))
+            failed = 0
+            for name in self._by_model():
+                failed += stints[name].run(engine, self.scorer, self.quiet)
+                if name in replacements:
+                    replacements[name].finish(stints[name].backlog())
+            self._sum_up(ledger, plan)
+            return failed
+
+    def _check_judge(self, ledger: Ledger) -> None:
+        stored = ledger.judge()
+        if stored and self.scorer.matcher and (changed := differences(stored, self.scorer.matcher.judge.settings)):
+            raise MissDiagError(
+                f"{ledger.writer.path}: semantic_f1 of {ledger.dataset!r} was scored by another judge: {changed}. "
+                "Pass the same --judge, leave the metric out with --metric, or change it for all with `missdiag "
+                "rescore --judge`."
+            )
+
+    def _replacements(self, ledger: Ledger, plan: Plan) -> dict[str, Replacement]:
+        """For the systems that are answered afresh: by this run's wish, or by an unfinished one's."""
+        found = {}
+        for entrant in self._entrants:
+            replacement = Replacement(ledger, entrant, plan)
+            if replacement.begin() if self.fresh else replacement.resume():
+                found[entrant.name] = replacement
+        return found
+
+    def _admit(self, ledger: Ledger, plan: Plan) -> None:
+        admission.admit(ledger, self.dataset, plan)
         if self.scorer.matcher:
-            admission.check_judge(writer, self.dataset.name, self.scorer.matcher.judge.settings)
-        for name, system in self._systems.items():
-            admission.check_system(writer, self.dataset.name, name, self._settings[name])
-            if isinstance(system, Lookup):
-                done = self._backlog(writer, name).done
-                stored = {self._ids[slot]: answer.answers for slot, (_, answer) in done.items() if slot in self._ids}
-                system.check(list(self._ids.values()), stored)
+            ledger.set_judge(self.scorer.matcher.judge.settings)
+            ledger.writer.commit()
 
-    def _register(self, writer: Writer) -> None:
-        """All systems are listed before any starts, so that the dashboard can show what is still to come."""
-        dataset = self.dataset.name
-        admission.record_dataset(writer, self.dataset)
-        if self.scorer.matcher:
-            admission.record_judge(writer, dataset, self.scorer.matcher.judge.settings)
-        stored = dict(writer.query("SELECT system, settings FROM systems WHERE dataset = ?", dataset))
-        for spec in self.specs:
-            settings = self._settings[spec.name]
-            if spec.name not in stored or admission.differences(json.loads(stored[spec.name]), settings):
-                # `check_system` let these settings through, so there are no answers to lose: only failures.
-                writer.execute(f"DELETE FROM answers {_OF_SYSTEM}", dataset, spec.name)
-                writer.execute(f"DELETE FROM systems {_OF_SYSTEM}", dataset, spec.name)
-                described = spec.kind, spec.family, json.dumps(settings), json.dumps(versions())
-                writer.add("systems", [(dataset, spec.name, *described, len(self._ids), 0.0)])
-            else:
-                planned = self._backlog(writer, spec.name).planned
-                writer.execute(f"UPDATE systems SET planned = ? {_OF_SYSTEM}", planned, dataset, spec.name)
-        writer.commit()
+    def _stint_apart(self, entrant: Entrant, ledger: Ledger, plan: Plan) -> Stint:
+        """The stint of a replacement, in that replacement's own file."""
+        admission.plan_against(ledger, self.dataset)
+        self._check_judge(ledger)
+        stint = Stint(entrant, ledger, plan)
+        stint.check()
+        self._admit(ledger, plan)
+        return stint
 
-    def _by_model(self) -> list[SystemSpec]:
-        """Systems that share a model run one after another, so that it is loaded once."""
-        groups: dict[object, list[SystemSpec]] = {}
-        for spec in self.specs:
-            system = self._systems[spec.name]
-            groups.setdefault(system.model if isinstance(system, Pipeline) else spec.name, []).append(spec)
-        return [spec for group in groups.values() for spec in group]
+    def _by_model(self) -> list[str]:
+        """The systems' names. Those that share a model come one after another, so that it is loaded once."""
+        groups: dict[object, list[str]] = {}
+        for each in self._entrants:
+            groups.setdefault(each.system.model if isinstance(each.system, Pipeline) else each.name, []).append(
+                each.name
+            )
+        return [name for group in groups.values() for name in group]
 
-    def _run_system(self, writer: Writer, answerer: Answerer, spec: SystemSpec) -> int:
-        dataset, system = self.dataset.name, self._systems[spec.name]
-        backlog = self._backlog(writer, spec.name)
-        if backlog.done:
-            score_missing(writer, dataset, spec.name, self.scorer)
+    def _sum_up(self, ledger: Ledger, plan: Plan) -> None:
+        replies = Queries(ledger.reader, ledger.dataset).replies()
+        replies = replies.loc[[each.name for each in self._entrants if each.name in replies.index]]
+        for line in notices.reply_counts(replies):
+            notify(line)
+        for warning in notices.reply_warnings(replies, {each.name: each.spec.family for each in self._entrants}):
+            notify(f"Warning: {warning}")
+        if (stored := len(ledger.digests())) > len(plan):
             notify(
-                f"{spec.name}: {len(self._ids) - backlog.remaining:,} of {len(self._ids):,} conditions are already "
-                "stored."
+                f"This run named {len(plan):,} of the {stored:,} rows that the file holds of {ledger.dataset!r}. "
+                f"Profiles cover all {stored:,}, as far as the systems have answered them. For a profile of only "
+                f"these {len(plan):,}, give the run another --name."
             )
-        if not backlog.remaining:
-            return 0
-        if retried := [slot for slot in backlog.failed if slot in self._ids]:
-            writer.execute(
-                f"DELETE FROM answers {_OF_SYSTEM} AND (instance_id, operator, severity) IN (SELECT unnest(?), "
-                "unnest(?), unnest(?))",
-                *(dataset, spec.name, *map(list, zip(*retried, strict=True))),
-            )
-        unsaved: Finished = []
-        started = time.monotonic()
-
-        def unanswered() -> Iterator[Work]:
-            for work in backlog.work(self._plan, share_answers=not isinstance(system, Lookup)):
-                if work.known:
-                    unsaved.append((work, work.known))
-                    advance(len(work.conditions))
-                else:
-                    yield work
-
-        def save(wait: bool) -> None:
-            nonlocal started
-            with interrupt_deferred():
-                finished, unsaved[:] = list(unsaved), []
-                record_answers(writer, self.scorer, dataset, spec.name, finished)
-                seconds, started = time.monotonic() - started, time.monotonic()
-                writer.execute(f"UPDATE systems SET seconds = seconds + ? {_OF_SYSTEM}", seconds, dataset, spec.name)
-                writer.commit(wait)
-
-        try:
-            with progress_bar(spec.name, backlog.remaining, self.quiet) as advance:
-                for finished in answerer.answer(spec, system, unanswered()):
-                    unsaved += finished
-                    advance(sum(len(work.conditions) for work, _ in finished))
-                    if writer.due:
-                        save(wait=False)
-        except BaseException:
-            with suppress(MissDiagError):
-                save(wait=False)
-            raise
-        save(wait=True)
-        return self._report_trouble(writer, spec.name)
-
-    def _report_trouble(self, writer: Writer, system: str) -> int:
-        rows = writer.query(
-            f"SELECT status, error, instance_id, operator, severity FROM answers {_OF_SYSTEM} AND status <> ?",
-            *(self.dataset.name, system, OK),
-        )
-        if too_long := {row[2]: row[1] for row in rows if row[0] == TOO_LONG}:
-            example = next(iter(too_long.values()))
-            notify(
-                f"{system}: {count(len(too_long), 'instance')} too long for the model, and left out whole ({example})."
-            )
-        if failed := [row[1] for row in rows if row[0] == FAILED and row[2:] in self._ids]:
-            notify(f"{system}: {count(len(failed), 'condition')} failed and not scored. The first: {failed[0]}")
-        return len(failed)
-
-
-def _settings_of(spec: SystemSpec, system: Configured[Any]) -> dict[str, Any]:
-    return {"kind": spec.kind, "code_revision": system.revision} | system.identity()

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from missdiag_core.answers import Answer
-from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.evidence import gold_with_an_edge
 from missdiag_core.protocol.graph import nodes_of
 from missdiag_core.protocol.hashing import hasher
-from missdiag_core.protocol.instance import Instance
 from missdiag_core.settings import Settings
-from precompute.contract import Lookup, System, SystemInput
+from precompute.contract import Lookup, Request, System, SystemInput
 
 
 class SeededSettings(Settings):
@@ -34,8 +32,9 @@ class Guess(System[SeededSettings]):
 
 
 class Oracle(Lookup[Settings]):
-    def look_up(self, instance: Instance, condition: Condition) -> Answer:
-        nodes = gold_with_an_edge(instance, frozenset(condition.removed))
+    def look_up(self, request: Request) -> Answer:
+        instance = request.instance
+        nodes = gold_with_an_edge(instance, frozenset(request.removed))
         named = sorted({index for node in nodes for index in instance.gold.named_by(node)})
         return Answer([instance.gold.answers[index] for index in named])
 

@@ -10,13 +10,13 @@ from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import names_of, text_of
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
-from missdiag_core.protocol.conditions import Condition
-from missdiag_core.protocol.instance import Instance
 from missdiag_core.settings import Settings
-from precompute.contract import Lookup
+from precompute.contract import Lookup, Request
 
 
 class PredictionFile(Lookup[Settings]):
+    by_condition = True
+
     def __init__(self, argument: str, settings: Settings) -> None:
         super().__init__(argument, settings)
         self._predictions: dict[str, list[str]] = {}
@@ -54,7 +54,7 @@ class PredictionFile(Lookup[Settings]):
             if self._predictions.get(identifier, answers) != answers:
                 raise MissDiagError(
                     f"{self.argument}: the answers for {identifier!r} differ from those stored under this name. "
-                    "Give the new predictions another name (--system NAME=file:...)."
+                    "Give the new predictions another name (--system NAME=file:...), or replace the old with --fresh."
                 )
         planned, slots = set(condition_ids), {identifier.rpartition("/")[0] for identifier in condition_ids}
         unused = [identifier for identifier in self._predictions if identifier not in planned]
@@ -72,8 +72,8 @@ class PredictionFile(Lookup[Settings]):
                     f"{self.argument}: {count(len(identifiers), 'condition id')} {finding}, such as {identifiers[0]!r}."
                 )
 
-    def look_up(self, instance: Instance, condition: Condition) -> Answer:
-        answers = self._predictions.get(condition.id_in(instance))
+    def look_up(self, request: Request) -> Answer:
+        answers = self._predictions.get(request.condition_id or "")
         return (
             Answer([], status=FAILED, error="missing from the prediction file") if answers is None else Answer(answers)
         )

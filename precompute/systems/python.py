@@ -18,8 +18,12 @@ from precompute.contract import System, SystemInput
 class PythonSystem(System[Settings]):
     def __init__(self, argument: str, settings: Settings, target: Any = None) -> None:
         super().__init__(argument, settings)
-        self._target = _load(argument) if target is None else target
+        module_file = None
+        self._target = target
+        if target is None:
+            self._target, module_file = _load(argument)
         self._code = _code_digest(self._target, whole_file=target is None)
+        self._module = _file_digest(module_file) if module_file else self._code
         if isinstance(self._target, type):
             kind: Any = self._target
             try:
@@ -37,7 +41,9 @@ class PythonSystem(System[Settings]):
 
     def identity(self) -> dict[str, Any]:
         own = self._target.identity() if hasattr(self._target, "identity") else {}
-        return {"object": self.argument.rpartition(":")[2], "code": self._code, "keeps_orphans": self.wants_nodes} | own
+        code = {"object": self.argument.rpartition(":")[2], "code": self._code, "keeps_orphans": self.wants_nodes}
+        # The module that names it may only wrap or set up code that is defined elsewhere.
+        return code | ({"module": self._module} if self._module != self._code else {}) | own
 
     def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Answer | Sequence[str]]:
         if self._batched:
@@ -45,7 +51,8 @@ class PythonSystem(System[Settings]):
         return [self._target(task.question, task.sources, task.triples) for task in inputs]
 
 
-def _load(argument: str) -> Any:
+def _load(argument: str) -> tuple[Any, str | None]:
+    """What `argument` names, and the file of the module that it is found in."""
     where, _, name = argument.rpartition(":")
     if not where or not name:
         raise MissDiagError(f"python:{argument}: write python:FILE.py:NAME or python:MODULE:NAME.")
@@ -56,7 +63,8 @@ def _load(argument: str) -> Any:
     if (folder := str(Path(where).resolve().parent if is_file else Path.cwd())) not in sys.path:
         sys.path.append(folder)
     try:
-        return resolve_name(f"{_import_file(Path(where)) if is_file else where}:{name}")
+        module = _import_file(Path(where)) if is_file else where
+        return resolve_name(f"{module}:{name}"), getattr(sys.modules[module], "__file__", None)
     except Exception as error:
         raise MissDiagError(
             f"python:{argument}: cannot be loaded: {type(error).__name__}: {first_line(error)}"
@@ -76,12 +84,16 @@ def _import_file(path: Path) -> str:
     return name
 
 
+def _file_digest(path: str) -> str:
+    return digest(Path(path).read_bytes().hex())
+
+
 def _code_digest(target: Any, whole_file: bool) -> str | None:
     """Changes when the code does. What that code imports or reads is beyond our sight."""
     defined = target if inspect.isfunction(target) or isinstance(target, type) else type(target)
     defined = inspect.unwrap(getattr(target, "func", getattr(target, "__wrapped__", defined)))
     try:
-        return digest(Path(inspect.getfile(defined)).read_bytes().hex() if whole_file else inspect.getsource(defined))
+        return _file_digest(inspect.getfile(defined)) if whole_file else digest(inspect.getsource(defined))
     except (OSError, TypeError):
         code = getattr(defined, "__code__", None)
         constants = [repr(value) for value in code.co_consts if not inspect.iscode(value)] if code else []

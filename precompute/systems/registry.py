@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from missdiag_core.errors import MissDiagError, first_line, missing_extra, unknown_name
 
 if TYPE_CHECKING:
+    from missdiag_core.settings import Settings
     from precompute.contract import Configured
 
 ENTRY_POINT_GROUP = "missdiag.systems"
@@ -84,28 +85,42 @@ class SystemSpec:
     def family(self) -> str:
         return kinds()[self.kind].family
 
-    def build(self) -> "Configured[Any]":
-        from precompute.contract import Configured
+    def settings_type(self) -> "type[Settings]":
+        """The settings that this kind of system takes."""
         from precompute.systems.python import PythonSystem
 
+        found = self._found()
+        return (found if _is_system_class(found) else PythonSystem).settings_type
+
+    def build(self) -> "Configured[Any]":
+        """The system, with its settings checked. No weights are loaded yet."""
+        from precompute.systems.python import PythonSystem
+
+        found, settings_type = self._found(), self.settings_type()
+        applicable = {key: value for key, value in self.defaults.items() if key in settings_type.model_fields}
+        settings = settings_type.parse({**applicable, **self.settings}, self.origin or f"The system {self.name!r}")
+        if _is_system_class(found):
+            return found(self.argument, settings)
+        if self.target is None and self.argument:
+            raise MissDiagError(f"The system {self.name!r}: {self.kind} takes no argument.")
+        return PythonSystem(self.argument or kinds()[self.kind].target, settings, found)
+
+    def _found(self) -> Any:
         target = kinds()[self.kind].target
         try:
-            found = resolve_name(target) if self.target is None else self.target
+            return resolve_name(target) if self.target is None else self.target
         except Exception as error:  # a plug-in may raise anything as it is imported
             if isinstance(error, ImportError) and error.name in ("torch", "transformers", "safetensors"):
                 raise missing_extra(f"The system {self.name!r}", "sweep") from error
             raise MissDiagError(
                 f"The system {self.name!r} cannot be loaded from {target}: {first_line(error)}"
             ) from error
-        is_system = isinstance(found, type) and issubclass(found, Configured)
-        settings_type = (found if is_system else PythonSystem).settings_type
-        applicable = {key: value for key, value in self.defaults.items() if key in settings_type.model_fields}
-        settings = settings_type.parse({**applicable, **self.settings}, self.origin or f"The system {self.name!r}")
-        if is_system:
-            return found(self.argument, settings)
-        if self.target is None and self.argument:
-            raise MissDiagError(f"The system {self.name!r}: {self.kind} takes no argument.")
-        return PythonSystem(self.argument or target, settings, found)
+
+
+def _is_system_class(found: Any) -> bool:
+    from precompute.contract import Configured
+
+    return isinstance(found, type) and issubclass(found, Configured)
 
 
 def parse_spec(

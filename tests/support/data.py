@@ -3,12 +3,11 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from missdiag_core.protocol.build import build_instance
 from missdiag_core.protocol.instance import Row
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+FORMAT_1 = REPOSITORY / "tests" / "released" / "format1"
 DANUBE = [
     ("Danube", "flows through", "Vienna"),
     ("Danube", "flows through", "Budapest"),
@@ -37,11 +36,4 @@ def row(number=1, **fields):
 
 def write_rows(path, rows):
     path.write_text("".join(json.dumps(each) + "\n" for each in rows), encoding="utf-8")
-    return path
-
-
-def benchmark_file(name):
-    path = REPOSITORY.parent / "shared" / "data" / name
-    if not path.exists():
-        pytest.skip(f"the public benchmark {name} is not in ../shared/data")
     return path

@@ -9,17 +9,17 @@ from contextlib import contextmanager
 COMMAND = [sys.executable, "-m", "missdiag"]
 
 
-def missdiag(*arguments, expect=0, **more):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **more)
+def missdiag(*arguments, expect=0, program=COMMAND, **more):
+    done = subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, timeout=300, **more)
     assert done.returncode == expect, done.stderr
     assert "Traceback" not in done.stderr
     return done
 
 
 @contextmanager
-def started(*arguments, **more):
+def started(*arguments, program=COMMAND, **more):
     with subprocess.Popen(
-        [*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **more
+        [*program, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **more
     ) as process:
         try:
             yield process

@@ -1,5 +1,7 @@
 """Real sweeps with systems that need no model."""
 
+import gzip
+
 import duckdb
 
 from missdiag_core.analysis.study import open_study
@@ -21,7 +23,7 @@ class NeverJudge:
         return [False] * len(pairs)
 
 
-def sweep(db, data, systems, metrics=("exact_f1",), **protocol):
+def sweep(db, data, systems, metrics=("exact_f1",), fresh=False, **protocol):
     """`systems` holds specs, or pairs of a name and a function. Returns how many conditions failed."""
     specs = [
         SystemSpec(each[0], "python", "f", target=each[1])
@@ -31,9 +33,8 @@ def sweep(db, data, systems, metrics=("exact_f1",), **protocol):
         else each
         for each in systems
     ]
-    return Sweep(load_dataset(str(data), Protocol(**protocol)), specs, Scorer(metrics, NeverJudge()), quiet=True).run(
-        db
-    )
+    dataset = load_dataset(str(data), Protocol(**protocol))
+    return Sweep(dataset, specs, Scorer(metrics, NeverJudge()), fresh=fresh, quiet=True).run(db)
 
 
 def matcher(question, sources, triples):
@@ -63,3 +64,16 @@ def query(db, sql, *parameters):
 
 def all_results(db):
     return query(db, "SELECT * FROM results ORDER BY ALL")
+
+
+def all_predictions(db):
+    return query(db, "SELECT * FROM predictions ORDER BY ALL")
+
+
+def unzipped(packed, db):
+    db.write_bytes(gzip.decompress(packed.read_bytes()))
+    return db
+
+
+def format_of(db):
+    return query(db, "SELECT format_version FROM missdiag")[0][0]

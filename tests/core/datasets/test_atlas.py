@@ -20,7 +20,11 @@ def test_the_splits_have_the_stated_shape_and_share_no_question():
 
 def test_it_is_feasible_and_answerable_but_not_by_degree(db):
     sweep(db, "atlas:dev", ["hub", "oracle"], severities=(0.3,))
-    complete = dict(query(db, "SELECT system, avg(score) FROM scores WHERE operator = 'complete' GROUP BY ALL"))
+    complete = dict(
+        query(
+            db, "SELECT system, avg(score) FROM outcomes NATURAL JOIN scores WHERE operator = 'complete' GROUP BY ALL"
+        )
+    )
     assert complete["oracle"] == 1
     assert complete["hub"] < 0.45
     assert view_of(db).included.all(1).mean() >= 0.9

@@ -5,7 +5,7 @@ import pytest
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.summary import summarise
-from tests.support.data import benchmark_file, row, write_rows
+from tests.support.data import row, write_rows
 
 ASKED = "Who founded the operator of Orvale Ferry?"
 TRIPLES = [["Orvale Ferry", "operator", "Tessick"], ["Tessick", "founder", "Mirela"]]
@@ -117,14 +117,16 @@ def test_validate_gives_advice_where_feasibility_is_low(tmp_path):
     assert "Give each row `sources`" in text
 
 
-@pytest.mark.parametrize(("context", "common"), [(2, 130), (0, 50)])
-def test_feasibility_on_kgqagen(context, common):
-    dev, train = (str(benchmark_file(f"kgqagen/{split}.jsonl")) for split in ("dev", "train"))
-    assert f"(common)      {common} of 200" in summarise(
-        load_dataset(dev, Protocol(context=context, background=(train, dev)))
-    )
-
-
 def test_a_json_array_is_read_like_lines(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps([row()], indent=2))
     assert only(tmp_path / "a.json")[1] == only(write_rows(tmp_path / "b.jsonl", [row()]))[1]
+
+
+@pytest.mark.parametrize(("context", "common"), [(2, 2), (0, 0)])
+def test_context_edges_make_a_star_around_the_answer_feasible(tmp_path, context, common):
+    """Benchmark proofs often have this shape, in which every edge at a source also touches the answer."""
+    star = [["Danube", "flows through", "Vienna"], ["Danube", "flows through", "Budapest"]]
+    data = write_rows(tmp_path / "d.jsonl", [row(number, triples=star) for number in (1, 2)])
+    background = write_rows(tmp_path / "other.jsonl", [row(3)])
+    dataset = load_dataset(str(data), Protocol(context=context, background=(str(background),)))
+    assert f"(common)      {common} of 2" in summarise(dataset)

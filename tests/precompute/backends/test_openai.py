@@ -98,14 +98,14 @@ def test_a_server_that_dies_halfway_costs_no_finished_work(db):
         with pytest.raises(MissDiagError, match="calls in a row failed"):
             sweep(db, "atlas:dev", [served(address)], limit=20)
         assert (
-            query(db, "SELECT count(*) FROM scores")
-            == query(db, "SELECT count(*) FROM answers WHERE status = 'ok'")
+            query(db, "SELECT count(*) FROM outcomes NATURAL JOIN scores")
+            == query(db, "SELECT count(*) FROM predictions WHERE status = 'ok'")
             != [(0,)]
         )
         alive = 10_000
         assert sweep(db, "atlas:dev", [served(address)], limit=20) == 0
     assert len(asked) == len(set(asked))
-    assert query(db, "SELECT count(*) FROM scores") == [(260,)]
+    assert query(db, "SELECT count(*) FROM outcomes NATURAL JOIN scores") == [(260,)]
     assert KEY not in str([query(db, f"FROM {table}") for table in ("systems", "answers", "calls", "datasets")])
 
 

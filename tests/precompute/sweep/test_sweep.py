@@ -35,8 +35,9 @@ def test_equal_graphs_are_answered_once_also_across_runs(db, data):
 
     sweep(db, data, [("counting", counting)], severities=(0.3,), limit=2)
     sweep(db, data, [("counting", counting)], severities=(0, 0.3, 0.31))
-    assert query(db, "SELECT count(DISTINCT (instance_id, graph_key)), count(*) FROM answers") == [(len(asked), 39)]
-    assert query(db, "SELECT count(DISTINCT answers) FROM answers WHERE severity = 0") == [(3,)]
+    assert query(db, "SELECT count(DISTINCT (instance_id, graph_key)), count(*) FROM outcomes") == [(len(asked), 39)]
+    assert query(db, "SELECT count(*) FROM answers") == [(len(asked),)]
+    assert query(db, "SELECT count(DISTINCT answers) FROM predictions WHERE severity = 0") == [(3,)]
 
 
 def test_extending_a_file_equals_one_run(db, tmp_path):
@@ -69,10 +70,10 @@ def test_an_exception_fails_one_condition_which_is_retried_and_never_scored(db, 
 
     failed = sweep(db, data, [("fussy", Fussy())])
     assert 0 < failed < 39
-    assert query(db, "SELECT count(*), min(score) FROM scores") == [(39 - failed, 1)]
+    assert query(db, "SELECT count(*), min(score) FROM outcomes NATURAL JOIN scores") == [(39 - failed, 1)]
     broken = False
     assert sweep(db, data, [("fussy", Fussy())]) == 0
-    assert query(db, "SELECT count(*), min(status) FROM answers") == [(39, "ok")]
+    assert query(db, "SELECT count(*), min(status) FROM predictions") == [(39, "ok")]
 
 
 def test_predictions_from_a_file_are_accounted_for(db, data, tmp_path, caplog):
@@ -83,7 +84,7 @@ def test_predictions_from_a_file_are_accounted_for(db, data, tmp_path, caplog):
     path = write_rows(tmp_path / "p.jsonl", [first, first, stale, {"condition_id": "other", "answers": []}, *rest])
     assert sweep(db, data, [f"file:{path}"]) == 1
     assert all(f"1 condition id {word}" in caplog.text for word in ("repeated", "stale", "unknown", "missing"))
-    assert query(db, "SELECT count(*), min(score) FROM scores") == [(38, 1)]
+    assert query(db, "SELECT count(*), min(score) FROM outcomes NATURAL JOIN scores") == [(38, 1)]
     write_rows(path, [first | {"answers": ["Rhine"]}])
     with pytest.raises(MissDiagError, match="differ from those stored"):
         sweep(db, data, [f"file:{path}"])

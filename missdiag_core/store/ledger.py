@@ -1,0 +1,150 @@
+"""What a sweep reads and writes about one data set. Writes are queued, until the writer commits them."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from missdiag_core.answers import CUT_OFF, Answer
+from missdiag_core.protocol.conditions import Condition
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.store import codecs
+from missdiag_core.store.rows import (
+    AnswerKey,
+    AnswerRow,
+    CallRow,
+    DatasetRow,
+    EquivalentRow,
+    GraphRow,
+    OutcomeRow,
+    ScoreRow,
+    SystemRow,
+)
+from missdiag_core.store.schema import BY_ANSWER, TABLES
+from missdiag_core.store.writer import Writer
+
+_OF_SYSTEM = "WHERE dataset = ? AND system = ?"
+
+GraphKeys = dict[tuple[str, float, int], str | None]
+"""For each operator, severity and draw of an instance: the graph's key, or None if the condition is infeasible."""
+
+
+class Ledger:
+    def __init__(self, writer: Writer, dataset: str) -> None:
+        self.writer, self.reader, self.dataset = writer, writer.reader, dataset
+
+    # The data set
+
+    def add_dataset(self, protocol: Mapping[str, Any], about: Mapping[str, Any]) -> None:
+        """Describe the data set, unless the file has it."""
+        stored = self.reader.select("datasets", "")
+        if all(row.dataset != self.dataset for row in stored):
+            position = max((row.position + 1 for row in stored), default=0)
+            row = DatasetRow(self.dataset, position, json.dumps(protocol), json.dumps(about), judge=None)
+            self.writer.add("datasets", [row])
+            self.writer.commit()
+
+    def judge(self) -> dict[str, Any] | None:
+        """The settings of the judge behind the stored semantic scores, if there is one."""
+        described = self.reader.dataset(self.dataset)
+        return json.loads(described.judge) if described and described.judge else None
+
+    def set_judge(self, judge: Mapping[str, Any]) -> None:
+        self.writer.execute("UPDATE datasets SET judge = ? WHERE dataset = ?", json.dumps(judge), self.dataset)
+
+    def digests(self) -> dict[str, str]:
+        """The digest of each stored instance, by id."""
+        return dict(self.reader.rows("SELECT instance_id, digest FROM instances WHERE dataset = ?", self.dataset))
+
+    def graph_keys(self) -> dict[str, GraphKeys]:
+        """The stored conditions of each instance, by its id."""
+        keys: dict[str, GraphKeys] = {}
+        for instance_id, operator, severity, draw, key in self.reader.rows(
+            "SELECT instance_id, operator, severity, draw, CASE WHEN reason IS NULL THEN graph_key END "
+            "FROM conditions WHERE dataset = ?",
+            self.dataset,
+        ):
+            keys.setdefault(instance_id, {})[operator, severity, draw] = key
+        return keys
+
+    def add_instance(self, instance: Instance, position: int) -> None:
+        self.writer.add("instances", [codecs.instance_row(self.dataset, instance, position)])
+        self.writer.add("graphs", [GraphRow(self.dataset, instance.id, codecs.pack_instance(instance))])
+        self.writer.add("labels", [codecs.labels_row(self.dataset, instance)])
+
+    def add_conditions(self, instance: Instance, conditions: Iterable[Condition]) -> None:
+        self.writer.add("conditions", [codecs.condition_row(self.dataset, instance, each) for each in conditions])
+
+    # Systems
+
+    def systems(self) -> dict[str, SystemRow]:
+        """The stored systems, by name."""
+        return self.reader.systems(self.dataset)
+
+    def put_system(self, row: SystemRow) -> None:
+        """Add a system, or replace what is stored about it."""
+        self.writer.delete("systems", TABLES["systems"].key, [row])
+        self.writer.add("systems", [row])
+
+    def add_seconds(self, system: str, seconds: float) -> None:
+        self.writer.execute(f"UPDATE systems SET seconds = seconds + ? {_OF_SYSTEM}", seconds, self.dataset, system)
+
+    def set_rules(self, system: str, version: int) -> None:
+        self.writer.execute(f"UPDATE systems SET rules = ? {_OF_SYSTEM}", version, self.dataset, system)
+
+    # Outcomes and answers
+
+    def outcomes(self, system: str) -> list[OutcomeRow]:
+        return self.reader.select("outcomes", _OF_SYSTEM, self.dataset, system)
+
+    def add_outcomes(self, rows: Sequence[OutcomeRow], replacing: Sequence[OutcomeRow] = ()) -> None:
+        self.writer.delete("outcomes", TABLES["outcomes"].key, replacing)
+        self.writer.add("outcomes", rows)
+
+    def drop_outcomes(self, system: str) -> None:
+        self.writer.execute(f"DELETE FROM outcomes {_OF_SYSTEM}", self.dataset, system)
+
+    def answers(self, system: str, without: str | None = None) -> list[AnswerRow]:
+        """A system's answers, instance by instance: all, or those that have no score under the metric `without`."""
+        unscored = f"ANTI JOIN (FROM scores WHERE metric = ?) {BY_ANSWER} {_OF_SYSTEM} ORDER BY instance_id"
+        return self.reader.select("answers", unscored, without or "", self.dataset, system)
+
+    def add_answers(self, answered: Sequence[tuple[AnswerKey, Answer]]) -> None:
+        self.writer.add("answers", [codecs.answer_row(key, answer) for key, answer in answered])
+        self.writer.add("traces", [codecs.trace_row(key, answer.trace) for key, answer in answered if answer.trace])
+
+    def replace_answers(self, rows: Sequence[AnswerRow]) -> None:
+        self.writer.delete("answers", AnswerKey._fields, rows)
+        self.writer.add("answers", rows)
+
+    def withdraw_answers(self, rows: Sequence[AnswerRow], error: str) -> None:
+        """Turn answers into the failures that they were: replies cut off before any answer."""
+        for table in ("answers", "traces"):
+            self.writer.delete(table, AnswerKey._fields, rows)
+        keys = {codecs.key_of(row) for row in rows}
+        for system in {row.system for row in rows}:
+            affected = [row for row in self.outcomes(system) if codecs.key_of(row) in keys]
+            self.add_outcomes([row._replace(status=CUT_OFF, error=error) for row in affected], replacing=affected)
+
+    # Scores
+
+    def add_scores(self, key: AnswerKey, values: Mapping[str, float], equivalent: Iterable[tuple[str, str]]) -> None:
+        self.writer.add("scores", [ScoreRow(*key, metric, score) for metric, score in values.items()])
+        self.writer.add("equivalents", [EquivalentRow(*key, *pair) for pair in equivalent])
+
+    def drop_scores(self, system: str, metrics: Sequence[str], with_equivalents: bool) -> None:
+        chosen = f"{_OF_SYSTEM} AND list_contains(?::VARCHAR[], metric)"
+        self.writer.execute(f"DELETE FROM scores {chosen}", self.dataset, system, list(metrics))
+        if with_equivalents:
+            self.writer.execute(f"DELETE FROM equivalents {_OF_SYSTEM}", self.dataset, system)
+
+    # Model calls, which all data sets share
+
+    def replies_of(self, model_key: str) -> dict[str, str]:
+        """Every stored reply of a model, as JSON, by call key."""
+        return dict(self.reader.rows("SELECT call_key, reply FROM calls WHERE model_key = ?", model_key))
+
+    def add_call(self, model_key: str, call_key: str, prompt: str, reply: str, replacing: bool) -> None:
+        row = CallRow(model_key, call_key, prompt, reply)
+        if replacing:
+            self.writer.delete("calls", ["call_key"], [row])
+        self.writer.add("calls", [row])

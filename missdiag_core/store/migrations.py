@@ -1,0 +1,115 @@
+"""Released formats, each described as queries that give today's tables.
+
+That one description serves twice. A reader lays it over an old file as temporary views, so the file stays as it is. A
+writer copies through it into a new file.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from duckdb import DuckDBPyConnection
+
+from missdiag_core.store import codecs
+from missdiag_core.store.schema import FORMAT_VERSION, TABLES
+
+
+class Format(NamedTuple):
+    columns: Mapping[str, Mapping[str, str]]
+    """The tables that a file of this format has."""
+    queries: Mapping[str, str]
+    """For each of today's tables that differs: its rows. `{old}` is the file's schema."""
+
+
+def _columns(text: str) -> dict[str, str]:
+    return {name: kind or "VARCHAR" for name, _, kind in (column.partition(":") for column in text.split())}
+
+
+_ANSWER_1 = "dataset system instance_id operator severity:DOUBLE"
+_TABLES_1 = {
+    "datasets": "dataset protocol about judge",
+    "instances": "dataset instance_id position:BIGINT digest question answers:VARCHAR[] group_id metadata "
+    "answer_count:BIGINT support_edges:BIGINT context_edges:BIGINT hops:BIGINT",
+    "graphs": "dataset instance_id graph:BLOB",
+    "conditions": "dataset instance_id operator severity:DOUBLE graph_key reason removed:INTEGER[] "
+    "support_removed:BIGINT context_removed:BIGINT evidence answer_present:BOOLEAN",
+    "systems": "dataset system kind family settings versions planned:BIGINT seconds:DOUBLE",
+    "answers": f"{_ANSWER_1} graph_key status answers:VARCHAR[] error",
+    "traces": "dataset system instance_id graph_key exit calls:BIGINT prompt_tokens:BIGINT reply_tokens:BIGINT "
+    "parse_failures:BIGINT trace",
+    "calls": "model_key call_key prompt reply",
+    "scores": f"{_ANSWER_1} metric score:DOUBLE",
+    "equivalents": f"{_ANSWER_1} predicted gold",
+}
+# Format 1 repeats a graph's answer for each of its conditions. Only a prediction file's can differ.
+_ANSWERS_1 = """(
+    SELECT *, 0::BIGINT AS draw,
+           CASE WHEN kind = 'file' THEN concat_ws('/', operator, severity, 0) ELSE '' END AS variant
+    FROM {old}.answers JOIN {old}.systems USING (dataset, system)
+)"""
+_KEY = "dataset, system, instance_id, graph_key, variant"
+_WITH_KEYS_1 = f"JOIN {_ANSWERS_1} USING (dataset, system, instance_id, operator, severity)"
+# It has a reply's text only as the last call of the trace. Reader version 0 is the parser that it was written with.
+_REPLIES_1 = f"""
+SELECT {_KEY}, answers, reply ->> 'text' AS text, coalesce((reply ->> 'cut_off')::BOOLEAN, false) AS truncated,
+       CASE WHEN reply IS NULL THEN NULL WHEN exit = 'parse_failure' AND len(answers) = 0 THEN 'unreadable'
+            WHEN len(answers) = 0 THEN 'abstained' ELSE 'answered' END AS reading,
+       CASE WHEN reply IS NOT NULL AND kind IN ('direct', 'closed_book') THEN 0::BIGINT END AS reader_version
+FROM (SELECT DISTINCT {_KEY}, kind, answers FROM {_ANSWERS_1} WHERE status = 'ok')
+LEFT JOIN (SELECT *, trace ->> '$.steps[#-1].calls[#-1]' AS call_key FROM {{old}}.traces)
+    USING (dataset, system, instance_id, graph_key)
+LEFT JOIN (SELECT call_key, any_value(reply) AS reply FROM {{old}}.calls GROUP BY call_key) USING (call_key)
+"""
+
+FORMATS = {
+    1: Format(
+        {table: _columns(text) for table, text in _TABLES_1.items()},
+        {
+            "datasets": "SELECT *, rowid AS position FROM {old}.datasets",
+            "conditions": "SELECT *, 0::BIGINT AS draw FROM {old}.conditions",
+            "systems": "SELECT *, rowid AS position, 1::BIGINT AS rules FROM {old}.systems",
+            "outcomes": f"FROM {_ANSWERS_1}",
+            "answers": _REPLIES_1,
+            "traces": "SELECT *, '' AS variant FROM {old}.traces",
+            "scores": f"SELECT DISTINCT {_KEY}, metric, score FROM {{old}}.scores {_WITH_KEYS_1}",
+            "equivalents": f"SELECT DISTINCT {_KEY}, predicted, gold FROM {{old}}.equivalents {_WITH_KEYS_1}",
+        },
+    ),
+    FORMAT_VERSION: Format({name: table.columns for name, table in TABLES.items()}, {}),
+}
+
+
+def quoted(name: str) -> str:
+    """Any name, as an SQL identifier."""
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+def version_of(connection: DuckDBPyConnection, database: str) -> int:
+    """The format of an attached file that has been verified."""
+    return connection.execute(f"SELECT format_version FROM {quoted(database)}.main.missdiag").fetchall()[0][0]
+
+
+def present(connection: DuckDBPyConnection, database: str, prefix: str = "") -> None:
+    """Make temporary views, named `prefix` + table, that show an attached file in today's format.
+
+    An old file's `labels` stay empty, since they take long to work out and few queries need them: see `add_labels`.
+    """
+    stored, old = FORMATS[version_of(connection, database)], f"{quoted(database)}.main"
+    for name, table in TABLES.items():
+        if name in stored.queries:
+            query = stored.queries[name].format(old=old)
+        elif name in stored.columns:
+            query = f"FROM {old}.{name}"
+        else:
+            nothing = ", ".join(f"NULL::{kind} AS {column}" for column, kind in table.columns.items())
+            query = f"SELECT {nothing} WHERE false"
+        connection.execute(f"CREATE TEMP VIEW {prefix}{name} AS SELECT {', '.join(table.columns)} FROM ({query})")
+
+
+def add_labels(connection: DuckDBPyConnection, database: str, prefix: str = "") -> None:
+    """After `present`, give a file of a format that has no `labels` those too."""
+    if "labels" in FORMATS[version_of(connection, database)].columns:
+        return
+    packed = connection.execute(f"SELECT dataset, graph FROM {prefix}graphs").fetchall()
+    rows = [codecs.labels_row(dataset, codecs.unpack_instance(graph)) for dataset, graph in packed]
+    connection.execute(f"DROP VIEW {prefix}labels")
+    connection.register(f"{prefix}labels", codecs.to_arrow(TABLES["labels"], rows))

@@ -1,0 +1,165 @@
+"""The named queries behind the analyses, each over one data set."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from missdiag_core.store.reader import Reader
+from missdiag_core.store.schema import BY_ANSWER
+
+_FAILED = "status IN ('failed', 'cut_off')"
+_SCORED = f"FROM outcomes JOIN scores {BY_ANSWER} WHERE dataset = $1 AND metric = $2 AND status = 'ok' AND draw = 0"
+_SHOWN_OUTCOMES = (
+    "(FROM outcomes WHERE dataset = $1 AND status = 'ok' AND draw = 0 AND (severity = $2 OR operator = 'complete') "
+    "AND system IN (SELECT unnest($3::VARCHAR[])))"
+)
+
+
+class Axes(NamedTuple):
+    """The names along each axis of a study's arrays."""
+
+    severity: Sequence[float]
+    system: Sequence[str]
+    instance_id: Sequence[str]
+    operator: Sequence[str]
+
+
+class Queries:
+    def __init__(self, reader: Reader, dataset: str) -> None:
+        self._reader, self._dataset = reader, dataset
+
+    def _frame(self, sql: str, *parameters: Any, **tables: pd.DataFrame) -> pd.DataFrame:
+        return self._reader.frame(sql, self._dataset, *parameters, **tables)
+
+    def instances(self) -> pd.DataFrame:
+        """In their order. `cluster` numbers the groups, and an instance without one is its own."""
+        return self._frame(
+            "SELECT instance_id, question, array_to_string(answers, ' | ') AS gold, group_id, metadata, answer_count, "
+            "support_edges, context_edges, hops, "
+            "dense_rank() OVER (ORDER BY group_id, CASE WHEN group_id IS NULL THEN instance_id END) AS cluster "
+            "FROM instances WHERE dataset = $1 ORDER BY position"
+        )
+
+    def systems(self, families: Sequence[str]) -> pd.DataFrame:
+        """Family by family, with how many conditions are `answered` or `failed`, and how many instances `too_long`."""
+        return self._frame(
+            "SELECT system, kind, family, settings, versions, planned, seconds, rules, "
+            "coalesce(COLUMNS(['answered', 'failed', 'too_long']), 0) FROM systems LEFT JOIN ("
+            f"  SELECT system, count(*) FILTER (NOT {_FAILED}) AS answered, count(*) FILTER ({_FAILED}) AS failed, "
+            "  count(DISTINCT instance_id) FILTER (status = 'too_long') AS too_long "
+            "  FROM outcomes WHERE dataset = $1 GROUP BY system"
+            ") USING (system) WHERE dataset = $1 ORDER BY list_position($2, family), position",
+            list(families),
+        )
+
+    def replies(self) -> pd.DataFrame:
+        """By system, with each graph counted once, and each step of a pipeline as a reply.
+
+        The columns are `replies`, of which `abstained`, `unreadable` and `cut_off`; and `complete`, the answers on
+        complete graphs, of which `empty`.
+        """
+        return self._frame(
+            f"""
+            SELECT system, sum(greatest(1, calls))::BIGINT AS replies,
+                   count(*) FILTER (reading = 'abstained') AS abstained,
+                   sum(greatest(0, parse_failures, (reading = 'unreadable')::INT))::BIGINT AS unreadable,
+                   count(*) FILTER (answers IS NULL) AS cut_off,
+                   count(answers) FILTER (is_complete) AS complete,
+                   count(*) FILTER (is_complete AND len(answers) = 0) AS empty
+            FROM (
+                SELECT dataset, system, instance_id, graph_key, variant, bool_or(operator = 'complete') AS is_complete
+                FROM outcomes WHERE dataset = $1 AND status IN ('ok', 'cut_off') GROUP BY ALL
+            ) LEFT JOIN answers said {BY_ANSWER} LEFT JOIN traces {BY_ANSWER} GROUP BY system
+            """
+        ).set_index("system")
+
+    def slots(self) -> list[tuple[str, float]]:
+        """Each operator and severity that any instance has."""
+        return self._reader.rows("SELECT DISTINCT operator, severity FROM conditions WHERE dataset = ?", self._dataset)
+
+    def metrics(self) -> set[str]:
+        """Those under which anything is scored."""
+        return set(self._frame("SELECT DISTINCT metric FROM scores WHERE dataset = $1")["metric"])
+
+    def removals(self, axes: Axes, evidence_states: Sequence[str]) -> pd.DataFrame:
+        """What each condition removed, by position in severities, instances and operators."""
+        return self._by_position(
+            axes,
+            ["severity", "instance_id", "operator"],
+            "true AS planned, reason IS NULL AS feasible, support_removed AS support, context_removed AS context, "
+            "list_position($2, evidence) - 1 AS evidence, answer_present",
+            "FROM conditions WHERE dataset = $1 AND draw = 0",
+            list(evidence_states),
+        )
+
+    def complete_scores(self, axes: Axes, metric: str) -> pd.DataFrame:
+        """`score` on complete graphs, by position in systems and instances."""
+        source = f"{_SCORED} AND operator = 'complete'"
+        return self._by_position(axes, ["system", "instance_id"], "score", source, metric)
+
+    def perturbed_scores(self, axes: Axes, metric: str) -> pd.DataFrame:
+        """`score` after each removal, by position on all four axes."""
+        return self._by_position(axes, Axes._fields, "score", _SCORED, metric)
+
+    def too_long(self, axes: Axes) -> pd.DataFrame:
+        """The positions of each system and instance with a prompt that did not fit."""
+        source = "FROM outcomes WHERE dataset = $1 AND status = 'too_long'"
+        return self._by_position(axes, ["system", "instance_id"], "status", source)
+
+    def _by_position(self, axes: Axes, names: Sequence[str], columns: str, source: str, *values: Any) -> pd.DataFrame:
+        """Rows of `source`, with each of `names` replaced by its position on that axis.
+
+        A running sweep may have added rows since the axes were read. The joins leave those out.
+        """
+        tables = {f"{name}_axis": _axis(name, getattr(axes, name)) for name in names}
+        positions = ", ".join(f"{name}_axis.at AS {name}" for name in names)
+        joins = " ".join(f"JOIN {name}_axis USING ({name})" for name in names)
+        return self._frame(f"SELECT {positions}, {columns} FROM ({source}) {joins}", *values, **tables)
+
+    def exits(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
+        """The `exit` of each system on the pairs of `instance_id` and `operator` that `included` lists."""
+        return self._frame(
+            f"SELECT system, operator, instance_id, exit FROM {_SHOWN_OUTCOMES} JOIN traces {BY_ANSWER} "
+            "JOIN included USING (instance_id, operator) WHERE exit IS NOT NULL",
+            *(severity, list(systems)),
+            included=included,
+        )
+
+    def equivalents(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
+        """The pairs that only semantic matching accepts, on each `instance_id` that `included` lists."""
+        return self._frame(
+            "SELECT predicted, gold, system, instance_id, string_agg(operator, ', ' ORDER BY operator) AS conditions "
+            f"FROM {_SHOWN_OUTCOMES} JOIN equivalents {BY_ANSWER} JOIN included USING (instance_id) "
+            "GROUP BY ALL ORDER BY ALL",
+            *(severity, list(systems)),
+            included=included,
+        )
+
+    def feasibility(self, severity: float, operators: Sequence[str]) -> pd.DataFrame:
+        """How many `instances` each operator has in each `status`: feasible, or the reason why not."""
+        return self._frame(
+            "SELECT operator, coalesce(reason, 'feasible') AS status, count(*) AS instances FROM conditions "
+            "WHERE dataset = $1 AND severity = $2 AND draw = 0 AND list_contains($3, operator) "
+            "GROUP BY operator, reason ORDER BY list_position($3, operator), status",
+            *(severity, list(operators)),
+        )
+
+    def costs(self) -> pd.DataFrame:
+        """Calls and tokens, by system."""
+        return self._frame(
+            "SELECT system, sum(calls) AS calls, sum(prompt_tokens) AS prompt_tokens, "
+            "sum(reply_tokens) AS reply_tokens FROM traces WHERE dataset = $1 GROUP BY system"
+        ).set_index("system")
+
+    def troubles(self) -> pd.DataFrame:
+        """Each system's errors, the commonest first, with one instance of each."""
+        return self._frame(
+            "SELECT system, status, error, count(*) AS conditions, min(instance_id) AS instance_id FROM outcomes "
+            "WHERE dataset = $1 AND status <> 'ok' GROUP BY ALL ORDER BY conditions DESC, system, error"
+        )
+
+
+def _axis(name: str, values: Sequence[Any]) -> pd.DataFrame:
+    kind = float if name == "severity" else "str"
+    return pd.DataFrame({name: pd.Series(list(values), dtype=kind), "at": pd.Series(range(len(values)), dtype="int32")})

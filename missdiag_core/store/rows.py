@@ -1,0 +1,195 @@
+"""One type for each table's rows. Their fields are the columns, so a change here is a change of the format."""
+
+from typing import NamedTuple
+
+Positions = list[int]
+"""Edges, by their position in an instance."""
+
+
+class DatasetRow(NamedTuple):
+    dataset: str
+    position: int
+    protocol: str
+    """JSON, as are `about` and `judge`."""
+    about: str
+    judge: str | None
+
+
+class InstanceRow(NamedTuple):
+    dataset: str
+    instance_id: str
+    position: int
+    digest: str
+    question: str
+    answers: list[str]
+    group_id: str | None
+    metadata: str
+    answer_count: int
+    support_edges: int
+    context_edges: int
+    hops: int | None
+
+
+class GraphRow(NamedTuple):
+    """The whole instance, packed."""
+
+    dataset: str
+    instance_id: str
+    graph: bytes
+
+
+class LabelsRow(NamedTuple):
+    """The instance in labels, for the SQL views, which cannot unpack it."""
+
+    dataset: str
+    instance_id: str
+    gold: list[str]
+    labels: list[str]
+    terms: list[int]
+    """Each edge's head, relation and tail in turn, as positions in `labels`, counted from 1 as SQL does."""
+    context: Positions
+
+
+class ConditionRow(NamedTuple):
+    dataset: str
+    instance_id: str
+    operator: str
+    severity: float
+    draw: int
+    graph_key: str
+    reason: str | None
+    removed: Positions
+    support_removed: int
+    context_removed: int
+    evidence: str
+    answer_present: bool
+
+
+class SystemRow(NamedTuple):
+    dataset: str
+    system: str
+    position: int
+    kind: str
+    family: str
+    settings: str
+    """JSON, as is `versions`."""
+    versions: str
+    planned: int
+    """How many conditions it has been set, over all runs."""
+    seconds: float
+    rules: int
+    """The version of semantic matching's rules under which its answers were scored."""
+
+
+class AnswerKey(NamedTuple):
+    """What an answer belongs to. The rows below begin with these fields."""
+
+    dataset: str
+    system: str
+    instance_id: str
+    graph_key: str
+    variant: str
+    """Empty, except for a prediction file: that answers each condition apart, even where two have one graph."""
+
+
+class AnswerRow(NamedTuple):
+    """An answer that can be scored. Failures are outcomes only."""
+
+    dataset: str
+    system: str
+    instance_id: str
+    graph_key: str
+    variant: str
+    answers: list[str]
+    text: str | None
+    truncated: bool
+    reading: str | None
+    reader_version: int | None
+
+
+class TraceRow(NamedTuple):
+    dataset: str
+    system: str
+    instance_id: str
+    graph_key: str
+    variant: str
+    exit: str | None
+    calls: int
+    prompt_tokens: int
+    reply_tokens: int
+    parse_failures: int
+    trace: str
+
+
+class ScoreRow(NamedTuple):
+    dataset: str
+    system: str
+    instance_id: str
+    graph_key: str
+    variant: str
+    metric: str
+    score: float
+
+
+class EquivalentRow(NamedTuple):
+    """A pair that only semantic matching accepts."""
+
+    dataset: str
+    system: str
+    instance_id: str
+    graph_key: str
+    variant: str
+    predicted: str
+    gold: str
+
+
+class OutcomeRow(NamedTuple):
+    """A condition that a system was run on, pointing to the graph's answer.
+
+    Without these, a system that ran at one severity would seem to have run at another, on the graphs they share.
+    """
+
+    dataset: str
+    system: str
+    instance_id: str
+    graph_key: str
+    variant: str
+    operator: str
+    severity: float
+    draw: int
+    status: str
+    error: str | None
+
+
+class ProbeRow(NamedTuple):
+    """As an outcome, for a graph that is no condition. It counts in no profile. Nothing writes these yet."""
+
+    dataset: str
+    system: str
+    instance_id: str
+    graph_key: str
+    variant: str
+    removed: Positions
+    status: str
+    error: str | None
+
+
+class SearchRow(NamedTuple):
+    """The edges that a search by probes found behind a condition's loss. Nothing writes these yet."""
+
+    dataset: str
+    system: str
+    instance_id: str
+    operator: str
+    severity: float
+    metric: str
+    culprits: Positions
+    verified: bool
+
+
+class CallRow(NamedTuple):
+    model_key: str | None
+    """None for a reply that a trace still shows, but that no later call may be given."""
+    call_key: str
+    prompt: str
+    reply: str

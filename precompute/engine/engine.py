@@ -1,0 +1,97 @@
+"""`Engine.answer`: a system and graphs in, answers out."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+from missdiag_core.answers import Answer
+from precompute.backends.resolve import load_backend
+from precompute.contract import Configured, Lookup, Request, System, SystemInput, system_input
+from precompute.engine.cache import CallCache, CallStore
+from precompute.engine.guard import answer_guarded, with_reading
+from precompute.engine.pool import LocalPool, Pool
+from precompute.engine.scheduler import Scheduler
+from precompute.engine.workers import Workers
+from precompute.llm.pipeline import Pipeline
+
+Asked = TypeVar("Asked", bound=Request)
+Builder = Callable[[], Configured[Any]]
+
+
+class Engine:
+    """Holds one model at a time, and shares it among the systems that use it. Close it to let go of the last."""
+
+    def __init__(self, workers: Workers | None = None) -> None:
+        self._workers = workers or Workers()
+        self._held: tuple[object, Pool] | None = None
+        self._cache: CallCache | None = None
+
+    def answer(
+        self,
+        system: Configured[Any],
+        requests: Iterable[Asked],
+        calls: CallStore | None = None,
+        rebuild: Builder | None = None,
+    ) -> Iterator[list[tuple[Asked, Answer]]]:
+        """After every batch, yields the requests that have finished, each with its answer, in no fixed order.
+
+        `requests` is read only as fast as it is answered. `calls` keeps a model's replies from one run to the next.
+        `rebuild` makes the system again in a Ray worker; without it, one that uses no language model runs here.
+        """
+        if isinstance(system, Lookup):
+            return ([(each, with_reading(system.look_up(each), each.instance))] for each in requests)
+        if isinstance(system, Pipeline):
+            return self._from_model(system, requests, calls)
+        assert isinstance(system, System)
+        return self._from_batches(system, requests, rebuild)
+
+    def close(self) -> None:
+        if self._held:
+            self._held[1].close()
+        self._held = self._cache = None
+
+    def _pool(self, owner: object, make: Callable[[], Pool]) -> Pool:
+        if not self._held or self._held[0] != owner:
+            self.close()
+            self._held = owner, make()
+        return self._held[1]
+
+    def _from_model(
+        self, system: Pipeline[Any], requests: Iterable[Asked], calls: CallStore | None
+    ) -> Iterator[list[tuple[Asked, Answer]]]:
+        model = system.model
+        workers = Workers() if model.backend == "openai" else self._workers
+        pool = self._pool(model, lambda: workers.pool(partial(load_backend, model), model.device == "cuda"))
+        if not self._cache or self._cache.store is not calls:
+            self._cache = CallCache(model, calls)
+        inputs = ((each, system_input(each.instance, each.removed)) for each in requests)
+        jobs = ((each, system.answer(task), len(task.edges)) for each, task in inputs)
+        return Scheduler[Asked](model, pool, self._cache).run(jobs)
+
+    def _from_batches(
+        self, system: System[Any], requests: Iterable[Asked], rebuild: Builder | None
+    ) -> Iterator[list[tuple[Asked, Answer]]]:
+        def make_pool() -> Pool:
+            if rebuild and self._workers.use_ray:
+                return self._workers.pool(partial(_rebuilt, rebuild), system.uses_gpu)
+            return LocalPool(lambda: partial(answer_guarded, system))
+
+        sent: deque[list[Asked]] = deque()
+
+        def batches() -> Iterator[list[SystemInput]]:
+            queue = iter(requests)
+            while batch := list(islice(queue, system.batch_size)):
+                sent.append(batch)
+                yield [system_input(each.instance, each.removed, system.wants_nodes) for each in batch]
+
+        for answers in self._pool(system, make_pool).map(batches()):
+            pairs = zip(sent.popleft(), answers, strict=True)
+            yield [(each, with_reading(answer, each.instance)) for each, answer in pairs]
+
+
+def _rebuilt(rebuild: Builder) -> Callable[[Sequence[SystemInput]], list[Answer]]:
+    system = rebuild()
+    assert isinstance(system, System)
+    return partial(answer_guarded, system)

@@ -1,0 +1,120 @@
+"""What data may join a results file: none that would be pooled with graphs made another way."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from missdiag_core.datasets.load import Dataset
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import count, notify
+from missdiag_core.protocol.conditions import COMPLETE, Condition, conditions_of
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.store.differences import differences
+from missdiag_core.store.ledger import GraphKeys, Ledger
+from precompute.sweep.plan import Plan, Planned
+
+_ADVICE = "Give this run another --name, or another --db."
+_ROWS_AT_ONCE = 500
+
+
+def plan_against(ledger: Ledger, dataset: Dataset) -> Plan:
+    """The run's plan, checked against what the file holds under the data set's name. Nothing is written.
+
+    A stored row keeps its graph. Rows appended to a file that is its own background would otherwise give it other
+    context edges.
+    """
+    stored = ledger.reader.dataset(dataset.name)
+    if stored and (changed := differences(json.loads(stored.protocol), dataset.identity)):
+        raise MissDiagError(
+            f"{ledger.writer.path}: {dataset.name!r} was stored with another protocol: {changed}. {_ADVICE}"
+        )
+    check = _StoredRows(ledger, dataset.severities)
+    plan = Plan(check.planned(dataset))
+    if check.grows:
+        check.check_the_others()
+    if check.kept:
+        notify(
+            f"{count(check.kept, 'row')} of {dataset.name!r} keep the graphs that they were stored with. In a new "
+            "results file, or from `missdiag perturb`, they would now get other context edges or gold nodes."
+        )
+    return plan
+
+
+def admit(ledger: Ledger, dataset: Dataset, plan: Plan) -> None:
+    """Store the data set's description, and the instances and conditions that the file lacks."""
+    ledger.add_dataset(dataset.identity, dataset.about)
+    stored = ledger.graph_keys()
+    for instance, conditions in plan:
+        if instance.id not in stored:
+            ledger.add_instance(instance, position=len(stored))
+        known = stored.setdefault(instance.id, {})
+        ledger.add_conditions(instance, [each for each in conditions if _place(each) not in known])
+        if ledger.writer.due:
+            ledger.writer.commit(wait=False)
+    ledger.writer.commit()
+
+
+class _StoredRows:
+    """Compares a run's rows with the stored ones, and the stored graphs with what today's operators make."""
+
+    def __init__(self, ledger: Ledger, severities: Sequence[float]) -> None:
+        self._ledger, self._severities = ledger, severities
+        self._digests = ledger.digests()
+        self._unchecked = ledger.graph_keys()
+        self.kept = 0
+        self.grows = False
+        """Whether the run adds any condition to the file."""
+
+    def planned(self, dataset: Dataset) -> Iterator[Planned]:
+        for instance in dataset:
+            stored = self._unchecked.pop(instance.id, {})
+            severities = _with_stored(self._severities, stored)
+            conditions = conditions_of(instance, severities)
+            if stored and (instance.digest != self._digests[instance.id] or _first_change(conditions, stored)):
+                instance = self._stored_twin(instance)
+                conditions = self._checked_conditions(instance, severities, stored)
+                self.kept += 1
+            wanted = [each for each in conditions if each.operator == COMPLETE or each.severity in self._severities]
+            self.grows |= any(_place(each) not in stored for each in wanted)
+            yield Planned(instance, wanted)
+
+    def check_the_others(self) -> None:
+        """The stored rows that the run leaves out share profiles with those that it adds."""
+        for instance in self._ledger.reader.instances(self._ledger.dataset, list(self._unchecked)):
+            stored = self._unchecked[instance.id]
+            self._checked_conditions(instance, _with_stored((), stored), stored)
+
+    def _stored_twin(self, instance: Instance) -> Instance:
+        (twin,) = self._ledger.reader.instances(self._ledger.dataset, [instance.id])
+        if twin.row_digest != instance.row_digest:
+            raise MissDiagError(
+                f"{self._ledger.writer.path}: the row {instance.id!r} of {self._ledger.dataset!r} has changed since it "
+                f"was stored. {_ADVICE}"
+            )
+        return twin
+
+    def _checked_conditions(
+        self, instance: Instance, severities: Sequence[float], stored: GraphKeys
+    ) -> list[Condition]:
+        conditions = conditions_of(instance, severities)
+        if changed := _first_change(conditions, stored):
+            raise MissDiagError(
+                f"{self._ledger.writer.path}: {changed.operator} at α = {changed.severity:g} now removes other edges "
+                f"from {instance.id!r} of {self._ledger.dataset!r} than it did, so the operator has changed. {_ADVICE}"
+            )
+        return conditions
+
+
+def _place(condition: Condition) -> tuple[str, float, int]:
+    return condition.operator, condition.severity, condition.draw
+
+
+def _with_stored(severities: Sequence[float], stored: GraphKeys) -> list[float]:
+    return sorted({*severities, *(severity for operator, severity, _ in stored if operator != COMPLETE)})
+
+
+def _first_change(conditions: Sequence[Condition], stored: GraphKeys) -> Condition | None:
+    for condition in conditions:
+        key = condition.graph_key if condition.feasible else None
+        if stored.get(_place(condition), key) != key:
+            return condition
+    return None

@@ -1,0 +1,98 @@
+"""A system under its name in a sweep, and whether the answers stored under that name are its own."""
+
+import json
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from pydantic_core import to_jsonable_python
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
+from missdiag_core.store.differences import differences
+from missdiag_core.store.rows import SystemRow
+from precompute.sweep import fingerprint
+from precompute.systems.python import PythonSystem
+from precompute.systems.registry import SystemSpec
+
+START_AGAIN = (
+    "Replace its answers with --fresh (in Python, fresh=True), or keep both by giving it another name "
+    "(--system NAME=KIND:ARG)."
+)
+
+
+class Entrant:
+    def __init__(self, spec: SystemSpec) -> None:
+        self.spec, self.name, self.system = spec, spec.name, spec.build()
+        self._opaque: str | None = None
+        self._fingerprint = self._take_fingerprint()
+        self.identity = {"kind": spec.kind, "code_revision": self.system.revision} | self.system.identity()
+        """All that its answers depend on, as it is stored."""
+        if self._fingerprint:
+            self.identity["fingerprint"] = self._fingerprint
+
+    def objection_to(self, stored: SystemRow) -> str | None:
+        """Why the answers of `stored` may not be this system's, in words that follow its name; None if they are."""
+        before = json.loads(stored.settings)
+        if before.get("kind") == self.spec.kind and before.get("code_revision") != self.system.revision:
+            return (
+                f"was run with revision {before.get('code_revision')} of {self.spec.kind}, and revision "
+                f"{self.system.revision} answers differently, so that sweep cannot be resumed. Its stored results can "
+                "still be read"
+            )
+        if self._opaque:
+            return (
+                f"holds {self._opaque}, which cannot be looked into, so nothing shows that it is the one whose answers "
+                "are stored. To let later runs resume, give it an identity() that returns a dict of its settings"
+            )
+        before = self._assumed() | before
+        if self._fingerprint and "fingerprint" not in before:
+            return (
+                "was stored with no fingerprint of its arguments and attributes. If you know that they are the same, "
+                "give it an identity() that returns {}"
+            )
+        if not (changed := differences(before, self.identity)):
+            return None
+        if not differences(before | {"fingerprint": self._fingerprint}, self.identity):
+            return "was run with other settings: its code, or a value that it holds or refers to, has changed"
+        return f"was run with other settings: {changed}"
+
+    def require_own(self, stored: SystemRow, path: Path) -> None:
+        """Refuse to add to the answers of `stored`, in the file `path`, unless they are this system's."""
+        if objection := self.objection_to(stored):
+            raise MissDiagError(f"{path}: the system {self.name!r} {objection}. {START_AGAIN}")
+        if self._unrecorded().keys() - json.loads(stored.settings).keys():
+            notify(f"{self.name}: only its own source was stored, so the rest of its code is taken to be unchanged.")
+
+    def note_run(self) -> None:
+        """Call this after a run, in which the system may have changed itself."""
+        if self._fingerprint and not self._opaque:
+            fingerprint.note_run(self.spec.target, self._fingerprint)
+
+    def _take_fingerprint(self) -> str | None:
+        target = self.spec.target
+        if target is None or fingerprint.declares_identity(target):
+            return None
+        try:
+            return fingerprint.fingerprint(target)
+        except fingerprint.Opaque as error:
+            self._opaque = str(error)
+            # Equal to no other, so that a merge does not take two such systems for one either.
+            return f"unknown {uuid4()}"
+
+    def _assumed(self) -> dict[str, Any]:
+        """The values of keys that the stored identity may be too old to have. A new setting was at its default."""
+        fields = self.system.settings_type.model_fields
+        defaults = {
+            name: to_jsonable_python(field.get_default(call_default_factory=True))
+            for name, field in fields.items()
+            if name in self.identity and not field.is_required()
+        }
+        return defaults | self._unrecorded()
+
+    def _unrecorded(self) -> dict[str, Any]:
+        """The parts of the identity that format 1 files lack, and that are no reason to doubt their answers."""
+        keys = ["module"] if isinstance(self.system, PythonSystem) else []
+        if self._fingerprint and not fingerprint.carries_state(self.spec.target):
+            keys.append("fingerprint")
+        return {key: self.identity[key] for key in keys if key in self.identity}

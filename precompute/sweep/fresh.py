@@ -1,0 +1,68 @@
+"""`--fresh`: a system answers into a file of its own, which replaces its old answers only once it is whole."""
+
+from pathlib import Path
+
+from missdiag_core.answers import FAILURES
+from missdiag_core.notices import count, notify
+from missdiag_core.protocol.hashing import digest
+from missdiag_core.store import managing
+from missdiag_core.store.connection import is_absent
+from missdiag_core.store.drafts import delete_file
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.reader import Reader
+from precompute.llm.pipeline import Pipeline
+from precompute.sweep.entrant import Entrant
+from precompute.sweep.plan import Backlog, Plan
+
+
+class Replacement:
+    """The new answers of one system, while they are being gathered."""
+
+    def __init__(self, ledger: Ledger, entrant: Entrant, plan: Plan) -> None:
+        self._ledger, self._entrant, self._plan = ledger, entrant, plan
+        target = ledger.writer.path.resolve()
+        self.path: Path = target.with_name(f"{target.name}.fresh-{digest(ledger.dataset, entrant.name)[:8]}")
+
+    def begin(self) -> bool:
+        """Start from nothing. False if the results file holds nothing that the system would be given again."""
+        delete_file(self.path)
+        system = self._entrant.system
+        if self._old().done or (isinstance(system, Pipeline) and self._ledger.replies_of(system.model.key)):
+            self._announce("answering afresh")
+            return True
+        return False
+
+    def resume(self) -> bool:
+        """Whether an earlier run began a replacement with this very system, which is now to be finished."""
+        if is_absent(self.path):
+            return False
+        if not self._ledger.reader.dataset(self._ledger.dataset):
+            # It belongs to a file or a data set that has since been deleted.
+            delete_file(self.path)
+            return False
+        begun = Reader(self.path).systems(self._ledger.dataset).get(self._entrant.name)
+        if begun is None or self._entrant.objection_to(begun):
+            return False
+        self._announce("going on with the fresh answers that an earlier run began")
+        return True
+
+    def finish(self, new: Backlog) -> None:
+        """Swap the new answers in, unless some failed where the old ones had not."""
+        old = self._old()
+        if any(row.status in FAILURES and slot in old.done for slot, row in new.outcomes.items()):
+            notify(
+                f"{self._entrant.name}: the old answers stay for now, and the fresh ones wait in {self.path}. To retry "
+                "those that failed, run again without --fresh. To accept the failures, first remove the old answers "
+                "with `missdiag results remove --system`."
+            )
+            return
+        managing.replace_system(self._ledger.writer.path, self._ledger.dataset, self._entrant.name, self.path)
+        delete_file(self.path)
+
+    def _old(self) -> Backlog:
+        return Backlog(self._ledger, self._entrant.name, self._plan)
+
+    def _announce(self, what: str) -> None:
+        outside = len(self._old().done.keys() - self._plan.condition_ids.keys())
+        also = f" That includes {count(outside, 'condition')} which this run does not cover." if outside else ""
+        notify(f"{self._entrant.name}: {what}. Its old answers go once all the new ones are in.{also}")

@@ -1,0 +1,112 @@
+"""One system's part of a sweep, in one file: check, register, answer what is left."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from missdiag_core.answers import FAILURES, TOO_LONG
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import count, notify
+from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.scoring.semantic import RULES_VERSION
+from missdiag_core.store.codecs import key_of
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.rows import SystemRow
+from missdiag_core.versions import versions
+from precompute.contract import Lookup
+from precompute.engine.engine import Engine
+from precompute.sweep.entrant import Entrant
+from precompute.sweep.plan import Backlog, Plan, Work
+from precompute.sweep.progress import progress_bar
+from precompute.sweep.record import Recorder
+from precompute.sweep.rescore import catch_up
+
+
+class Stint:
+    def __init__(self, entrant: Entrant, ledger: Ledger, plan: Plan) -> None:
+        self.entrant, self.ledger, self._plan = entrant, ledger, plan
+
+    def backlog(self) -> Backlog:
+        """As the file stands now."""
+        return Backlog(self.ledger, self.entrant.name, self._plan)
+
+    def check(self) -> None:
+        """Refuse a system that is not the one whose answers are stored. One with no answers yet may still change."""
+        name, system, backlog = self.entrant.name, self.entrant.system, self.backlog()
+        if backlog.done:
+            self.entrant.require_own(self.ledger.systems()[name], self.ledger.writer.path)
+        if isinstance(system, Lookup):
+            ids, answers = self._plan.condition_ids, {key_of(row): row for row in self.ledger.answers(name)}
+            stored = {ids[slot]: answers[key_of(row)].answers for slot, row in backlog.done.items() if slot in ids}
+            system.check(list(ids.values()), stored)
+
+    def register(self) -> None:
+        """List the system in the file, with how much it has to do."""
+        ledger, entrant, backlog = self.ledger, self.entrant, self.backlog()
+        systems = ledger.systems()
+        stored, settings = systems.get(entrant.name), json.dumps(entrant.identity)
+        if stored and not entrant.objection_to(stored):
+            ledger.put_system(stored._replace(settings=settings, planned=max(stored.planned, backlog.planned)))
+        else:
+            # `check` let it through, so all that it can have stored is failures.
+            ledger.drop_outcomes(entrant.name)
+            row = SystemRow(
+                dataset=ledger.dataset,
+                system=entrant.name,
+                position=stored.position
+                if stored
+                else max((each.position + 1 for each in systems.values()), default=0),
+                kind=entrant.spec.kind,
+                family=entrant.spec.family,
+                settings=settings,
+                versions=json.dumps(versions()),
+                planned=len(self._plan.condition_ids),
+                seconds=0,
+                rules=RULES_VERSION,
+            )
+            ledger.put_system(row)
+        ledger.writer.commit()
+
+    def run(self, engine: Engine, scorer: Scorer, quiet: bool) -> int:
+        """Answer, score and store all that is left. Returns how many conditions failed."""
+        entrant, backlog, total = self.entrant, self.backlog(), len(self._plan.condition_ids)
+        if backlog.done:
+            catch_up(self.ledger, entrant.name, scorer)
+            notify(f"{entrant.name}: {total - backlog.remaining:,} of {total:,} conditions are already stored.")
+        if not backlog.remaining:
+            return 0
+        recorder = Recorder(self.ledger, scorer, backlog)
+        try:
+            with progress_bar(entrant.name, backlog.remaining, quiet) as advance:
+                unanswered = self._unanswered(backlog, recorder, advance)
+                for finished in engine.answer(entrant.system, unanswered, self.ledger, entrant.spec.build):
+                    advance(sum(len(work.conditions) for work, _ in finished))
+                    recorder.add(finished)
+        except BaseException:
+            with suppress(MissDiagError):
+                recorder.save(wait=False)
+            raise
+        recorder.save(wait=True)
+        return self._report_trouble()
+
+    def _unanswered(self, backlog: Backlog, recorder: Recorder, advance: Callable[[int], None]) -> Iterator[Work]:
+        """The work whose graph has no answer yet. The rest is recorded on the way."""
+        system = self.entrant.system
+        for work in backlog.work(by_condition=isinstance(system, Lookup) and system.by_condition):
+            if work.key in backlog.answered:
+                advance(len(work.conditions))
+                recorder.add([(work, None)])
+            else:
+                yield work
+
+    def _report_trouble(self) -> int:
+        name = self.entrant.name
+        outcomes = [row for slot, row in self.backlog().outcomes.items() if slot in self._plan.condition_ids]
+        if too_long := {row.instance_id: row.error for row in outcomes if row.status == TOO_LONG}:
+            example = next(iter(too_long.values()))
+            notify(
+                f"{name}: {count(len(too_long), 'instance')} too long for the model, and left out whole ({example})."
+            )
+        if failed := [row.error for row in outcomes if row.status in FAILURES]:
+            notify(f"{name}: {count(len(failed), 'condition')} failed and not scored. The first: {failed[0]}")
+        return len(failed)
