@@ -15,6 +15,8 @@ class Match:
     """For each prediction that is right, the gold answer that it names."""
     equivalent: dict[int, int] | None = None
     """Further pairs that mean the same; None until semantic matching has run."""
+    text: str | None = None
+    """The reply that gave the predictions, where there was one."""
 
 
 def match_exactly(answers: Sequence[str], gold: Gold) -> Match:

@@ -1,7 +1,7 @@
 """Scoring many predictions under a set of metrics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.matching import match_exactly
@@ -25,11 +25,17 @@ class Scorer:
                 raise ValueError("A semantic metric needs a judge.")
             self.matcher = SemanticMatcher(judge)
 
-    def score(self, predictions: Sequence[tuple[Instance, Sequence[str]]]) -> list[Scores]:
-        """Scores in the order given. The instances must come from one data set."""
-        keys = [(instance.id, tuple(answers)) for instance, answers in predictions]
+    def score(self, predictions: Sequence[tuple[Instance, Sequence[str], str | None]]) -> list[Scores]:
+        """Scores in the order given, for each instance with its answers and the reply's text, if there was one.
+
+        The instances must come from one data set.
+        """
+        keys = [(instance.id, tuple(answers), text) for instance, answers, text in predictions]
         distinct = dict(zip(keys, predictions, strict=True))
-        matched = [(instance, match_exactly(answers, instance.gold)) for instance, answers in distinct.values()]
+        matched = [
+            (instance, replace(match_exactly(answers, instance.gold), text=text))
+            for instance, answers, text in distinct.values()
+        ]
         matches = self.matcher.extend(matched) if self.matcher else [match for _, match in matched]
         scores = {
             key: Scores(

@@ -35,7 +35,9 @@ def record_answers(
 
 
 def record_scores(writer: Writer, scorer: Scorer, answered: Sequence[tuple[Place, Instance, Sequence[str]]]) -> None:
-    scored = list(zip(answered, scorer.score([(instance, answers) for _, instance, answers in answered]), strict=True))
+    scored = list(
+        zip(answered, scorer.score([(instance, answers, None) for _, instance, answers in answered]), strict=True)
+    )
     writer.add("scores", [(*place, *value) for (place, _, _), scores in scored for value in scores.values.items()])
     writer.add("equivalents", [(*place, *pair) for (place, _, _), scores in scored for pair in scores.equivalent])
 

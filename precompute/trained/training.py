@@ -85,7 +85,9 @@ class Trainer:
             for start in range(0, len(self._held_out), size)
             for ranked in probabilities(network, self._held_out[start : start + size], self._encode, self._device)
         ]
-        answered = [(each, list(map(each.label, nodes))) for each, nodes in zip(self._validation, chosen, strict=True)]
+        answered = [
+            (each, list(map(each.label, nodes)), None) for each, nodes in zip(self._validation, chosen, strict=True)
+        ]
         return 100 * mean(scores.values[DEFAULT_METRIC] for scores in Scorer([DEFAULT_METRIC]).score(answered))
 
 

@@ -13,8 +13,8 @@ class AlwaysJudge(NeverJudge):
         return [True] * len(pairs)
 
 
-def scores(predicted, gold, judge=NeverJudge, **fields):
-    return Scorer(list(METRICS), judge()).score([(instance_of(answers=gold, **fields), predicted)])[0].values
+def scores(predicted, gold, judge=NeverJudge, text=None, **fields):
+    return Scorer(list(METRICS), judge()).score([(instance_of(answers=gold, **fields), predicted, text)])[0].values
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,32 @@ def scores(predicted, gold, judge=NeverJudge, **fields):
 def test_cases(predicted, gold, expected):
     found = scores(predicted, gold)
     assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("predicted", "text", "gold", "hit"),
+    [
+        (["Bern"], "Bern, though some say OSLO.", "Oslo", 1),
+        (["Bern"], "<think>Oslo?</think>Bern", "Oslo", 0),
+        ([], "It is in Hague.", "The Hague", 1),
+        ([], "the U.S. Army", "US Army", 1),
+        (["Apollo 13"], None, "Apollo 1", 1),
+        (["New", "York"], None, "New York", 0),
+        ([], "", "Oslo", 0),
+        ([], "anything", "The", 0),
+        ([], "anything", "!!!", 0),
+        (["!!!"], "The band is !!!", "!!!", 1),
+        (["Christiania"], "It is Christiania.", "Oslo", 1),
+    ],
+)
+def test_hits_in_text_is_a_substring_test_that_skips_reasoning(predicted, text, gold, hit):
+    assert scores(predicted, [gold], text=text, aliases={"Oslo": ("Christiania",)})["hits_in_text"] == hit
+
+
+def test_equal_answers_with_different_texts_are_scored_apart():
+    instance = instance_of()
+    found = Scorer(["hits_in_text"]).score([(instance, [], "not the Danube"), (instance, [], "no idea")])
+    assert [each.values["hits_in_text"] for each in found] == [1, 0]
 
 
 def test_an_id_or_alias_counts_as_its_label_once():

@@ -1,0 +1,138 @@
+"""The reader: which part of a reply gives its answers, and in what state the reply ends."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, UNREADABLE
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.scoring.replies import wording
+from missdiag_core.scoring.replies.items import Items
+from missdiag_core.scoring.replies.layout import ASIDE, Block, first_block
+from missdiag_core.scoring.replies.marks import Marked, marked_passages
+from missdiag_core.scoring.replies.names import Names, names_of
+from missdiag_core.scoring.replies.prose import emphasised_conclusion, prose_answers
+from missdiag_core.scoring.replies.reasoning import split_reasoning
+from missdiag_core.scoring.replies.structured import keyed_answers, listed_answers
+
+READER_VERSION = 1
+"""Raise it when any reply would be read differently."""
+
+_FENCE = re.compile(r"```(?:[a-z]{0,12}[ \t]*(?=\n)|json)?")
+_NEXT_QUESTION = re.compile(r"\n[ \t*]*(?:Question|Q|User|Human)\**:")
+_VERDICT = re.compile(
+    r"[\s*{\[\"]*(yes|no)[*}\]\"]*(?:\s*[,.:;!–—-][*\s]*|\s*\n\s*|(?<=[*}\]])\s+|\s*\Z)", re.IGNORECASE
+)
+_NOT_A_NAME = re.compile(
+    r"(?:\w+ed|\w+ly|drawn|taken|given|found|known|not|in|from|as|on|that|what|correct|right|wrong|true|clear|simple"
+    r"|obvious|straightforward|consistent|below|above|unique)\b"
+)
+_LOOP = re.compile(r"(.{8,120}?)\1{2}", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reply was read as."""
+
+    answers: list[str]
+    """In the reply's order and spelling. Empty unless the state is `ANSWERED`."""
+    state: str
+    """`ANSWERED`, `ABSTAINED`, `UNREADABLE` or `CUT_OFF`."""
+
+
+class ReplyReader:
+    """Reads the replies to one question, in the same way whichever edges were removed."""
+
+    def __init__(self, question: str, names: Callable[[], Iterable[str]]) -> None:
+        """`names` lists the names to know. It is called when the first reply is read."""
+        self._names = Names(names)
+        self._items = Items(self._names, question)
+
+    @classmethod
+    def of(cls, instance: Instance) -> Self:
+        """The reader that knows the labels and aliases of the instance's complete graph."""
+        return cls(instance.question, partial(names_of, instance))
+
+    def read(self, text: str, cut_off: bool = False) -> Reading:
+        """The answers in `text`. `cut_off` says that the token budget ended it, so its last name may be half of one."""
+        visible, still_reasoning = split_reasoning(text)
+        found = self._find(visible, cut_off and not still_reasoning)
+        if found is None:
+            # More tokens would not help a model that is repeating itself.
+            too_short = still_reasoning or (cut_off and not _loops(visible))
+            return Reading([], CUT_OFF if too_short else UNREADABLE)
+        answers = [name for name in found if name in self._names or (name and not wording.is_no_answer(name))]
+        return Reading(list(dict.fromkeys(answers)), ANSWERED if answers else ABSTAINED)
+
+    def _find(self, text: str, cut_off: bool) -> list[str] | None:
+        if text in self._names:
+            return [self._items.unwrap(text)]
+        text = _FENCE.sub("\n", text.replace("\r\n", "\n")).strip()
+        # A model that goes on to set itself another question has finished with ours.
+        if (another := _NEXT_QUESTION.search(text)) and (found := self._in_reply(text[: another.start()], False, True)):
+            return found
+        return self._in_reply(text, cut_off)
+
+    def _in_reply(self, text: str, cut_off: bool, set_apart_only: bool = False) -> list[str] | None:
+        if (data := keyed_answers(text)) is not None:
+            return self._from_data(data)
+        for passage in marked_passages(text, self._names):
+            if (found := self._after_mark(passage, cut_off and not passage.closed)) is not None:
+                return found
+        return self._unmarked(text, cut_off, set_apart_only)
+
+    def _unmarked(self, text: str, cut_off: bool, set_apart_only: bool = False) -> list[str] | None:
+        if (data := listed_answers(text)) is not None:
+            return self._from_data(data)
+        if (verdict := _VERDICT.match(text)) and not self._items.begins_with_name(text, verdict.end(1)):
+            text = text[verdict.end() :]
+            if not text or wording.asks_yes_or_no(self._items.question):
+                return [verdict[1]]
+        lines = text.split("\n")
+        if (block := first_block(lines, self._items)) and (names := self._whole_names(block, cut_off)):
+            rest = "\n".join(lines[block.end :])
+            if all(name not in self._names and wording.is_no_answer(name) for name in names):
+                # "Not in the facts. From memory, it is Oslo."
+                return prose_answers(text, self._items, cut_off) or names
+            return (len(names) > 1 and emphasised_conclusion(rest, self._items)) or names
+        return None if set_apart_only else prose_answers(text, self._items, cut_off)
+
+    def _after_mark(self, passage: Marked, cut_off: bool) -> list[str] | None:
+        text = passage.text.strip()
+        if text in self._names:
+            return [self._items.unwrap(text)]
+        if text.startswith(("[", "{")) and (data := listed_answers(text)) is not None:
+            return self._from_data(data)
+        if (verdict := _VERDICT.match(text)) and wording.asks_yes_or_no(self._items.question):
+            return [verdict[1]]
+        lines = text.split("\n")
+        block = first_block(lines, self._items, at_once=True)
+        if block and (names := self._whole_names(block, cut_off)):
+            turn_of_speech = not passage.sure and names[0] not in self._names and _NOT_A_NAME.match(names[0])
+            if not turn_of_speech or wording.is_no_answer(names[0]):
+                return names
+        if passage.sure:
+            end = next((number for number, line in enumerate(lines) if number and ASIDE.match(line)), len(lines))
+            return self._unmarked("\n".join(lines[:end]), cut_off and end == len(lines))
+        return None
+
+    def _from_data(self, strings: list[str]) -> list[str]:
+        """A string in an array is one answer, but a lone one may be a sentence or hold several."""
+        if len(strings) != 1 or strings[0] in self._names:
+            return strings
+        if wording.is_sentence(strings[0]) or wording.declines(strings[0]):
+            found = prose_answers(strings[0], self._items)
+            return strings if found is None else found
+        found = self._items.of(strings[0]) or []
+        return found if "|" in strings[0] or (found and all(name in self._names for name in found)) else strings
+
+    def _whole_names(self, block: Block, cut_off: bool) -> list[str]:
+        halved = cut_off and block.open_ended and block.names[-1] not in self._names
+        return block.names[:-1] if halved else block.names
+
+
+def _loops(text: str) -> bool:
+    """Whether the text ends with the same piece, over and over."""
+    return bool(_LOOP.match(text[:-400:-1]))
