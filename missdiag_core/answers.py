@@ -18,6 +18,7 @@ EXITS = {
     "closed_book": "answered with no triples",
     "parse_failure": "could not read the model's reply",
     "budget": "used up its steps or calls",
+    "invented": "answered from triples that it made up",
 }
 
 
@@ -65,6 +66,8 @@ class Answer:
     error: str | None = None
     text: str | None = None
     """The reply that gave the answers, where there was one."""
+    truncated: bool = False
+    """Whether that reply ran into its token budget, after it had given an answer."""
     reading: str | None = None
     """`ANSWERED`, `ABSTAINED` or `UNREADABLE`, where a reply was read."""
     reader_version: int | None = None

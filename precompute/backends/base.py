@@ -21,6 +21,8 @@ class Call:
     max_tokens: int = 0
     stop: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
+    schema: str = ""
+    """A JSON schema, as text, to which a server holds the reply."""
 
     def messages(self, system_role: bool = True) -> list[dict[str, str]]:
         """Without `system_role`, the instructions move into the first user turn."""
@@ -54,6 +56,8 @@ class Reply:
     cut_off: bool = False
     status: str = OK
     error: str | None = None
+    reasoning: str = ""
+    cut_off_while_thinking: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,8 @@ class ModelInfo:
         return digest(self.identity)
 
     def call_key(self, call: Call) -> str:
-        return digest(self.key, call.instructions, call.turns, call.max_tokens, call.stop, call.options)
+        schema = [call.schema] if call.schema else []
+        return digest(self.key, call.instructions, call.turns, call.max_tokens, call.stop, call.options, *schema)
 
 
 class Backend(ABC):

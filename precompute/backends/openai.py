@@ -1,5 +1,6 @@
 """Any server that speaks OpenAI's chat API."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -14,6 +15,10 @@ from precompute.backends.base import Backend, Call, ModelInfo, Reply
 
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum (model |context )?length|prompt is too long", re.I)
 _NO_SYSTEM_ROLE = re.compile(r"system (role|message|prompt)|roles must alternate", re.I)
+
+
+def _response_format(schema: str) -> Any:
+    return {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": json.loads(schema)}}
 
 
 class OpenAIBackend(Backend):
@@ -47,6 +52,7 @@ class OpenAIBackend(Backend):
                 temperature=0,
                 max_tokens=call.max_tokens,
                 stop=list(call.stop) or openai.omit,
+                response_format=_response_format(call.schema) if call.schema else openai.omit,
             )
             choice, usage = completion.choices[0], completion.usage
             text = (choice.message.content or "").encode(errors="replace").decode()

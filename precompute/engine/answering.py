@@ -10,6 +10,7 @@ from missdiag_core.answers import FAILED, Answer
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import text_of
 from missdiag_core.errors import MissDiagError, first_line
+from missdiag_core.scoring.replies import ReplyReader
 from missdiag_core.store.writer import Writer
 from precompute.backends.resolve import load_backend
 from precompute.contract import Configured, Lookup, System, SystemInput, system_input
@@ -55,7 +56,7 @@ class Answerer:
         workers = Workers() if model.backend == "openai" else self._workers
         pool = self._pool(model, lambda: workers.pool(partial(load_backend, model), model.device == "cuda"))
         inputs = ((each, system_input(each.instance, each.conditions[0].removed)) for each in work)
-        jobs = ((each, system.answer(task), len(task.edges)) for each, task in inputs)
+        jobs = ((each, system.answer(task, ReplyReader.of(each.instance)), len(task.edges)) for each, task in inputs)
         return Scheduler[Work](model, pool, CallCache(model, self._writer)).run(jobs)
 
     def _from_batches(self, spec: SystemSpec, system: System[Any], work: Iterable[Work]) -> Iterator[Finished]:

@@ -13,7 +13,10 @@ import networkx as nx
 from missdiag_core.protocol.graph import adjacency_of, distances
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.scoring.replies import ReplyReader
 from precompute.contract import SystemInput
+from precompute.llm.options import INCOMING
+from precompute.llm.prompt import write_triple
 
 _VALUE = re.compile(r"[+-]?\d[\d.,:/TZ+ -]*")
 _PATHS_PER_PAIR = 200
@@ -26,7 +29,7 @@ class Role(NamedTuple):
     incoming: bool
 
     def __str__(self) -> str:
-        return f"{self.relation} (incoming)" if self.incoming else self.relation
+        return self.relation + INCOMING if self.incoming else self.relation
 
     @property
     def reverse(self) -> "Role":
@@ -52,10 +55,10 @@ class Facts(str):
 
 
 class Graph:
-    def __init__(self, task: SystemInput, seed: int = 0) -> None:
+    def __init__(self, task: SystemInput, seed: int = 0, chat: bool = True) -> None:
         self.question, self.sources, self.label = task.question, task.source_ids, task.label
         self._task = task
-        self._seed = seed
+        self._seed, self._chat = seed, chat
 
     @cached_property
     def triples(self) -> Sequence[tuple[str, str, str]]:
@@ -73,6 +76,11 @@ class Graph:
             if name := normalise(self.label(node)):
                 nodes.setdefault(name, []).append(node)
         return nodes
+
+    @cached_property
+    def reader(self) -> ReplyReader:
+        """For replies that steer the search: it knows no name that a removal took away."""
+        return ReplyReader(self.question, lambda: map(self.label, sorted({*self.sources, *self._adjacency})))
 
     def names(self, nodes: Iterable[str]) -> list[str]:
         return sorted({self.label(node) for node in nodes} - {""})
@@ -123,11 +131,15 @@ class Graph:
     def facts(self, edges: Iterable[int], keep_order: bool = False) -> Facts:
         """Triples in their true direction, one a line."""
         chosen = list(edges) if keep_order else sorted(set(edges), key=self.triples.__getitem__)
-        return Facts("\n".join(write_triple(self.triples[edge]) for edge in chosen) or "(none)", chosen)
+        return Facts("\n".join(self.write(self.triples[edge]) for edge in chosen) or "(none)", chosen)
 
+    def write(self, triple: Sequence[str]) -> str:
+        """A triple as this model is shown it."""
+        return write_triple(triple, self._chat)
 
-def write_triple(triple: Sequence[str]) -> str:
-    return "{} {} {}.".format(*triple)
+    def write_chain(self, edges: Iterable[int]) -> str:
+        """Several triples on one line."""
+        return ("; " if self._chat else " ").join(self.write(self.triples[edge]) for edge in edges)
 
 
 def closest(query: str, texts: Sequence[str], count: int) -> list[int]:

@@ -2,26 +2,26 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
 
-from missdiag_core.answers import OK, Step, Trace
+from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, FAILED, OK, UNREADABLE, Step, Trace
+from missdiag_core.scoring.replies import Reading, ReplyReader
+from missdiag_core.scoring.replies.reasoning import repeats_itself, split_reasoning
 from precompute.backends.base import Call, Reply
-from precompute.llm import parsing
+from precompute.llm import forms, parsing
 from precompute.llm.ask import Ask
+from precompute.llm.forms import Form
 from precompute.llm.graph import Facts, Graph
-from precompute.llm.prompt import Fields, Prompt, Style
+from precompute.llm.prompt import SMALL_MODEL_TOKENS, Fields, Prompt, Style
+from precompute.llm.schemas import NotToSchema
 
 Parsed = TypeVar("Parsed")
 
-ANSWER_FORMAT = "Reply with the answer's name only. Put | between several answers."
-_CHOICE_FORMAT = "Reply with the chosen options only, copied exactly, with | between them, or with: none"
-_SCORE_FORMAT = "Reply with one line per option that you score, as: option = score"
-_SUFFICIENT_FORMAT = (
-    "Reply with No, or with Yes and then 'Answer:' and the answer's name. Put | between several answers."
-)
-_REASON_FORMAT = "Reply with Yes or No, and then the reason in one sentence."
 # When ranking for an open choice, an option is kept if it is at least this likely beside the best one.
 _CLOSE_SECOND = 0.3
+_SCHEMA_IGNORED = "the server did not hold its reply to the JSON schema: use mode 'generate', or a server that does"
 
 
 class CallFailed(Exception):
@@ -29,66 +29,97 @@ class CallFailed(Exception):
         self.reply = reply
 
 
+class CutOff(Exception):
+    """The token budget ended a reply before anything usable."""
+
+    def __init__(self, step: Step, reply: Reply) -> None:
+        self.step, self.reply = step, reply
+
+
 class OutOfCalls(Exception):
     pass
+
+
+class Said(NamedTuple):
+    """A reply that gives answers, and how it was read."""
+
+    text: str
+    cut_off: bool
+    reading: Reading
+    """With the complete graph's names, and so for the result only."""
+    own: Reading
+    """With the retained graph's names. Only this may steer a search or go into a prompt."""
 
 
 class Model:
     """The model as one condition sees it."""
 
-    def __init__(self, style: Style, graph: Graph) -> None:
+    def __init__(self, style: Style, graph: Graph, reader: ReplyReader) -> None:
         self.trace = Trace()
         self.ranks = style.mode == "rank"
         self.calls_left = style.max_calls
-        self._style, self._graph = style, graph
+        self._style, self._graph, self._reader = style, graph, reader
+        self._last = Reply()
 
     async def text(self, prompt: Prompt, fields: Fields) -> str:
-        return await self.parsed(prompt, fields, lambda reply: reply.text.strip() or None) or ""
+        """Free text, for a later prompt."""
+        return await self.parsed(prompt, fields, forms.FREE_TEXT) or ""
 
     async def parsed(
+        self, prompt: Prompt, fields: Fields, form: Form[Parsed], stop: Sequence[str] = ()
+    ) -> Parsed | None:
+        """A reply in a form of the pipeline's own; None if it cannot be read."""
+        return await self._generate(self._begin(prompt, fields), prompt, fields, form, stop)
+
+    async def answers(self, prompt: Prompt, fields: Fields, form: Form[str] = forms.ANSWERS, room: int = 1) -> Said:
+        """A list of answers. `room` multiplies the token budget."""
+        return self.said(await self._generate(self._begin(prompt, fields), prompt, fields, form, room=room) or "")
+
+    def said(self, passage: str) -> Said:
+        """The answers in `passage`, which is a part of the last reply."""
+        step, reply = self.trace.steps[-1], self._last
+        # Only a passage that runs to the end of the reply can have been shortened.
+        cut_off = reply.cut_off and split_reasoning(reply.text)[0].endswith(passage.rstrip())
+        reading = self._reader.read(passage, cut_off)
+        if reading.state in (CUT_OFF, UNREADABLE):
+            self._fail_if_cut_off(step, reply)
+            cut_off, reading = False, self._reader.read(passage)
+        step.parsed = reading.state != UNREADABLE
+        step.result = _describe(reading.answers if step.parsed else None)
+        return Said(reply.text, reply.cut_off, reading, self._graph.reader.read(passage, cut_off))
+
+    async def choose(
         self,
         prompt: Prompt,
         fields: Fields,
-        parse: Callable[[Reply], Parsed | None],
-        stop: Sequence[str] = (),
-        room: int = 1,
-    ) -> Parsed | None:
-        """Free text in a format of the pipeline's own. `room` multiplies the token budget."""
-        return await self._generate(self._begin(prompt, fields), prompt, fields, "", parse, stop, room)
-
-    async def answers(self, prompt: Prompt, fields: Fields) -> list[str]:
-        return await self._generate(self._begin(prompt, fields), prompt, fields, ANSWER_FORMAT, self._answers) or []
-
-    async def choose(
-        self, prompt: Prompt, fields: Fields, options: Sequence[str], at_most: int | None = None, fill: bool = False
+        options: Sequence[str],
+        at_most: int | None = None,
+        fill: bool = False,
+        may_decline: bool = True,
     ) -> list[str]:
         """The options chosen, best first. With `fill`, ranking takes `at_most` of them however unlikely they are."""
         if not options or (self.ranks and len(options) == 1):
             return list(options)
         step, fields = self._begin(prompt, fields), _with_options(fields, options)
         if not self.ranks:
-            chosen = await self._generate(
-                step, prompt, fields, _CHOICE_FORMAT, lambda reply: parsing.parse_choices(reply.text, options)
-            )
+            chosen = await self._generate(step, prompt, fields, forms.choice(options, at_most, may_decline))
             return (chosen or [])[:at_most]
         odds = await self._rank(step, prompt, fields, options)
         floor = 0 if fill else _CLOSE_SECOND * max(odds.values())
-        chosen = [option for option in sorted(odds, key=lambda option: -odds[option]) if odds[option] >= floor][
-            :at_most
-        ]
-        step.result = _describe(chosen)
-        return chosen
+        likely = [option for option in sorted(odds, key=lambda option: -odds[option]) if odds[option] >= floor]
+        step.result = _describe(likely[:at_most])
+        return likely[:at_most]
 
-    async def score(self, prompt: Prompt, fields: Fields, options: Sequence[str]) -> dict[str, float]:
-        """Scores that add up to 1; none if the reply is unreadable or all are zero."""
+    async def score(
+        self, prompt: Prompt, fields: Fields, options: Sequence[str], at_most: int | None = None
+    ) -> dict[str, float]:
+        """Scores that add up to 1; none if the reply is unreadable or all are zero. `at_most` bounds the schema."""
         if not options or (self.ranks and len(options) == 1):
             return dict.fromkeys(options, 1.0)
         step, fields = self._begin(prompt, fields), _with_options(fields, options)
         if self.ranks:
             return await self._rank(step, prompt, fields, options)
-        scores = await self._generate(
-            step, prompt, fields, _SCORE_FORMAT, lambda reply: parsing.parse_scores(reply.text, options)
-        )
+        scores = await self._generate(step, prompt, fields, forms.scores(options, at_most))
         total = sum((scores or {}).values())
         return {option: score / total for option, score in scores.items()} if scores and total else {}
 
@@ -97,27 +128,32 @@ class Model:
         step = self._begin(prompt, fields)
         if self.ranks:
             return await self._rank_yes(step, prompt, fields), ""
-        verdict = await self._generate(
-            step, prompt, fields, _REASON_FORMAT, lambda reply: parsing.parse_verdict(reply.text)
-        )
-        return verdict or (False, "")
+        return await self._generate(step, prompt, fields, forms.VERDICT_AND_REASON) or (False, "")
 
-    async def answers_if_enough(self, prompt: Prompt, fields: Fields, answering: Prompt) -> list[str]:
-        """The answers if the model finds that it knows enough, else none. Ranking asks `answering` after a yes."""
-        step = self._begin(prompt, fields)
-        if not self.ranks:
-            return await self._generate(step, prompt, fields, _SUFFICIENT_FORMAT, self._answers_after_yes) or []
-        if not await self._rank_yes(step, prompt, fields):
-            return []
-        return await self._generate(step, answering, fields, ANSWER_FORMAT, self._answers) or []
+    async def answers_if_enough(self, prompt: Prompt, fields: Fields, answering: Prompt) -> Said | None:
+        """The answers, if the model finds that it knows enough. A yes that names none is followed by `answering`."""
+        step, own = self._begin(prompt, fields), self._graph.reader
+        if self.ranks:
+            if not await self._rank_yes(step, prompt, fields):
+                return None
+            said = self.said(await self._generate(step, answering, fields, forms.ANSWERS) or "")
+        else:
+            form = forms.sufficiency(partial(parsing.parse_sufficiency, reader=own))
+            enough, passage = await self._generate(step, prompt, fields, form) or (False, "")
+            if step.parsed:
+                step.result = "yes" if enough else "no"
+            if not enough:
+                return None
+            said = self.said(passage) if self._names_answers(passage) else await self.answers(answering, fields)
+        return said if said.text.strip() and said.own.state != ABSTAINED else None
 
-    def _answers(self, reply: Reply) -> list[str] | None:
-        return parsing.parse_answers(reply.text, self._graph.by_name, reply.cut_off)
-
-    def _answers_after_yes(self, reply: Reply) -> list[str] | None:
-        if (verdict := parsing.parse_verdict(reply.text)) is None:
-            return None
-        return parsing.parse_answers(verdict[1], self._graph.by_name, reply.cut_off) if verdict[0] else []
+    def _names_answers(self, passage: str) -> bool:
+        """In "Yes, the facts on Norway are enough", the question's own name is no answer."""
+        own = self._graph.reader
+        reading = own.read(passage, self._last.cut_off)
+        if reading.state != ANSWERED:
+            return reading.state == ABSTAINED
+        return own.commits(passage) or not all(map(own.in_question, reading.answers))
 
     def _begin(self, prompt: Prompt, fields: Fields) -> Step:
         if self.calls_left <= 0:
@@ -128,19 +164,34 @@ class Model:
         return self.trace.steps[-1]
 
     async def _generate(
-        self,
-        step: Step,
-        prompt: Prompt,
-        fields: Fields,
-        reply_format: str,
-        parse: Callable[[Reply], Parsed | None],
-        stop: Sequence[str] = (),
-        room: int = 1,
+        self, step: Step, prompt: Prompt, fields: Fields, form: Form[Parsed], stop: Sequence[str] = (), room: int = 1
     ) -> Parsed | None:
-        laid_out = self._style.lay_out(prompt, fields, reply_format, examples=True)
-        result = parse(await self._ask(step, Call(*laid_out, room * self._style.max_tokens, tuple(stop))))
+        budget = room * self._style.max_tokens
+        read: Callable[[str, bool], Parsed | None]
+        if self._style.mode == "schema" and (shape := form.shape):
+            examples = tuple((asked, shape.write_example(told)) for asked, told in prompt.examples)
+            laid_out = self._style.lay_out(replace(prompt, examples=examples, cue=""), fields, shape.request, True)
+            call, read = Call(*laid_out, budget, schema=shape.schema), shape.read
+        else:
+            call, read = Call(*self._style.lay_out(prompt, fields, form.request, True), budget, tuple(stop)), form.read
+        reply = await self._ask(step, call)
+        text = split_reasoning(reply.text)[0]
+        try:
+            result = read(text, reply.cut_off) if text else None
+        except NotToSchema:
+            raise CallFailed(replace(reply, status=FAILED, error=_SCHEMA_IGNORED)) from None
+        if result is None:
+            self._fail_if_cut_off(step, reply)
         step.parsed, step.result = result is not None, _describe(result)
         return result
+
+    def _fail_if_cut_off(self, step: Step, reply: Reply) -> None:
+        """For a reply that gave nothing usable. It is a failure if more tokens might have helped."""
+        text, still_reasoning = split_reasoning(reply.text)
+        # An encoder-decoder has no preamble: if it fills the usual budget, it is rambling.
+        rambles = not self._style.chat and self._style.max_tokens >= SMALL_MODEL_TOKENS
+        if still_reasoning or (reply.cut_off and not rambles and not repeats_itself(text)):
+            raise CutOff(step, reply)
 
     async def _rank(self, step: Step, prompt: Prompt, fields: Fields, options: Sequence[str]) -> dict[str, float]:
         reply_format = "Reply with the one best option only." if "options" in fields else "Reply with Yes or No only."
@@ -162,6 +213,7 @@ class Model:
         step.calls.append(key)
         self.trace.prompt_tokens += reply.prompt_tokens
         self.trace.reply_tokens += reply.reply_tokens
+        self._last = reply
         return reply
 
 
@@ -171,7 +223,7 @@ def _with_options(fields: Fields, options: Sequence[str]) -> Fields:
 
 def _describe(result: object) -> str:
     if isinstance(result, dict):
-        return " | ".join(f"{option} = {score:.2f}" for option, score in result.items())
+        return " | ".join(f"{option} = {score:.2f}" for option, score in result.items()) or "(nothing)"
     if isinstance(result, list):
         return " | ".join(map(str, result)) or "(nothing)"
     return "(unreadable)" if result is None else str(result)

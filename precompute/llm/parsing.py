@@ -1,120 +1,109 @@
-"""Reading a model's reply. Nothing here executes it, and None always means that it could not be read."""
+"""Reading the replies that steer a pipeline. Nothing is executed, and None always means that it could not be read."""
 
-import json
 import re
-from collections.abc import Collection, Sequence
 
-from missdiag_core.protocol.text import normalise
+from missdiag_core.answers import ABSTAINED, ANSWERED
+from missdiag_core.scoring.replies import ReplyReader, without_reasoning, wording
+from missdiag_core.scoring.replies.items import BULLET
+from precompute.llm.options import Options
 
-_THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
-_ANSWER_MARK = re.compile(r"\banswers?[\s*]{0,4}(?::|\b(?:is|are)\b:?)[\s*]*", re.IGNORECASE)
-_BRACED = re.compile(r"\{([^{}]*)\}")
-_VERDICT = re.compile(r"\W*(yes|no)\b[\s*}\].,:;!-]*", re.IGNORECASE)
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
-_SCORE = re.compile(r"[\s\"'*(\[{}\]=:,-]*(?:score[\s:=]*)?(\d+(?:\.\d+)?|\.\d+)", re.IGNORECASE)
-_ABSTENTIONS = ("unknown", "none", "null", "unanswerable", "no answer", "i don't know", "i do not know")
+_WORD = r"[\s*_#>{\[(\"'`-]{0,8}(?P<word>yes|no|true|false)\b"
+_ALONE = r"[*_}\])\"'`]{0,4}(?:[ \t]*(?:[.,:;!(]|[-–—]\s|—|$)|(?<=[*}\]])|(?=\s+answers?\b))"
+_LABEL = r"\b(?:answer|verdict|decision|conclusion|enough|sufficient|add)[*\"']{0,2}(?: is:?|[:?=])"
+# In order of trust. Within each, the last counts, since what precedes it is reasoning.
+_LEADING = re.compile(rf"\A{_WORD}(?:{_ALONE}|(?<=yes)|(?=\s+(?:because|the|it|as|since)\b))", re.I | re.MULTILINE)
+_ON_ITS_LINE = re.compile(rf"^{_WORD}{_ALONE}", re.I | re.MULTILINE)
+_LABELLED = re.compile(rf"{_LABEL}{_WORD}{_ALONE}", re.I | re.MULTILINE)
+_IN_A_LINE = re.compile(
+    rf"(?:[.!?:] |\b(?:so|thus|therefore|hence),? |(?=\{{|\*\*)){_WORD}{_ALONE}", re.I | re.MULTILINE
+)
+_SUFFICES = re.compile(r"\b(?:is|are) (?:\w+ly )?(?:enough|sufficient)\b|\bsuffices?\b", re.IGNORECASE)
+_NONE_FIRST = re.compile(r"\W*(?:(?:answer|chosen|choice)\W+)?(?:none|neither|nothing)\b", re.IGNORECASE)
 
-
-def parse_answers(reply: str, known: Collection[str] = (), cut_off: bool = False) -> list[str] | None:
-    """The answers in a reply; an empty list if it declines. `known` holds the normal forms of the names shown.
-
-    A known name is never split. A comma separates answers only if every part is a known name.
-    """
-    text = _THINKING.sub("", reply).strip()
-    if normalise(text) in known:
-        return [text]
-    items = _from_json(text)
-    if items is None:
-        text = _answer_part(text)
-        items = _from_json(text)
-    if items is None:
-        items = [item for line in text.splitlines() for item in split_names(line, known)]
-        if cut_off and len(items) > 1 and normalise(items[-1]) not in known:
-            items.pop()
-        if not items:
-            return None
-    return [item for item in items if normalise(item) in known or normalise(item) not in ("", *_ABSTENTIONS)]
+_NUMBER = r"(?P<number>\d{1,4}(?:\.\d+)?|\.\d+)(?:(?P<percent> ?%)|/(?P<scale>[1-9]\d{0,2}))?(?![\w]|\.\d)"
+_SCORE_NEXT = re.compile(rf"(?:[ \t\"'*`(\[{{}}\])=:|>→–—-]|\((?:incoming|outgoing)\)){{1,12}}{_NUMBER}(?! [a-z]+s\b)")
+_SCORE_LATER = re.compile(rf"(?:\bscored?(?: of| is)?|=)[\s\"'*:=]{{0,6}}{_NUMBER}", re.IGNORECASE)
+_SCORE_FIRST = re.compile(rf"[\s*(\[]*{_NUMBER}[\s*)\]=:|–—-]+")
+_ONLY_NUMBERS = re.compile(r"(?:scores?:)?[\d\s.,;|\[\]]+", re.IGNORECASE)
 
 
-def _answer_part(text: str) -> str:
-    if marks := list(_ANSWER_MARK.finditer(text)):
-        text = text[marks[-1].end() :]
-    spans = _BRACED.findall(text)
-    if spans and normalise(spans[0]) in ("yes", "no"):
-        # The first span of `{Yes} ... {Lima}` is a verdict on the evidence, not the answer.
-        return "\n".join(spans[1:] or spans)
-    if spans:
-        return "\n".join(spans)
-    # A lead-in that ends with a colon is not an answer, and neither is an explanation after a blank line.
-    return re.sub(r"\A[^\n]*:\s*\n", "", text).partition("\n\n")[0]
+def parse_verdict(reply: str, cut_off: bool = False) -> tuple[bool, str] | None:
+    """A yes or a no that stands apart, wherever it is, and what follows it."""
+    text = without_reasoning(reply)
+    # Reasoning that was cut off says yes and no to questions of its own.
+    for pattern in (_LEADING, _ON_ITS_LINE, _LABELLED, *(() if cut_off else (_IN_A_LINE,))):
+        if found := list(pattern.finditer(text)):
+            rest = text[found[-1].end("word") :]
+            return found[-1]["word"].lower() in ("yes", "true"), re.sub(r"\A[*_}\])\"'`]*[\s.,:;!–—-]*", "", rest)
+    return None
 
 
-def _from_json(text: str) -> list[str] | None:
-    try:
-        value = json.loads(re.sub(r"^```\w*|```$", "", text.strip()), parse_int=str, parse_float=str)
-    except (ValueError, RecursionError):
-        return None
-    if isinstance(value, dict):
-        value = next(([found] for key, found in value.items() if key.lower() in ("answer", "answers")), None)
-        value = value[0] if value and isinstance(value[0], list) else value
-    if not isinstance(value, list):
-        return None
-    return [item.encode(errors="replace").decode().strip() for item in value if isinstance(item, str)]
+def parse_sufficiency(reply: str, cut_off: bool, reader: ReplyReader) -> tuple[bool, str] | None:
+    """Whether the model finds that it knows enough, and the passage with its answers. To answer is to say yes."""
+    if (verdict := parse_verdict(reply, cut_off)) is not None:
+        # The answer may have come before the verdict.
+        before = reply.rpartition("\n")[0]
+        return (True, before) if verdict == (True, "") and reader.commits(before) else verdict
+    state = reader.read(reply, cut_off).state
+    if state == ANSWERED and reader.commits(reply):
+        return True, reply
+    if state == ABSTAINED or (wording.declines(reply) and not cut_off):
+        return False, ""
+    return (True, reply) if _SUFFICES.search(reply) and not cut_off else None
 
 
-def split_names(line: str, known: Collection[str]) -> list[str]:
-    line = line.strip()
-    if normalise(line) not in known:
-        line = re.sub(r"^\*\*(.+)\*\*(\.?)$", r"\1\2", _BULLET.sub("", line))
-    if normalise(line) not in known and line.startswith("[") and line.rstrip(".").endswith("]"):
-        line = line.rstrip(".")[1:-1]
-    pieces = re.split(r"([|;])", line)
-    names: list[str] = []
-    start = 0
-    while start < len(pieces):
-        # The longest run of pieces that is a known name stays together.
-        ends = range(min(len(pieces), start + 9), start, -1)
-        end = next(
-            (end for end in ends if (end - start) % 2 and normalise("".join(pieces[start:end])) in known), start + 1
-        )
-        name = "".join(pieces[start:end]).strip()
-        parts = re.split(r",\s+(?:and\s+)?|\s+and\s+", name)
-        is_list = normalise(name) not in known and all(normalise(part) in known for part in parts)
-        names += parts if is_list else [name]
-        start = end + 1
-    return [name for name in names if name]
+def parse_choices(reply: str, cut_off: bool, options: Options) -> list[str] | None:
+    """The options that a reply picks, in its order, and not those that it only discusses. Empty if it declines."""
+    first = options.mentions(reply[:200])[:1]
+    if (none := _NONE_FIRST.match(reply)) and not (first and first[0].start < none.end()):
+        return []
+    reading = options.reader.read(reply, cut_off)
+    chosen = [option for name in reading.answers for option in options.within(name)]
+    return list(dict.fromkeys(chosen)) or ([] if reading.state == ABSTAINED else None)
 
 
-def _mentions(text: str, options: Sequence[str]) -> list[tuple[int, int, str]]:
-    """Where options occur as whole labels, longest first, so that `country of origin` is not also `country`."""
-    found: list[tuple[int, int, str]] = []
-    for option in sorted(filter(None, options), key=len, reverse=True):
-        has_twin = sum(other.lower() == option.lower() for other in options) > 1
-        for match in re.finditer(rf"(?<!\w){re.escape(option)}(?!\w)", text, 0 if has_twin else re.IGNORECASE):
-            if all(match.end() <= start or end <= match.start() for start, end, _ in found):
-                found.append((match.start(), match.end(), option))
-    return sorted(found)
+def parse_scores(reply: str, cut_off: bool, options: Options) -> dict[str, float] | None:
+    """Each option with the number given to it. Options that are picked with no numbers at all score alike."""
+    if cut_off:
+        # The last number may lack its decimals.
+        reply = reply.rstrip("0123456789.")
+    lines = [_without_bullet(line, options) for line in reply.split("\n")]
+    text = "\n".join(lines)
+    if scores := _scores_after(text, options) or _scores_before(lines, options):
+        return scores
+    if _ONLY_NUMBERS.fullmatch(text) and not options.mentions(text):
+        numbers = [_value(number) for number in re.finditer(_NUMBER, text)]
+        return dict(zip(options.all, numbers, strict=True)) if len(numbers) == len(options.all) else None
+    chosen = None if cut_off else parse_choices(reply, False, options)
+    return None if chosen is None else dict.fromkeys(chosen, 1.0)
 
 
-def parse_choices(reply: str, options: Sequence[str]) -> list[str] | None:
-    text = _THINKING.sub("", reply)
-    if chosen := list(dict.fromkeys(option for *_, option in _mentions(text, options))):
-        return chosen
-    return [] if normalise(text).strip("[] ") == "none" or text.strip() == "[]" else None
+def _without_bullet(line: str, options: Options) -> str:
+    """A list's "2." is neither a score nor an option."""
+    bullet = BULLET.match(line + " ")
+    if not bullet or any(each.start == 0 and each.end > bullet.end() for each in options.mentions(line[:200])):
+        return line
+    return line[bullet.end() :]
 
 
-def parse_scores(reply: str, options: Sequence[str]) -> dict[str, float] | None:
-    """Each option that is followed by a number, with that number."""
-    text = _THINKING.sub("", reply)
+def _scores_after(text: str, options: Options) -> dict[str, float]:
     scores: dict[str, float] = {}
-    for _, end, option in _mentions(text, options):
-        if number := _SCORE.match(text, end):
-            scores.setdefault(option, float(number[1]))
-    return scores or None
+    mentions = options.mentions(text)
+    read_to = 0
+    for mention, following in zip(mentions, [*(each.start for each in mentions[1:]), len(text)], strict=False):
+        # Where options are numbers, a score can look like one.
+        if mention.start < read_to:
+            continue
+        if number := _SCORE_NEXT.match(text, mention.end) or _SCORE_LATER.search(text, mention.end, following):
+            scores.setdefault(mention.text, _value(number))
+            read_to = number.end()
+    return scores
 
 
-def parse_verdict(reply: str) -> tuple[bool, str] | None:
-    """A leading yes or no, and what follows it."""
-    text = _THINKING.sub("", reply)
-    verdict = _VERDICT.match(text)
-    return (verdict[1].lower() == "yes", text[verdict.end() :].strip()) if verdict else None
+def _scores_before(lines: list[str], options: Options) -> dict[str, float]:
+    numbered = ((number, line[number.end() :]) for line in lines if (number := _SCORE_FIRST.match(line)))
+    return {each.text: _value(number) for number, rest in numbered for each in options.mentions(rest)[:1]}
+
+
+def _value(number: re.Match[str]) -> float:
+    return float(number["number"]) / (100 if number["percent"] else int(number["scale"] or 1))

@@ -6,22 +6,20 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 
-from missdiag_core.answers import Answer
+from missdiag_core.answers import CUT_OFF, Answer
 from missdiag_core.errors import MissDiagError
+from missdiag_core.scoring.replies import READER_VERSION, ReplyReader
 from precompute.backends.base import ModelInfo
 from precompute.backends.resolve import ModelSettings, resolve_model
 from precompute.contract import Configured, SystemInput
 from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Graph
-from precompute.llm.model import CallFailed, Model, OutOfCalls
-from precompute.llm.prompt import Style
-
-# Small models that are given room for thousands of tokens fill it by repeating themselves.
-_SMALL_MODEL_TOKENS = 64
+from precompute.llm.model import CallFailed, CutOff, Model, OutOfCalls, Said
+from precompute.llm.prompt import SMALL_MODEL_TOKENS, Style
 
 
 class PipelineSettings(ModelSettings):
-    mode: Literal["auto", "generate", "rank"] = "auto"
+    mode: Literal["auto", "generate", "schema", "rank"] = "auto"
     examples: int | None = Field(None, ge=0)
     max_tokens: int | None = Field(None, ge=1)
     max_calls: int = Field(100, ge=1)
@@ -29,7 +27,7 @@ class PipelineSettings(ModelSettings):
 
 
 class Outcome(NamedTuple):
-    answers: list[str]
+    said: Said
     exit: str
 
 
@@ -39,6 +37,8 @@ Chosen = TypeVar("Chosen", bound=PipelineSettings)
 class Pipeline(Configured[Chosen]):
     default_max_tokens = 256
     default_examples = 2
+    reads_whole_reply = False
+    """Whether its answers are just the reading of one reply, which can then be read again with no model."""
 
     @abstractmethod
     async def solve(self, graph: Graph, model: Model) -> Outcome:
@@ -54,7 +54,12 @@ class Pipeline(Configured[Chosen]):
         mode = settings.mode if settings.mode != "auto" else "rank" if model.small else "generate"
         if mode == "rank" and model.backend == "openai":
             raise MissDiagError(f"{model.name}: mode 'rank' needs likelihoods, which only a local model gives.")
-        usual_tokens = min(self.default_max_tokens, _SMALL_MODEL_TOKENS) if model.small else self.default_max_tokens
+        if mode == "schema" and model.backend != "openai":
+            raise MissDiagError(
+                f"{model.name}: mode 'schema' needs a server that holds replies to a JSON schema, such as vLLM, "
+                "llama.cpp or Ollama. Give its --base-url, or use mode 'generate' or 'rank' with a local model."
+            )
+        usual_tokens = min(self.default_max_tokens, SMALL_MODEL_TOKENS) if model.small else self.default_max_tokens
         usual_examples = 0 if model.encoder_decoder else self.default_examples
         return Style(
             chat=not model.encoder_decoder,
@@ -68,16 +73,34 @@ class Pipeline(Configured[Chosen]):
         own = self.settings.model_dump(exclude=set(ModelSettings.model_fields))
         return self.model.identity | own | vars(self.style)
 
-    async def answer(self, task: SystemInput) -> Answer:
-        graph = Graph(task, self.settings.seed)
-        model = Model(self.style, graph)
+    async def answer(self, task: SystemInput, reader: ReplyReader) -> Answer:
+        """`reader` knows the complete graph's names, so it reads the final answers and steers nothing."""
+        graph = Graph(task, self.settings.seed, self.style.chat)
+        model = Model(self.style, graph, reader)
         try:
-            answers, model.trace.exit = await self._within_budget(graph, model)
+            said, model.trace.exit = await self._within_budget(graph, model)
         except CallFailed as failure:
             return Answer([], status=failure.reply.status, error=failure.reply.error)
-        if model.trace.steps and not model.trace.steps[-1].parsed:
+        except CutOff as cut:
+            return Answer([], status=CUT_OFF, error=self._too_few_tokens(cut))
+        if not model.trace.steps[-1].parsed:
             model.trace.exit = "parse_failure"
-        return Answer(answers, model.trace)
+        can_reread = self.reads_whole_reply and reader.read(said.text, said.cut_off) == said.reading
+        return Answer(
+            said.reading.answers,
+            model.trace,
+            text=said.text,
+            truncated=said.cut_off,
+            reading=said.reading.state,
+            reader_version=READER_VERSION if can_reread else None,
+        )
+
+    def _too_few_tokens(self, cut: CutOff) -> str:
+        if cut.reply.cut_off_while_thinking:
+            budget = getattr(self.settings, "thinking_tokens", None)
+            return f"the reply to {cut.step.name!r} was cut off while thinking: raise thinking_tokens (now {budget})"
+        budget = self.style.max_tokens
+        return f"the reply to {cut.step.name!r} was cut off before anything usable: raise max_tokens (now {budget})"
 
     async def _within_budget(self, graph: Graph, model: Model) -> Outcome:
         try:
@@ -88,12 +111,13 @@ class Pipeline(Configured[Chosen]):
             return Outcome(await answer_from(graph, model, read), "budget")
 
 
-async def answer_from(graph: Graph, model: Model, edges: list[int]) -> list[str]:
+async def answer_from(graph: Graph, model: Model, edges: list[int]) -> Said:
     """The answer from some triples and the model's own knowledge; from that alone if there are none."""
     if not edges:
         return await model.answers(shared.CLOSED_BOOK, {"question": graph.question})
-    return await model.answers(shared.ANSWER, {"question": graph.question, "facts": graph.facts(edges)})
+    return await model.answers(shared.ANSWER_OR_RECALL, {"question": graph.question, "facts": graph.facts(edges)})
 
 
 async def dead_end(graph: Graph, model: Model, edges: list[int]) -> Outcome:
+    """The end of a search that can go no further."""
     return Outcome(await answer_from(graph, model, edges), "dead_end" if edges else "closed_book")

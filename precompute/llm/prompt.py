@@ -1,10 +1,14 @@
 """A pipeline's prompts, and how they are laid out for a kind of model."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 Fields = Mapping[str, str]
+
+SMALL_MODEL_TOKENS = 64
+"""Small models that are given room for thousands of tokens fill it by repeating themselves."""
+_TRIPLE = re.compile(r"^(.+) -> (.+) -> (.+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -24,17 +28,28 @@ class Prompt:
 class Style:
     chat: bool
     mode: str
-    """`generate` parses what the model writes; `rank` compares the likelihoods of the allowed replies."""
+    """`generate` parses what the model writes, `schema` holds it to JSON, and `rank` compares likelihoods."""
     examples: int
     max_tokens: int
     max_calls: int
 
     def lay_out(self, prompt: Prompt, fields: Fields, reply_format: str, examples: bool) -> tuple[str, tuple[str, ...]]:
         """The instructions and the turns."""
-        write = partial(_labelled, cue=prompt.cue) if self.chat else prompt.brief.format_map
         shots = prompt.examples[: self.examples if examples else 0]
-        turns = (*(turn for asked, told in shots for turn in (write(asked), told)), write(fields))
-        return f"{prompt.task} {reply_format}".strip() if self.chat else "", turns
+        if self.chat:
+            turns = (turn for asked, told in shots for turn in (_labelled(asked, prompt.cue), told))
+            return f"{prompt.task} {reply_format}".strip(), (*turns, _labelled(fields, prompt.cue))
+        turns = (turn for asked, told in shots for turn in (prompt.brief.format_map(_as_sentences(asked)), told))
+        return "", (*turns, prompt.brief.format_map(fields))
+
+
+def write_triple(triple: Sequence[str], chat: bool = True) -> str:
+    """A chat model is shown where each part ends. An encoder-decoder does better with a sentence."""
+    return ("{} -> {} -> {}" if chat else "{} {} {}.").format(*triple)
+
+
+def _as_sentences(example: Fields) -> Fields:
+    return {name: _TRIPLE.sub(lambda line: write_triple(line.groups(), False), text) for name, text in example.items()}
 
 
 def _labelled(fields: Fields, cue: str) -> str:

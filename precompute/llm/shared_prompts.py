@@ -1,10 +1,12 @@
 """Prompts that several systems use."""
 
+from dataclasses import replace
+
 from precompute.llm.prompt import Prompt
 
 QUESTION = "Who founded the company that runs the Orvale Ferry?"
-OPERATOR_FACT = "Orvale Ferry operator Tessick Lines."
-FOUNDER_FACT = "Tessick Lines founded by Mirela Dunhaven."
+OPERATOR_FACT = "Orvale Ferry -> operator -> Tessick Lines"
+FOUNDER_FACT = "Tessick Lines -> founded by -> Mirela Dunhaven"
 BOTH_FACTS = f"{OPERATOR_FACT}\n{FOUNDER_FACT}"
 NAME_ONLY = "Answer (name only):"
 
@@ -17,13 +19,14 @@ ANSWER = Prompt(
         (
             {
                 "question": "Which streams feed Lake Orvale?",
-                "facts": "Lake Orvale inflow Skelder.\nLake Orvale inflow Wend Beck.",
+                "facts": "Lake Orvale -> inflow -> Skelder\nLake Orvale -> inflow -> Wend Beck",
             },
             "Skelder | Wend Beck",
         ),
     ),
     NAME_ONLY,
 )
+ANSWER_OR_RECALL = replace(ANSWER, task="Answer the question, using the facts and your own knowledge.")
 
 CLOSED_BOOK = Prompt(
     "answer from memory",

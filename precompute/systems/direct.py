@@ -8,7 +8,9 @@ from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_
 
 class Direct(Pipeline[PipelineSettings]):
     settings_type = PipelineSettings
+    revision = 2
     default_max_tokens = 128
+    reads_whole_reply = True
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
         facts = graph.facts(range(len(graph.triples)), keep_order=True)

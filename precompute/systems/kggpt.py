@@ -3,27 +3,18 @@
 import re
 from collections.abc import Collection, Sequence
 from itertools import permutations
-from typing import NamedTuple
 
 from pydantic import Field
 
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import fold
 from precompute.llm.graph import Graph, Hop
 from precompute.llm.model import Model
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings
 from precompute.systems.prompts import kggpt as prompts
+from precompute.systems.replies import kggpt as replies
+from precompute.systems.replies.kggpt import Clause
 
-_CLAUSE = re.compile(r"\s*\d[.)]\s*(?P<text>.+?)\s*\[(?P<tag>.*)\]\W*")
 _JOINT = re.compile(r"[,;?]|\.\s|\b(?:and|that|which|whose|who|where|as well as)\b", re.IGNORECASE)
-_MAX_CLAUSES = 5
-
-
-class Clause(NamedTuple):
-    text: str
-    anchors: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return self.text
 
 
 class KGGPTSettings(PipelineSettings):
@@ -36,6 +27,7 @@ class KGGPTSettings(PipelineSettings):
 
 class KGGPT(Pipeline[KGGPTSettings]):
     settings_type = KGGPTSettings
+    revision = 2
     default_max_tokens = 1024
     default_examples = 4
 
@@ -52,18 +44,24 @@ class KGGPT(Pipeline[KGGPTSettings]):
                 roles = graph.roles(clause.anchors)
                 names = list(roles)
                 if len(names) > 1:
-                    names = await model.choose(prompts.RELATIONS, {"clause": clause.text}, names, at_most=width)
-                first_hops += [hop for name in names for hop in graph.hops(clause.anchors, roles[name])]
+                    names = await _match(model, clause, names, width)
+                # As upstream: the join tries every edge in both directions, whichever was picked.
+                relations = {roles[name].relation for name in names}
+                first_hops += [hop for hop in graph.hops(clause.anchors) if hop.role.relation in relations]
             elif len(further) < depth - 1:
                 nearby = graph.relations_within(graph.sources, depth)
-                further.append(await model.choose(prompts.RELATIONS, {"clause": clause.text}, nearby, at_most=width))
+                further.append(await _match(model, clause, nearby, width))
 
         paths = [path for order in permutations(further) for path in _join(graph, first_hops, order)]
         if self.settings.one_path:
             paths = list({(path[0].near, *(hop.role for hop in path)): path for path in reversed(paths)}.values())
         facts = graph.facts(hop.edge for path in paths for hop in path)
-        answers = await model.answers(prompts.ANSWER, {"question": graph.question, "facts": facts})
-        return Outcome(answers, "evidence" if paths else "closed_book")
+        said = await model.answers(prompts.ANSWER, {"question": graph.question, "facts": facts})
+        return Outcome(said, "evidence" if paths else "closed_book")
+
+
+async def _match(model: Model, clause: Clause, relations: list[str], width: int) -> list[str]:
+    return await model.choose(prompts.RELATIONS, {"clause": clause.text}, relations, at_most=width, may_decline=False)
 
 
 def _join(graph: Graph, first_hops: Sequence[Hop], further: Sequence[Collection[str]]) -> list[list[Hop]]:
@@ -80,18 +78,8 @@ def _join(graph: Graph, first_hops: Sequence[Hop], further: Sequence[Collection[
 
 
 async def _write_clauses(graph: Graph, model: Model) -> list[Clause]:
-    def parse(text: str) -> list[Clause] | None:
-        clauses: list[Clause] = []
-        for line in filter(str.strip, text.splitlines()):
-            if parts := _CLAUSE.fullmatch(line):
-                anchors = (node for node in graph.by_name.get(normalise(parts["tag"]), ()) if node in graph.sources)
-                clauses.append(Clause(parts["text"], tuple(anchors)))
-            elif clauses:
-                break
-        return clauses[:_MAX_CLAUSES] or None
-
     fields = {"question": graph.question, "entities": "; ".join(graph.names(graph.sources))}
-    return await model.parsed(prompts.SPLIT, fields, lambda reply: parse(reply.text)) or []
+    return await model.parsed(prompts.SPLIT, fields, replies.clauses(graph)) or []
 
 
 async def _select_clauses(graph: Graph, model: Model) -> list[Clause]:
@@ -106,4 +94,4 @@ async def _select_clauses(graph: Graph, model: Model) -> list[Clause]:
     anchored = [Clause(part, (source,)) for source, name in names.items() for part in parts if name in part]
     loose = [part for part in parts if len(part.split()) > 2 and not any(name in part for name in names.values())]
     picked = await model.choose(prompts.PICK_CLAUSES, {"question": graph.question}, loose, at_most=2)
-    return [*anchored[:_MAX_CLAUSES], *map(Clause, picked)]
+    return [*anchored[: replies.MAX_CLAUSES], *map(Clause, picked)]

@@ -1,18 +1,16 @@
 """MindMap: retrieve paths and neighbours with no model, retell them as prose, and reason over the prose."""
 
-import re
 from itertools import islice, product, zip_longest
 
 from pydantic import Field
 
-from precompute.llm.graph import Facts, Graph, Hop, write_triple
+from precompute.llm.graph import Facts, Graph, Hop
 from precompute.llm.model import Model
-from precompute.llm.parsing import parse_answers
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings
 from precompute.systems.prompts import mindmap as prompts
+from precompute.systems.replies.mindmap import THREE_PARTS
 
 Path = list[Hop]
-_LATER_PARTS = re.compile(r"(?:^|\s)\W{0,4}(?:chain|tree)\W{0,3}:", re.IGNORECASE)
 
 
 class MindMapSettings(PipelineSettings):
@@ -24,6 +22,7 @@ class MindMapSettings(PipelineSettings):
 
 class MindMap(Pipeline[MindMapSettings]):
     settings_type = MindMapSettings
+    revision = 2
     default_max_tokens = 512
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
@@ -32,12 +31,8 @@ class MindMap(Pipeline[MindMapSettings]):
             prose.append(await model.text(prompts.PATHS, {"chains": _write_chains(graph, chains)}))
         if lines := self._neighbour_lines(graph):
             prose.append(await model.text(prompts.NEIGHBOURS, {"chains": _write_neighbours(graph, lines)}))
-        answers = await model.parsed(
-            prompts.REASON,
-            {"question": graph.question, "evidence": "\n".join(prose) or "(none)"},
-            lambda reply: parse_answers(_LATER_PARTS.split(reply.text)[0], graph.by_name),
-        )
-        return Outcome(answers or [], "evidence" if prose else "closed_book")
+        fields = {"question": graph.question, "evidence": "\n".join(prose) or "(none)"}
+        return Outcome(await model.answers(prompts.REASON, fields, THREE_PARTS), "evidence" if prose else "closed_book")
 
     def _chains(self, graph: Graph) -> list[Path]:
         """Paths from source to source. A source that cannot be reached ends a segment, and the next begins another."""
@@ -76,16 +71,13 @@ class MindMap(Pipeline[MindMapSettings]):
 
 
 def _write_chains(graph: Graph, chains: list[Path]) -> Facts:
-    lines = (
-        " ".join(graph.facts(dict.fromkeys(hop.edge for hop in chain), keep_order=True).splitlines())
-        for chain in chains
-    )
+    lines = (graph.write_chain(dict.fromkeys(hop.edge for hop in chain)) for chain in chains)
     return Facts("\n".join(lines), (hop.edge for chain in chains for hop in chain))
 
 
 def _write_neighbours(graph: Graph, lines: list[list[Hop]]) -> Facts:
     def write(line: list[Hop]) -> str:
         triple = graph.label(line[0].near), line[0].role.relation, "; ".join(graph.names(hop.far for hop in line))
-        return write_triple(triple[::-1] if line[0].role.incoming else triple)
+        return graph.write(triple[::-1] if line[0].role.incoming else triple)
 
     return Facts("\n".join(map(write, lines)), (hop.edge for line in lines for hop in line))

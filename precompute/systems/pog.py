@@ -20,6 +20,7 @@ class PlanOnGraphSettings(PipelineSettings):
 
 class PlanOnGraph(Pipeline[PlanOnGraphSettings]):
     settings_type = PlanOnGraphSettings
+    revision = 2
     default_max_tokens = 4096
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
@@ -46,8 +47,8 @@ class PlanOnGraph(Pipeline[PlanOnGraphSettings]):
                 await model.text(prompts.REMEMBER, asked | {"goals": goals, "memory": memory, "facts": fresh}) or memory
             )
             known = asked | {"memory": memory}
-            if answers := await model.answers_if_enough(prompts.ENOUGH, known | {"facts": fresh}, prompts.ANSWER):
-                return Outcome(answers, "evidence")
+            if said := await model.answers_if_enough(prompts.ENOUGH, known | {"facts": fresh}, prompts.ANSWER):
+                return Outcome(said, "evidence")
 
             earlier = [node for node in passed if node not in frontier and node not in returned]
             if earlier and returns < _RETURNS and depth < self.settings.depth:

@@ -11,11 +11,12 @@ from precompute.systems.prompts import structgpt as prompts
 
 class StructGPTSettings(PipelineSettings):
     depth: int = Field(4, ge=1)
-    """1 gives the released code's single pass."""
+    """The most hops. The released code makes one."""
 
 
 class StructGPT(Pipeline[StructGPTSettings]):
     settings_type = StructGPTSettings
+    revision = 2
     default_max_tokens = 300
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
@@ -28,7 +29,7 @@ class StructGPT(Pipeline[StructGPTSettings]):
             fields = {"question": graph.question, "entity": "; ".join(graph.names(graph.sources))}
             if picked:
                 fields["relations_already_followed"] = "; ".join(picked)
-            choice = await model.choose(prompts.RELATION, fields, list(roles), at_most=1)
+            choice = await model.choose(prompts.RELATION, fields, list(roles), at_most=1, may_decline=False)
             if not choice:
                 return await dead_end(graph, model, read)
 
@@ -36,7 +37,7 @@ class StructGPT(Pipeline[StructGPTSettings]):
             picked += choice
             read += [hop.edge for hop in hops]
             fields = {"question": graph.question, "facts": graph.facts(read)}
-            if answers := await model.answers_if_enough(prompts.READ, fields, shared.ANSWER):
-                return Outcome(answers, "evidence")
+            if said := await model.answers_if_enough(prompts.READ, fields, shared.ANSWER):
+                return Outcome(said, "evidence")
             previous, frontier = set(frontier), [hop.far for hop in hops]
         return Outcome(await answer_from(graph, model, read), "budget")

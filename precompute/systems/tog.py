@@ -19,6 +19,7 @@ class ThinkOnGraphSettings(PipelineSettings):
 
 class ThinkOnGraph(Pipeline[ThinkOnGraphSettings]):
     settings_type = ThinkOnGraphSettings
+    revision = 2
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
         frontier: Frontier = {source: set() for source in graph.sources}
@@ -36,8 +37,8 @@ class ThinkOnGraph(Pipeline[ThinkOnGraphSettings]):
 
             evidence += [hop.edge for hop in beam]
             fields = {"question": graph.question, "facts": graph.facts(evidence)}
-            if answers := await model.answers_if_enough(shared.ENOUGH, fields, shared.ANSWER):
-                return Outcome(answers, "evidence")
+            if said := await model.answers_if_enough(shared.ENOUGH, fields, shared.ANSWER_OR_RECALL):
+                return Outcome(said, "evidence")
             if not (frontier := step_to(graph, beam)):
                 return await dead_end(graph, model, evidence)
         # As upstream: when the depth is used up, the evidence is thrown away.
@@ -48,7 +49,7 @@ class ThinkOnGraph(Pipeline[ThinkOnGraphSettings]):
     ) -> list[tuple[Role, float]]:
         roles = open_roles(graph, frontier, entity)
         fields = {"question": graph.question, "entity": graph.label(entity), "limit": str(self.settings.width)}
-        scores = await model.score(prompts.RELATIONS, fields, list(roles))
+        scores = await model.score(prompts.RELATIONS, fields, list(roles), self.settings.width)
         best = sorted(scores, key=lambda name: -scores[name])[: self.settings.width]
         return [(roles[name], scores[name]) for name in best if scores[name]]
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 
 from missdiag_core.answers import Answer
-from precompute.backends.base import Reply
+from precompute.backends.base import Call, Reply
 from precompute.contract import SystemInput
 from precompute.llm import shared_prompts
+from precompute.llm.graph import Graph
 from precompute.llm.prompt import Prompt
 from precompute.systems import prompts
 from precompute.systems.registry import parse_spec
@@ -26,6 +27,8 @@ _STEPS = {
 class Run:
     answer: Answer
     calls: list[tuple[str, str]]
+    sent: list[Call]
+    replies: list[Reply]
 
     @property
     def steps(self):
@@ -41,12 +44,16 @@ def task_of(triples, sources="Ann", question="What is asked?"):
     return SystemInput(question, tuple(sources.split()), edges, {})
 
 
-def play(kind, task, script, mode="generate", **settings):
-    """`script` maps a step to its reply, to its replies in turn (the last repeats), or to a function of the call."""
+def play(kind, task, script, mode="generate", reader=None, **settings):
+    """`script` maps a step to its reply, to its replies in turn (the last repeats), or to a function of the call.
+
+    A reply is its text, or a whole `Reply`. Without a `reader`, the task's graph counts as complete.
+    """
     # The address is never called: replies are sent straight into the coroutine.
     system = parse_spec(f"{kind}:scripted", {"base_url": "http://127.0.0.1:9/v1", **settings}).build()
     system.style = replace(system.style, mode=mode)
-    solving, sent, calls = system.answer(task), None, []
+    reader = reader or Graph(task).reader
+    solving, sent, calls, sent_calls, replies = system.answer(task, reader), None, [], [], []
     try:
         while True:
             call = solving.send(sent)
@@ -56,10 +63,12 @@ def play(kind, task, script, mode="generate", **settings):
                 reply = reply[min(len(reply) - 1, sum(name == step for name, _ in calls))]
             reply = reply(call.turns[-1]) if callable(reply) else reply
             calls.append((step, call.turns[-1]))
+            sent_calls.append(call)
             scores = [0.0 if option == reply else -9.0 for option in call.options]
-            sent = "key", Reply(text=call.before_stop(reply), scores=scores)
+            sent = "key", reply if isinstance(reply, Reply) else Reply(text=call.before_stop(reply), scores=scores)
+            replies.append(sent[1])
     except StopIteration as stop:
-        return Run(stop.value, calls)
+        return Run(stop.value, calls, sent_calls, replies)
 
 
 def options_in(prompt):

@@ -36,7 +36,7 @@ class Names:
         """Whether `text` is a name to the letter, with whatever quotes or full stop it has."""
         return text in self and self._spellings[_key(text)] == text
 
-    def mentions(self, text: str) -> list[Mention]:
+    def mentions(self, text: str, in_prose: bool = True) -> list[Mention]:
         """The names in `text`, in order, as whole words and as written there. Of two that overlap, the longer wins."""
         tokens = list(_TOKEN.finditer(text))
         words = [fold(token[0]) for token in tokens]
@@ -46,7 +46,7 @@ class Names:
             for length in lengths.get(word, ()):
                 if first + length <= len(words) and (name := phrases.get(tuple(words[first : first + length]))):
                     start, end = tokens[first].start(), tokens[first + length - 1].end()
-                    if length > 1 or _is_meant(name, text, start, end):
+                    if length > 1 or not in_prose or _is_meant(name, text, start, end):
                         found.append((first, length, Mention(start, end, text[start:end])))
         taken: set[int] = set()
         kept = []

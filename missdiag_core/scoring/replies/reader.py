@@ -14,7 +14,7 @@ from missdiag_core.scoring.replies.layout import ASIDE, Block, first_block
 from missdiag_core.scoring.replies.marks import Marked, marked_passages
 from missdiag_core.scoring.replies.names import Names, names_of
 from missdiag_core.scoring.replies.prose import emphasised_conclusion, prose_answers
-from missdiag_core.scoring.replies.reasoning import split_reasoning
+from missdiag_core.scoring.replies.reasoning import repeats_itself, split_reasoning
 from missdiag_core.scoring.replies.structured import keyed_answers, listed_answers
 
 READER_VERSION = 1
@@ -29,7 +29,6 @@ _NOT_A_NAME = re.compile(
     r"(?:\w+ed|\w+ly|drawn|taken|given|found|known|not|in|from|as|on|that|what|correct|right|wrong|true|clear|simple"
     r"|obvious|straightforward|consistent|below|above|unique)\b"
 )
-_LOOP = re.compile(r"(.{8,120}?)\1{2}", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -61,10 +60,20 @@ class ReplyReader:
         found = self._find(visible, cut_off and not still_reasoning)
         if found is None:
             # More tokens would not help a model that is repeating itself.
-            too_short = still_reasoning or (cut_off and not _loops(visible))
+            too_short = still_reasoning or (cut_off and not repeats_itself(visible))
             return Reading([], CUT_OFF if too_short else UNREADABLE)
         answers = [name for name in found if name in self._names or (name and not wording.is_no_answer(name))]
         return Reading(list(dict.fromkeys(answers)), ANSWERED if answers else ABSTAINED)
+
+    def commits(self, text: str) -> bool:
+        """Whether `text` sets an answer apart or states one, and does not merely mention names."""
+        visible = _FENCE.sub("\n", split_reasoning(text)[0]).strip()
+        # What would count in a reply that was cut off just after this is a statement of the answer.
+        return bool(self._in_reply(visible, False, True) or prose_answers(f"{visible}\n", self._items, cut_off=True))
+
+    def in_question(self, name: str) -> bool:
+        """Whether the question itself contains `name`."""
+        return self._items.in_question(name)
 
     def _find(self, text: str, cut_off: bool) -> list[str] | None:
         if text in self._names:
@@ -131,8 +140,3 @@ class ReplyReader:
     def _whole_names(self, block: Block, cut_off: bool) -> list[str]:
         halved = cut_off and block.open_ended and block.names[-1] not in self._names
         return block.names[:-1] if halved else block.names
-
-
-def _loops(text: str) -> bool:
-    """Whether the text ends with the same piece, over and over."""
-    return bool(_LOOP.match(text[:-400:-1]))

@@ -16,6 +16,7 @@ _FINAL_CHANNEL = re.compile(r"<\|channel\|>\s*final\b(?:[^<]{0,20}<\|constrain\|
 _BARE_FINAL_CHANNEL = "assistantfinal"
 _OTHER_CHANNEL = re.compile(r"<\|channel\|>|\A\s*analysis(?=[A-Z][a-z]* )")
 _CONTROL_TOKEN = re.compile(r"<\|\w{1,30}\|>|<end_of_turn>|</s>|</?(?:response|output)>")
+_LOOP = re.compile(r"(.{8,120}?)\1{2}", re.DOTALL)
 
 
 def without_reasoning(text: str) -> str:
@@ -48,6 +49,11 @@ def split_reasoning(text: str) -> tuple[str, bool]:
     if inside is None:
         kept.append(text[start:])
     return _tidy("\n".join(kept)), inside is not None or channel is not None
+
+
+def repeats_itself(text: str) -> bool:
+    """Whether `text` ends with the same piece, over and over."""
+    return bool(_LOOP.match(text[:-400:-1]))
 
 
 def _tidy(text: str) -> str:

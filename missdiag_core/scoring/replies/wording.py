@@ -31,7 +31,7 @@ _LONGEST_NAME = 12
 _COURTESY = re.compile(
     r"(?:sure(?: thing)?|certainly|of course|ok(?:ay)?|alright|well|hm+|great(?: question)?|good question|thanks?"
     r"|thank you|hello|hi|sorry|wait|(?:i )?hope (?:this|that|it) helps|let me .*|let's .*|feel free .*"
-    r"|(?:final )?answers?|explanation|reasoning|solution|conclusion|summary|step \d+)\W*"
+    r"|(?:final )?answers?|explanation|reasoning|solution|conclusion|summary|enough|sufficient|step \d+)\W*"
 )
 _NO_ANSWER = re.compile(
     r"(?:unknown|none|null|nil|n/a|nothing|unanswerable|undetermined|unclear|unsure|uncertain|unspecified|no idea"
@@ -92,7 +92,9 @@ def is_sentence(text: str) -> bool:
     plain, length = plain_words(text), len(text.split())
     if _CLAUSE_WORDS.intersection(plain) or re.search(r"[。！？]\s*\S|是|です|である|입니다|->|→", text):
         return True
-    if re.match(r"(?:It|That)['’]s ", text) or (plain and re.match(r"(?:I|We|It|They|This|These|There|Let)\b", text)):
+    if re.match(r"(?:It|That)['’]s ", text) or (
+        plain and re.match(r"(?:I|We|It|They|This|These|There|Here|Let|[Tt]he facts)\b", text)
+    ):
         return True
     ends_as_one = text.endswith((".", "!", "?")) and length >= 4
     return length > 3 * _LONGEST_NAME or (bool(plain) and (length > _LONGEST_NAME or ends_as_one))

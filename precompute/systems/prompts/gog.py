@@ -11,10 +11,8 @@ _RECALLED = (
 
 ACT = Prompt(
     "think and act",
-    "Answer the question step by step with an incomplete knowledge graph. Reply with one line 'Thought: ...' and one "
-    "line 'Action: ...'. The action is Search[entity | entity], to look up entities that you have seen; "
-    "Generate[what is missing], to recall facts that the graph lacks; or Finish[answer | answer]. "
-    "If you cannot tell, Finish[unknown].",
+    "Answer the question step by step with an incomplete knowledge graph, one action at a time: Search, to look up "
+    "entities that you have seen; Generate, to recall facts that the graph lacks; or Finish, to give the answers.",
     "{so_far}\nQuestion: {question}\nAction:",
     (
         (_START | {"so_far": "(nothing)"}, "Thought: I need the ferry's operator.\nAction: Search[Orvale Ferry]"),
@@ -28,7 +26,7 @@ ACT = Prompt(
 IMAGINE = Prompt(
     "imagine a run",
     "No knowledge graph is at hand. Write the thoughts, searches and observations that would answer the question, "
-    "from your own knowledge, and end with Finish[answer | answer].",
+    "from your own knowledge.",
     "Question: {question}\nAction:",
     ((_START, f"{_SEARCHED}\nThought: I recall its founder.\nAction: Finish[Mirela Dunhaven]"),),
 )
@@ -55,7 +53,7 @@ RELATIONS = Prompt(
 )
 GENERATE = Prompt(
     "generate triples",
-    "Write the missing facts, recalled or inferred from the known ones: one a line, as head | relation | tail.",
+    "Write the missing facts, recalled or inferred from the known ones.",
     "{facts}\nWrite as head | relation | tail: {missing}",
     (
         (

@@ -5,8 +5,7 @@ from precompute.llm.prompt import Prompt
 
 SPLIT = Prompt(
     "split the question",
-    "Split the question into numbered clauses, each worth one fact. After a clause that is about one of the given "
-    "entities, put that entity in square brackets; after any other, put [none].",
+    "Split the question into clauses, each worth one fact.",
     "Split into numbered clauses: {question}",
     (
         (

@@ -17,9 +17,7 @@ NEIGHBOURS = Prompt(
 )
 REASON = Prompt(
     "reason",
-    "Think the question through, using the evidence and your own knowledge, and reply in three parts. "
-    "'Answer:' with the answer's name only, and | between several. 'Chain:' with the steps that lead to it, citing the "
-    "evidence by number. 'Tree:' with a small decision tree whose branches are tagged with their evidence.",
+    "Think the question through, using the evidence and your own knowledge.",
     "{evidence}\nQuestion: {question}",
     (
         (

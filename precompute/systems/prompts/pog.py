@@ -25,7 +25,7 @@ ENTITIES = Prompt(
         (
             _ASKED
             | {
-                "facts": f"{shared.OPERATOR_FACT}\nOrvale Ferry operator volunteer crew.",
+                "facts": f"{shared.OPERATOR_FACT}\nOrvale Ferry -> operator -> volunteer crew",
                 "options": "- Tessick Lines\n- volunteer crew",
             },
             "Tessick Lines",
@@ -41,7 +41,8 @@ REMEMBER = Prompt(
 )
 ENOUGH = Prompt(
     "enough?",
-    "Decide whether the memory and the facts are enough to answer the question. Trust the facts over the memory.",
+    "Decide whether the memory, the facts and your own knowledge are enough to answer the question. "
+    "Trust the facts over the memory.",
     "{memory}\n" + shared.ENOUGH.brief,
     (
         (_ASKED | {"memory": _MEMORY, "facts": shared.OPERATOR_FACT}, "No"),
@@ -50,7 +51,7 @@ ENOUGH = Prompt(
 )
 ANSWER = Prompt(
     "answer",
-    "Answer the question from the memory and the facts.",
+    "Answer the question from the memory, the facts and your own knowledge.",
     "{memory}\n" + shared.ANSWER.brief,
     cue=shared.NAME_ONLY,
 )
@@ -66,7 +67,11 @@ REFLECT = Prompt(
         ),
         (
             _ASKED
-            | {"next_entities": "Port Ansa", "memory": "Nothing yet.", "facts": "Orvale Ferry home port Port Ansa."},
+            | {
+                "next_entities": "Port Ansa",
+                "memory": "Nothing yet.",
+                "facts": "Orvale Ferry -> home port -> Port Ansa",
+            },
             "Yes. The port does not tell who runs the ferry.",
         ),
     ),

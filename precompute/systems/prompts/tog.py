@@ -22,7 +22,7 @@ ENTITIES = Prompt(
         (
             {
                 "question": shared.QUESTION,
-                "facts": f"{shared.OPERATOR_FACT}\nOrvale Ferry operator volunteer crew.",
+                "facts": f"{shared.OPERATOR_FACT}\nOrvale Ferry -> operator -> volunteer crew",
                 "options": "- Tessick Lines\n- volunteer crew",
             },
             "Tessick Lines = 0.8\nvolunteer crew = 0.2",

@@ -27,7 +27,7 @@ class TestMindMap:
         (prompt,) = play("mindmap", task_of(f"{CHAIN}; Ann r Xi; Xi r Yo; Yo r Cy", "Ann Cy"), self.SCRIPT).prompts(
             "retell paths"
         )
-        assert "Ann r1 Bob. Bob r2 Cy." in prompt
+        assert "Ann -> r1 -> Bob; Bob -> r2 -> Cy" in prompt
         assert "Xi" not in prompt
 
     def test_without_the_bridge_there_is_no_path_call(self):
@@ -41,7 +41,7 @@ class TestMindMap:
 
     def test_seven_relations_give_five_lines(self):
         run = play("mindmap", task_of(";".join(f"Ann r{n} N{n}" for n in range(7))), self.SCRIPT)
-        assert run.prompts("retell neighbours")[0].count("Ann r") == 5
+        assert run.prompts("retell neighbours")[0].count("Ann -> r") == 5
 
 
 class TestStructGPT:
@@ -52,7 +52,7 @@ class TestStructGPT:
         (choosing,), (reading,) = run.prompts("pick a relation"), run.prompts("read")
         assert options_in(choosing) == ["other", "r1"]
         assert "Bob" not in choosing
-        assert "Ann r1 Bob" in reading
+        assert "Ann -> r1 -> Bob" in reading
         assert "Xi" not in reading
         assert (run.answer.answers, run.answer.trace.exit) == (["Bob"], "evidence")
 
@@ -82,7 +82,7 @@ class TestKGGPT:
         assert "What is asked" not in prompt
 
     def test_only_complete_paths_are_evidence(self):
-        assert "Ann r1 Bob.\nBob r2 Cy." in self.run(CHAIN).prompts("answer")[0]
+        assert "Ann -> r1 -> Bob\nBob -> r2 -> Cy" in self.run(CHAIN).prompts("answer")[0]
         assert "Bob" not in self.run("Ann r1 Bob").prompts("answer")[0]
 
     def test_the_order_of_loose_clauses_does_not_matter(self):
@@ -91,7 +91,7 @@ class TestKGGPT:
             for a, b in (("r2", "r3"), ("r3", "r2"))
         )
         assert straight.prompts("answer") == swapped.prompts("answer")
-        assert "Cy r3 Dee" in swapped.prompts("answer")[0]
+        assert "Cy -> r3 -> Dee" in swapped.prompts("answer")[0]
 
 
 class TestThinkOnGraph:
@@ -125,13 +125,13 @@ class TestThinkOnGraph:
 
     def test_evidence_adds_up_and_is_thrown_away_at_the_last_depth(self):
         run = play("tog", task_of(CHAIN), self.SCRIPT)
-        assert "Ann r1 Bob.\nBob r2 Cy." in run.prompts("enough?")[1]
+        assert "Ann -> r1 -> Bob\nBob -> r2 -> Cy" in run.prompts("enough?")[1]
         assert run.steps == ["score relations", "enough?"] * 3 + ["answer from memory"]
         assert "Bob" not in run.calls[-1][1]
 
     def test_a_dead_end_answers_from_the_evidence(self):
         run = play("tog", task_of("Ann r1 Bob"), self.SCRIPT)
-        assert "Ann r1 Bob" in run.prompts("answer")[0]
+        assert "Ann -> r1 -> Bob" in run.prompts("answer")[0]
         assert run.answer.trace.exit == "dead_end"
 
     def test_the_call_budget_is_kept_and_unreadable_replies_are_counted(self):
@@ -152,8 +152,8 @@ class TestPlanOnGraph:
         assert all("GOALMARK" in prompt for prompt in run.prompts("pick relations") + run.prompts("update memory"))
         assert "MEMOMARK" in run.prompts("enough?")[0]
         assert "MEMOMARK" in run.prompts("update memory")[1]
-        assert "Bob r2 Cy" in run.prompts("enough?")[1]
-        assert "Ann r1 Bob" not in run.prompts("enough?")[1]
+        assert "Bob -> r2 -> Cy" in run.prompts("enough?")[1]
+        assert "Ann -> r1 -> Bob" not in run.prompts("enough?")[1]
 
     def test_there_is_no_beam(self):
         run = play("pog", task_of(";".join(f"Ann r N{n}; N{n} s M{n}" for n in range(5))), self.SCRIPT, depth=2)
@@ -189,15 +189,15 @@ class TestGenerateOnGraph:
             "Ann r1 Bob; Xi r Yo", "Search[Ann]", "Generate[r2 of Bob]", "Search[Invented]", "Finish[Invented]"
         )
         assert (run.answer.answers, run.answer.trace.invented) == (["Invented"], [("Bob", "r2", "Invented")])
-        assert "Bob r2 Invented" in run.prompts("think and act")[2]
+        assert "Bob -> r2 -> Invented" in run.prompts("think and act")[2]
         assert run.prompts("think and act")[3].endswith("Search[Invented]\nObservation:\n(none)")
-        assert run.prompts("generate triples")[0].startswith("Facts:\nAnn r1 Bob.\nMissing:")
+        assert run.prompts("generate triples")[0].startswith("Facts:\nAnn -> r1 -> Bob\nMissing:")
 
     def test_unknown_erases_the_invention_and_searches_on(self):
         last = self.run(CHAIN, "Search[Ann]", "Generate[r2 of Bob]", "Finish[unknown]", "Finish[Cy]").calls[-1][1]
         assert "Invented" not in last
         assert "Search[Bob]" in last
-        assert "Bob r2 Cy" in last
+        assert "Bob -> r2 -> Cy" in last
 
     def test_searching_for_ever_ends_in_the_fallback(self):
         run = self.run(CHAIN, "Search[Ann]\nObservation: Ann r1 Forged")
