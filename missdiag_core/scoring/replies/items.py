@@ -12,7 +12,7 @@ _COMMAS = re.compile(r"(,\s+(?:and\s+|or\s+)?|\s(?:and|or|as well as|&)\s|[、�
 _WRAPPED = re.compile(
     r"(\*{1,3}|_{2}|`{1,3}|\${1,2})(?P<a>(?:(?!\1).)+)\1|_(?P<b>[^_]+)_|\[(?P<c>[^\[\]]+)\](?:\([^()]*\))?"
     r"|\{(?P<d>[^{}]+)\}|[\"“«「《](?P<e>[^\"“”«»「」《》]+?),?[\"”»」》]|<(?:b|strong|em|i)>(?P<f>[^<>]+)</\w+>"
-    r"|\\(?:text\w*|math\w+)\{(?P<g>[^{}]+)\}|\[\[(?P<h>[^\[\]]+)\]\]"
+    r"|\\(?:text\w*|math\w+)\{(?P<g>[^{}]+)\}|\[\[(?P<h>[^\[\]]+)\]\]|<(?P<i>[^<>]+)>"
 )
 _HEDGE = re.compile(
     r"(?:(?:most )?(?:probably|likely)|perhaps|maybe|possibly|clearly|simply|therefore|thus|actually|definitely"
@@ -69,7 +69,7 @@ class Items:
         for _ in range(6):
             if len(text) > _LONGEST_ITEM:
                 return text[1:-1] if text[0] + text[-1] == "[]" else text
-            bare = text.rstrip(".,。! ")
+            bare = text.rstrip(".,。!? ")
             if text in self.names and text[:1] not in '"“_`«「':
                 return text if self.names.spells(text) else text.removesuffix(".")
             if self.names.spells(text):
@@ -101,7 +101,7 @@ class Items:
                 known = head is not None and all(name in self.names for name in head)
                 if head is None or known != only_known:
                     continue
-                if ":" in cut[0] and (not known or self.in_question(head[0])):
+                if cut[0].strip() in (":", "：", "—") and (not known or self.in_question(head[0])):
                     value = self._series(self.unwrap(rest))
                     if value and all(name in self.names for name in value):
                         return value
@@ -132,7 +132,9 @@ class Items:
         """One name, or several with commas or "and" between them."""
         if text in self.names:
             return [text]
-        parts = [self.unwrap(part) for part in self._split(_COMMAS, text)]
+        if " / " in text and all(part in self.names for part in text.split(" / ")):
+            return text.split(" / ")
+        parts = [self.unwrap(part) for part in self._split(_COMMAS, _without_full_stop(text))]
         known = [part in self.names for part in parts]
         if len(parts) > 1 and all(
             is_known or self._could_be_listed(part) for part, is_known in zip(parts, known, strict=True)
@@ -149,6 +151,10 @@ class Items:
 
     def _could_be_listed(self, text: str) -> bool:
         explains = text.partition(" ")[0] in wording.COMMON and bool(wording.plain_words(text))
+        # "Ibsen wrote Brand, Ghosts and Peer Gynt" begins with no name.
+        explains = explains or (
+            text[:1].isupper() and text.split()[-1][0].isupper() and bool(wording.plain_words(text))
+        )
         return self._could_be_name(text) and not explains and not _NAME_GOES_ON.fullmatch(text)
 
     def _could_be_name(self, text: str) -> bool:

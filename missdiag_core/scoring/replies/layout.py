@@ -22,6 +22,7 @@ _STEP = re.compile(
     r"\W*(?:step|identify|find|check|determine|look|locate|analy[sz]e|understand|verify|conclude|start|review)\b", re.I
 )
 _RULE = re.compile(r"[\s|:=*_-]*")
+_LONGEST_TITLE = 8
 _HEADING = re.compile(r"#{1,6}\s+")
 
 
@@ -42,8 +43,8 @@ def first_block(lines: list[str], items: Items, at_once: bool = False) -> Block 
             number += 1
             continue
         block = _block_at(lines, number, items)
-        # An explanation ends at a blank line, unless a list follows that.
-        if explaining and not lines[number - 1].strip() and not BULLET.match(line):
+        # An explanation ends after a blank line or a sentence, unless a list follows.
+        if explaining and lines[number - 1].strip()[-1:] in ("", ".") and not BULLET.match(line):
             explaining = False
         if block.names and not explaining:
             return block
@@ -89,7 +90,7 @@ def _bare_line(lines: list[str], number: int, items: Items) -> list[str] | None:
 def _list_at(lines: list[str], start: int, items: Items) -> Block:
     """A list counts if most of its items are names. Otherwise it is a list of steps or of facts."""
     indent = _indent(lines[start])
-    entries: list[list[str] | None] = []
+    entries: list[str] = []
     end = start
     for number in range(start, len(lines)):
         line = lines[number]
@@ -97,17 +98,22 @@ def _list_at(lines: list[str], start: int, items: Items) -> Block:
             continue
         if not (bullet := BULLET.match(line)):
             break
-        entry = line[bullet.end() :]
-        found = items.of(entry)
-        explains = (ASIDE.match(entry) or _STEP.match(entry)) and not (
-            found and found[0] in items.names and found[0] in entry[: len(found[0]) + 3]
-        )
-        entries.append(None if explains else found)
+        entries.append(line[bullet.end() :].strip())
         end = number + 1
-    names = [name for entry in entries for name in entry or ()]
-    if 2 * entries.count(None) > len(entries) or _are_triples(entries, items):
-        names = []
+    found = [None if _explains(entry, items) else items.of(entry) for entry in entries]
+    if 2 * found.count(None) > len(found) or _are_triples(found, items):
+        return Block([], end, open_ended=False)
+    names: list[str] = []
+    for entry, named in zip(entries, found, strict=True):
+        # Among names, a short item that reads like a sentence is a title. Dropping it would flatter precision.
+        is_title = len(entry.split()) <= _LONGEST_TITLE and entry[-1:].isalnum() and not _explains(entry, items)
+        names += named or ([entry] if is_title and not wording.declines(entry) else [])
     return Block(names, end, end == len(lines) and _ends_with(lines[-1], names))
+
+
+def _explains(entry: str, items: Items) -> bool:
+    opening = ASIDE.match(entry) or _STEP.match(entry)
+    return bool(opening and entry not in items.names and not items.begins_with_name(entry, opening.end() - 1))
 
 
 def _are_triples(entries: list[list[str] | None], items: Items) -> bool:

@@ -68,8 +68,9 @@ class ReplyReader:
     def commits(self, text: str) -> bool:
         """Whether `text` sets an answer apart or states one, and does not merely mention names."""
         visible = _FENCE.sub("\n", split_reasoning(text)[0]).strip()
-        # What would count in a reply that was cut off just after this is a statement of the answer.
-        return bool(self._in_reply(visible, False, True) or prose_answers(f"{visible}\n", self._items, cut_off=True))
+        return bool(
+            self._in_reply(visible, False, True) or prose_answers(f"{visible}\n", self._items, stated_only=True)
+        )
 
     def in_question(self, name: str) -> bool:
         """Whether the question itself contains `name`."""
@@ -105,8 +106,23 @@ class ReplyReader:
             if all(name not in self._names and wording.is_no_answer(name) for name in names):
                 # "Not in the facts. From memory, it is Oslo."
                 return prose_answers(text, self._items, cut_off) or names
+            if self._is_heading(lines[block.end - 1], names):
+                return self._stated(rest, cut_off) or names
             return (len(names) > 1 and emphasised_conclusion(rest, self._items)) or names
         return None if set_apart_only else prose_answers(text, self._items, cut_off)
+
+    def _is_heading(self, line: str, names: list[str]) -> bool:
+        """Whether a line of its own may be a title: it is bold or wordy, and names no node that the question lacks."""
+        name, *others = names
+        is_new = name in self._names and not self.in_question(name)
+        is_wordy = name[0].isupper() and bool(wording.plain_words(name))
+        return not others and not is_new and (line.startswith("**") or is_wordy)
+
+    def _stated(self, text: str, cut_off: bool) -> list[str]:
+        """The known names that `text` sets apart or states to be the answer."""
+        block = first_block(text.split("\n"), self._items, at_once=True)
+        found = block.names if block else prose_answers(text if cut_off else f"{text}\n", self._items, stated_only=True)
+        return found if found and any(name in self._names for name in found) else []
 
     def _after_mark(self, passage: Marked, cut_off: bool) -> list[str] | None:
         text = passage.text.strip()

@@ -96,5 +96,5 @@ def is_sentence(text: str) -> bool:
         plain and re.match(r"(?:I|We|It|They|This|These|There|Here|Let|[Tt]he facts)\b", text)
     ):
         return True
-    ends_as_one = text.endswith((".", "!", "?")) and length >= 4
+    ends_as_one = not text[:1].islower() and text.endswith((".", "!", "?")) and length >= 4
     return length > 3 * _LONGEST_NAME or (bool(plain) and (length > _LONGEST_NAME or ends_as_one))

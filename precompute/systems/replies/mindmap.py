@@ -7,9 +7,10 @@ from missdiag_core.scoring.replies import wording
 from precompute.llm.forms import Form
 from precompute.llm.schemas import STRING, STRINGS, Shape, answer_passage
 
+_HEADING = r"^[#*\d. ]{0,8}(?:part \d\W{1,3})?"
 _PART = re.compile(
-    r"(?:^[#*\d. ]{0,8}(?:part \d\W{1,3})?(?P<answer>(?:final )?answers?)"
-    r"|(?:^[#*\d. ]{0,8}(?:part \d\W{1,3})?|(?<=\s)\**)(?:inference |reasoning |decision )?(?:chain|tree))\**(?::|[ \t]*$)",
+    rf"(?:{_HEADING}(?P<answer>(?:final )?answers?)"
+    rf"|(?:{_HEADING}|(?<=\s)\**)(?:inference |reasoning |decision )?(?:chain|tree))\**(?::|[ \t]*$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _CLOSING_ANSWER = re.compile(r"^\S[^\n]{0,300}\banswers?\b", re.IGNORECASE | re.MULTILINE)

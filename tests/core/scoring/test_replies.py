@@ -109,6 +109,14 @@ def read(text, cut_off=False, **instance):
         "The facts do not say, but from my own knowledge it is Oslo.",
         "The facts only mention Bergen and do not name a capital. However, Oslo is the capital of Norway.",
         "It is Oslo, although the facts do not state this.",
+        "Unlike Bergen, Oslo is the capital.",
+        "Oslo is the capital of Norway, which borders Sweden.",
+        "Oslo is the capital of Norway. It is not far from Sweden.",
+        "The capital of Norway is Oslo. While Bergen is also a city, it is not the capital.",
+        "It is **Oslo**.\n\nHere's why:\n- **Bergen** is a port\n- **Tromsø** is in the north",
+        "**Capital of Norway**\n\nOslo",
+        "Going over the question\n\nThe capital of Norway is Oslo.",
+        "Explanation: Bergen is small.\nOslo",
         "Not in the facts. From memory, it is Oslo.",
     ],
 )
@@ -136,6 +144,9 @@ def test_one_answer_however_it_is_dressed(reply):
         "The possible answers are:\n\n* Oslo\n* Bergen\n\nTherefore, the answer is that either may be, unlike Tromsø.",
         "The possible answers are:\n1. Oslo\n2. Bergen\n\nNote: the answers are only as good as the facts on Tromsø.",
         "Both Oslo and Bergen have been the capital of Norway.",
+        "Oslo / Bergen",
+        "Oslo is the capital of Norway. Bergen was too.",
+        "Oslo and Bergen are the capitals.",
         "One is Oslo and the other is Bergen.",
     ],
 )
@@ -153,6 +164,9 @@ def test_two_answers_in_their_order(reply):
         ("I believe that it is **Riga**, near Bergen.", ["Riga"]),
         ("The answer is edge contraction.", ["edge contraction"]),
         ("Oslo, Bergen, Riga", ["Oslo", "Bergen", "Riga"]),
+        ("Riga is the capital of Norway.", ["Riga"]),
+        ("The cities are Oslo, Bergen, and Riga.", ["Oslo", "Bergen", "Riga"]),
+        ("- Oslo\n- Bergen\n- All that we have", ["Oslo", "Bergen", "All that we have"]),
         ("Oslo and Riga", ["Oslo", "Riga"]),
         ("Salem, Oregon", ["Salem, Oregon"]),
         ("Antigua and Barbuda", ["Antigua and Barbuda"]),
@@ -220,6 +234,13 @@ def test_text_without_spaces(reply, answers):
 @pytest.mark.parametrize("reply", ["No", "**No**, it is Oslo.", "Answer: No. Oslo is.", "No\n\nIt is Oslo.", "{No}"])
 def test_yes_or_no_answers_a_question_that_asks_for_it(reply):
     assert read(reply, question="Is Bergen the capital of Norway?") == ["No"]
+
+
+def test_a_step_on_the_way_is_not_the_answer():
+    question = "What is the capital of the country that Bergen is in?"
+    step = "The country that Bergen is in is Norway. "
+    assert read(f"{step}The capital of that country is Oslo.", question=question) == ["Oslo"]
+    assert read(f"{step}The capital of that", cut_off=True, question=question) == CUT_OFF
 
 
 def test_a_choice_between_the_questions_own_names():
