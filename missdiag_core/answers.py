@@ -16,6 +16,7 @@ EXITS = {
     "closed_book": "answered with no triples",
     "parse_failure": "could not read the model's reply",
     "budget": "used up its steps or calls",
+    "invented": "answered from triples that it made up",
 }
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from missdiag_core.answers import Answer
+from missdiag_core.scoring.replies import ReplyReader
 from precompute.backends.resolve import load_backend
 from precompute.contract import Configured, Lookup, Request, System, SystemInput, system_input
 from precompute.engine.cache import CallCache, CallStore
@@ -67,7 +68,7 @@ class Engine:
         if not self._cache or self._cache.store is not calls:
             self._cache = CallCache(model, calls)
         inputs = ((each, system_input(each.instance, each.removed)) for each in requests)
-        jobs = ((each, system.answer(task), len(task.edges)) for each, task in inputs)
+        jobs = ((each, system.answer(task, ReplyReader.of(each.instance)), len(task.edges)) for each, task in inputs)
         return Scheduler[Asked](model, pool, self._cache).run(jobs)
 
     def _from_batches(

@@ -36,7 +36,7 @@ class Recorder:
 
     def _queue_answers(self, answered: list[tuple[Work, Answer]]) -> None:
         # Scored before anything is queued, so that a judge that fails leaves no answer half stored.
-        scored = self._scorer.score([(work.instance, answer.answers) for work, answer in answered])
+        scored = self._scorer.score([(work.instance, answer.answers, answer.text) for work, answer in answered])
         self._ledger.add_answers([(work.key, answer) for work, answer in answered])
         for (work, _), scores in zip(answered, scored, strict=True):
             self._ledger.add_scores(work.key, scores.values, scores.equivalent)

@@ -50,7 +50,7 @@ def _replace_scores(ledger: Ledger, system: str, scorer: Scorer, answers: Sequen
 def _add_scores(ledger: Ledger, scorer: Scorer, answers: Sequence[AnswerRow]) -> None:
     by_instance = _by_instance(ledger, answers)
     while part := [(instance, row) for instance, rows in islice(by_instance, _INSTANCES_AT_ONCE) for row in rows]:
-        scored = scorer.score([(instance, row.answers) for instance, row in part])
+        scored = scorer.score([(instance, row.answers, row.text) for instance, row in part])
         for (_, row), scores in zip(part, scored, strict=True):
             ledger.add_scores(key_of(row), scores.values, scores.equivalent)
 
