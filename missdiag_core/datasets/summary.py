@@ -36,7 +36,7 @@ def summarise(dataset: Dataset) -> str:
             sources_in_graph=sum(source in instance.adjacency for source in instance.sources),
             with_answer=bool(instance.answer_nodes),
             answers=len(instance.gold),
-            aligned=len({index for node in instance.answer_nodes for index in instance.gold.named_by(node)}),
+            aligned=len({index for node in instance.answer_nodes for index in instance.alignment.answers_at(node)}),
             several=len(instance.gold) > 1,
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from missdiag_core.protocol.gold import Gold
+from missdiag_core.protocol.gold import Alignment, Gold
 from missdiag_core.protocol.graph import Adjacency, Edge, adjacency_of, distances, nodes_of
 from missdiag_core.protocol.hashing import digest
 
@@ -59,6 +59,11 @@ class Instance:
         return Gold(self.answers, self.aliases, {node: self.labels[node] for node in self.nodes if node in self.labels})
 
     @cached_property
+    def alignment(self) -> Alignment:
+        """Which gold answers each of `answer_nodes` stands for."""
+        return Alignment(self.gold, self.answer_nodes)
+
+    @cached_property
     def adjacency(self) -> Adjacency:
         return adjacency_of(self.edges)
 
@@ -92,4 +97,8 @@ class Instance:
     def digest(self) -> str:
         """A fingerprint of everything, by which a changed row is noticed."""
         gold = sorted(self.answers), {answer: sorted(names) for answer, names in self.aliases.items()}
-        return digest(self.input_digest, gold, sorted(self.context), self.group, dict(self.metadata))
+        parts = [self.input_digest, gold, sorted(self.context), self.group, dict(self.metadata)]
+        # Nodes found by value decide what is removed, so a row that was stored without them counts as changed.
+        if by_value := [node for node in self.answer_nodes if not self.gold.named_by(node)]:
+            parts.append(by_value)
+        return digest(*parts)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from missdiag_core.protocol.text import fold, normalise
-from missdiag_core.scoring.values import NUMBER_WORDS, same_value
+from missdiag_core.protocol.values import NUMBER_WORDS, same_value
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _ROMAN = re.compile(r"(?=.)(xc|xl|l?x{0,3})(ix|iv|v?i{0,3})")
@@ -18,15 +18,18 @@ _CONTRASTS = re.compile(
     r"|not|non|anti|vice|deputy|jr|sr|junior|senior|major|minor)\b"
 )
 _SHORT_FORMS = {"junior": "jr", "senior": "sr"}
+_TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 
 
 def by_rule(first: str, second: str) -> bool | None:
-    """True or False where accents, punctuation, values, numerals or symbols decide it; otherwise None."""
+    """True or False where accents, punctuation, values, truth, numerals or symbols decide it; otherwise None."""
     first, second = fold(normalise(first)), fold(normalise(second))
     if not first or not second:
         return False
     if first == second:
         return True
+    if first in _TRUTH and second in _TRUTH:
+        return _TRUTH[first] == _TRUTH[second]
     if (verdict := same_value(first, second)) is not None:
         return verdict
     if not (_WORD.search(first) and _WORD.search(second)) or _marks(first) != _marks(second):

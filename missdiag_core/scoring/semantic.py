@@ -1,7 +1,8 @@
 """Semantic matching: pairing off what exact matching left over."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, Protocol
 
 from missdiag_core.protocol.instance import Instance
@@ -9,8 +10,14 @@ from missdiag_core.protocol.text import normalise
 from missdiag_core.scoring.equivalence import by_rule
 from missdiag_core.scoring.matching import Match, pair_off
 
+RULES_VERSION = 2
+"""Raise it when a change here or in the rules changes a score, so that stored answers are scored again."""
+
 Pair = tuple[str, str]
-"""A prediction and a gold answer."""
+"""A prediction and a name of a gold answer."""
+
+Candidates = dict[tuple[int, int], list[Pair]]
+"""For the positions of a prediction and a gold answer, the pairs of which any one would make them a match."""
 
 
 class Judge(Protocol):
@@ -24,40 +31,57 @@ class Judge(Protocol):
 
 
 class SemanticMatcher:
+    """Compares each wrong prediction with every name of each missed answer: by rule first, and then by the judge."""
+
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
-        self._verdicts: dict[Pair, bool | None] = {}
+        self._by_rule = cache(by_rule)
+        self._judged: dict[Pair, bool] = {}
 
     def extend(self, matches: Sequence[tuple[Instance, Match]]) -> list[Match]:
         """The matches with `equivalent` filled in. The judge is asked once, about all new pairs."""
         node_names: dict[str, set[str]] = {}
-        leftovers = [_leftovers(instance, match, node_names) for instance, match in matches]
-        pairs = dict.fromkeys(pair for leftover in leftovers for pair in leftover.values())
-        self._verdicts |= {pair: by_rule(*pair) for pair in pairs if pair not in self._verdicts}
-        if undecided := [pair for pair in pairs if self._verdicts[pair] is None]:
-            self._verdicts.update(zip(undecided, self.judge.equivalent(undecided), strict=True))
+        candidates = [self._candidates(instance, match, node_names) for instance, match in matches]
+        self._ask_judge(pair for of_match in candidates for pairs in of_match.values() for pair in pairs)
+        return [
+            replace(match, equivalent=self._paired(of_match))
+            for (_, match), of_match in zip(matches, candidates, strict=True)
+        ]
 
-        extended = []
-        for (_, match), leftover in zip(matches, leftovers, strict=True):
-            options: dict[int, Sequence[int]] = {}
-            for (prediction, answer), pair in leftover.items():
-                if self._verdicts[pair]:
-                    options[prediction] = [*options.get(prediction, ()), answer]
-            extended.append(replace(match, equivalent=pair_off(options)))
-        return extended
+    def _candidates(self, instance: Instance, match: Match, node_names: dict[str, set[str]]) -> Candidates:
+        wrong = [index for index in range(len(match.predicted)) if index not in match.exact]
+        missed = sorted(set(range(len(match.gold))) - set(match.exact.values()))
+        if not wrong or not missed:
+            return {}
+        if instance.id not in node_names:
+            node_names[instance.id] = {normalise(instance.label(node)) for node in instance.nodes}
+        names = {answer: instance.gold.names_of(answer) for answer in missed}
+        without_node = set(instance.gold.unnamed(instance.answer_nodes))
 
+        candidates: Candidates = {}
+        for prediction in wrong:
+            text = match.predicted[prediction]
+            # The name of a node means that node. It can be an answer only by rule, and only one that has no node
+            # under its own name: the graph then spells that answer in another way.
+            names_a_node = normalise(text) in node_names[instance.id]
+            for answer in missed:
+                if names_a_node and answer not in without_node:
+                    continue
+                pairs = [(text, name) for name in names[answer]]
+                if accepted := [pair for pair in pairs if self._by_rule(*pair)]:
+                    candidates[prediction, answer] = accepted
+                elif not names_a_node:
+                    candidates[prediction, answer] = [pair for pair in pairs if self._by_rule(*pair) is None]
+        return candidates
 
-def _leftovers(instance: Instance, match: Match, node_names: dict[str, set[str]]) -> dict[tuple[int, int], Pair]:
-    """The pairs still open. A prediction that names another node of the complete graph means that node."""
-    wrong = [index for index in range(len(match.predicted)) if index not in match.exact]
-    missed = sorted(set(range(len(match.gold))) - set(match.exact.values()))
-    if not wrong or not missed:
-        return {}
-    if instance.id not in node_names:
-        node_names[instance.id] = {normalise(instance.label(node)) for node in instance.nodes}
-    return {
-        (prediction, answer): (match.predicted[prediction], match.gold[answer])
-        for prediction in wrong
-        if normalise(match.predicted[prediction]) not in node_names[instance.id]
-        for answer in missed
-    }
+    def _ask_judge(self, pairs: Iterable[Pair]) -> None:
+        new = [pair for pair in dict.fromkeys(pairs) if self._by_rule(*pair) is None and pair not in self._judged]
+        if new:
+            self._judged.update(zip(new, self.judge.equivalent(new), strict=True))
+
+    def _paired(self, candidates: Candidates) -> dict[int, int]:
+        options: dict[int, Sequence[int]] = {}
+        for (prediction, answer), pairs in candidates.items():
+            if any(self._by_rule(*pair) or self._judged[pair] for pair in pairs):
+                options[prediction] = [*options.get(prediction, ()), answer]
+        return pair_off(options)

@@ -36,7 +36,7 @@ class Guess(System[SeededSettings]):
 class Oracle(Lookup[Settings]):
     def look_up(self, instance: Instance, condition: Condition) -> Answer:
         nodes = gold_with_an_edge(instance, frozenset(condition.removed))
-        named = sorted({index for node in nodes for index in instance.gold.named_by(node)})
+        named = sorted({index for node in nodes for index in instance.alignment.answers_at(node)})
         return Answer([instance.gold.answers[index] for index in named])
 
 
