@@ -65,14 +65,23 @@ def _free_port(wanted: int | None) -> int:
     raise MissDiagError(f"The port {wanted or _USUAL_PORTS[0]} is in use or not allowed. Choose another with --port.")
 
 
-def _leave_with_parent() -> None:
-    """Standard input closes however the parent ends, so that no server is left behind."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+def leave_with_parent() -> None:
+    """Ends this process when its standard input closes, as it does however the parent ends."""
+    # On Windows, a pending read on standard input blocks whatever else touches it, and NumPy's and SciPy's libraries
+    # do as they load. So the pipe moves to a descriptor that nobody else knows.
+    pipe = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+
+    def wait() -> None:
+        os.read(pipe, 1)
+        os._exit(0)
+
+    Thread(target=wait, daemon=True).start()
 
 
 if __name__ == "__main__":
     from streamlit.web.cli import main
 
-    Thread(target=_leave_with_parent, daemon=True).start()
+    leave_with_parent()
     main(prog_name="streamlit")
