@@ -14,8 +14,8 @@ from benchmarks.measuring import MISSDIAG, measure
 from missdiag_core.protocol.conditions import conditions_of
 from missdiag_core.store.reader import Reader
 from precompute.backends.base import Call
-from precompute.backends.local import Vocabulary
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
+from precompute.backends.vocabulary import Vocabulary
 from precompute.contract import SystemInput, system_input
 from precompute.llm.graph import write_triple
 from precompute.llm.pipeline import Pipeline

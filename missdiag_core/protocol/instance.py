@@ -97,7 +97,7 @@ class Instance:
     def digest(self) -> str:
         """A fingerprint of everything, by which a changed row is noticed."""
         gold = sorted(self.answers), {answer: sorted(names) for answer, names in self.aliases.items()}
-        parts = [self.input_digest, gold, sorted(self.context), self.group, dict(self.metadata)]
+        parts: list[object] = [self.input_digest, gold, sorted(self.context), self.group, dict(self.metadata)]
         # Nodes found by value decide what is removed, so a row that was stored without them counts as changed.
         if by_value := [node for node in self.answer_nodes if not self.gold.named_by(node)]:
             parts.append(by_value)

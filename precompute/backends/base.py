@@ -1,5 +1,6 @@
 """Calls, replies, and what a backend must do with them."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from typing import Any
 
 from missdiag_core.answers import OK
 from missdiag_core.protocol.hashing import digest
+
+THINKING_TOKENS = 4096
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Call:
     max_tokens: int = 0
     stop: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
+    schema: str = ""
+    """A JSON schema, as text, to which a server holds the reply."""
 
     def messages(self, system_role: bool = True) -> list[dict[str, str]]:
         """Without `system_role`, the instructions move into the first user turn."""
@@ -47,6 +52,7 @@ class Reply:
     prompt: str = ""
     """Exactly what the model was given."""
     text: str = ""
+    """The reply without its reasoning."""
     scores: Sequence[float] = ()
     """The log-likelihood of each option."""
     prompt_tokens: int = 0
@@ -54,6 +60,10 @@ class Reply:
     cut_off: bool = False
     status: str = OK
     error: str | None = None
+    reasoning: str = ""
+    """Empty if the model did not think, or its server does not show what."""
+    cut_off_while_thinking: bool = False
+    """With `cut_off`: the budget went on reasoning, so it is `thinking_tokens` that was too low."""
 
 
 @dataclass(frozen=True)
@@ -74,19 +84,43 @@ class ModelInfo:
     concurrency: int = 8
     timeout: float = 120
     retries: int = 3
+    source: str | Path = ""
+    """Where any machine finds the files: a name on the hub, or a folder. `folder` holds only for this machine."""
+    thinking: bool = False
+    thinking_tokens: int = THINKING_TOKENS
+    """Added to the budget of a call when the model thinks, whether or not it was told to."""
+    extra_body: str = "{}"
+    """A JSON object that joins every request to a server."""
+    backend_revision: int = 1
+    """Raised for the models to which a change of ours gives other replies, so that stored ones are not reused."""
 
     @property
     def identity(self) -> dict[str, Any]:
         """All that replies depend on."""
         names = ("backend", "revision", "dtype", "device", "base_url", "max_prompt_tokens")
-        return {"model": self.name, "decoding": "greedy"} | {name: getattr(self, name) for name in names}
+        extra_body = json.loads(self.extra_body)
+        identity = {"model": self.name, "decoding": "sampled" if extra_body.get("temperature", 0) != 0 else "greedy"}
+        # These are left out at their defaults, so that replies stored without them keep their keys.
+        optional = ("thinking", "thinking_tokens", "backend_revision")
+        changed = [name for name in optional if getattr(self, name) != getattr(ModelInfo, name)]
+        settings = {name: getattr(self, name) for name in (*names, *changed)}
+        return identity | settings | ({"extra_body": extra_body} if extra_body else {})
 
     @cached_property
     def key(self) -> str:
         return digest(self.identity)
 
     def call_key(self, call: Call) -> str:
-        return digest(self.key, call.instructions, call.turns, call.max_tokens, call.stop, call.options)
+        schema = [call.schema] if call.schema else []
+        return digest(self.key, call.instructions, call.turns, call.max_tokens, call.stop, call.options, *schema)
+
+    def overflow(self, prompt_tokens: int, to_reply: int, to_think: int) -> str | None:
+        """Why a prompt is too long, with the room that it needs after it; None if it fits."""
+        limit = self.max_prompt_tokens
+        if not limit or prompt_tokens + to_reply + to_think <= limit:
+            return None
+        room = f"{to_reply:,} for the reply" + (f" and {to_think:,} thinking_tokens" if to_think else "")
+        return f"a prompt of {prompt_tokens:,} tokens, with {room}, exceeds the limit of {limit:,}"
 
 
 class Backend(ABC):

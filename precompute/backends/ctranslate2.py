@@ -2,9 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import ctranslate2
 from filelock import FileLock
@@ -12,9 +12,11 @@ from filelock import FileLock
 from missdiag_core.notices import notify
 from missdiag_core.protocol.hashing import digest
 from precompute.backends.base import ModelInfo
-from precompute.backends.local import Job, LocalBackend, Tokens, Vocabulary
+from precompute.backends.local import Job, LocalBackend, is_out_of_memory
+from precompute.backends.vocabulary import Tokens, Vocabulary
 from precompute.backends.weights import cache_folder, loading
 
+Result = TypeVar("Result")
 _TOKENS_PER_BATCH = 1024
 
 
@@ -39,7 +41,13 @@ class CTranslate2Backend(LocalBackend):
     def _pieces(self, tokens: Tokens) -> list[str]:
         return self.vocabulary.tokenizer.convert_ids_to_tokens(tokens)
 
-    def generate(self, jobs: Sequence[Job]) -> list[Tokens]:
+    def generate(self, jobs: Sequence[Job]) -> Sequence[Tokens | None]:
+        return _within_memory(self._generate, jobs)
+
+    def rank(self, jobs: Sequence[Job]) -> Sequence[list[float] | None]:
+        return _within_memory(self._rank, jobs)
+
+    def _generate(self, jobs: Sequence[Job]) -> list[Tokens]:
         prompts, limit = [self._pieces(job.prompt) for job in jobs], jobs[0].call.max_tokens
         if self.model.encoder_decoder:
             # max_input_length defaults to 1024, and would cut longer prompts without a word.
@@ -61,7 +69,7 @@ class CTranslate2Backend(LocalBackend):
         )
         return [result.sequences_ids[0] for result in results]
 
-    def rank(self, jobs: Sequence[Job]) -> list[list[float]]:
+    def _rank(self, jobs: Sequence[Job]) -> list[list[float]]:
         pairs = [(self._pieces(job.prompt), self._pieces(option)) for job in jobs for option in job.options]
         if self.model.encoder_decoder:
             # The engine adds the end token itself.
@@ -71,6 +79,17 @@ class CTranslate2Backend(LocalBackend):
         results = self._engine.score_batch(*inputs, max_input_length=0, **self._batching)
         totals = (sum(result.log_probs[-len(option) :]) for result, (_, option) in zip(results, pairs, strict=True))
         return [[next(totals) for _ in job.options] for job in jobs]
+
+
+def _within_memory(run: Callable[[Sequence[Job]], list[Result]], jobs: Sequence[Job]) -> Sequence[Result | None]:
+    """Halves the jobs until they fit, or one is left."""
+    try:
+        return run(jobs)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+    half = len(jobs) // 2
+    return [*_within_memory(run, jobs[:half]), *_within_memory(run, jobs[half:])] if half else [None]
 
 
 def _usable_cores() -> int:

@@ -1,130 +1,144 @@
-"""What backends that hold the weights share: prompts to tokens, the length check, and tokens to replies."""
+"""What backends that hold the weights share: calls to jobs, the length check, and tokens to replies."""
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from missdiag_core.answers import TOO_LONG
-from precompute.backends.base import Backend, Call, ModelInfo, Reply
+from missdiag_core.answers import FAILED, OK, TOO_LONG
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
+from precompute.backends.base import Backend, Call, Reply
+from precompute.backends.vocabulary import Tokens, Vocabulary
 
-Tokens = list[int]
+_PROBE = Call("", ("Which is the larger number, 17 or 71?",), max_tokens=8)
 
 
 @dataclass(frozen=True)
 class Job:
     call: Call
+    """Its `max_tokens` includes the room for thinking."""
     prompt: Tokens
     options: list[Tokens]
     """Each ends with the end-of-reply token, so that `country` does not score for `country of origin`."""
 
 
-class Vocabulary:
-    """A transformers tokenizer, with the model's way of laying out a conversation."""
-
-    def __init__(self, model: ModelInfo) -> None:
-        from transformers import AutoTokenizer, GenerationConfig
-
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(model.folder)
-        self._chat = bool(self.tokenizer.chat_template) and not model.encoder_decoder
-        self._encoder_decoder = model.encoder_decoder
-        self._system_role = self._chat and self._keeps_system_role()
-        try:
-            declared = GenerationConfig.from_pretrained(model.folder).eos_token_id
-        except OSError:
-            declared = None
-        ends = [self.tokenizer.eos_token_id, *(declared if isinstance(declared, list) else [declared])]
-        self.ends: Tokens = list(dict.fromkeys(end for end in ends if end is not None))
-
-    def _keeps_system_role(self) -> bool:
-        """Some templates raise on a system message, and some drop it."""
-        probe = Call("instructions-probe", ("question",))
-        try:
-            return probe.instructions in self._apply_template(probe.messages())
-        except Exception:  # a template may raise anything
-            return False
-
-    def _apply_template(self, messages: list[dict[str, str]]) -> str:
-        # Llama's template prints today's date unless it is given one, which would change prompts overnight.
-        return self.tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False, date_string="26 Jul 2024"
-        )
-
-    def render(self, call: Call) -> str:
-        return self._apply_template(call.messages(self._system_role)) if self._chat else call.plain_text()
-
-    def encode(self, prompt: str) -> Tokens:
-        return self.tokenizer.encode(prompt, add_special_tokens=not self._chat, truncation=False)
-
-    def encode_option(self, option: str) -> Tokens:
-        text = option if self._chat or self._encoder_decoder else f" {option}"
-        return [*self.tokenizer.encode(text, add_special_tokens=False), *self.ends[:1]]
-
-    def decode(self, tokens: Tokens) -> str:
-        return self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-
-
 class LocalBackend(Backend):
+    """A subclass works on tokens only. It gives None for a job that does not fit in memory even alone."""
+
     vocabulary: Vocabulary
+    _checked_thinking = False
 
     @abstractmethod
-    def generate(self, jobs: Sequence[Job]) -> list[Tokens]:
+    def generate(self, jobs: Sequence[Job]) -> Sequence[Tokens | None]:
         """Greedy replies without their end token, to jobs that share `max_tokens` and `stop`."""
 
     @abstractmethod
-    def rank(self, jobs: Sequence[Job]) -> list[list[float]]:
+    def rank(self, jobs: Sequence[Job]) -> Sequence[list[float] | None]:
         """The log-likelihood of each option of each job."""
 
     def __call__(self, calls: Sequence[Call]) -> list[Reply]:
-        prompts = [self.vocabulary.render(call) for call in calls]
+        if self.model.thinking and any(call.options for call in calls):
+            raise MissDiagError(
+                f"{self.model.name}: ranking compares options before the model has written anything, so it cannot "
+                "think. Set mode to 'generate', or thinking to false."
+            )
+        replies = self._answer(calls, self._thinks)
+        # A model may also think unasked, and on some prompts only.
+        again = [index for index, reply in enumerate(replies) if not self._thinks and _ran_out_thinking(reply)]
+        for index, reply in zip(again, self._answer([calls[index] for index in again], thinks=True), strict=True):
+            replies[index] = reply
+        if self.model.thinking and not self._checked_thinking:
+            self._check_thinking(replies)
+        return replies
+
+    def has_stopped(self, call: Call, tokens: Tokens) -> bool:
+        """Whether a reply in the making has reached one of its stop strings, outside its reasoning."""
+        if not call.stop:
+            return False
+        latest = self.vocabulary.decode(tokens[-16:])
+        return any(stop in latest and stop in self.vocabulary.read(tokens).answer for stop in call.stop)
+
+    @cached_property
+    def _thinks(self) -> bool:
+        chat = self.vocabulary.chat
+        if chat and chat.may_think:
+            (tokens,) = self.generate([Job(_PROBE, self.vocabulary.encode(chat.render(_PROBE)), [])])
+            return self.vocabulary.read(tokens or []).unfinished
+        return bool(chat and chat.thinks)
+
+    def _check_thinking(self, replies: list[Reply]) -> None:
+        """A template may be shared with a sister model, and provide for reasoning that this one never does."""
+        if answered := [reply for reply in replies if reply.status == OK]:
+            self._checked_thinking = True
+            if not any(reply.reasoning for reply in answered):
+                notify(f"{self.model.name} shows no reasoning although thinking is on.")
+
+    def _answer(self, calls: Sequence[Call], thinks: bool) -> list[Reply]:
+        prompts = [self._prompt(call, thinks) for call in calls]
         replies: dict[int, Reply] = {}
         alike: defaultdict[tuple[object, ...], dict[int, Job]] = defaultdict(dict)
         for index, (call, prompt) in enumerate(zip(calls, prompts, strict=True)):
-            job = Job(call, self.vocabulary.encode(prompt), list(map(self.vocabulary.encode_option, call.options)))
-            if error := self._overflow(job):
+            to_think = self.model.thinking_tokens if thinks and not call.options else 0
+            options = list(map(self.vocabulary.encode_option, call.options))
+            job = Job(replace(call, max_tokens=call.max_tokens + to_think), self.vocabulary.encode(prompt), options)
+            room = 0 if self.model.encoder_decoder else max([call.max_tokens, *map(len, options)])
+            if error := self.model.overflow(len(job.prompt), room, to_think):
                 replies[index] = Reply(prompt, prompt_tokens=len(job.prompt), status=TOO_LONG, error=error)
             else:
                 alike[bool(call.options), call.max_tokens, call.stop][index] = job
         for (ranked, *_), jobs in alike.items():
             if ranked:
                 for (index, job), scores in zip(jobs.items(), self.rank(list(jobs.values())), strict=True):
-                    replies[index] = Reply(prompts[index], scores=scores, prompt_tokens=len(job.prompt))
+                    replies[index] = _ranked(prompts[index], job, scores)
             else:
                 for (index, job), tokens in zip(jobs.items(), self.generate(list(jobs.values())), strict=True):
                     replies[index] = self._generated(prompts[index], job, tokens)
         return [replies[index] for index in range(len(calls))]
 
-    def has_stopped(self, call: Call, tokens: Tokens) -> bool:
-        """Whether a reply in the making has reached one of its stop strings."""
-        return bool(call.stop) and any(stop in self.vocabulary.decode(tokens[-16:]) for stop in call.stop)
+    def _prompt(self, call: Call, thinks: bool) -> str:
+        prompt, chat = self.vocabulary.render(call), self.vocabulary.chat
+        # Otherwise options would be scored as the first words of the reasoning.
+        return prompt + chat.empty_reasoning() if call.options and thinks and chat else prompt
 
-    def _overflow(self, job: Job) -> str | None:
-        room = 0 if self.model.encoder_decoder else max([job.call.max_tokens, *map(len, job.options)])
-        limit = self.model.max_prompt_tokens
-        if limit and len(job.prompt) + room > limit:
-            return (
-                f"a prompt of {len(job.prompt):,} tokens, with {room:,} for the reply, exceeds the limit of {limit:,}"
-            )
-        return None
+    def _generated(self, prompt: str, job: Job, tokens: Tokens | None) -> Reply:
+        if tokens is None:
+            return _out_of_memory(prompt, job)
+        parts = self.vocabulary.read(tokens)
+        text = job.call.before_stop(parts.answer)
+        cut_off = len(tokens) >= job.call.max_tokens and text == parts.answer
+        return Reply(
+            prompt,
+            text,
+            prompt_tokens=len(job.prompt),
+            reply_tokens=len(tokens),
+            cut_off=cut_off,
+            reasoning=parts.reasoning,
+            cut_off_while_thinking=cut_off and not text.strip() and (parts.unfinished or bool(parts.reasoning)),
+        )
 
-    def _generated(self, prompt: str, job: Job, tokens: Tokens) -> Reply:
-        whole = self.vocabulary.decode(tokens)
-        text = job.call.before_stop(whole)
-        cut_off = len(tokens) >= job.call.max_tokens and text == whole
-        return Reply(prompt, text, prompt_tokens=len(job.prompt), reply_tokens=len(tokens), cut_off=cut_off)
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only PyTorch on a GPU has an exception of its own for this; elsewhere it is a RuntimeError."""
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return any(words in str(error) for words in ("out of memory", "can't allocate memory", "not enough memory"))
 
 
-def by_token_budget(jobs: Sequence[Job], budget: int) -> Iterator[list[int]]:
-    """Positions of jobs of like length, so many at a time that their padded size stays within `budget`."""
-    batch: list[int] = []
-    rows = 0
-    for index in sorted(range(len(jobs)), key=lambda index: len(jobs[index].prompt)):
-        needed = max(1, len(jobs[index].options))
-        if batch and (rows + needed) * len(jobs[index].prompt) > budget:
-            yield batch
-            batch, rows = [], 0
-        batch.append(index)
-        rows += needed
-    if batch:
-        yield batch
+def _ran_out_thinking(reply: Reply) -> bool:
+    return reply.cut_off_while_thinking or (reply.cut_off and bool(reply.reasoning))
+
+
+def _ranked(prompt: str, job: Job, scores: list[float] | None) -> Reply:
+    if scores is None:
+        return _out_of_memory(prompt, job)
+    return Reply(prompt, scores=scores, prompt_tokens=len(job.prompt))
+
+
+def _out_of_memory(prompt: str, job: Job) -> Reply:
+    error = (
+        f"out of memory on one prompt of {len(job.prompt):,} tokens. "
+        "Use a larger device, or lower max_prompt_tokens to leave such questions out"
+    )
+    return Reply(prompt, prompt_tokens=len(job.prompt), status=FAILED, error=error)

@@ -1,73 +1,155 @@
 """Any server that speaks OpenAI's chat API."""
 
-import os
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, cast
+from dataclasses import replace
+from threading import Lock
 
-import openai
-
-from missdiag_core.answers import FAILED, TOO_LONG
+from missdiag_core.answers import TOO_LONG
 from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
 from precompute.backends.base import Backend, Call, ModelInfo, Reply
+from precompute.backends.chat_client import ChatClient, Crowded, Unanswered
+from precompute.backends.completion import Completion
+from precompute.backends.truncation import TruncationCheck
 
-_OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum (model |context )?length|prompt is too long", re.I)
-_NO_SYSTEM_ROLE = re.compile(r"system (role|message|prompt)|roles must alternate", re.I)
+_EASY_QUESTION = Call("", ("Which is the larger number, 17 or 71? Reply with that number only.",))
 
 
 class OpenAIBackend(Backend):
-    """The client retries time-outs, 429 and 5xx with back-off, and honours Retry-After."""
+    """Whether a served model thinks is learnt from its replies, since not every model can be told not to."""
 
     def __init__(self, model: ModelInfo) -> None:
         super().__init__(model)
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise MissDiagError("OPENAI_API_KEY holds characters that a key cannot have.")
-        self._client = openai.OpenAI(
-            base_url=model.base_url, api_key=self._key or "none", timeout=model.timeout, max_retries=model.retries
-        )
-        self._system_role = True
+        self._client = ChatClient(model, self._warn)
+        self._truncation = TruncationCheck()
+        self._seen_thinking = False
+        self._seen_plain = False
+        self._warned: set[str] = set()
+        self._warning = Lock()
 
     def __call__(self, calls: Sequence[Call]) -> list[Reply]:
         threads = ThreadPoolExecutor(self.model.concurrency)
         try:
-            return list(threads.map(self._ask, calls))
+            replies = list(threads.map(self._ask_among_others, calls))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+        answered = [reply or self._ask_alone(call) for call, reply in zip(calls, replies, strict=True)]
+        if self.model.thinking and self._seen_plain and not self._seen_thinking:
+            self._warn("shows no reasoning although thinking is on. Its server may need a switch in extra_body.")
+        return answered
+
+    def _ask_among_others(self, call: Call) -> Reply | None:
+        """None if the server had no room for it."""
+        try:
+            return self._ask(call)
+        except Crowded:
+            return None
+        except Unanswered as problem:
+            return self._failure(call, problem)
+
+    def _ask_alone(self, call: Call) -> Reply:
+        try:
+            return self._ask(call)
+        except Unanswered as problem:
+            return self._failure(call, problem)
 
     def _ask(self, call: Call) -> Reply:
-        system_role = self._system_role
-        messages = call.messages(system_role)
-        prompt = "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in messages)
-        try:
-            completion = self._client.chat.completions.create(
-                model=self.model.name,
-                messages=cast("Any", messages),
-                temperature=0,
-                max_tokens=call.max_tokens,
-                stop=list(call.stop) or openai.omit,
-            )
-            choice, usage = completion.choices[0], completion.usage
-            text = (choice.message.content or "").encode(errors="replace").decode()
-            tokens = (int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)) if usage else (0, 0)
-        except (openai.AuthenticationError, openai.PermissionDeniedError, openai.NotFoundError) as error:
-            raise MissDiagError(
-                f"{self.model.base_url} refuses {self.model.name!r}: {self._describe(error)}. "
-                "Check the address, the model's name and OPENAI_API_KEY."
-            ) from None
-        except openai.APIError as error:
-            about_prompt = getattr(error, "status_code", None) in (400, 413, 422, 500)
-            if about_prompt and system_role and call.instructions and _NO_SYSTEM_ROLE.search(str(error)):
-                self._system_role = False
-                return self._ask(call)
-            status = TOO_LONG if about_prompt and _OVERFLOW.search(str(error)) else FAILED
-            return Reply(prompt, status=status, error=self._describe(error))
-        except (AttributeError, IndexError, TypeError, ValueError):
-            return Reply(prompt, status=FAILED, error="the server's response is not a chat completion")
-        return Reply(prompt, call.before_stop(text), (), *tokens, cut_off=choice.finish_reason == "length")
+        completion, to_think = self._complete(call)
+        self._check_length(call, completion, to_think)
+        answer, reasoning = completion.answer, completion.reasoning
+        if to_think and completion.cut_off and not completion.thought:
+            # Where the template opens the reasoning and the server does not parse it, nothing marks it until it ends.
+            answer, reasoning = "", answer
+        if reasoning and not answer.strip() and not completion.cut_off:
+            raise Unanswered("the reply is all reasoning and no answer. Check the server's reasoning parser")
+        text = call.before_stop(answer)
+        cut_off = completion.cut_off and text == answer
+        return Reply(
+            self._prompt(call),
+            text,
+            prompt_tokens=completion.prompt_tokens,
+            reply_tokens=completion.reply_tokens,
+            cut_off=cut_off,
+            reasoning=reasoning,
+            cut_off_while_thinking=cut_off and not text.strip() and (completion.thought or bool(to_think)),
+        )
 
-    def _describe(self, error: Exception) -> str:
-        """Some servers echo the key in their errors."""
-        message = str(error).replace(self._key, "[key]") if self._key else str(error)
-        return " ".join(message.split())[:300].rstrip(".")
+    def _complete(self, call: Call) -> tuple[Completion, int]:
+        """The completion, and the tokens that it was given for thinking."""
+        to_think = self.model.thinking_tokens
+        # A server would look for stop strings in the reasoning too.
+        roomy = replace(call, max_tokens=call.max_tokens + to_think, stop=())
+        if self.model.thinking or self._seen_thinking:
+            return self._observed(roomy), to_think
+
+        plain = call if self._seen_plain else replace(call, stop=())
+        first = self._observed(plain)
+        # Short of its budget, it was the server's window that ended the reply, and more room would not help.
+        out_of_budget = first.cut_off and not 0 < first.reply_tokens < call.max_tokens
+        if first.thought and (out_of_budget or plain.stop):
+            return self._observed(roomy), to_think
+        if out_of_budget and not self._seen_plain and (longer := self._if_reasoning(roomy)):
+            return longer, to_think
+        return first, 0
+
+    def _if_reasoning(self, roomy: Call) -> Completion | None:
+        """A cut-off text may be reasoning with no opening tag, which only its end would show. None if it is not."""
+        try:
+            longer = self._observed(roomy)
+            if longer.cut_off and not (self._seen_thinking or self._seen_plain):
+                self._observed(replace(_EASY_QUESTION, max_tokens=roomy.max_tokens))
+        except Unanswered as problem:
+            if problem.status == TOO_LONG:
+                return None
+            raise
+        # While no reply has ended, it counts as reasoning: that fails loudly, where an answer would be misread.
+        return longer if self._seen_thinking or not self._seen_plain else None
+
+    def _observed(self, call: Call) -> Completion:
+        """Sends the call as it is, and notes what the reply shows about the model."""
+        completion = self._client.complete(call)
+        if completion.fault:
+            raise Unanswered(self._client.describe(completion.fault))
+        if completion.thought:
+            self._seen_thinking = True
+            if not self.model.thinking:
+                self._warn(f"cannot be told not to think, so it gets {self.model.thinking_tokens:,} tokens for that.")
+        elif not completion.cut_off:
+            self._seen_plain = True
+        return completion
+
+    def _check_length(self, call: Call, completion: Completion, to_think: int) -> None:
+        """Only the server can count tokens, so a prompt is found too long after it has been answered."""
+        if self.model.max_prompt_tokens and completion.answer and not completion.prompt_tokens:
+            raise MissDiagError(
+                f"{self.model.base_url} gives no token counts, so max_prompt_tokens cannot be kept. Leave it unset."
+            )
+        if error := self.model.overflow(completion.prompt_tokens, call.max_tokens, to_think):
+            raise Unanswered(error, TOO_LONG)
+        if self._truncation.is_doubtful(call, completion) and self._was_cut(call, completion):
+            advice = "Give it a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+            self._warn(f"is served with too small a window, and the server cuts prompts to fit. {advice}.")
+            raise Unanswered(f"the server cut the prompt to fit its window. {advice}", TOO_LONG)
+
+    def _was_cut(self, call: Call, completion: Completion) -> bool:
+        try:
+            probed = self._client.complete(self._truncation.probe(call, completion))
+        except Unanswered as problem:
+            if problem.status == TOO_LONG:
+                return False  # a server that says so does not cut
+            raise
+        return self._truncation.was_cut(completion, probed)
+
+    def _failure(self, call: Call, problem: Unanswered) -> Reply:
+        return Reply(self._prompt(call), status=problem.status, error=str(problem))
+
+    def _prompt(self, call: Call) -> str:
+        messages = self._client.dialect.messages(call)
+        return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in messages)
+
+    def _warn(self, about_model: str) -> None:
+        with self._warning:
+            if about_model not in self._warned:
+                self._warned.add(about_model)
+                notify(f"{self.model.name} {about_model}")

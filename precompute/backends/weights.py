@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -28,6 +29,17 @@ def model_files(name: str, revision: str | None = None) -> tuple[Path, str]:
     return folder, folder.name
 
 
+def files_here(source: str | Path, revision: str) -> Path:
+    """This machine's copy of a model that was resolved, perhaps elsewhere, from a hub name or a folder."""
+    if isinstance(source, str):
+        return _snapshot(source, revision)
+    if not source.is_dir():
+        raise MissDiagError(f"{source}: no such folder on {platform.node()}. Every worker needs it at that path.")
+    if model_files(str(source))[1] != revision:
+        raise MissDiagError(f"{source}: on {platform.node()}, its files are not those that the run began with.")
+    return source
+
+
 def file_hash(path: Path) -> str:
     status = path.stat()
     return _content_hash(path.resolve(), status.st_size, status.st_mtime_ns)
@@ -50,6 +62,11 @@ def _snapshot(name: str, revision: str | None) -> Path:
     try:
         folder = Path(snapshot_download(name, revision=revision, allow_patterns=_WANTED))
     except Exception as error:  # the hub client's errors and its HTTP library's share no base class
+        if _is_refusal(error):
+            raise MissDiagError(
+                f"{name}: the Hugging Face hub refuses access. If the name is right, the model is gated or private: "
+                f"accept its terms at https://huggingface.co/{name}, and log in with `hf auth login` or set HF_TOKEN."
+            ) from error
         raise MissDiagError(
             f"{name}: cannot be fetched from the Hugging Face hub ({first_line(error)}). "
             "Check the name and the connection, or pass a folder that holds the model."
@@ -57,6 +74,13 @@ def _snapshot(name: str, revision: str | None) -> Path:
     if not _is_whole(folder):
         raise MissDiagError(f"{name}: the hub has no safetensors weights for it. Download it, and pass its folder.")
     return folder
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """The hub's client may wrap a 401 or 403 in an error about the connection."""
+    if error is None:
+        return False
+    return getattr(getattr(error, "response", None), "status_code", None) in (401, 403) or _is_refusal(error.__cause__)
 
 
 def _is_whole(folder: Path) -> bool:
@@ -76,11 +100,19 @@ def has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
-def device_named(device: str, owner: str = "") -> str:
-    """`auto` is the GPU where there is one. `owner` names whose setting it is, for the message."""
-    if device == "cuda" and not has_cuda():
-        raise MissDiagError(f"{owner and f'{owner}: '}device is cuda, but PyTorch finds no GPU here.")
-    return device if device != "auto" else "cuda" if has_cuda() else "cpu"
+def device_named(device: str, owner: str = "", has_gpu: bool | None = None) -> str:
+    """`auto` is the GPU where there is one. `owner` names whose setting it is, for the message.
+
+    `has_gpu` says whether the place where the work will run has a GPU. By default this machine is asked.
+    """
+    if device == "cpu":
+        return device
+    if has_cuda() if has_gpu is None else has_gpu:
+        return "cuda"
+    if device == "cuda":
+        lack = "PyTorch finds no GPU here" if has_gpu is None else "the workers have no GPU"
+        raise MissDiagError(f"{owner and f'{owner}: '}device is cuda, but {lack}.")
+    return "cpu"
 
 
 def cache_folder() -> Path:

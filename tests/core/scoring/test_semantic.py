@@ -86,8 +86,9 @@ def test_the_oracle_and_the_evidence_follow_the_alignment():
 
 def test_context_does_not_bring_back_an_answer_that_was_found_by_value():
     def added(row):
-        instance = build_instance(row, context=2, background=Background([("Ferry", "seats", "42.0")], {}))
-        return len(instance.context)
+        background = Background({"Ferry"})
+        background.add([("Ferry", "seats", "42.0")], {})
+        return len(build_instance(row, context=2, background=background).context)
 
     assert (added(ferry(["42"], "+42")), added(ferry(["42"], "42"))) == (0, 1)
 
