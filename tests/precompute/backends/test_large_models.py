@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from missdiag_core.errors import MissDiagError
 from precompute.backends import ctranslate2, padded, prefix_tree, weights
 from precompute.backends.base import Call
+from precompute.backends.local import Job
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from precompute.backends.sizes import parameter_count
 from tests.support.models import loaded, resolved, template, tiny_model
@@ -102,6 +103,15 @@ def test_masks_and_logits_are_bounded_and_results_stay(tmp_path, monkeypatch, sh
     assert_alike(backend(CALLS), expected)
     assert max(inputs["attention_mask"].numel() for inputs, _ in passes if "attention_mask" in inputs) <= 2000
     assert max(logits.shape[0] * logits.shape[1] for _, logits in passes) <= 8
+
+
+@pytest.mark.parametrize("split", [prefix_tree.batches, padded.batches])
+def test_long_replies_make_smaller_batches(split):
+    def largest(max_tokens):
+        jobs = [Job(Call("", ("",), max_tokens), [number], []) for number in range(256)]
+        return max(map(len, split(jobs, 8192)))
+
+    assert (largest(256), largest(4096)) == (256, 32)
 
 
 def test_cudnn_attention_is_never_chosen(tmp_path):
