@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from missdiag_core.protocol.gold import Gold
+from missdiag_core.protocol.gold import Alignment, Gold
 from missdiag_core.protocol.graph import Adjacency, Edge, adjacency_of, distances, nodes_of
 from missdiag_core.protocol.hashing import digest
 
@@ -59,6 +59,11 @@ class Instance:
         return Gold(self.answers, self.aliases, {node: self.labels[node] for node in self.nodes if node in self.labels})
 
     @cached_property
+    def alignment(self) -> Alignment:
+        """Which gold answers each of `answer_nodes` stands for."""
+        return Alignment(self.gold, self.answer_nodes)
+
+    @cached_property
     def adjacency(self) -> Adjacency:
         return adjacency_of(self.edges)
 
@@ -90,14 +95,18 @@ class Instance:
 
     @cached_property
     def row_digest(self) -> str:
-        """As `digest`, but of the row alone: blind to which context edges it was given."""
+        """As `digest`, but of the row alone: blind to the context edges and gold nodes that it was given."""
         support = tuple(edge for position, edge in enumerate(self.edges) if position not in self.context)
         terms = {*self.sources, *(term for edge in support for term in edge)}
         labels = {term: label for term, label in self.labels.items() if term in terms}
-        return replace(self, edges=support, context=frozenset(), labels=labels).digest
+        return replace(self, edges=support, context=frozenset(), labels=labels, answer_nodes=()).digest
 
     @cached_property
     def digest(self) -> str:
         """A fingerprint of everything, by which a changed row is noticed."""
         gold = sorted(self.answers), {answer: sorted(names) for answer, names in self.aliases.items()}
-        return digest(self.input_digest, gold, sorted(self.context), self.group, dict(self.metadata))
+        parts: list[object] = [self.input_digest, gold, sorted(self.context), self.group, dict(self.metadata)]
+        # Nodes found by value decide what is removed, so a row that was stored without them counts as changed.
+        if by_value := [node for node in self.answer_nodes if not self.gold.named_by(node)]:
+            parts.append(by_value)
+        return digest(*parts)

@@ -35,7 +35,7 @@ class Oracle(Lookup[Settings]):
     def look_up(self, request: Request) -> Answer:
         instance = request.instance
         nodes = gold_with_an_edge(instance, frozenset(request.removed))
-        named = sorted({index for node in nodes for index in instance.gold.named_by(node)})
+        named = sorted({index for node in nodes for index in instance.alignment.answers_at(node)})
         return Answer([instance.gold.answers[index] for index in named])
 
 
