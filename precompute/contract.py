@@ -9,9 +9,11 @@ from missdiag_core.answers import Answer
 from missdiag_core.protocol.conditions import retained_edges
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.scoring.replies import READER_VERSION
 from missdiag_core.settings import Settings
 
 Chosen = TypeVar("Chosen", bound=Settings)
+Returned = Answer | Sequence[str] | str | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,19 @@ def system_input(instance: Instance, removed: Sequence[int] = (), with_nodes: bo
     return SystemInput(instance.question, instance.sources, edges, labels, nodes)
 
 
+def unread(text: str) -> Answer:
+    """An answer that is only a reply so far. The engine reads it, with the names of the complete graph."""
+    return Answer([], text=text, reader_version=READER_VERSION)
+
+
 class Configured(ABC, Generic[Chosen]):
     """Anything that `--system` can name. Making one is cheap: weights load when they are first needed."""
 
     settings_type: ClassVar[type[Settings]] = Settings
     revision: ClassVar[int] = 1
     """Raise it when a change of code or prompts changes answers, so that old and new ones are not pooled."""
+    has_gpu: bool | None = None
+    """Whether the workers have a GPU, where they are on other machines. It is set before the system is used."""
 
     def __init__(self, argument: str, settings: Chosen) -> None:
         self.argument, self.settings = argument, settings
@@ -90,8 +99,8 @@ class System(Configured[Chosen]):
     uses_gpu = False
 
     @abstractmethod
-    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Answer | Sequence[str]]:
-        """For each input, its answers, best first."""
+    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Returned]:
+        """For each input: its answers, best first; or a reply to be read; or a dict with `answers`, `text` or both."""
 
 
 class Lookup(Configured[Chosen]):
@@ -104,5 +113,5 @@ class Lookup(Configured[Chosen]):
     def look_up(self, request: Request) -> Answer:
         """The answer for one graph."""
 
-    def check(self, condition_ids: Sequence[str], stored: Mapping[str, Sequence[str]]) -> None:
+    def check(self, condition_ids: Sequence[str], stored: Mapping[str, Answer]) -> None:
         """A chance to object before anything is written, given the run's conditions and the answers stored."""

@@ -63,7 +63,7 @@ def run(
     names, scored = [spec.name for spec in sweep.specs], [metric.name for metric in sweep.scorer.metrics]
     print_profile(path, sweep.dataset.name, names, scored, sweep.dataset.severities)
     if failed:
-        again = f"To retry, run: {_resuming_command(fresh)}" if fresh else "Run the same command again to retry."
+        again = f"To retry, run: {_resuming_command(fresh)}" if fresh else "The next run tries them again."
         raise MissDiagError(f"{count(failed, 'condition')} failed and went unscored. {again}")
     notify(f"Browse the results with: missdiag dashboard {shlex.quote(combined.db)}")
 

@@ -12,7 +12,11 @@ _NODES_LISTED = 10
 
 def show_trace(case: Case, system: str, operator: str) -> None:
     trace = case.trace(system, operator)
-    if trace is None:
+    answer = case.answers.get((system, operator))
+    if trace is None and answer and answer.text is not None:
+        say("Raw reply:", tone="note")
+        st.code(answer.text, language=None, wrap_lines=True)
+    elif trace is None:
         say("No prompt or trace is stored for this graph.", tone="note")
     elif trace.steps:
         _show_steps(case, trace)
@@ -36,6 +40,9 @@ def _show_steps(case: Case, trace: Trace) -> None:
         with st.expander("Prompt and reply", expanded=len(trace.steps) == 1):
             for exchange in filter(None, map(exchanges.get, step.calls)):
                 st.code(exchange.prompt, language=None, wrap_lines=True)
+                if exchange.reasoning:
+                    say("Reasoning, which is never read for answers:", tone="note")
+                    st.code(exchange.reasoning, language=None, wrap_lines=True)
                 if exchange.scores:
                     scores = ", ".join(f"{score:.2f}" for score in exchange.scores)
                     say(f"The options were ranked, with the log-likelihoods {scores}.", tone="note")

@@ -120,6 +120,13 @@ def answer_row(key: AnswerKey, answer: Answer) -> AnswerRow:
     return AnswerRow(*key, answer.answers, answer.text, answer.truncated, answer.reading, answer.reader_version)
 
 
+def answer_of(row: AnswerRow) -> Answer:
+    """Without its trace."""
+    return Answer(
+        row.answers, text=row.text, truncated=row.truncated, reading=row.reading, reader_version=row.reader_version
+    )
+
+
 def trace_row(key: AnswerKey, trace: Trace) -> TraceRow:
     return TraceRow(
         *key,

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -27,7 +28,9 @@ CONFIG: dict[str, str | bool | int | float | list[str]] = {
 ONE_AT_A_TIME = threading.RLock()
 _RETRY_SECONDS = 0.02
 _SPARE_BYTES = 4_000_000
-_HELD = ("Could not set lock", "used by another process", "different configuration")
+# DuckDB's own words. On Windows the cause comes from the system, in the user's language, so only the start is matched.
+_HELD = ("Could not set lock", "File is already open in", "different configuration")
+_HELD_ON_WINDOWS = "Cannot open file"
 
 Opened = TypeVar("Opened")
 FileState = tuple[tuple[int, int, int], ...]
@@ -99,7 +102,8 @@ def when_free(path: Path, attempt: Callable[[], Opened], patience: float) -> Ope
         try:
             return attempt()
         except duckdb.Error as error:
-            if not any(sign in str(error) for sign in _HELD):
+            signs = (*_HELD, _HELD_ON_WINDOWS) if sys.platform == "win32" and path.exists() else _HELD
+            if not any(sign in str(error) for sign in signs):
                 raise
             if time.monotonic() >= deadline:
                 raise Busy(f"{path}: another connection keeps this file open. Close it and try again.") from error

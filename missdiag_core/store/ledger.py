@@ -116,14 +116,13 @@ class Ledger:
         self.writer.delete("answers", AnswerKey._fields, rows)
         self.writer.add("answers", rows)
 
-    def withdraw_answers(self, rows: Sequence[AnswerRow], error: str) -> None:
+    def withdraw_answers(self, system: str, rows: Sequence[AnswerRow], error: str) -> None:
         """Turn answers into the failures that they were: replies cut off before any answer."""
         for table in ("answers", "traces"):
             self.writer.delete(table, AnswerKey._fields, rows)
-        keys = {codecs.key_of(row) for row in rows}
-        for system in {row.system for row in rows}:
-            affected = [row for row in self.outcomes(system) if codecs.key_of(row) in keys]
-            self.add_outcomes([row._replace(status=CUT_OFF, error=error) for row in affected], replacing=affected)
+        keys = set(map(codecs.key_of, rows))
+        affected = [row for row in self.outcomes(system) if codecs.key_of(row) in keys]
+        self.add_outcomes([row._replace(status=CUT_OFF, error=error) for row in affected], replacing=affected)
 
     # Scores
 

@@ -32,6 +32,7 @@ class Exchange:
     cut_off: bool
     scores: Sequence[float]
     """For a ranking: the log-likelihood of each option."""
+    reasoning: str
 
 
 class Progress(NamedTuple):
@@ -120,7 +121,9 @@ class Reader:
         exchanges = {}
         for row in self.select("calls", "WHERE call_key IN (SELECT unnest(?::VARCHAR[]))", list(keys)):
             reply = json.loads(row.reply)
-            exchanges[row.call_key] = Exchange(row.prompt, reply["text"], reply["cut_off"], reply["scores"])
+            exchanges[row.call_key] = Exchange(
+                row.prompt, reply["text"], reply["cut_off"], reply["scores"], reply.get("reasoning", "")
+            )
         return exchanges
 
     def unfinished(self) -> list[Progress]:

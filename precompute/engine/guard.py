@@ -1,15 +1,16 @@
 """Calling a system that may raise or return anything, and making answers of what it returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from missdiag_core.answers import ABSTAINED, ANSWERED, FAILED, OK, Answer
+from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, FAILED, OK, Answer
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import text_of
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.protocol.instance import Instance
-from precompute.contract import System, SystemInput
+from missdiag_core.scoring.replies import ReplyReader
+from precompute.contract import System, SystemInput, unread
 
 
 def answer_guarded(system: System[Any], inputs: Sequence[SystemInput]) -> list[Answer]:
@@ -29,20 +30,39 @@ def answer_guarded(system: System[Any], inputs: Sequence[SystemInput]) -> list[A
 
 
 def with_reading(answer: Answer, instance: Instance) -> Answer:
-    """`answer` with its `reading` set."""
+    """`answer` with its `reading` set, and with its answers if it is a reply that has yet to be read."""
     if answer.status != OK or answer.reading:
         return answer
-    return replace(answer, reading=ANSWERED if answer.answers else ABSTAINED)
+    if answer.reader_version is None:
+        return replace(answer, reading=ANSWERED if answer.answers else ABSTAINED)
+    reading = ReplyReader.of(instance).read(answer.text or "")
+    if reading.state == CUT_OFF:
+        error = "the reply ends inside its reasoning, before any answer: raise the model's own limit on tokens"
+        return Answer([], status=CUT_OFF, error=error)
+    return replace(answer, answers=reading.answers, reading=reading.state)
 
 
 def _checked(result: Any) -> Answer:
-    answer = result if isinstance(result, Answer) else Answer(result)
-    names: Any = [answer.answers] if isinstance(answer.answers, str) else answer.answers
-    if not isinstance(names, Iterable) or isinstance(names, dict | bytes):
-        raise TypeError(f"expected a list of answers, not {type(names).__name__}")
     try:
-        texts = [text_of(name, "an answer") for name in names]
+        if isinstance(result, Answer):
+            return replace(result, answers=_names(result.answers))
+        if isinstance(result, str):
+            result = {"text": result}
+        if not isinstance(result, Mapping):
+            return Answer(_names(result))
+        names, text = result.get("answers"), result.get("text")
+        if names is None and text is None:
+            raise TypeError("a dict that a system returns needs `answers` or `text`")
+        text = None if text is None else text_of(text, "the text")
+        return unread(text or "") if names is None else Answer(_names(names), text=text)
     except BadRow as problem:
         raise TypeError(str(problem)) from None
+
+
+def _names(given: Any) -> list[str]:
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, Iterable) or isinstance(names, Mapping | bytes):
+        raise TypeError(f"expected a list of answers, a reply's text or a dict, not {type(names).__name__}")
+    texts = [text_of(name, "an answer") for name in names]
     # A set's order differs from process to process, and Hits@1 would with it.
-    return replace(answer, answers=sorted(texts) if isinstance(names, set | frozenset) else texts)
+    return sorted(texts) if isinstance(names, set | frozenset) else texts

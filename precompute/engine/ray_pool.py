@@ -32,6 +32,12 @@ def connect(address: str | None) -> None:
         raise MissDiagError(f"Ray cannot be started or reached: {first_line(error)}") from error
 
 
+def count_gpus(address: str) -> float:
+    """How many GPUs the cluster at `address` has."""
+    connect(address)
+    return ray.cluster_resources().get("GPU", 0)
+
+
 class _Worker:
     def __init__(self, factory: Factory) -> None:
         self._factory = factory

@@ -54,9 +54,10 @@ class Scheduler(Generic[Key]):
                 self._deliver(call_key, reply)
                 self._failures = self._failures + 1 if reply.status == FAILED else 0
             yield self._take_finished()
-            if self._failures >= _FAILURES_IN_A_ROW:
+            # A server may be down. A local model fails only on the prompts that do not fit in its memory.
+            if self._model.base_url and self._failures >= _FAILURES_IN_A_ROW:
                 raise MissDiagError(
-                    f"{self._model.base_url or self._model.name}: {self._failures} calls in a row failed "
+                    f"{self._model.base_url}: {self._failures} calls in a row failed "
                     f"({replies[-1].error}). Finished work is stored; run the same command again to resume."
                 )
 

@@ -46,7 +46,7 @@ class Pipeline(Configured[Chosen]):
 
     @cached_property
     def model(self) -> ModelInfo:
-        return resolve_model(self.argument, self.settings)
+        return resolve_model(self.argument, self.settings, self.has_gpu)
 
     @cached_property
     def style(self) -> Style:
@@ -97,7 +97,7 @@ class Pipeline(Configured[Chosen]):
 
     def _too_few_tokens(self, cut: CutOff) -> str:
         if cut.reply.cut_off_while_thinking:
-            budget = getattr(self.settings, "thinking_tokens", None)
+            budget = self.settings.thinking_tokens
             return f"the reply to {cut.step.name!r} was cut off while thinking: raise thinking_tokens (now {budget})"
         budget = self.style.max_tokens
         return f"the reply to {cut.step.name!r} was cut off before anything usable: raise max_tokens (now {budget})"

@@ -22,8 +22,9 @@ START_AGAIN = (
 
 
 class Entrant:
-    def __init__(self, spec: SystemSpec) -> None:
+    def __init__(self, spec: SystemSpec, has_gpu: bool | None) -> None:
         self.spec, self.name, self.system = spec, spec.name, spec.build()
+        self.system.has_gpu = has_gpu
         self._opaque: str | None = None
         self._fingerprint = self._take_fingerprint()
         self.identity = {"kind": spec.kind, "code_revision": self.system.revision} | self.system.identity()

@@ -72,7 +72,8 @@ def make_scorer(metrics: Sequence[str], judge_name: str | None, defaults: Mappin
     judge: Judge | None = None
     if judge_name and judge_name not in ("encoder", ENCODER):
         applicable = {key: value for key, value in defaults.items() if key in ModelSettings.model_fields}
-        judge = LanguageModelJudge(judge_name, ModelSettings.parse(applicable, "The judge"))
+        # Whether the systems think is no matter for the judge, which gives one word.
+        judge = LanguageModelJudge(judge_name, ModelSettings.parse(applicable | {"thinking": False}, "The judge"))
     elif any(metric.semantic for metric in chosen):
         try:
             judge = EncoderJudge()

@@ -3,28 +3,47 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
+from missdiag_core.answers import CUT_OFF
 from missdiag_core.notices import notify
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.scoring.replies import READER_VERSION, ReplyReader
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store.codecs import key_of
 from missdiag_core.store.ledger import Ledger
-from missdiag_core.store.rows import AnswerRow
+from missdiag_core.store.queries import Queries
+from missdiag_core.store.rows import AnswerKey, AnswerRow
 
 _INSTANCES_AT_ONCE = 100
 
 
 def rescore(ledger: Ledger, scorer: Scorer) -> int:
-    """Replace the data set's scores under the scorer's metrics, all in one commit. Returns how many answers it has."""
+    """Read stale replies again, and replace the data set's scores under the scorer's metrics, all in one commit.
+
+    Returns how many answers were scored.
+    """
     if scorer.matcher:
         ledger.set_judge(scorer.matcher.judge.settings)
-    answers = 0
+    left_out = Queries(ledger.reader, ledger.dataset).metrics() - {metric.name for metric in scorer.metrics}
+    scored = 0
     for system in ledger.systems():
-        rows = ledger.answers(system)
-        _replace_scores(ledger, system, scorer, rows)
-        answers += len(rows)
+        answers = ledger.answers(system)
+        if any(map(is_stale, answers)):
+            if left_out:
+                # The scores that stay would then be those of other answers.
+                names = ", ".join(sorted(left_out))
+                notify(f"{system}: its replies are read again only by a rescore that covers {names} too.")
+            else:
+                answers = _read_again(ledger, system, answers)
+        _replace_scores(ledger, system, scorer, answers)
+        scored += len(answers)
     ledger.writer.commit()
-    return answers
+    return scored
+
+
+def is_stale(answer: AnswerRow) -> bool:
+    """Whether it is the reading of a stored reply by another version of the reader."""
+    return answer.reader_version not in (None, READER_VERSION)
 
 
 def catch_up(ledger: Ledger, system: str, scorer: Scorer) -> None:
@@ -38,6 +57,28 @@ def catch_up(ledger: Ledger, system: str, scorer: Scorer) -> None:
         else:
             _add_scores(ledger, alone, ledger.answers(system, without=metric.name))
     ledger.writer.commit()
+
+
+def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow]) -> list[AnswerRow]:
+    """Queue the new readings. Returns the answers as they then are, less those that turn out to be failures."""
+    renewed: dict[AnswerKey, AnswerRow] = {}
+    cut_off, changed = [], 0
+    for instance, rows in _by_instance(ledger, list(filter(is_stale, answers))):
+        reader = ReplyReader.of(instance)
+        for row in rows:
+            reading = reader.read(row.text or "", row.truncated)
+            if reading.state == CUT_OFF:
+                cut_off.append(row)
+                continue
+            changed += reading.answers != row.answers
+            renewed[key_of(row)] = row._replace(
+                answers=reading.answers, reading=reading.state, reader_version=READER_VERSION
+            )
+    ledger.replace_answers(list(renewed.values()))
+    ledger.withdraw_answers(system, cut_off, "the reply was cut off before any answer: raise max_tokens")
+    failures = f" {len(cut_off):,} more were cut off before any answer, and now count as failures." if cut_off else ""
+    notify(f"{system}: read its stored replies again, which changed {changed:,} of {len(renewed):,} answers.{failures}")
+    return [renewed.get(key_of(row), row) for row in answers if not is_stale(row) or key_of(row) in renewed]
 
 
 def _replace_scores(ledger: Ledger, system: str, scorer: Scorer, answers: Sequence[AnswerRow]) -> None:

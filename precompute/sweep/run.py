@@ -40,7 +40,8 @@ class Sweep:
         for name, uses in Counter(spec.name for spec in self.specs).items():
             if uses > 1:
                 raise MissDiagError(f"Two systems are named {name!r}. Tell them apart with NAME=KIND:ARG.")
-        self._entrants = [Entrant(spec) for spec in self.specs]
+        has_gpu = self.workers.has_gpu()
+        self._entrants = [Entrant(spec, has_gpu) for spec in self.specs]
 
     def run(self, path: Path) -> int:
         """Fill the results file at `path`. Returns how many conditions failed; the next run tries those again."""

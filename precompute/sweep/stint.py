@@ -3,28 +3,32 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Any
 
-from missdiag_core.answers import FAILURES, TOO_LONG
+from missdiag_core.answers import CUT_OFF, FAILED, TOO_LONG, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import RULES_VERSION
-from missdiag_core.store.codecs import key_of
+from missdiag_core.store.codecs import answer_of, key_of
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import SystemRow
 from missdiag_core.versions import versions
 from precompute.contract import Lookup
 from precompute.engine.engine import Engine
-from precompute.sweep.entrant import Entrant
+from precompute.llm.pipeline import Pipeline
+from precompute.sweep.entrant import START_AGAIN, Entrant
 from precompute.sweep.plan import Backlog, Plan, Work
 from precompute.sweep.progress import progress_bar
 from precompute.sweep.record import Recorder
-from precompute.sweep.rescore import catch_up
+from precompute.sweep.rescore import catch_up, is_stale
 
 
 class Stint:
     def __init__(self, entrant: Entrant, ledger: Ledger, plan: Plan) -> None:
         self.entrant, self.ledger, self._plan = entrant, ledger, plan
+        self._holds_unread_text = False
+        """Whether it has answers from format 1, which took a reply's whole text for one name."""
 
     def backlog(self) -> Backlog:
         """As the file stands now."""
@@ -32,12 +36,19 @@ class Stint:
 
     def check(self) -> None:
         """Refuse a system that is not the one whose answers are stored. One with no answers yet may still change."""
-        name, system, backlog = self.entrant.name, self.entrant.system, self.backlog()
-        if backlog.done:
-            self.entrant.require_own(self.ledger.systems()[name], self.ledger.writer.path)
+        name, system, path = self.entrant.name, self.entrant.system, self.ledger.writer.path
+        answers = {key_of(row): row for row in self.ledger.answers(name)}
+        if answers:
+            self.entrant.require_own(self.ledger.systems()[name], path)
+        if any(is_stale(row) for row in answers.values()):
+            raise MissDiagError(
+                f"{path}: the replies of {name!r} were read by another version of the reader. Read them again with "
+                "`missdiag rescore`, which asks no system, and then resume."
+            )
+        self._holds_unread_text = not isinstance(system, Lookup) and any(not row.reading for row in answers.values())
         if isinstance(system, Lookup):
-            ids, answers = self._plan.condition_ids, {key_of(row): row for row in self.ledger.answers(name)}
-            stored = {ids[slot]: answers[key_of(row)].answers for slot, row in backlog.done.items() if slot in ids}
+            ids, done = self._plan.condition_ids, self.backlog().done
+            stored = {ids[slot]: answer_of(answers[key_of(row)]) for slot, row in done.items() if slot in ids}
             system.check(list(ids.values()), stored)
 
     def register(self) -> None:
@@ -75,11 +86,14 @@ class Stint:
             notify(f"{entrant.name}: {total - backlog.remaining:,} of {total:,} conditions are already stored.")
         if not backlog.remaining:
             return 0
+        if isinstance(entrant.system, Pipeline):
+            notify(f"{entrant.name}: {_how_it_runs(entrant.system)}")
         recorder = Recorder(self.ledger, scorer, backlog)
         try:
             with progress_bar(entrant.name, backlog.remaining, quiet) as advance:
                 unanswered = self._unanswered(backlog, recorder, advance)
                 for finished in engine.answer(entrant.system, unanswered, self.ledger, entrant.spec.build):
+                    self._refuse_two_readings(finished)
                     advance(sum(len(work.conditions) for work, _ in finished))
                     recorder.add(finished)
         except BaseException:
@@ -99,6 +113,13 @@ class Stint:
             else:
                 yield work
 
+    def _refuse_two_readings(self, finished: list[tuple[Work, Answer]]) -> None:
+        if self._holds_unread_text and any(answer.reader_version is not None for _, answer in finished):
+            raise MissDiagError(
+                f"{self.ledger.writer.path}: the system {self.entrant.name!r} returns text, which is now read as a "
+                f"reply, while its stored answers took the whole text for one name. {START_AGAIN}"
+            )
+
     def _report_trouble(self) -> int:
         name = self.entrant.name
         outcomes = [row for slot, row in self.backlog().outcomes.items() if slot in self._plan.condition_ids]
@@ -107,6 +128,19 @@ class Stint:
             notify(
                 f"{name}: {count(len(too_long), 'instance')} too long for the model, and left out whole ({example})."
             )
-        if failed := [row.error for row in outcomes if row.status in FAILURES]:
-            notify(f"{name}: {count(len(failed), 'condition')} failed and not scored. The first: {failed[0]}")
-        return len(failed)
+        if failed := [row for row in outcomes if row.status == FAILED]:
+            notify(f"{name}: {count(len(failed), 'condition')} failed and not scored. The first: {failed[0].error}")
+        if cut_off := [row for row in outcomes if row.status == CUT_OFF]:
+            how = "with --set KEY=VALUE or in the config, " if isinstance(self.entrant.system, Pipeline) else ""
+            notify(
+                f"{name}: {count(len(cut_off), 'condition')} failed and not scored, because {cut_off[0].error}. Do "
+                f"that {how}and run again with --fresh, since answers under two budgets are never pooled."
+            )
+        return len(failed) + len(cut_off)
+
+
+def _how_it_runs(system: Pipeline[Any]) -> str:
+    model, style = system.model, system.style
+    place = f"at {model.base_url}" if model.base_url else f"on {model.device} ({model.backend}, {model.dtype})"
+    thinking = f", and {model.thinking_tokens:,} more for thinking" if model.thinking else ""
+    return f"{model.name} {place}, in {style.mode} mode, with {style.max_tokens:,} tokens a reply{thinking}."

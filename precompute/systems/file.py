@@ -11,7 +11,7 @@ from missdiag_core.datasets.terms import names_of, text_of
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.settings import Settings
-from precompute.contract import Lookup, Request
+from precompute.contract import Lookup, Request, unread
 
 
 class PredictionFile(Lookup[Settings]):
@@ -19,7 +19,7 @@ class PredictionFile(Lookup[Settings]):
 
     def __init__(self, argument: str, settings: Settings) -> None:
         super().__init__(argument, settings)
-        self._predictions: dict[str, list[str]] = {}
+        self._predictions: dict[str, Answer] = {}
         self._repeated: list[str] = []
         if not (found := read_records(Path(argument), lambda names: "condition_id" in names)):
             raise MissDiagError(f'{argument}: expected JSON Lines of {{"condition_id": ..., "answers": [...]}}.')
@@ -32,26 +32,22 @@ class PredictionFile(Lookup[Settings]):
                 raise MissDiagError(f"{argument}, {record.place}: {problem}.") from None
 
     def _add(self, fields: Mapping[str, Any]) -> None:
-        for name in ("condition_id", "answers"):
-            if fields.get(name) is None:
-                raise BadRow(f"the field {name!r} is missing (for no answer, write an empty list)")
-        identifier, answers = (
-            text_of(fields["condition_id"], "condition_id"),
-            names_of(fields["answers"], "the answers"),
-        )
+        if fields.get("condition_id") is None:
+            raise BadRow("the field 'condition_id' is missing")
+        identifier, answer = text_of(fields["condition_id"], "condition_id"), _answer_in(fields)
         if identifier in self._predictions:
-            if self._predictions[identifier] != answers:
+            if self._predictions[identifier] != answer:
                 raise BadRow(f"the condition id {identifier!r} is repeated, with other answers")
             self._repeated.append(identifier)
-        self._predictions[identifier] = answers
+        self._predictions[identifier] = answer
 
     def identity(self) -> dict[str, Any]:
         """Empty, so that a file may grow between runs. `check` guards the answers already stored."""
         return {}
 
-    def check(self, condition_ids: Sequence[str], stored: Mapping[str, Sequence[str]]) -> None:
-        for identifier, answers in stored.items():
-            if self._predictions.get(identifier, answers) != answers:
+    def check(self, condition_ids: Sequence[str], stored: Mapping[str, Answer]) -> None:
+        for identifier, answer in stored.items():
+            if identifier in self._predictions and not _agree(self._predictions[identifier], answer):
                 raise MissDiagError(
                     f"{self.argument}: the answers for {identifier!r} differ from those stored under this name. "
                     "Give the new predictions another name (--system NAME=file:...), or replace the old with --fresh."
@@ -73,7 +69,21 @@ class PredictionFile(Lookup[Settings]):
                 )
 
     def look_up(self, request: Request) -> Answer:
-        answers = self._predictions.get(request.condition_id or "")
-        return (
-            Answer([], status=FAILED, error="missing from the prediction file") if answers is None else Answer(answers)
-        )
+        missing = Answer([], status=FAILED, error="missing from the prediction file")
+        return self._predictions.get(request.condition_id or "", missing)
+
+
+def _answer_in(fields: Mapping[str, Any]) -> Answer:
+    names, text = fields.get("answers"), fields.get("text")
+    text = None if text is None else text_of(text, "the text")
+    # A table with both columns has a blank cell where a row gives only its text.
+    if text is not None and (names is None or (names == "" and text)):
+        return unread(text)
+    if names is None:
+        raise BadRow("the field 'answers' is missing, and so is 'text' (for no answer, write an empty list)")
+    return Answer(names_of(names, "the answers"), text=text or None)
+
+
+def _agree(given: Answer, stored: Answer) -> bool:
+    is_reply = given.reader_version is not None
+    return given.text == stored.text if is_reply else given.answers == stored.answers

@@ -8,11 +8,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from missdiag_core.answers import Answer
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.settings import Settings
-from precompute.contract import System, SystemInput
+from precompute.contract import Returned, System, SystemInput
 
 
 class PythonSystem(System[Settings]):
@@ -45,7 +44,7 @@ class PythonSystem(System[Settings]):
         # The module that names it may only wrap or set up code that is defined elsewhere.
         return code | ({"module": self._module} if self._module != self._code else {}) | own
 
-    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Answer | Sequence[str]]:
+    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Returned]:
         if self._batched:
             return self._target.answer_batch(inputs)
         return [self._target(task.question, task.sources, task.triples) for task in inputs]

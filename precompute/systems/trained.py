@@ -34,8 +34,15 @@ class Trained(System[TrainedSettings]):
     def __init__(self, argument: str, settings: TrainedSettings) -> None:
         super().__init__(argument, settings)
         self._checkpoint = Checkpoint.open(Path(argument).expanduser(), self.kind)
-        self._device = device_named(settings.device)
-        self.wants_nodes, self.uses_gpu = settings.keep_orphans, self._device == "cuda"
+        self.wants_nodes = settings.keep_orphans
+
+    @cached_property
+    def _device(self) -> str:
+        return device_named(self.settings.device, self.argument, self.has_gpu)
+
+    @property
+    def uses_gpu(self) -> bool:  # type: ignore[override]
+        return self._device == "cuda"
 
     def identity(self) -> dict[str, object]:
         saved = self._checkpoint

@@ -18,7 +18,7 @@ def test_run_ends_with_the_profile_and_keeps_messages_off_standard_output(db):
     assert done.stdout.startswith("atlas:dev: Δ in points of exact F1 at α = 0.3")
     assert ["best", "20", "100.0"] in [line.split()[:3] for line in done.stdout.splitlines()]
     assert "missdiag dashboard" in done.stderr
-    assert query(db, "SELECT count(DISTINCT metric) FROM results") == [(6,)]
+    assert query(db, "SELECT count(DISTINCT metric) FROM results") == [(7,)]
 
 
 def test_profile_json_has_the_promised_fields(swept):

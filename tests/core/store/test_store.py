@@ -1,9 +1,11 @@
 import shutil
+from types import SimpleNamespace
 
 import duckdb
 import pytest
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.store import connection
 from missdiag_core.store.codecs import pack_instance, unpack_instance
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.writer import Writer
@@ -13,8 +15,8 @@ from tests.support.studies import sweep, view_of
 
 def altered(sql):
     def alter(path):
-        with duckdb.connect(path) as connection:
-            connection.execute(sql)
+        with duckdb.connect(path) as database:
+            database.execute(sql)
 
     return alter
 
@@ -57,3 +59,17 @@ def test_a_second_writer_is_refused(db):
 def test_an_instance_survives_packing():
     instance = instance_of(labels={"Danube": "Donau"}, aliases={"Danube": ("Duna",)}, group="g", metadata={"a": "1"})
     assert unpack_instance(pack_instance(instance)) == instance
+
+
+def test_a_lock_on_windows_is_waited_for_in_any_language(swept, monkeypatch):
+    errors = [duckdb.IOException('IO Error: Cannot open file "r.duckdb": Der Prozess kann nicht zugreifen.')] * 2
+
+    def attempt():
+        if errors:
+            raise errors.pop()
+        return "open"
+
+    with pytest.raises(duckdb.IOException):
+        connection.when_free(swept, attempt, patience=5)
+    monkeypatch.setattr(connection, "sys", SimpleNamespace(platform="win32"))
+    assert connection.when_free(swept, attempt, patience=5) == "open"

@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import fields
 
 import pytest
@@ -61,17 +62,17 @@ def test_what_would_be_pooled_is_refused(db, data):
     assert all_results(db) == before
 
 
-def test_an_exception_fails_one_condition_which_is_retried_and_never_scored(db, data):
-    broken = True
+def test_an_exception_fails_one_condition_which_is_retried_and_never_scored(db, data, monkeypatch):
+    monkeypatch.setenv("BROKEN", "yes")
 
     class Fussy:
         def answer_batch(self, inputs):
-            return [["Danube"] if len(task.edges) > 3 or not broken else 1 / 0 for task in inputs]
+            return [["Danube"] if len(task.edges) > 3 or "BROKEN" not in os.environ else 1 / 0 for task in inputs]
 
     failed = sweep(db, data, [("fussy", Fussy())])
     assert 0 < failed < 39
     assert query(db, "SELECT count(*), min(score) FROM outcomes NATURAL JOIN scores") == [(39 - failed, 1)]
-    broken = False
+    monkeypatch.delenv("BROKEN")
     assert sweep(db, data, [("fussy", Fussy())]) == 0
     assert query(db, "SELECT count(*), min(status) FROM predictions") == [(39, "ok")]
 
