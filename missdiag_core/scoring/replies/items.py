@@ -9,10 +9,13 @@ from missdiag_core.scoring.replies.names import Names
 BULLET = re.compile(r"\s*(?:[-*+•·–—]\s+|\(?\d{1,3}[.)]\s+|\d{1,3}、|[•·]|\(?[a-h]\)\s+)")
 _BARS = re.compile(r"([|｜\t]|;|；)")
 _COMMAS = re.compile(r"(,\s+(?:and\s+|or\s+)?|\s(?:and|or|as well as|&)\s|[、，]|和|,(?=[^\W\d]))")
+# The last group that matches is what is wrapped.
 _WRAPPED = re.compile(
-    r"(\*{1,3}|_{2}|`{1,3}|\${1,2})(?P<a>(?:(?!\1).)+)\1|_(?P<b>[^_]+)_|\[(?P<c>[^\[\]]+)\](?:\([^()]*\))?"
-    r"|\{(?P<d>[^{}]+)\}|[\"“«「《](?P<e>[^\"“”«»「」《》]+?),?[\"”»」》]|<(?:b|strong|em|i)>(?P<f>[^<>]+)</\w+>"
-    r"|\\(?:text\w*|math\w+)\{(?P<g>[^{}]+)\}|\[\[(?P<h>[^\[\]]+)\]\]|<(?P<i>[^<>]+)>"
+    r"""(\*{1,3}|__|`{1,3}|\${1,2}) ((?:(?!\1).)+) \1 | _([^_]+)_     # emphasis, code and maths
+    | \[([^\[\]]+)\] (?:\([^()]*\))? | \[\[([^\[\]]+)\]\]             # brackets and links
+    | \{([^{}]+)\} | <([^<>]+)> | ["“«「《] ([^"“”«»「」《》]+?) ,?["”»」》]
+    | <(?:b|strong|em|i)> ([^<>]+) </\w+> | \\(?:text\w*|math\w+) \{([^{}]+)\}""",
+    re.VERBOSE,
 )
 _HEDGE = re.compile(
     r"(?:(?:most )?(?:probably|likely)|perhaps|maybe|possibly|clearly|simply|therefore|thus|actually|definitely"
@@ -77,7 +80,7 @@ class Items:
             if bare in self.names and bare != text:
                 text = bare
             elif wrapped := _WRAPPED.fullmatch(bare):
-                text = wrapped[wrapped.lastgroup or 0].strip()
+                text = wrapped[wrapped.lastindex or 0].strip()
             elif text.count("**") == 1 and (text.startswith("**") or bare.endswith("**")):
                 text = text.replace("**", "").strip()
             else:
@@ -116,9 +119,9 @@ class Items:
         if mark.strip() not in ("", ",", ".", "!"):
             return False
         opener = re.split(r"[ '’]", head.lower())[0]
-        return (opener in wording.COMMON and opener != "the") or bool(
-            wording.plain_words(head) and self.names.mentions(head)
-        )
+        if opener in wording.COMMON and opener != "the":
+            return True
+        return bool(wording.plain_words(head) and self.names.mentions(head))
 
     def _after_brackets(self, mark: str, rest: str) -> list[str]:
         """The further names of "Oslo (Norway), Bern (Switzerland)"."""
@@ -136,11 +139,9 @@ class Items:
             return text.split(" / ")
         parts = [self.unwrap(part) for part in self._split(_COMMAS, _without_full_stop(text))]
         known = [part in self.names for part in parts]
-        if len(parts) > 1 and all(
-            is_known or self._could_be_listed(part) for part, is_known in zip(parts, known, strict=True)
-        ):
+        if len(parts) > 1 and all(part in self.names or self._could_be_listed(part) for part in parts):
             if len(parts) == 2 and re.search(r",\s(?!and |or )", text):
-                # "Town, Region" is one answer more often than two.
+                # "Town, Region" is one answer, unless the town alone is a known name.
                 if known[0] and self.in_question(parts[1]) and not self.in_question(parts[0]):
                     return parts[:1]
                 if known[0]:
@@ -150,12 +151,12 @@ class Items:
         return [_without_full_stop(text)] if self._could_be_name(text) else None
 
     def _could_be_listed(self, text: str) -> bool:
-        explains = text.partition(" ")[0] in wording.COMMON and bool(wording.plain_words(text))
-        # "Ibsen wrote Brand, Ghosts and Peer Gynt" begins with no name.
-        explains = explains or (
-            text[:1].isupper() and text.split()[-1][0].isupper() and bool(wording.plain_words(text))
-        )
-        return self._could_be_name(text) and not explains and not _NAME_GOES_ON.fullmatch(text)
+        if not self._could_be_name(text) or _NAME_GOES_ON.fullmatch(text):
+            return False
+        # Neither "the largest city" nor the "Ibsen wrote Brand" of "Ibsen wrote Brand, Ghosts and Peer Gynt" is one.
+        words = text.split()
+        suspect = words[0] in wording.COMMON or (words[0][0].isupper() and words[-1][0].isupper())
+        return not (suspect and wording.plain_words(text))
 
     def _could_be_name(self, text: str) -> bool:
         if len(text) > _LONGEST_ITEM or not any(map(str.isalnum, text)) or text.endswith((":", "：")):

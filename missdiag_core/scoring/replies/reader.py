@@ -23,7 +23,7 @@ READER_VERSION = 1
 _FENCE = re.compile(r"```(?:[a-z]{0,12}[ \t]*(?=\n)|json)?")
 _NEXT_QUESTION = re.compile(r"\n[ \t*]*(?:Question|Q|User|Human)\**:")
 _VERDICT = re.compile(
-    r"[\s*{\[\"]*(yes|no)[*}\]\"]*(?:\s*[,.:;!–—-][*\s]*|\s*\n\s*|(?<=[*}\]])\s+|\s*\Z)", re.IGNORECASE
+    r"[\s*{\[\"]*(yes|no)[*}\]\"]*(?:\s*[,.:;!–—-][*\s]*|\s*\n\s*|(?<=[*}\]])\s+|\s*\Z| (?=it |they ))", re.IGNORECASE
 )
 _NOT_A_NAME = re.compile(
     r"(?:\w+ed|\w+ly|drawn|taken|given|found|known|not|in|from|as|on|that|what|correct|right|wrong|true|clear|simple"

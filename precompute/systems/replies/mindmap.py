@@ -7,9 +7,10 @@ from missdiag_core.scoring.replies import wording
 from precompute.llm.forms import Form
 from precompute.llm.schemas import STRING, STRINGS, Shape, answer_passage
 
-_HEADING = r"^[#*\d. ]{0,8}(?:part \d\W{1,3})?"
+# An indented "Answer:" is a leaf of the tree.
+_HEADING = r"^(?! {2})[#*\d. ]{0,8}(?:part \d\W{1,3})?"
 _PART = re.compile(
-    rf"(?:{_HEADING}(?P<answer>(?:final )?answers?)"
+    rf"(?:(?:{_HEADING}|(?<=\w\. ))(?P<answer>(?:final )?answers?)"
     rf"|(?:{_HEADING}|(?<=\s)\**)(?:inference |reasoning |decision )?(?:chain|tree))\**(?::|[ \t]*$)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -23,7 +24,7 @@ def _answer_part(text: str, cut_off: bool) -> str | None:
         return text
     ends = [*(part.start() for part in parts[1:]), len(text)]
     if answers := [text[part.start() : end] for part, end in zip(parts, ends, strict=True) if part["answer"]]:
-        return answers[-1]
+        return answers[-1] if "final" in answers[-1][:30].lower() else answers[0]
     if closing := list(_CLOSING_ANSWER.finditer(text, parts[-1].end())):
         return text[closing[-1].start() :]
     # In a reply that was cut off, the answer may have been about to come last.

@@ -231,7 +231,9 @@ def test_text_without_spaces(reply, answers):
     assert read(reply, nodes=["日本", "东京", "京都"], question="日本的首都是哪里？") == answers
 
 
-@pytest.mark.parametrize("reply", ["No", "**No**, it is Oslo.", "Answer: No. Oslo is.", "No\n\nIt is Oslo.", "{No}"])
+@pytest.mark.parametrize(
+    "reply", ["No", "**No**, it is Oslo.", "Answer: No. Oslo is.", "No\n\nIt is Oslo.", "{No}", "No it is not."]
+)
 def test_yes_or_no_answers_a_question_that_asks_for_it(reply):
     assert read(reply, question="Is Bergen the capital of Norway?") == ["No"]
 

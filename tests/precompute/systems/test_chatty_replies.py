@@ -137,6 +137,8 @@ def test_an_encoder_decoder_is_shown_sentences_in_its_examples_too():
         "### 1. Answer\nBob\n### 2. Chain\nAnn -> Cy",
         "Chain: Ann -> Cy\nTree: Dee\n\nSo the answer is Bob.",
         "Bob Chain: Cy",
+        "Chain: Ann to Cy. Tree: Dee. Answer: Bob",
+        "Answer: Bob\nTree:\nIs it Dee?\n  Answer: No",
         Reply(text="Answer: Bob\nChain: Ann -> C", cut_off=True),
     ],
 )
