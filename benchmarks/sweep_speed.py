@@ -11,7 +11,9 @@ import typer
 
 import missdiag
 from benchmarks.measuring import MISSDIAG, measure
-from missdiag_core.protocol.conditions import conditions_of
+from missdiag_core.protocol.conditions import Condition, conditions_of
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.scoring.replies import ReplyReader
 from missdiag_core.store.reader import Reader
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
@@ -60,7 +62,7 @@ class Race:
                 "harness, replies against the loop's", seconds, [a == b for a, b in zip(theirs, replies, strict=True)]
             )
 
-    def agent(self, kind: str, slots: list[tuple[str, str, float]]) -> None:
+    def agent(self, kind: str, conditions: list[tuple[Instance, Condition]]) -> None:
         """The same pipeline, one call at a time through transformers, with nothing reused."""
         system = parse_spec(f"{kind}:{self.model}", {"backend": "transformers"}).build()
         assert isinstance(system, Pipeline)
@@ -70,13 +72,13 @@ class Race:
         }
         started, same = time.perf_counter(), []
         backend = load_backend(system.model)
-        for slot, task in zip(slots, self.tasks, strict=True):
-            solving, sent = system.answer(task), None
+        for (instance, condition), task in zip(conditions, self.tasks, strict=True):
+            solving, sent = system.answer(task, ReplyReader.of(instance)), None
             try:
                 while True:
                     sent = "", backend([solving.send(sent)])[0]
             except StopIteration as stop:
-                same.append(stop.value.answers == stored[slot])
+                same.append(stop.value.answers == stored[instance.id, condition.operator, condition.severity])
         self.report("plain loop, answers against ours", time.perf_counter() - started, same)
 
 
@@ -101,7 +103,7 @@ def main(
         if kind == "direct":
             race.direct(harness)
         else:
-            race.agent(kind, [(instance.id, each.operator, each.severity) for instance, each in conditions])
+            race.agent(kind, conditions)
 
 
 if __name__ == "__main__":

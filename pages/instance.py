@@ -9,11 +9,11 @@ from missdiag_core.dashboard.exhibits import table
 from missdiag_core.dashboard.focus import choose_focus
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.inspector import choose_layout, inspect
+from missdiag_core.dashboard.pinning import pin_question
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative.wording import points
 from missdiag_core.notices import count
 from missdiag_core.report import tabulate
-from missdiag_core.report.document import MOST_PINS, pin_for
 
 
 def show_list(listed: pd.DataFrame, focus: Focus) -> None:
@@ -30,23 +30,11 @@ def show_list(listed: pd.DataFrame, focus: Focus) -> None:
 
 def show_steps(view: View, ids: list[str], current: str, operator: str) -> None:
     place = ids.index(current) if current in ids else -1
-    pins, pin = url.read_all("pin"), pin_for(current, operator, view.severity)
     for label, step in {"Previous": place - 1, "Next": place + 1}.items():
         target = ids[step] if 0 <= step < len(ids) else None
         st.button(label, disabled=target is None, on_click=url.write, kwargs={"instance": target})
     say(f"{place + 1:,} of {len(ids):,}" if place >= 0 else "Not in this list", tone="note")
-    if pin in pins:
-        st.button(
-            "Unpin",
-            icon=":material/keep_off:",
-            on_click=url.write,
-            kwargs={"pin": [each for each in pins if each != pin]},
-        )
-    else:
-        full = len(pins) >= MOST_PINS
-        st.button(
-            "Pin to report", icon=":material/keep:", disabled=full, on_click=url.write, kwargs={"pin": [*pins, pin]}
-        )
+    pin_question(view, current, operator, None)
 
 
 def body(view: View) -> None:

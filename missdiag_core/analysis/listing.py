@@ -25,6 +25,8 @@ class Focus:
     slice: str | None = None
     versus: str | None = None
     """Keep only the instances on which this other system loses nothing."""
+    also: str | None = None
+    """Keep only the instances on which this other system loses too."""
     exit: str | None = None
     exit_under: str | None = None
     """The operator under which the exit was taken, or `complete`."""
@@ -68,6 +70,8 @@ def _narrowed(view: View, focus: Focus) -> Array:
         keep &= members(view, focus.slicing).get(focus.slice, False)
     if focus.versus:
         keep &= view.delta[view.systems.index(focus.versus), :, position] <= 0
+    if focus.also:
+        keep &= view.delta[view.systems.index(focus.also), :, position] > 0
     if focus.exit:
         taken = exits_taken(view)
         under = taken["operator"] == (focus.exit_under or focus.operator)

@@ -17,6 +17,8 @@ def both_metrics(view: View) -> pd.DataFrame:
         return pd.DataFrame()
     same = (study.finished(EXACT, view.severity) == study.finished(SEMANTIC, view.severity)).all(1)
     chosen = tuple(name for name in study.systems.index[same] if name in view.systems)
+    if not chosen:
+        return pd.DataFrame()
     parts = [profile(replace(view, chosen=chosen, metric=metric)) for metric in (EXACT, SEMANTIC)]
     return with_holm(pd.concat(parts, ignore_index=True)).dropna(subset="delta")
 

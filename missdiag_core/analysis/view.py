@@ -20,6 +20,7 @@ _FAR_FEWER = 0.8
 class View:
     study: Study
     chosen: tuple[str, ...]
+    """The systems asked for by name. If there are none, `set_apart` decides anew for each metric and severity."""
     metric: str
     severity: float
     cohort: str = "common"
@@ -27,10 +28,11 @@ class View:
     @cached_property
     def systems(self) -> list[str]:
         """Those chosen that have finished anything under this metric and severity, family by family."""
-        has_any = self._finished.any(1)
-        return [
-            name for name, has in zip(self.study.systems.index, has_any, strict=True) if has and name in self.chosen
-        ]
+        have_any = self.study.systems.index[self._finished.any(1)]
+        if self.chosen:
+            return [name for name in have_any if name in self.chosen]
+        apart = set_apart(self.study, self.metric, self.severity)
+        return [name for name in have_any if name not in apart]
 
     @property
     def title(self) -> str:
@@ -138,6 +140,4 @@ def choose_view(
         metric or default_metric(study),
         default_severity(study.severities) if severity is None else severity,
     )
-    apart = () if systems else set_apart(study, metric, severity)
-    chosen = systems or [system for system in study.systems.index if system not in apart]
-    return View(study, tuple(chosen), metric, severity, cohort)
+    return View(study, tuple(systems), metric, severity, cohort)

@@ -15,7 +15,7 @@ from missdiag_core.narrative.glossary import LISTS
 from missdiag_core.protocol.conditions import COMPLETE
 
 _PLACE = ("instance", "instances_page")
-_NARROWING = ("cause", "by", "slice", "cuts", "removal", "versus", "exit", "exit_under")
+_NARROWING = ("cause", "by", "slice", "cuts", "removal", "versus", "also", "exit", "exit_under")
 
 
 def parse_cuts(text: str) -> tuple[float, ...] | None:
@@ -56,6 +56,7 @@ def choose_focus(view: View) -> Focus:
         slicing=Slicing(by, url.read("removal", operators), cuts) if by else None,
         slice=st.query_params.get("slice") if by else None,
         versus=url.read("versus", view.systems),
+        also=url.read("also", view.systems),
         exit=url.read("exit", list(EXITS)),
         exit_under=url.read("exit_under", [COMPLETE, *operators]),
     )
@@ -68,6 +69,7 @@ def _show_narrowing(focus: Focus) -> None:
         focus.cause and f"the cause is {focus.cause}",
         focus.slice and f"the slice is “{focus.slice}”",
         focus.versus and f"{focus.versus} loses nothing",
+        focus.also and f"{focus.also} loses too",
         focus.exit and f"the exit under {focus.exit_under or focus.operator} is {focus.exit}",
     ]
     if any(terms):

@@ -17,3 +17,36 @@ LISTS = {
     "everything": "All, also outside the cohort",
 }
 """The choices of `Focus.show`."""
+
+_TITLES = {
+    "complete": "Complete",
+    "random": "Random",
+    "source_context": "Source-context",
+    "relation": "Relation",
+    "answer_adjacent": "Answer-adjacent",
+    "gap": "Gap",
+    # Causes
+    "answer_removed": "Answer removed",
+    "disconnected": "Answer cut off from the sources",
+    "weakened": "Route to the answer weakened",
+    "peripheral": "Only side facts removed",
+    "intact": "Support left whole",
+    "unaligned": "Answer not in the graph",
+    "matching": "Only the wording changed",
+    # Exits
+    "evidence": "From the evidence",
+    "dead_end": "Dead end",
+    "closed_book": "From memory",
+    "parse_failure": "Unreadable reply",
+    "budget": "Out of steps",
+    "invented": "From invented facts",
+    # Feasibility and failures
+    "no_sources": "No source entity",
+    "no_answer_node": "No gold node",
+    "no_candidates": "No such edge",
+}
+
+
+def title_of(identifier: str) -> str:
+    """What people call an operator, cause, exit or status. URLs, SQL and JSON keep the identifier."""
+    return _TITLES.get(identifier) or identifier.replace("_", " ").capitalize()

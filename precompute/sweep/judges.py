@@ -62,7 +62,17 @@ class LanguageModelJudge:
                 raise MissDiagError(
                     f"The judge {self._model.name} failed: {reply.error}. Nothing was scored without it."
                 )
-            verdicts.append(reply.scores[0] > reply.scores[1] if ranks else (parse_verdict(reply.text) or [False])[0])
+            if ranks:
+                verdicts.append(reply.scores[0] > reply.scores[1])
+            elif verdict := parse_verdict(reply.text):
+                verdicts.append(verdict[0])
+            elif reply.cut_off:
+                raise MissDiagError(
+                    f"The judge {self._model.name} was cut off before it said yes or no: {reply.text!r}. Nothing was "
+                    "scored without it. Choose a judge that answers at once."
+                )
+            else:
+                verdicts.append(False)
         return verdicts
 
 
