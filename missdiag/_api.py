@@ -9,21 +9,20 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag_core.analysis import causes, profiles, slices
-from missdiag_core.analysis.study import open_study
-from missdiag_core.analysis.view import choose_view
 from missdiag_core.datasets.load import Dataset, load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError, unknown_name
-from missdiag_core.figures import bars, curves, heatmap
 from missdiag_core.protocol.budget import DEFAULT_SEVERITIES
 from missdiag_core.protocol.export import condition_rows
-from missdiag_core.report.profile_text import explain_selection
+from missdiag_core.report.charts import chart_named
+from missdiag_core.report.profile_text import open_view
 from precompute.llm.pipeline import PipelineSettings
 from precompute.sweep.judges import make_scorer
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 
 File = str | os.PathLike[str]
+_FIGURES = {"profile": "profiles", "curves": "severity", "slices": "slices", "causes": "causes"}
 
 
 def load(
@@ -144,8 +143,7 @@ class Results:
         severity: float | None = None,
         cohort: str = "common",
     ) -> None:
-        self._view = choose_view(open_study(Path(db).expanduser(), dataset), _listed(systems), metric, severity, cohort)
-        explain_selection(self._view)
+        self._view = open_view(Path(db).expanduser(), dataset, _listed(systems), metric, severity, cohort)
 
     def profile(self) -> pd.DataFrame:
         """One row per system and operator, with the columns of `missdiag profile --format json`, and `p_holm`."""
@@ -166,18 +164,9 @@ class Results:
 
     def figure(self, name: str = "profile") -> Figure:
         """The dashboard's plotly figure: profile, curves, slices or causes."""
-        view = self._view
-        figures = {
-            "profile": lambda: heatmap.profile_heatmap(profiles.profile(view), view.title),
-            "curves": lambda: curves.severity_curves(profiles.curves(view), view.title),
-            "slices": lambda: bars.slice_bars(self._slices(slices.PAPER), view.title),
-            "causes": lambda: bars.cause_bars(causes.causes(view), profiles.profile(view), view.title),
-        }
-        if name not in figures:
-            raise unknown_name("figure", name, figures)
-        if not view.included.any():
-            raise MissDiagError("No instance is in this cohort, so there is nothing to draw.")
-        return figures[name]()
+        if name not in _FIGURES:
+            raise unknown_name("figure", name, _FIGURES)
+        return chart_named(_FIGURES[name], self._view, {}).draw()
 
     def _slices(self, by: str) -> pd.DataFrame:
         if by not in (known := slices.dimensions(self._view.study)):

@@ -1,15 +1,20 @@
 """The demo: a copy of the shipped results, and a sweep that adds one system to it."""
 
 import gzip
+import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from missdiag_core.errors import MissDiagError, first_line
+from missdiag_core.files import drafted
 from missdiag_core.notices import notify
-from missdiag_core.resources import DEMO_CONFIG, DEMO_RESULTS
+from missdiag_core.resources import DEMO_CONFIG, DEMO_RESULTS, PINS_VARIABLE, user_folder
+from missdiag_core.store.connection import is_absent, log_of
+from missdiag_core.store.reader import Reader
 
 _LIVE_MODEL = "google/flan-t5-small"
 # With examples, so that its prompts are new and the shipped call cache cannot answer them.
@@ -18,11 +23,34 @@ _LIVE_SYSTEM = {"spec": f"{_LIVE_NAME}=direct:{_LIVE_MODEL}", "examples": 2}
 
 
 @contextmanager
-def working_copy() -> Iterator[Path]:
+def working_copy(out: Path | None) -> Iterator[Path]:
+    """The shipped results at `out`, or in a temporary folder. A copy that is already at `out` is used as it is."""
+    if out:
+        if is_absent(out):
+            _unpack(out)
+        elif _shipped()["data"] not in Reader(out).datasets():
+            raise MissDiagError(
+                f"{out}: holds other results than the demo's, and was left as it is. Choose another --out."
+            )
+        notify(f"The demo's results file is {out.absolute()}")
+        yield out
+        return
     with TemporaryDirectory(prefix="missdiag-") as folder:
-        path = Path(folder) / "demo.duckdb"
-        path.write_bytes(gzip.decompress(DEMO_RESULTS.read_bytes()))
+        _unpack(path := Path(folder) / "demo.duckdb")
+        # The copy goes when the demo ends, and the pins should not.
+        os.environ.setdefault(PINS_VARIABLE, str(user_folder() / "demo.pins.json"))
+        notify(f"The demo's results file is {path}, until it ends. To keep it, give --out FILE.")
         yield path
+
+
+def _unpack(path: Path) -> None:
+    with drafted(path) as draft:
+        draft.write_bytes(gzip.decompress(DEMO_RESULTS.read_bytes()))
+        log_of(path).unlink(missing_ok=True)
+
+
+def _shipped() -> dict[str, Any]:
+    return tomllib.loads(DEMO_CONFIG.read_text(encoding="utf-8"))
 
 
 def live_sweep(db: Path) -> None:
@@ -30,11 +58,8 @@ def live_sweep(db: Path) -> None:
     from precompute.backends.resolve import require_torch
     from precompute.sweep.config import SweepConfig
 
-    shipped = tomllib.loads(DEMO_CONFIG.read_text(encoding="utf-8"))
-    values = {key: shipped[key] for key in ("data", "protocol")} | {
-        "db": str(db),
-        "system": [_LIVE_SYSTEM],
-    }
+    shipped = _shipped()
+    values = {"data": shipped["data"], "protocol": shipped["protocol"], "db": str(db), "system": [_LIVE_SYSTEM]}
     try:
         require_torch(f"Running {_LIVE_MODEL}")
         notify(

@@ -1,5 +1,6 @@
 """Where the dashboard's scripts and the bundled data are, in a wheel or in a clone."""
 
+import os
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -10,3 +11,10 @@ DEMO_RESULTS = DATA / "demo" / "results.duckdb.gz"
 
 DATABASE_VARIABLE = "MISSDIAG_DB"
 """Tells the dashboard's scripts which results file to show."""
+PINS_VARIABLE = "MISSDIAG_PINS"
+"""Names the file that holds the pins, where that is not beside the results file."""
+
+
+def user_folder() -> Path:
+    """For what a user made and has no other place for."""
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "missdiag"

@@ -1,14 +1,12 @@
 from typing import Any
 
-from missdiag_core.analysis import causes, profiles
+from missdiag_core.analysis import causes
 from missdiag_core.analysis.view import View
-from missdiag_core.answers import EXITS
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
-from missdiag_core.figures.bars import cause_bars, exit_bars
-from missdiag_core.narrative import glossary, remarks
+from missdiag_core.narrative import remarks
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.report import tabulate
 
@@ -22,8 +20,7 @@ def show_exits(view: View) -> None:
     if exits.empty:
         say("None of these systems is a pipeline.", tone="note")
         return
-    chart(exit_bars(exits, view.systems, view.study.operators), "exits", "The exits of each pipeline", to_exit)
-    say(" ".join(f"{name}: {meaning}." for name, meaning in EXITS.items()), tone="note")
+    chart("exits", view, to_exit)
     table(
         tabulate.headed(exits),
         "exits",
@@ -34,9 +31,7 @@ def show_exits(view: View) -> None:
 def body(view: View) -> None:
     parts = causes.causes(view).assign(show=lambda rows: rows["direction"])
     say(remarks.on_causes(view, parts), tone="finding")
-    figure = cause_bars(parts, profiles.profile(view), view.title)
-    chart(figure, "causes", "Each Δ stacked by cause", lambda point: {"show": point.pop("direction", None)} | point)
-    say(" ".join(f"{name}: {meaning}." for name, meaning in glossary.CAUSES.items()), tone="note")
+    chart("causes", view, lambda point: {"show": point.pop("direction", None)} | point)
 
     with url.expander("Still right after the answer left the graph", "unsupported") as part:
         if part.open:
@@ -45,7 +40,10 @@ def body(view: View) -> None:
                 tone="note",
             )
             rows = causes.without_evidence(view)
-            table(tabulate.headed(rows), "without_evidence", by_row(rows, "system", "operator", show="unsupported"))
+            leads_to = by_row(
+                rows, "system", "operator", only=("System", "Operator", "Still right"), show="unsupported"
+            )
+            table(tabulate.headed(rows), "without_evidence", leads_to)
     with url.expander("The exits that pipelines took", "exits") as part:
         if part.open:
             show_exits(view)
@@ -54,13 +52,13 @@ def body(view: View) -> None:
             table(
                 tabulate.causes_table(parts.drop(columns="show")),
                 "causes",
-                by_row(parts, "system", "operator", "cause", "show"),
+                by_row(parts, "system", "operator", "cause", "show", only=("Cause", "Direction", "Instances")),
             )
 
 
 show_page(
     "causes",
     "Each Δ is split by what the removal did to the evidence: losses stack above the line and gains below, and the "
-    f"diamond is their sum. {glossary.CAUSES_CAVEAT} Click a part for its instances.",
+    "diamond is their sum. Click a part for its instances.",
     body,
 )

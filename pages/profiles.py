@@ -4,7 +4,7 @@ from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
-from missdiag_core.figures import heatmap, style
+from missdiag_core.figures import heatmap
 from missdiag_core.narrative import findings, notices, provenance
 from missdiag_core.report import tabulate
 
@@ -13,9 +13,8 @@ def body(view: View) -> None:
     profile = profiles.profile(view)
     say(*findings.findings(view, profile), tone="finding")
     say(*notices.doubts(view), *findings.warnings(view), tone="warning")
-    chart(heatmap.profile_heatmap(profile, view.title), "profiles", "Heatmap of Δ for each system and operator")
-    orphans = style.ORPHANS_NOTE if profile["keeps_orphans"].any() else ""
-    say(findings.operator_meanings(view), orphans, provenance.backbones(view), tone="note")
+    chart("profiles", view)
+    say(findings.operator_meanings(view), provenance.backbones(view), tone="note")
 
     keys = ["system"] if tabulate.one_cohort(profile) else ["system", "operator"]
     by_system = profile.drop_duplicates(keys)
@@ -28,7 +27,11 @@ def body(view: View) -> None:
     with url.expander("Complete scores inside and outside the cohort", "outside") as part:
         if part.open:
             say("The cohort is no random sample: the questions outside it can be easier or harder.", tone="note")
-            table(tabulate.outside_cohort(profile), "cohort", by_row(by_system, *keys, show="everything"))
+            table(
+                tabulate.outside_cohort(profile),
+                "cohort",
+                by_row(by_system, *keys, only=("N inside", "Complete inside")),
+            )
 
 
 show_page("profiles", f"{heatmap.HOW_TO_READ} Click a cell for the instances behind it.", body)

@@ -1,32 +1,106 @@
 from typing import Any
+from urllib.parse import urlencode
 
 import streamlit as st
 
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.frame import show_page
+from missdiag_core.dashboard.loading import database_path, snapshot
+from missdiag_core.dashboard.pinning import edit
 from missdiag_core.dashboard.text import say
+from missdiag_core.errors import MissDiagError
+from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.provenance import protocol_paragraph
-from missdiag_core.report.document import MOST_PINS, resolve_pin, write_report
+from missdiag_core.narrative.stamp import Stamp
+from missdiag_core.report.charts import chart_named
+from missdiag_core.report.document import write_report
+from missdiag_core.report.story import MOST_PINS, QUESTION, Pin, Story, question_pin, read_story, story_path
+
+
+def saved_text(widget: Any, label: str, key: str, value: str, save: Any, **look: Any) -> None:
+    """A text box that shows `value`, and calls `save(story, text)` when it is changed."""
+    st.session_state[key] = value
+    widget(label, key=key, on_change=lambda: edit(save, st.session_state[key]), **look)
+
+
+def describe(pin: Pin, view: View) -> None:
+    """What a pin is, with a link to it that keeps the way back to this report."""
+    try:
+        seen = pin.view_in(snapshot(database_path()).study(pin.dataset))
+        if pin.what == QUESTION:
+            question = seen.study.instances.set_index("instance_id").at[pin.options["instance"], "question"]
+            page, title = "instance", f"{question} ({title_of(str(pin.options['operator']))})"
+        else:
+            chart = chart_named(pin.what, seen, pin.options)
+            page, title = chart.page, f"Chart: {chart.title}"
+    except MissDiagError as error:
+        say(f"This pin cannot be shown. {error}", tone="warning")
+        return
+    say(title, f"{pin.dataset}: {seen.title} at α = {pin.severity:g}, {pin.cohort} cohort", tone="pin")
+    way_back = {url.REPORT_FILTERS: urlencode(url.query(navigation.filters_of(view)), doseq=True)}
+    unfolded = {"exits": {"exits": True}, "metrics": {"chart": True}}.get(pin.what, {})
+    navigation.link(page, "Open", **navigation.filters_of(pin), **pin.options, **way_back, **unfolded)
+
+
+def show_pin(pin: Pin, view: View, first: bool, last: bool) -> None:
+    with st.container(border=True, key=f"pinned_{pin.key}"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            describe(pin, view)
+            for label, steps, at_end in (("Up", -1, first), ("Down", 1, last)):
+                st.button(
+                    label, key=f"{label}_{pin.key}", disabled=at_end, on_click=edit, args=(Story.move, pin, steps)
+                )
+            st.button("Unpin", key=f"unpin_{pin.key}", on_click=edit, args=(Story.remove, pin))
+        look = {
+            "placeholder": "Your note: what should the reader see here?",
+            "label_visibility": "collapsed",
+            "height": 68,
+        }
+        saved_text(
+            st.text_area, "Note", f"note_{pin.key}", pin.note, lambda story, note: story.annotate(pin, note), **look
+        )
+
+
+def linked_pins(view: View) -> list[Pin]:
+    """Those that the address names with `pin=`."""
+    pins = {text: question_pin(view, text) for text in url.read_all("pin")[:MOST_PINS]}
+    for text in (text for text, pin in pins.items() if pin is None):
+        url.note_unknown("pin", text)
+    return list(filter(None, pins.values()))
 
 
 def body(view: View) -> None:
-    pinned = {pin: found for pin in url.read_all("pin")[:MOST_PINS] if (found := resolve_pin(view, pin))}
-    saving: dict[str, Any] = {"type": "primary", "icon": ":material/download:", "on_click": "ignore"}
-    st.download_button(
-        "Download the report", lambda: write_report(view, list(pinned)), "report.html", "text/html", **saving
-    )
+    path, linked = database_path(), linked_pins(view)
+    story = read_story(path)
 
-    st.subheader("Pinned instances", anchor=False)
-    if not pinned:
-        say("None is pinned, so the report shows the most telling few. Pin your own on the Instance page.", tone="note")
-    questions = view.study.instances.set_index("instance_id")["question"]
-    for pin, (instance, operator, severity) in pinned.items():
-        with st.container(horizontal=True, vertical_alignment="center", border=True):
-            say(f"{questions[instance]} ({operator}, α = {severity:g})")
-            navigation.link("instance", "Open", instance=instance, operator=operator, severity=severity)
-            others = [other for other in pinned if other != pin]
-            st.button("Unpin", key=f"unpin_{pin}", on_click=url.write, kwargs={"pin": others})
+    def report() -> str:
+        # Read again, for a note that was saved by the very click on this button.
+        whole = read_story(path)
+        for pin in linked:
+            whole.add(pin)
+        return write_report(view, whole)
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        usual = "How systems break when facts go missing"
+        saved_text(st.text_input, "Title", "title", story.title, Story.name, placeholder=usual)
+        saving: dict[str, Any] = {"type": "primary", "icon": ":material/download:", "on_click": "ignore"}
+        st.download_button(
+            "Download the report", report, f"{Stamp.of(view).file_name('report')}.html", "text/html", **saving
+        )
+
+    st.subheader("Your story", anchor=False)
+    if not (story.pins or linked):
+        say("Nothing is pinned yet. Pin charts on any page, and questions on Instance.", tone="note")
+    for position, pin in enumerate(story.pins):
+        show_pin(pin, view, first=position == 0, last=position == len(story.pins) - 1)
+    for pin in {pin.key: pin for pin in linked if story.position(pin) is None}.values():
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            describe(pin, view)
+            keeping = "This pin came with the link. It is in the report, and is saved only if you keep it."
+            st.button("Keep", key=f"keep_{pin.key}", help=keeping, on_click=edit, args=(Story.add, pin))
+    if story.pins:
+        say(f"Pins are saved in {story_path(path)}", tone="note")
 
     st.subheader("The protocol that it states", anchor=False)
     say(protocol_paragraph(view), tone="note")
@@ -34,7 +108,7 @@ def body(view: View) -> None:
 
 show_page(
     "report",
-    "One HTML file for someone who has nothing installed: the findings, figures and pinned instances, under the "
-    "filters that you have set. It opens with no server and no network, and prints.",
+    "One HTML file for someone who has nothing installed. It opens with your pins, each under its own filters, and "
+    "goes on to the full results under the filters that you have set. It needs no network, and prints.",
     body,
 )

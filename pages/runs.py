@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from missdiag_core.analysis import runs
@@ -6,26 +7,29 @@ from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
-from missdiag_core.figures.bars import feasibility_bars
 from missdiag_core.narrative import notices, provenance
+from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.report import tabulate
+from missdiag_core.report.charts import severities_stamp
+
+_EXAMPLE = ("System", "Status", "Error", "For example")
 
 
 def to_instances(point: dict[str, Any]) -> dict[str, Any]:
-    which = {"cohort": "feasible"} if point["status"] == "feasible" else {"show": "infeasible"}
+    which = {"show": "feasible"} if point["status"] == "feasible" else {"show": "infeasible", "reason": point["status"]}
     return {"operator": point["operator"]} | which
 
 
 def body(view: View) -> None:
     study = view.study
-    say(*notices.run_status(study, view.severity), tone="finding")
+    of_all = replace(severities_stamp(view), systems=tuple(study.systems.index))
+    say(*notices.run_status(view), tone="finding")
     feasibility = runs.feasibility(study, view.severity)
-    chart(feasibility_bars(feasibility), "feasibility", "Feasible instances for each operator", to_instances)
+    chart("feasibility", view, to_instances)
 
     with url.expander("Progress, replies and cost", "work", usually_open=True) as part:
         if part.open:
-            work = runs.work(study)
-            table(tabulate.headed(work), "work", by_row(work, "system", show="everything"))
+            table(tabulate.headed(runs.work(study)), "work", stamp=of_all)
             say(
                 "Replies, calls and tokens count each distinct graph once, also where the call cache held the reply.",
                 tone="note",
@@ -33,7 +37,12 @@ def body(view: View) -> None:
     with url.expander("Failed and too long", "troubles") as part:
         if part.open:
             troubles = study.queries.troubles().rename(columns={"instance_id": "instance"})
-            table(tabulate.headed(troubles), "troubles", by_row(troubles, "system", "instance", show="everything"))
+            # The complete graph is shown beside any operator's, at any severity.
+            complete = troubles["operator"] == COMPLETE
+            troubles.loc[complete, ["operator", "severity"]] = "", view.severity
+            leads_to = by_row(troubles, "system", "instance", "operator", "severity", only=_EXAMPLE, show="everything")
+            shown = troubles.drop(columns=["operator", "severity"]).rename(columns={"instance": "for example"})
+            table(tabulate.headed(shown), "troubles", leads_to, stamp=of_all)
     with url.expander("Feasibility by reason, and graph sizes", "sizes") as part:
         if part.open:
             table(
@@ -46,7 +55,7 @@ def body(view: View) -> None:
         if part.open:
             say(provenance.protocol_paragraph(view), tone="note")
             system = url.choose("System", "system", study.systems.index.tolist())
-            table(tabulate.headed(runs.settings(study, system)), "settings")
+            table(tabulate.headed(runs.settings(study, system)), "settings", stamp=replace(of_all, systems=(system,)))
 
 
 show_page(

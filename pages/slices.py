@@ -1,3 +1,5 @@
+from typing import Any
+
 import streamlit as st
 
 from missdiag_core.analysis import slices
@@ -7,15 +9,17 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.focus import parse_cuts
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
-from missdiag_core.figures.bars import slice_bars
 from missdiag_core.narrative import remarks
+from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import tabulate
 
 
 def choose_slicing(view: View, by: str) -> slices.Slicing:
     if by in slices.USUAL_OPERATOR:
+        usual_operator = slices.USUAL_OPERATOR[by]
         return slices.Slicing(
-            by, url.choose("After removal by", "removal", view.study.operators, slices.USUAL_OPERATOR[by])
+            by, url.choose("After removal by", "removal", view.study.operators, usual_operator, title_of)
         )
     if slices.numbers_of(view.study, by) is None:
         return slices.Slicing(by)
@@ -42,14 +46,16 @@ def body(view: View) -> None:
         return
     say(remarks.on_slices(rows, systems), tone="finding")
     cuts = " ".join(map(str, slices.cuts_of(view, slicing)))
-    place = {"by": by, "cuts": cuts, "removal": slicing.operator, "system": chosen}
-    chart(slice_bars(rows, view.title), "slices", "Δ within each slice", lambda point: point | place)
-    table(tabulate.slices_table(rows), "slices", by_row(rows.drop_duplicates("slice"), "slice", **place))
+    place: dict[str, Any] = {"by": by, "cuts": cuts, "removal": slicing.operator, "system": chosen}
+    chart("slices", view, lambda point: point | place, **place)
+    listed = ("Slice", "N", "Complete", *view.study.operators)
+    leads_to = by_row(rows.drop_duplicates("slice"), "slice", only=listed, **place)
+    table(tabulate.slices_table(rows), "slices", leads_to, stamp=Stamp.of(view, systems=tuple(systems)))
 
 
 show_page(
     "slices",
-    "Δ within kinds of question, with 95% intervals. The gap is answer_adjacent minus random: how much worse it is to "
+    "Δ within kinds of question, with 95% intervals. The gap is Answer-adjacent minus Random: how much worse it is to "
     "lose edges at the answer than any edges. Click a bar or a cell for its instances.",
     body,
 )

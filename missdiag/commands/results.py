@@ -35,12 +35,9 @@ def profile(
     ] = "table",
 ) -> None:
     """Print each system's Δ under the four operators, with paired 95% intervals."""
-    from missdiag_core.analysis.study import open_study
-    from missdiag_core.analysis.view import choose_view
-    from missdiag_core.report.profile_text import explain_selection, write_profile
+    from missdiag_core.report.profile_text import open_view, write_profile
 
-    view = choose_view(open_study(db, dataset), systems or (), metric, severity, cohort)
-    explain_selection(view)
+    view = open_view(db, dataset, systems or (), metric, severity, cohort)
     sys.stdout.write(write_profile(view, file_format))
 
 
@@ -54,19 +51,17 @@ def report(
     cohort: Cohort = "common",
     pins: Annotated[
         list[str] | None,
-        typer.Option("--pin", metavar="ID", help="An instance to draw; repeats. Default: the most telling."),
+        typer.Option("--pin", metavar="ID", help="An instance to draw; repeats. Default: what you pinned."),
     ] = None,
 ) -> None:
     """Write the findings as one HTML file that opens with no server and no network."""
-    from missdiag_core.analysis.study import open_study
-    from missdiag_core.analysis.view import choose_view
-    from missdiag_core.report.document import write_report
-    from missdiag_core.report.profile_text import explain_selection
+    from missdiag_core.report.document import story_of, write_report
+    from missdiag_core.report.profile_text import open_view
+    from missdiag_core.report.story import read_story
 
     refuse_overwrite(out, db)
-    view = choose_view(open_study(db, dataset), systems or (), metric, severity, cohort)
-    explain_selection(view)
-    document = write_report(view, pins or ())
+    view = open_view(db, dataset, systems or (), metric, severity, cohort)
+    document = write_report(view, story_of(view, pins) if pins else read_story(db))
     with replacing(out) as stream:
         stream.write(document)
     notify(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB).")

@@ -21,10 +21,17 @@ def dashboard(
         pass
 
 
-def demo(port: Port = None) -> None:
+def demo(
+    port: Port = None,
+    no_sweep: Annotated[bool, typer.Option("--no-sweep", help="Only browse: download and run no model.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the results here. Default: a temporary file.")
+    ] = None,
+) -> None:
     """Browse the shipped results, while a small live sweep adds a system to a copy of them."""
     from missdiag.demo import live_sweep, working_copy
     from missdiag.server import serving
 
-    with working_copy() as db, serving(db, port):
-        live_sweep(db)
+    with working_copy(out) as db, serving(db, port):
+        if not no_sweep:
+            live_sweep(db)

@@ -9,6 +9,7 @@ from missdiag_core.analysis.causes import CAUSES, answer_gone, cause_codes, exit
 from missdiag_core.analysis.slices import TARGETED, Slicing, members
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.view import View
+from missdiag_core.protocol.conditions import REASONS
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.text import fold
 
@@ -27,6 +28,8 @@ class Focus:
     """Keep only the instances on which this other system loses nothing."""
     also: str | None = None
     """Keep only the instances on which this other system loses too."""
+    reason: str | None = None
+    """Keep only the instances that are infeasible for this reason."""
     exit: str | None = None
     exit_under: str | None = None
     """The operator under which the exit was taken, or `complete`."""
@@ -45,6 +48,7 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
         "gain": included & (delta < 0),
         "same": included & (delta == 0),
         "unsupported": included & answer_gone(view)[:, position] & (complete - delta > 0),
+        "feasible": feasible,
         "infeasible": planned & ~feasible,
         "everything": np.ones_like(included),
     }[focus.show] & _narrowed(view, focus)
@@ -72,6 +76,9 @@ def _narrowed(view: View, focus: Focus) -> Array:
         keep &= view.delta[view.systems.index(focus.versus), :, position] <= 0
     if focus.also:
         keep &= view.delta[view.systems.index(focus.also), :, position] > 0
+    if focus.reason:
+        keep &= ~view.removals.feasible[:, position]
+        keep &= view.removals.reason[:, position] == list(REASONS).index(focus.reason)
     if focus.exit:
         taken = exits_taken(view)
         under = taken["operator"] == (focus.exit_under or focus.operator)

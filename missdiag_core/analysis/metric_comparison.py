@@ -26,9 +26,9 @@ def both_metrics(view: View) -> pd.DataFrame:
 def operator_order(table: pd.DataFrame) -> pd.DataFrame:
     """For each system of `both_metrics`: its operators from most to least harmful under each, and if those agree."""
 
-    def ranking(rows: pd.DataFrame) -> str:
-        tied = rows.groupby(-rows["delta"].round(9))["operator"].agg(" = ".join)
-        return " > ".join(tied)
+    def ranking(rows: pd.DataFrame) -> list[list[str]]:
+        """Each place holds the operators that tie for it."""
+        return [tied.tolist() for _, tied in rows.groupby(-rows["delta"].round(9))["operator"]]
 
     rows = [
         (system, *(ranking(rows[rows["metric"] == metric]) for metric in (EXACT, SEMANTIC)))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis.slices import partition_of
 from missdiag_core.analysis.study import Study
 from missdiag_core.resources import DATA
 
@@ -29,7 +30,8 @@ def published_metrics() -> pd.DataFrame:
 
 
 def published_slices() -> pd.DataFrame:
-    return _long("slices", ["slice", "n", "complete"])
+    table = _long("slices", ["slice", "n", "complete"])
+    return table.assign(partition=table["slice"].map(partition_of))
 
 
 def counterparts(study: Study, systems: list[str]) -> dict[str, str]:

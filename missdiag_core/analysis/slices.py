@@ -29,6 +29,7 @@ USUAL_OPERATOR = {"evidence": TARGETED, "removed": "source_context"}
 """The dimensions that describe a removal, and so need an operator."""
 _PAPER_SHARES = (0.34, 0.50, 0.16)
 _MOST_SLICES = 12
+_CARDINALITIES = ("single answer", "multi-answer")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def _partition(view: View, slicing: Slicing, population: Array) -> dict[str, Arr
     parts: dict[str, Array] = {}
     if slicing.by in (PAPER, "answers"):
         several = view.study.instances["answer_count"].to_numpy() > 1
-        parts = {"single answer": ~several, "multi-answer": several}
+        parts = dict(zip(_CARDINALITIES, (~several, several), strict=True))
     if (numbers := numbers_of(view.study, slicing.by)) is not None:
         return parts | _ranges(slicing.by, np.where(population, numbers, np.nan), cuts_of(view, slicing))
     if operator := slicing.sorting_operator:
@@ -144,6 +145,11 @@ def _ranges(by: str, numbers: Array, cuts: Sequence[float]) -> dict[str, Array]:
     return parts | {"no path to an answer" if by == "hops" else "(no value)": np.isnan(numbers)}
 
 
+def partition_of(name: str) -> str:
+    """Which of the paper's two ways of splitting the instances a slice belongs to."""
+    return "answers" if name in _CARDINALITIES else "size"
+
+
 def slice_table(view: View, slicing: Slicing, systems: Sequence[str]) -> pd.DataFrame:
     """One row per slice and operator, and one for its gap. Systems are averaged per instance, before any interval."""
     rows, operators = view.rows_of(systems), _operators(view, slicing)
@@ -152,7 +158,10 @@ def slice_table(view: View, slicing: Slicing, systems: Sequence[str]) -> pd.Data
     stacked = np.array([*deltas.values(), deltas[TARGETED] - deltas[BASELINE]])
     parts = [
         estimate(stacked[:, chosen], view.groups[chosen]).assign(
-            slice=name, operator=[*operators, GAP], complete=float(mean_over(complete, chosen))
+            slice=name,
+            partition=partition_of(name) if slicing.by == PAPER else "",
+            operator=[*operators, GAP],
+            complete=float(mean_over(complete, chosen)),
         )
         for name, chosen in members(view, slicing).items()
     ]

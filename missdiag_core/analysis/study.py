@@ -11,6 +11,7 @@ import pandas as pd
 
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.errors import unknown_name
+from missdiag_core.protocol.conditions import REASONS
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.operators import OPERATORS
 from missdiag_core.scoring.metrics import METRICS
@@ -35,6 +36,8 @@ class Removals(NamedTuple):
     planned: Array
     """Whether any run covered the instance at this severity. Where none did, all the rest are 0."""
     feasible: Array
+    reason: Array
+    """Why it is infeasible, as a position in `REASONS`. Meaningless where it is feasible."""
     support: Array
     context: Array
     evidence: Array
@@ -91,7 +94,7 @@ class Study:
         return systems
 
     def _read_removals(self) -> Removals:
-        rows = self.queries.removals(self._axes, list(EVIDENCE_STATES))
+        rows = self.queries.removals(self._axes, list(EVIDENCE_STATES), list(REASONS))
         arrays = {}
         for name in Removals._fields:
             values = rows[name].to_numpy()

@@ -1,5 +1,6 @@
 """A choice of systems, metric, severity and cohort, and the paired scores that it selects."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,15 +25,20 @@ class View:
     metric: str
     severity: float
     cohort: str = "common"
+    among: tuple[str, ...] = ()
+    """With none chosen: the systems to decide among, if not all."""
+
+    @cached_property
+    def wanted(self) -> Sequence[str]:
+        """The systems that it would show if all had finished."""
+        return self.chosen or self.among or list(self.study.systems.index)
 
     @cached_property
     def systems(self) -> list[str]:
         """Those chosen that have finished anything under this metric and severity, family by family."""
         have_any = self.study.systems.index[self._finished.any(1)]
-        if self.chosen:
-            return [name for name in have_any if name in self.chosen]
-        apart = set_apart(self.study, self.metric, self.severity)
-        return [name for name in have_any if name not in apart]
+        apart = {} if self.chosen else set_apart(self.study, self.metric, self.severity, self.among)
+        return [name for name in have_any if name in self.wanted and name not in apart]
 
     @property
     def title(self) -> str:
@@ -128,7 +134,8 @@ def choose_view(
     if not study.metrics or not study.severities:
         raise MissDiagError(f"{where} has no scored answers yet.")
     if metric is not None and metric_named(metric).name not in study.metrics:
-        raise MissDiagError(f"{where} has no {metric} scores. Add them with: missdiag rescore {study.reader.path}")
+        command = shlex.join(["missdiag", "rescore", str(study.reader.path)])
+        raise MissDiagError(f"{where} has no {metric} scores. Add them with: {command}")
     if severity is not None and severity not in study.severities:
         raise MissDiagError(f"{where} has no severity {severity:g}. It has: {', '.join(map(str, study.severities))}.")
     if cohort not in COHORTS:

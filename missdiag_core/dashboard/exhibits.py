@@ -1,90 +1,111 @@
-"""Charts and tables, each with its downloads, and each leading to the instances behind it."""
+"""Charts and tables, each with its key and downloads, and each leading to the instances behind it."""
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from html import escape
 from typing import Any
 
 import pandas as pd
 import streamlit as st
-from plotly.graph_objects import Figure
 
-from missdiag_core.dashboard import url
+from missdiag_core.analysis.view import View
+from missdiag_core.dashboard import grid, url
 from missdiag_core.dashboard.navigation import open_instances
+from missdiag_core.dashboard.pinning import pin_button
 from missdiag_core.dashboard.text import say
+from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.protocol.operators import OPERATORS
+from missdiag_core.report.cells import key_to
+from missdiag_core.report.charts import chart_named
+from missdiag_core.report.story import Pin
 from missdiag_core.report.tables import FORMATS
 
 Parameters = Mapping[str, Any]
+LeadsTo = Callable[[int, str], Parameters | None]
+"""From a cell's row number and column to the Instance page's parameters; None if no list is behind that cell."""
 PAGE_ROWS = 100
-_ROW_PIXELS = 33
+_STAMP = "stamp"
 
 
-def chart(figure: Figure, name: str, alt: str, leads_to: Callable[[dict[str, Any]], Parameters | None] = dict) -> None:
-    """`leads_to` turns the keys of a clicked point into the Instance page's parameters, if it has any."""
-    with st.container(key=f"chart_{name}"):
+def stamp_page(view: View | None) -> None:
+    """Say which view the page's tables are of."""
+    st.session_state[_STAMP] = view and Stamp.of(view)
+
+
+def chart(
+    name: str, view: View | None, leads_to: Callable[[dict[str, Any]], Parameters | None] = dict, **options: Any
+) -> None:
+    """Draw one of `report.charts`. `leads_to` turns the keys of a clicked point into the Instance page's parameters."""
+    drawn = chart_named(name, view, options)
+    with st.container(key=f"chart_{name}", gap=None):
         event = st.plotly_chart(
-            figure,
+            drawn.draw(),
             theme=None,
             key=f"plot_{name}",
             on_select="rerun",
             selection_mode="points",
             config={"displayModeBar": False},
-            alt=alt,
+            alt=drawn.title,
         )
-        buttons = (
-            f'<button data-chart="{name}" data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png")
-        )
-        st.html(f'<div class="saving">{"".join(buttons)}</div>')
+        with _below(f"chart_{name}"):
+            say(" ".join(drawn.key), tone="note")
+            if view:
+                pin_button(Pin.of(name, view, **options), "Pin chart", type="tertiary")
+            caption = [f"{drawn.title}.", *drawn.stamp.sentences(), *drawn.key]
+            saved = escape(json.dumps({"chart": name, "filename": drawn.stamp.file_name(name), "caption": caption}))
+            buttons = (f'<button data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png"))
+            st.html(f'<div class="saving" data-saved="{saved}">{"".join(buttons)}</div>', width="content")
     for point in event["selection"]["points"][:1]:
         if (keys := point.get("customdata")) and (parameters := leads_to(json.loads(keys[0]))):
             open_instances({"list": True, **parameters})
 
 
 def table(
-    frame: pd.DataFrame, name: str, leads_to: Callable[[int, str], Parameters] | None = None, most_rows: int = 18
+    frame: pd.DataFrame, name: str, leads_to: LeadsTo | None = None, most_rows: int = 18, stamp: Stamp | None = None
 ) -> None:
-    """`leads_to` gives the Instance page's parameters for a cell's row number and column. Long tables are paged."""
+    """Draw a table that sorts by its headers, and is paged if long. Give a `stamp` unless it is the page's own."""
     if frame.empty:
         say("There is nothing to list.", tone="note")
         return
     pages = range(1, math.ceil(len(frame) / PAGE_ROWS) + 1)
-    start = PAGE_ROWS * (url.read(f"{name}_page", pages, 1) - 1)
-    shown = frame.iloc[start : start + PAGE_ROWS].copy()
-    for column in frame.select_dtypes(float):
-        # Here and not in the browser, which would round a half the other way than our charts and downloads do.
-        shown[column] = [round(value, 1) + 0.0 for value in shown[column].tolist()]
-    columns = {column: st.column_config.NumberColumn(format="%.1f") for column in frame.select_dtypes(float)}
-    if "System" in frame:
-        # The grid sizes a column by its first rows, and would clip a longer name further down.
-        columns["System"] = st.column_config.TextColumn(width=min(360, 30 + 7 * int(frame["System"].str.len().max())))
-    settings: dict[str, Any] = {"height": _ROW_PIXELS * (min(len(shown), most_rows) + 1) + 2, "row_height": _ROW_PIXELS}
-    if leads_to:
-        # A new key for each jump, so that the row is not still selected on coming back.
-        key = f"table_{name}_{st.session_state.get('jumps', 0)}"
-        settings |= {"key": key, "on_select": "rerun", "selection_mode": "single-cell"}
-    event: Any = st.dataframe(shown, hide_index=True, placeholder="", column_config=columns, **settings)
-    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center", key=f"saving_{name}"):
-        if len(pages) > 1:
-            hidden: dict[str, Any] = {"label_visibility": "collapsed", "width": 170}
-            url.choose("Page", f"{name}_page", pages, shown=lambda page: f"Page {page} of {len(pages)}", **hidden)
-        for kind, form in FORMATS.items():
-            saving: dict[str, Any] = {"on_click": "ignore", "type": "tertiary", "key": f"save_{name}_{kind}"}
-            st.download_button(form.title, partial(form.write, frame), f"{name}.{form.suffix}", **saving)
-    if leads_to and (cells := event["selection"]["cells"]):
-        st.session_state["jumps"] = st.session_state.get("jumps", 0) + 1
-        open_instances({"list": True, **leads_to(start + cells[0][0], cells[0][1])})
+    start = PAGE_ROWS * (url.read(f"{name}_page", pages, 1, quietly=True) - 1)
+
+    def link(row: int, column: str) -> str | None:
+        parameters = leads_to(row, column) if leads_to else None
+        return None if parameters is None else url.address("instance", url.carried({"list": True, **parameters}))
+
+    with st.container(key=f"table_{name}", gap=None):
+        st.html(grid.table_html(frame, name, slice(start, start + PAGE_ROWS), link, most_rows))
+        with _below(f"table_{name}"):
+            say(" ".join(key_to(frame)), tone="note")
+            if len(pages) > 1:
+                hidden: dict[str, Any] = {"label_visibility": "collapsed", "width": 170, "quietly": True}
+                url.choose("Page", f"{name}_page", pages, shown=lambda page: f"Page {page} of {len(pages)}", **hidden)
+            stamp = stamp or st.session_state[_STAMP]
+            for kind, form in FORMATS.items():
+                saving: dict[str, Any] = {"on_click": "ignore", "type": "tertiary", "key": f"save_{name}_{kind}"}
+                file_name = f"{stamp.file_name(name)}.{form.suffix}"
+                st.download_button(form.title, partial(form.write, frame, stamp), file_name, **saving)
 
 
-def by_row(rows: pd.DataFrame, *columns: str, **fixed: Any) -> Callable[[int, str], Parameters]:
+def _below(name: str) -> Any:
+    return st.container(horizontal=True, horizontal_alignment="right", key=f"below_{name}")
+
+
+def by_row(rows: pd.DataFrame, *columns: str, only: Collection[str] | None = None, **fixed: Any) -> LeadsTo:
     """For a table with the rows of `rows`, whose `columns` are named like the Instance page's parameters.
 
-    A cell in an operator's own column leads to that operator.
+    A cell in an operator's own column leads to that operator. With `only`, no other columns lead anywhere: a number is
+    a link only if the list behind it gives that number.
     """
+    values = {column: rows[column].tolist() for column in columns}
 
-    def parameters(row: int, clicked: str) -> Parameters:
+    def parameters(row: int, clicked: str) -> Parameters | None:
+        if only is not None and clicked not in only:
+            return None
         operator = {"operator": clicked} if clicked in OPERATORS else {}
-        return {column: rows[column].iloc[row] for column in columns} | operator | fixed
+        return {column: each[row] for column, each in values.items()} | fixed | operator
 
     return parameters

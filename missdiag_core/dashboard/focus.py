@@ -12,10 +12,10 @@ from missdiag_core.answers import EXITS
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative.glossary import LISTS
-from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.protocol.conditions import COMPLETE, REASONS
 
 _PLACE = ("instance", "instances_page")
-_NARROWING = ("cause", "by", "slice", "cuts", "removal", "versus", "also", "exit", "exit_under")
+_NARROWING = ("cause", "by", "slice", "cuts", "removal", "versus", "also", "reason", "exit", "exit_under")
 
 
 def parse_cuts(text: str) -> tuple[float, ...] | None:
@@ -57,6 +57,7 @@ def choose_focus(view: View) -> Focus:
         slice=st.query_params.get("slice") if by else None,
         versus=url.read("versus", view.systems),
         also=url.read("also", view.systems),
+        reason=url.read("reason", list(REASONS)),
         exit=url.read("exit", list(EXITS)),
         exit_under=url.read("exit_under", [COMPLETE, *operators]),
     )
@@ -70,6 +71,7 @@ def _show_narrowing(focus: Focus) -> None:
         focus.slice and f"the slice is “{focus.slice}”",
         focus.versus and f"{focus.versus} loses nothing",
         focus.also and f"{focus.also} loses too",
+        focus.reason and REASONS[focus.reason],
         focus.exit and f"the exit under {focus.exit_under or focus.operator} is {focus.exit}",
     ]
     if any(terms):

@@ -1,6 +1,8 @@
 """What surrounds every page: the menu, the filters, progress, and what to show when there is nothing to."""
 
+import json
 from collections.abc import Callable
+from html import escape
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,22 +10,22 @@ import streamlit as st
 
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View, choose_view, default_metric, default_severity
-from missdiag_core.dashboard import navigation, url
+from missdiag_core.dashboard import exhibits, navigation, pinning, url
 from missdiag_core.dashboard.loading import database_path, snapshot
 from missdiag_core.dashboard.text import say
 from missdiag_core.errors import MissDiagError
+from missdiag_core.narrative import notices
 from missdiag_core.narrative.glossary import COHORTS
-from missdiag_core.narrative.notices import left_out
 from missdiag_core.narrative.provenance import summary
-from missdiag_core.notices import count
 from missdiag_core.scoring.metrics import METRICS
-from missdiag_core.store.connection import FileState, file_state
+from missdiag_core.store.connection import FileState, file_state, is_absent
 from missdiag_core.store.reader import fill_command
 
 _HERE = files("missdiag_core.dashboard")
 _STYLES = f"<style>{(_HERE / 'page.css').read_text(encoding='utf-8')}</style>"
 _SCRIPT = f"<script>{(_HERE / 'page.js').read_text(encoding='utf-8')}</script>"
 _WATCH_SECONDS = 4
+_OMISSIONS_SHOWN = 3
 
 
 def show_page(
@@ -38,33 +40,55 @@ def show_page(
     A page that does not show the user's results gives `without_results`, to run when there are none.
     """
     navigation.ensure_navigation()
-    url.hold()
-    title = navigation.TITLES[name]
+    url.begin()
+    title, path = navigation.TITLES[name], database_path()
     st.set_page_config(page_title=f"{title} · MissDiag", layout="wide", initial_sidebar_state=270)
     st.html(_STYLES)
     with st.sidebar:
         st.html(f'<div class="brand">MissDiag</div>{_SCRIPT}', unsafe_allow_javascript=True)
         navigation.menu()
-    st.title(title, anchor=False)
+    heading = st.container(horizontal=True, vertical_alignment="center", key="heading")
+    heading.title(title, anchor=False, width="content")
     say(how_to_read, tone="lead")
+    # Filled last, when the page has read all of the link that it is going to.
+    alerts = st.container(key="alerts")
+    view = None
     try:
-        view = _filtered(database_path())
-        if view and not without_results:
-            _say_scope(view)
-        if view is None:
-            (without_results or _explain_empty)()
-        elif needs_cohort and not view.included.any():
-            say(_why_no_instances(view), tone="warning")
+        state, study = file_state(path), _choose_study(path)
+        view = _choose_view(study) if study and study.metrics and study.severities else None
+        with heading:
+            _watch(path, state, redraw=view is None)
+        exhibits.stamp_page(view)
+        if view is None and without_results:
+            without_results()
+        elif view is None:
+            _explain_empty(path, study)
         else:
-            body(view)
+            if not without_results:
+                _say_scope(view, with_omissions=name != "runs")
+            if needs_cohort and not view.included.any():
+                say(_why_no_instances(view), tone="warning")
+            else:
+                body(view)
     except MissDiagError as error:
-        say(str(error), tone="warning")
+        say(str(error), tone="error")
+    with heading:
+        _copy_link(view)
+    with alerts:
+        say(*url.unknown(), tone="warning")
+        say(st.session_state.pop(pinning.PROBLEM, ""), tone="error")
 
 
-def _explain_empty() -> None:
-    say(f"{database_path()} has no results yet. This command fills it:", tone="finding")
-    st.code(fill_command(database_path()), language="bash", wrap_lines=True)
-    say("To look around first, run: missdiag demo", tone="note")
+def _explain_empty(path: Path, study: Study | None) -> None:
+    if study:
+        say(*notices.why_unscored(study), tone="warning")
+        return
+    if path.exists():
+        say(f"{path} holds no data set yet. This page fills once a sweep writes to it.", tone="finding")
+    else:
+        say(f"There is no file {path}. Check the path; or, if a sweep is about to make it, wait.", tone="warning")
+    say("To look around first, run `missdiag demo`. This is how a file of this name would be made:", tone="note")
+    st.code(fill_command(path), language="bash", wrap_lines=True)
 
 
 def _why_no_instances(view: View) -> str:
@@ -73,47 +97,44 @@ def _why_no_instances(view: View) -> str:
     return "These systems have no finished instance in common under this metric and severity. Choose others."
 
 
-def _filtered(path: Path) -> View | None:
-    state = file_state(path)
-    found = snapshot(path) if path.exists() and path.stat().st_size else None
+def _choose_study(path: Path) -> Study | None:
+    if is_absent(path) or not (found := snapshot(path)).datasets:
+        return None
     with st.sidebar:
-        view = None
-        if found and found.datasets:
-            others = [key for key in st.query_params if key != "dataset"]
-            study = found.study(url.choose("Data set", "dataset", found.datasets, resets=others))
-            view = _choose(study) if study.metrics and study.severities else None
-        _watch(path, state, redraw=view is None)
-    return view
+        others = [key for key in st.query_params if key != "dataset"]
+        return found.study(url.choose("Data set", "dataset", found.datasets, resets=others))
 
 
-def _choose(study: Study) -> View:
-    systems = url.choose_several("Systems", "systems", study.systems.index.tolist(), "All that have finished")
-    metric = url.choose("Metric", "metric", study.metrics, default_metric(study), lambda name: METRICS[name].title)
-    usual = default_severity(study.severities)
-    severity = url.choose("Severity α", "severity", study.severities, usual, "{:g}".format, look="buttons")
-    meanings = "  \n".join(f"**{name}**: {meaning}" for name, meaning in COHORTS.items())
-    cohort = url.choose("Cohort", "cohort", list(COHORTS), look="buttons", help=meanings)
+def _choose_view(study: Study) -> View:
+    # Whoever sets a filter has moved on from the pin that they opened.
+    resets = [url.REPORT_FILTERS]
+    with st.sidebar:
+        names = study.systems.index.tolist()
+        systems = url.choose_several("Systems", "systems", names, "All that have finished", resets=resets)
+        titles = {name: METRICS[name].title for name in study.metrics}
+        metric = url.choose("Metric", "metric", study.metrics, default_metric(study), titles.__getitem__, resets=resets)
+        usual = default_severity(study.severities)
+        severity = url.choose(
+            "Severity α", "severity", study.severities, usual, "{:g}".format, look="buttons", resets=resets
+        )
+        meanings = "  \n".join(f"**{name}**: {meaning}" for name, meaning in COHORTS.items())
+        cohort = url.choose("Cohort", "cohort", list(COHORTS), look="buttons", help=meanings, resets=resets)
     return choose_view(study, systems, metric, severity, cohort)
 
 
-def _say_scope(view: View) -> None:
-    """Shown on every page, so that no screenshot lacks it, and no stale link passes for the view that it named."""
-    study = view.study
-    offered = {
-        "dataset": [study.dataset],
-        "systems": study.systems.index,
-        "metric": study.metrics,
-        "severity": study.severities,
-    }
-    lacking = [name for key, names in offered.items() for name in url.read_all(key) if name not in map(str, names)]
-    wanted = url.read_all("systems") or study.systems.index
-    sentences = left_out(study, view.metric, view.severity)
-    apart = [sentence for name, sentence in sentences.items() if name in wanted and name not in view.systems]
-    say(summary(view), *apart[:4], tone="note")
-    if len(apart) > 4:
-        say(f"{count(len(apart) - 4, 'more system')} left out; see Data and runs.", tone="note")
-    if lacking:
-        say(f"The link names {', '.join(lacking)}, which this file lacks. Showing the default instead.", tone="warning")
+def _say_scope(view: View, with_omissions: bool) -> None:
+    """Shown on every page, so that no screenshot lacks it."""
+    say(summary(view), tone="note")
+    if with_omissions and (said := notices.omissions(view)):
+        more = f"And {len(said) - _OMISSIONS_SHOWN} more: see Data and runs." if len(said) > _OMISSIONS_SHOWN else ""
+        say(" ".join([*said[:_OMISSIONS_SHOWN], more]), tone="warning")
+
+
+def _copy_link(view: View | None) -> None:
+    """The link spells the defaults out, since they can change as the file grows."""
+    parameters = url.changed(url.held() | (navigation.filters_of(view) if view else {}) | {url.REPORT_FILTERS: None})
+    query = escape(json.dumps(url.address("", parameters)))
+    st.html(f'<div class="copying"><button data-query="{query}">Copy link</button></div>', width="content")
 
 
 @st.fragment(run_every=_WATCH_SECONDS)
@@ -124,11 +145,14 @@ def _watch(path: Path, shown: FileState, redraw: bool) -> None:
     if redraw:
         st.rerun()
     try:
-        progress = snapshot(path).reader.unfinished()
+        unfinished = snapshot(path).reader.unfinished()
     except MissDiagError:
-        progress = []
-    for system, done, planned in progress:
-        say(f"{system}: {done:,} of {planned:,} conditions", tone="note")
-        st.progress(done / planned)
-    if st.button("Show new results", icon=":material/refresh:", type="primary", width="stretch"):
-        st.rerun()
+        unfinished = []
+    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center", key="progress"):
+        if unfinished:
+            (system, done, planned), *others = unfinished
+            waiting = f"; {len(others)} more to come" if others else ""
+            text = escape(f"{system}: {done:,} of {planned:,} conditions{waiting}")
+            st.html(f'<div class="running">{text}<progress value="{done}" max="{planned}"></progress></div>')
+        if st.button("Show new results", icon=":material/refresh:", type="primary"):
+            st.rerun()

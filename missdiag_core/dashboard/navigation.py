@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import parse_qs
 from uuid import uuid4
 
 import streamlit as st
 from streamlit.navigation.page import Page
 
+from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
+from missdiag_core.report.story import Pin
 
 SECTIONS = {
     "Start here": {"profiles": "Profiles", "instance": "Instance"},
@@ -49,7 +52,27 @@ def menu() -> None:
         for section, pages in SECTIONS.items():
             st.html(f'<div class="section">{section}</div>')
             for name, title in pages.items():
-                st.page_link(_script(name), label=title, query_params=carried, width="stretch")
+                parameters = _report_parameters() if name == "report" else carried
+                st.page_link(_script(name), label=title, query_params=parameters, width="stretch")
+
+
+def _report_parameters() -> url.Query:
+    """From an open pin, the way back leads to the report as it was, and not under that pin's filters."""
+    if (own := st.query_params.get(url.REPORT_FILTERS)) is None:
+        return url.carried()
+    return url.carried(dict.fromkeys((*url.FILTERS, url.REPORT_FILTERS)) | parse_qs(own))
+
+
+def filters_of(view: View | Pin) -> dict[str, Any]:
+    """The parameters that set the sidebar to a view, or to a pin's."""
+    dataset, systems = (view.dataset, view.systems) if isinstance(view, Pin) else (view.study.dataset, view.chosen)
+    return {
+        "dataset": dataset,
+        "systems": systems,
+        "metric": view.metric,
+        "severity": view.severity,
+        "cohort": view.cohort,
+    }
 
 
 def link(page: str, label: str, **parameters: Any) -> None:

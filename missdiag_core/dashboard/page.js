@@ -1,15 +1,53 @@
-// Saves a chart from the browser, dark on white whatever the theme, so that no image server is needed.
-window.saveChart ??= (event) => {
-  const button = event.target.closest(".saving button");
-  if (!button) return;
-  const { chart, format } = button.dataset;
-  const plot = document.querySelector(`.st-key-chart_${chart} .js-plotly-plot`);
-  const font = { ...plot.layout.font, color: "#262730", family: "Helvetica, Arial, sans-serif" };
-  const layout = { ...plot.layout, font, paper_bgcolor: "#ffffff" };
-  const size = { width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1 };
-  window.Plotly.downloadImage({ data: plot.data, layout }, { format, filename: chart, ...size });
+// This script runs again on every redraw, so its listener is made once.
+window.onPageClick ??= (event) => {
+  const SAVED_WIDTH = 1000, CAPTION_CHARACTERS = 160, CAPTION_LINE = 16;
+
+  // From the browser, so that no image server is needed: dark on white, and one size whatever the window's.
+  function saveChart({ chart, filename, caption }, format) {
+    const plot = document.querySelector(`.st-key-chart_${chart} .js-plotly-plot`);
+    const lines = caption.join(" ").match(new RegExp(`\\S.{0,${CAPTION_CHARACTERS}}(?=\\s|$)|\\S{${CAPTION_CHARACTERS}}`, "g"));
+    const asText = (line) => line.replace(/[&<>$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+    const { l: left, b: bottom } = plot._fullLayout._size;
+    const added = CAPTION_LINE * lines.length + 20;
+    const below = {
+      text: lines.map(asText).join("<br>"), align: "left", showarrow: false, font: { size: 12, color: "#5c616b" },
+      xref: "paper", x: 0, xanchor: "left", xshift: 14 - left, yref: "paper", y: 0, yanchor: "top", yshift: -bottom - 8,
+    };
+    const size = { width: SAVED_WIDTH, height: plot._fullLayout.height + added };
+    const layout = {
+      ...plot.layout, ...size,
+      font: { ...plot.layout.font, color: "#262730", family: "Helvetica, Arial, sans-serif" },
+      paper_bgcolor: "#ffffff",
+      margin: { ...plot.layout.margin, l: left, b: bottom + added },
+      annotations: [...(plot.layout.annotations ?? []), below],
+    };
+    window.Plotly.downloadImage({ data: plot.data, layout }, { format, filename, ...size, scale: format === "png" ? 3 : 1 });
+  }
+
+  async function copyLink(button) {
+    const link = new URL(JSON.parse(button.dataset.query), location.href).href;
+    try {
+      await navigator.clipboard.writeText(link);
+      button.textContent = "Copied";
+      setTimeout(() => (button.textContent = "Copy link"), 1500);
+    } catch {
+      window.prompt("Copy this link", link);
+    }
+  }
+
+  // Streamlit follows the history, so a link inside the dashboard needs no reload.
+  function follow(link) {
+    event.preventDefault();
+    history.pushState(null, "", link.href);
+    window.dispatchEvent(new PopStateEvent("popstate"));
+  }
+
+  const clicked = event.target.closest(".saving button, .copying button, a.inside");
+  if (clicked?.matches(".saving button")) saveChart(JSON.parse(clicked.parentElement.dataset.saved), clicked.dataset.format);
+  else if (clicked?.matches(".copying button")) copyLink(clicked);
+  else if (clicked && !(event.ctrlKey || event.metaKey || event.shiftKey)) follow(clicked);
 };
-document.addEventListener("click", window.saveChart);
+document.addEventListener("click", window.onPageClick);
 
 // The link may be drawn a moment after the script that asks for it.
 window.followLink = (name, tries = 100) => {

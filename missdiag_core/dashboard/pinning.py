@@ -1,15 +1,43 @@
 """The buttons that keep a finding for the report."""
 
+from collections.abc import Callable
+from typing import Any
+
 import streamlit as st
 
 from missdiag_core.analysis.view import View
-from missdiag_core.dashboard import url
-from missdiag_core.report.document import pin_for
+from missdiag_core.dashboard.loading import database_path
+from missdiag_core.errors import MissDiagError
+from missdiag_core.report.story import MOST_PINS, QUESTION, Pin, Story, editing_story, read_story
+
+PROBLEM = "problem"
+"""Where the session holds a failure to save, until the frame has shown it."""
+
+
+def edit(change: Callable[..., None], *arguments: Any) -> None:
+    """A widget's callback, which calls `change(story, *arguments)` and saves the story."""
+    try:
+        with editing_story(database_path()) as story:
+            change(story, *arguments)
+    except MissDiagError as error:
+        st.session_state[PROBLEM] = str(error)
+
+
+def pin_button(pin: Pin, label: str, **look: Any) -> None:
+    """A button that pins something, or unpins it."""
+    try:
+        story = read_story(database_path())
+    except MissDiagError:
+        # The page is still worth seeing. A click, or the Report page, says what is wrong.
+        story = Story()
+    settings: dict[str, Any] = {"key": f"pin_{pin.what}", "on_click": edit, **look}
+    if story.position(pin) is not None:
+        st.button("Unpin", icon=":material/keep_off:", args=(Story.remove, pin), **settings)
+    else:
+        full = f"A report holds at most {MOST_PINS} pins." if len(story.pins) >= MOST_PINS else None
+        st.button(label, icon=":material/keep:", args=(Story.add, pin), disabled=bool(full), help=full, **settings)
 
 
 def pin_question(view: View, instance_id: str, operator: str, system: str | None) -> None:
-    """A button that pins one question as it is shown, or unpins it."""
-    pins, pin = url.read_all("pin"), pin_for(instance_id, operator, view.severity)
-    others = [each for each in pins if each != pin]
-    label, after = ("Unpin", others) if pin in pins else ("Pin to report", [*others, pin])
-    st.button(label, icon=":material/keep:", on_click=url.write, kwargs={"pin": after})
+    """The button for one question, as it is shown."""
+    pin_button(Pin.of(QUESTION, view, instance=instance_id, operator=operator, system=system), "Pin to report")

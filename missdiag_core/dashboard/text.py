@@ -5,7 +5,7 @@ from typing import Literal
 
 import streamlit as st
 
-Tone = Literal["plain", "lead", "finding", "warning", "note", "question"]
+Tone = Literal["plain", "lead", "finding", "warning", "error", "note", "question", "pin"]
 
 
 def say(*sentences: str, tone: Tone = "plain") -> None:

@@ -2,28 +2,63 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
+from urllib.parse import urlencode
 
 import streamlit as st
 
 Option = TypeVar("Option")
-CARRIED = ("dataset", "systems", "metric", "severity", "cohort", "pin")
-_HELD = "held"
+Query = dict[str, list[str]]
+REPORT_FILTERS = "report"
+"""Holds the report's own filters while one of its pins is open."""
+FILTERS = ("dataset", "systems", "metric", "severity", "cohort")
+CARRIED = (*FILTERS, "pin", REPORT_FILTERS)
+_HELD, _UNKNOWN = "held", "unknown"
+_NOUNS = {"dataset": "data set", "by": "way of slicing", "removal": "operator", "exit_under": "operator"}
+_NOUNS |= dict.fromkeys(("systems", "first", "second", "versus", "also", "trace"), "system")
+
+
+def begin() -> None:
+    """Forget what the last redraw held and noticed."""
+    st.session_state[_HELD], st.session_state[_UNKNOWN] = {}, {}
 
 
 def read_all(key: str) -> list[str]:
     return st.query_params.get_all(key)
 
 
-def read(key: str, options: Sequence[Option], default: Any = None) -> Any:
-    """The option that the URL names; `default` if it names none."""
-    named = st.query_params.get(key)
-    return next((option for option in options if str(option) == named), default)
+def read(key: str, options: Sequence[Option], default: Any = None, quietly: bool = False) -> Any:
+    """The option that the URL names; else `default`. Unless `quietly`, a name that is no option is pointed out."""
+    if not (named := st.query_params.get(key)):
+        return default
+    for option in options:
+        if str(option) == named or (isinstance(option, float) and option == _number(named)):
+            return option
+    if not quietly:
+        note_unknown(key, named)
+    return default
+
+
+def note_unknown(key: str, named: str) -> None:
+    """Have the page say that it does not show what its link names."""
+    st.session_state[_UNKNOWN][key, named] = None
+
+
+def unknown() -> list[str]:
+    """A sentence for each thing that the link names, and that the page does not show."""
+    return [
+        f"The link names the {_NOUNS.get(key, key)} “{named}”, which is not among those here. The page ignores it."
+        for key, named in st.session_state[_UNKNOWN]
+    ]
+
+
+def changed(values: Mapping[str, Any]) -> Query:
+    """The URL's parameters, with these in their place. An empty value removes its key."""
+    return query({key: read_all(key) for key in st.query_params} | dict(values))
 
 
 def write(**values: Any) -> None:
-    """All at once, since each write is a step of the Back button. An empty value removes its key."""
-    merged = {key: read_all(key) for key in st.query_params} | {key: _texts(value) for key, value in values.items()}
-    st.query_params.from_dict({key: texts for key, texts in merged.items() if texts})
+    """All at once, since each write is a step of the Back button."""
+    st.query_params.from_dict(changed(values))
 
 
 def hold(**values: Any) -> None:
@@ -31,10 +66,30 @@ def hold(**values: Any) -> None:
     st.session_state[_HELD] = values
 
 
-def carried(more: Mapping[str, Any] | None = None) -> dict[str, list[str]]:
+def held() -> dict[str, Any]:
+    return st.session_state.get(_HELD, {})
+
+
+def carried(more: Mapping[str, Any] | None = None) -> Query:
     """The parameters that go along to another page."""
-    values = {key: read_all(key) for key in CARRIED} | {key: _texts(value) for key, value in (more or {}).items()}
-    return {key: texts for key, texts in values.items() if texts}
+    return query({key: read_all(key) for key in CARRIED} | dict(more or {}))
+
+
+def query(values: Mapping[str, Any]) -> Query:
+    """Values of any type as parameters, less the empty ones."""
+    return {key: texts for key, value in values.items() if (texts := _texts(value))}
+
+
+def address(page: str, parameters: Query) -> str:
+    """A relative link to a page; with no `page`, to this one."""
+    return f"{page}?{urlencode(parameters, doseq=True)}"
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
 
 
 def _texts(value: Any) -> list[str]:
@@ -46,10 +101,10 @@ def _bound(key: str, value: Any, resets: Sequence[str] = ()) -> dict[str, Any]:
     """The arguments that make a widget show `value`, and write its changes to the URL."""
     st.session_state[name := f"url_{key}"] = value
 
-    def changed() -> None:
-        write(**st.session_state.get(_HELD, {}) | dict.fromkeys(resets) | {key: st.session_state[name]})
+    def on_change() -> None:
+        write(**held() | dict.fromkeys(resets) | {key: st.session_state[name]})
 
-    return {"key": name, "on_change": changed}
+    return {"key": name, "on_change": on_change}
 
 
 def choose(
@@ -61,10 +116,11 @@ def choose(
     *,
     look: Literal["list", "buttons"] = "list",
     resets: Sequence[str] = (),
+    quietly: bool = False,
     **more: Any,
 ) -> Option:
     """Buttons read their options as Markdown, so they are for our own words only."""
-    value = read(key, options, default if default in options else options[0])
+    value = read(key, options, default if default in options else options[0], quietly)
     if look == "buttons":
         st.segmented_control(label, options, required=True, format_func=shown, **_bound(key, value, resets), **more)
     else:
@@ -76,6 +132,8 @@ def choose_several(
     label: str, key: str, options: Sequence[str], placeholder: str, resets: Sequence[str] = ()
 ) -> list[str]:
     values = [name for name in dict.fromkeys(read_all(key)) if name in options]
+    for name in set(read_all(key)) - set(options):
+        note_unknown(key, name)
     st.multiselect(label, options, placeholder=placeholder, **_bound(key, values, resets))
     return values
 
@@ -88,5 +146,5 @@ def text(label: str, key: str, placeholder: str = "", resets: Sequence[str] = ()
 
 def expander(label: str, key: str, usually_open: bool = False) -> Any:
     """An expander. Check its `open`, so that what is folded away is not computed."""
-    is_open = read(key, ["True", "False"], str(usually_open)) == "True"
+    is_open = read(key, ["True", "False"], str(usually_open), quietly=True) == "True"
     return st.expander(label, **_bound(key, is_open))

@@ -5,17 +5,20 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.figures import style
 from missdiag_core.figures.panels import Panels, padded_range
+from missdiag_core.narrative.glossary import title_of
 
 HOW_TO_READ = (
     "Each line is one operator's Δ as more edges go, with its 95% interval as a band. Steeper is more fragile."
 )
 
 
-def severity_curves(curves: pd.DataFrame, metric_title: str, realised: bool = False) -> Figure:
+def severity_curves(
+    curves: pd.DataFrame, metric_title: str, realised: bool = False, sheet: int | None = None
+) -> Figure:
     """With `realised`, against the share of edges that really went."""
     curves = curves.dropna(subset="delta")
     curves = curves.assign(x=curves["realised" if realised else "severity"])
-    panels = Panels([style.system_label(row, 34) for row in curves.drop_duplicates("system").itertuples()], 170)
+    panels = Panels([style.system_label(row, 34) for row in curves.drop_duplicates("system").itertuples()], 170, sheet)
     panel_of = {system: panel for panel, system in enumerate(curves["system"].unique())}
     bands, lines = [], []
     for (system, operator), rows in curves.groupby(["system", "operator"], sort=False):
@@ -29,7 +32,7 @@ def severity_curves(curves: pd.DataFrame, metric_title: str, realised: bool = Fa
             "line": {"color": colour, "width": 2},
             "marker": {"color": colour, "symbol": symbol, "size": 8},
             "hovertext": [
-                style.hover(row, system, operator, f"α = {row.severity:g}", f"{row.realised:.0%} removed")
+                style.hover(row, system, title_of(operator), f"α = {row.severity:g}", f"{row.realised:.0%} removed")
                 for row in points
             ],
             "hoverinfo": "text",
@@ -51,7 +54,7 @@ def severity_curves(curves: pd.DataFrame, metric_title: str, realised: bool = Fa
             bands.append((panel_of[system], band, operator))
     for traces in (bands, lines):
         for panel, trace, operator in traces:
-            panels.add(panel, trace, operator, legend=traces is lines)
+            panels.add(panel, trace, title_of(operator), legend=traces is lines)
     across = [0, 1.08 * max(0.1, curves["x"].max())]
     if realised:
         x_axis = style.axis("share of edges removed", range=across, tickformat=".0%", zeroline=False)

@@ -9,6 +9,7 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.figures import style
 from missdiag_core.figures.style import Spec
+from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import interval, points
 
 # Purple and brown, which no operator has. They are translucent, so the page's own text colour reads on them.
@@ -20,11 +21,13 @@ _SCALE = [
     [0.501, style.faded(_LOSS, 0.05)],
     [1, style.faded(_LOSS, 0.85)],
 ]
+# The colour of text, which stands out on any cell. The dashboard's styles make it follow the theme.
+_HATCH = "#262730"
 _ROW_PIXELS, _HEADING_ROWS, _SMALLEST_RANGE = 38, 0.6, 5
 _COMPLETE_X, _N_X = -1.27, -0.76
 HOW_TO_READ = (
     "Each cell is Δ, the points that a system loses to that kind of removal, with its own 95% interval. Brown is a "
-    "loss and purple a gain. A hatched cell cannot be told from zero once we correct for testing them all (Holm)."
+    "loss and purple a gain."
 )
 
 
@@ -79,7 +82,7 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str) -> Figure:
 def _heading(cells: pd.DataFrame, operator: str) -> str:
     counts = cells.loc[cells["operator"] == operator, "n"].unique()
     own_count = f"<br>N = {counts[0]:,}" if len(counts) == 1 and cells["n"].nunique() > 1 else ""
-    return f'<span style="color:{style.mark_of(operator)[0]}">■</span> {style.plain(operator)}{own_count}'
+    return f'<span style="color:{style.mark_of(operator)[0]}">■</span> {style.plain(title_of(operator))}{own_count}'
 
 
 def _targets(cells: pd.DataFrame) -> Spec:
@@ -94,9 +97,9 @@ def _targets(cells: pd.DataFrame) -> Spec:
         "width": 0.92,
         "marker": {
             "color": style.CLEAR,
-            "pattern": hatching | {"fgcolor": style.GREY, "fgopacity": 0.5, "bgcolor": style.CLEAR},
+            "pattern": hatching | {"fgcolor": _HATCH, "fgopacity": 0.3, "bgcolor": style.CLEAR},
         },
-        "hovertext": [style.hover(row, row.system, row.operator) for row in cells.itertuples()],
+        "hovertext": [style.hover(row, row.system, title_of(row.operator)) for row in cells.itertuples()],
         "hoverinfo": "text",
         "customdata": style.keys(cells, "system", "operator"),
     }

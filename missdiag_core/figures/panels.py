@@ -9,20 +9,27 @@ from plotly.graph_objects import Figure
 from missdiag_core.figures import style
 from missdiag_core.figures.style import Spec
 
+PER_SHEET = 12
+"""As many panels as fit on a sheet of A4."""
 _MOST_COLUMNS, _GAP_PIXELS, _TOP_PIXELS, _BOTTOM_PIXELS = 3, 74, 62, 50
 
 
 class Panels:
-    def __init__(self, titles: Sequence[str], pixels: int) -> None:
-        self._titles = titles
+    def __init__(self, titles: Sequence[str], pixels: int, sheet: int | None = None) -> None:
+        """With `sheet`, only the panels of that printed sheet are drawn, counting from 0."""
+        self._first = 0 if sheet is None else sheet * PER_SHEET
+        self._titles = titles if sheet is None else titles[self._first : self._first + PER_SHEET]
         self._columns = 2 if len(titles) == 4 else min(_MOST_COLUMNS, len(titles))
-        self._rows = math.ceil(len(titles) / self._columns)
-        self._pixels = pixels if self._rows > 1 else round(1.5 * pixels)
+        self._rows = math.ceil(len(self._titles) / self._columns)
+        self._pixels = pixels if len(titles) > self._columns else round(1.5 * pixels)
         self._traces: list[Spec] = []
         self._in_legend: set[str] = set()
 
     def add(self, panel: int, trace: Spec, group: str | None = None, legend: bool = True) -> None:
         """Traces of one `group` share a legend entry."""
+        panel -= self._first
+        if not 0 <= panel < len(self._titles):
+            return
         listed = legend and group is not None and group not in self._in_legend
         if listed and group:
             self._in_legend.add(group)

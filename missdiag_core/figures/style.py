@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.narrative.glossary import ORPHANS_MARK
 from missdiag_core.narrative.wording import interval, points
 from missdiag_core.protocol.operators import OPERATORS
 
@@ -23,10 +24,6 @@ _MARKS = [
 ]
 GREY, GRID, CLEAR = "#8a8f98", "rgba(138,143,152,0.22)", "rgba(0,0,0,0)"
 FONT = "Source Sans, Source Sans Pro, Helvetica, Arial, sans-serif"
-ORPHANS_MARK = "†"
-ORPHANS_NOTE = (
-    f"{ORPHANS_MARK} keeps nodes that lost all their edges, and so can name an answer that a prompt would lack."
-)
 LEGEND: Spec = {"orientation": "h", "x": 0, "xref": "container", "y": 1, "yref": "container", "yanchor": "top"}
 
 

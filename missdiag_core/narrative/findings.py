@@ -4,6 +4,7 @@ import pandas as pd
 
 from missdiag_core.analysis.statistics import FEWEST_GROUPS, TOO_FEW, estimate
 from missdiag_core.analysis.view import View
+from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import listed, points, with_interval
 from missdiag_core.notices import count
 from missdiag_core.protocol.operators import OPERATORS
@@ -21,16 +22,18 @@ def findings(view: View, profile: pd.DataFrame) -> list[str]:
     said = [_worst(cells)]
     helped = cells[cells["distinct"] & (cells["delta"] < 0)].sort_values("delta")
     if len(helped):
-        gains = (f"{row.system} gains {points(-row.delta)} under {row.operator}" for row in helped.itertuples())
+        gains = (
+            f"{row.system} gains {points(-row.delta)} under {title_of(row.operator)}" for row in helped.itertuples()
+        )
         said.append(f"A removal can help: {listed(gains)}.")
     elif (best := cells.loc[cells["delta"].idxmin()])["delta"] < 0:
         said.append(
             f"No removal clearly helps. The largest gain, {points(-best['delta'])} points for {best['system']} under "
-            f"{best['operator']}, may be chance."
+            f"{title_of(best['operator'])}, may be chance."
         )
     if unclear := (~cells["distinct"]).sum():
         silent = [name for name, rows in cells.groupby("operator", sort=False) if not rows["distinct"].any()]
-        where = f", among them all under {listed(silent)}" if silent and unclear < len(cells) else ""
+        where = f", among them all under {listed(map(title_of, silent))}" if silent and unclear < len(cells) else ""
         scope = " (controls aside)" if len(view.under_test) < len(view.systems) else ""
         said.append(f"The evidence is too thin to tell {unclear} of {len(cells)} cells{scope} from zero{where}.")
     return said
@@ -43,12 +46,13 @@ def _worst(cells: pd.DataFrame) -> str:
     leaders = means.index[means.round(9) == round(means.max(), 9)]
     worst = cells.loc[cells["delta"].idxmax()]
     hedge = "" if cells.loc[cells["operator"].isin(leaders), "distinct"].any() else ", though that may be chance"
-    lead = f"{listed(leaders)} {'hurts' if len(leaders) == 1 else 'hurt'} most{hedge}"
+    lead = f"{listed(map(title_of, leaders))} {'hurts' if len(leaders) == 1 else 'hurt'} most{hedge}"
     if (systems := cells["system"].nunique()) == 1:
         return f"{lead}: {worst['system']} loses {with_interval(worst)}."
     return (
         f"{lead}: {points(means.max())} points on average over {systems} systems. "
-        f"The largest loss is that of {worst['system']} under {worst['operator']}: {with_interval(worst)}."
+        f"The largest loss is that of {worst['system']} under {title_of(worst['operator'])}: "
+        f"{with_interval(worst)}."
     )
 
 
@@ -87,10 +91,10 @@ def _mostly_context(view: View) -> str | None:
     if added <= own:
         return None
     return (
-        f"{added / (added + own):.0%} of the edges that source_context removed are context edges that MissDiag added, "
+        f"{added / (added + own):.0%} of the edges that Source-context removed are context edges that MissDiag added, "
         "so a small Δ there is no surprise. On Slices, split by whether a support edge was removed."
     )
 
 
 def operator_meanings(view: View) -> str:
-    return " ".join(f"{name} removes {OPERATORS[name].description}." for name in view.study.operators)
+    return " ".join(f"{title_of(name)} removes {OPERATORS[name].description}." for name in view.study.operators)

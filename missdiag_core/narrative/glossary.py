@@ -1,5 +1,7 @@
 """What the identifiers in tables and figures mean, in words."""
 
+from collections.abc import Mapping
+
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 
 COHORTS = {"common": "feasible for every operator", "feasible": "each operator's own feasible instances"}
@@ -7,12 +9,20 @@ COHORTS = {"common": "feasible for every operator", "feasible": "each operator's
 CAUSES = EVIDENCE_STATES | {"matching": "exact F1 changed and semantic F1 did not"}
 CAUSES_CAVEAT = "These are structural labels, not proof of cause."
 
+ORPHANS_MARK, DISTINCT_MARK = "†", "*"
+MARKS = {
+    DISTINCT_MARK: "can be told from zero, after correcting for testing all the cells (Holm).",
+    ORPHANS_MARK: "keeps nodes that lost all their edges, and so can name an answer that a prompt would lack.",
+}
+HATCHING = "A hatched cell cannot be told from zero, after correcting for testing all the cells (Holm)."
+
 LISTS = {
     "cohort": "All in the cohort",
     "loss": "Losses",
     "gain": "Gains",
     "same": "Unchanged",
     "unsupported": "Right without evidence",
+    "feasible": "Feasible, also outside the cohort",
     "infeasible": "Infeasible",
     "everything": "All, also outside the cohort",
 }
@@ -50,3 +60,8 @@ _TITLES = {
 def title_of(identifier: str) -> str:
     """What people call an operator, cause, exit or status. URLs, SQL and JSON keep the identifier."""
     return _TITLES.get(identifier) or identifier.replace("_", " ").capitalize()
+
+
+def meanings(of: Mapping[str, str]) -> str:
+    """A legend in words: each identifier's title, with what it means."""
+    return " ".join(f"{title_of(name)}: {meaning}." for name, meaning in of.items())

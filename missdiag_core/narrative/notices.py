@@ -1,48 +1,72 @@
 """What is missing from a view or amiss in its runs. Pages, the report and the terminal say it in the same words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
 from missdiag_core.analysis.study import Study
-from missdiag_core.analysis.view import View, set_apart
+from missdiag_core.analysis.view import View
 from missdiag_core.notices import count
 from missdiag_core.scoring.metrics import metric_named
 
 _TOLERATED_SHARE = 0.1
 
 
-def left_out(study: Study, metric: str, severity: float, among: Sequence[str] = ()) -> dict[str, str]:
-    """For each system that `set_apart` finds: the sentence that says so, with its progress."""
-    said = {}
-    for system, done in set_apart(study, metric, severity, among).items():
-        row = study.systems.loc[system]
-        parts = [f"has {done:,} of {len(study.instances):,} instances at α = {severity:g}"]
-        if row["running"]:
-            parts.append(f"unfinished, with {row['answered']:,} of {row['planned']:,} conditions answered")
-        if row["failed"]:
-            parts.append(f"{row['failed']:,} conditions failed")
-        if row["too_long"]:
-            parts.append(f"{row['too_long']:,} too long")
-        said[system] = f"Left out: {system} {'; '.join(parts)}."
+def omissions(view: View) -> list[str]:
+    """All that a view leaves out, a sentence each: systems, and the work that its own systems have not done."""
+    study, done = view.study, view.study.finished(view.metric, view.severity).sum(1)
+    planned = study.removals.planned[study.severities.index(view.severity)].any(1)
+    said = []
+    for (system, row), finished in zip(study.systems.iterrows(), done, strict=True):
+        troubles = _troubles(row)
+        has = f"{system} has {finished:,} of {len(study.instances):,} instances at α = {view.severity:g}"
+        if system in view.wanted and system not in view.systems:
+            said.append(f"Left out: {'; '.join([has, *troubles])}.")
+        elif system in view.systems and (troubles or finished < planned.sum()):
+            said.append(f"Incomplete: {'; '.join([has, *troubles])}.")
+    if not planned.all():
+        said.append(f"Not run at α = {view.severity:g}: {(~planned).sum():,} of {len(planned):,} instances.")
+    if len(view.systems) > 1 and view.shared.sum() < max(done[study.systems.index.isin(view.systems)]):
+        said.append(
+            f"Figures rest on the {count(view.shared.sum(), 'instance')} that all the systems shown have finished."
+        )
     return said
 
 
-def run_status(study: Study, severity: float) -> list[str]:
-    """How many instances are feasible at a severity, and which systems are unfinished or had trouble."""
-    at = study.severities.index(severity)
+def _troubles(system: pd.Series) -> list[str]:
+    parts = []
+    if system["running"]:
+        parts.append(f"unfinished, with {system['answered']:,} of {system['planned']:,} conditions answered")
+    if system["failed"]:
+        parts.append(f"{count(system['failed'], 'condition')} failed")
+    if system["too_long"]:
+        parts.append(f"{count(system['too_long'], 'instance')} too long")
+    return parts
+
+
+def run_status(view: View) -> list[str]:
+    """How many instances are feasible at the view's severity, and whether any system's work is missing."""
+    study = view.study
+    at = study.severities.index(view.severity)
     common, planned = study.removals.feasible[at].all(1).sum(), study.removals.planned[at].any(1).sum()
-    feasible = [f"{common:,} of {count(planned, 'instance')} are feasible for every operator at α = {severity:g}."]
-    if planned < len(study.instances):
-        feasible.append(f"Not run at this severity: {count(len(study.instances) - planned, 'more instance')}.")
-    systems = study.systems
-    troubled = {
-        "Unfinished": systems.index[systems["running"]],
-        "With failed conditions, which the next run retries": systems.index[systems["failed"] > 0],
-        "With instances too long for the model, which are left out whole": systems.index[systems["too_long"] > 0],
-    }
-    troubles = [f"{wording}: {', '.join(names)}." for wording, names in troubled.items() if len(names)]
-    return feasible + (troubles or ["Every system has finished, with no failed condition and no prompt too long."])
+    feasible = f"Feasible for every operator at α = {view.severity:g}: {common:,} of {count(planned, 'instance')}."
+    missing = omissions(replace(view, chosen=()))
+    return [feasible, *(missing or ["Every system has finished, with no failed condition and no prompt too long."])]
+
+
+def why_unscored(study: Study) -> list[str]:
+    """For a data set that has no score yet: whether its sweep is under way, or what went wrong."""
+    errors = study.queries.troubles().drop_duplicates("system").set_index("system")["error"]
+    said = []
+    for system, row in study.systems.iterrows():
+        cause = f" The commonest error: {errors[system]}" if system in errors else ""
+        said.append(f"{system}: {'; '.join(_troubles(row)) or 'not scored'}.{cause}")
+    if study.systems.empty or study.systems["running"].any():
+        lead = "has no scores yet: its sweep is starting, or was stopped early. If it was, run it again to resume."
+    else:
+        lead = "has no scores, because nothing that was tried succeeded. Mend the cause, and run the sweep again."
+    return [f"{study.dataset} {lead}", *said]
 
 
 def reply_counts(replies: pd.DataFrame) -> list[str]:

@@ -2,7 +2,7 @@
 
 from missdiag_core.analysis.statistics import RESAMPLES
 from missdiag_core.analysis.view import View
-from missdiag_core.narrative.glossary import COHORTS
+from missdiag_core.narrative.glossary import COHORTS, title_of
 from missdiag_core.notices import count
 
 PUBLISHED_CREDIT = (
@@ -58,8 +58,8 @@ def protocol_paragraph(view: View) -> str:
         + (f" ({about['credit']})" if about.get("credit") else "")
         + (f", after skipping {count(about['skipped'], 'invalid row')}." if about.get("skipped") else "."),
         f"Each support graph is {support}, with {context}; the seed is {protocol['seed']}.",
-        f"From a graph of n edges, each operator ({', '.join(study.operators)}) removes up to α·n of its candidates, "
-        "rounded half to even, at least one and never all edges.",
+        f"From a graph of n edges, each operator ({', '.join(map(title_of, study.operators))}) removes up to α·n of "
+        "its candidates, rounded half to even, at least one and never all edges.",
         f"Δ is the mean of the complete graph's score minus the perturbed graph's, in points of {view.title}, at "
         f"α = {view.severity:g}, on the {view.cohort} cohort ({COHORTS[view.cohort]}) among the instances that all "
         f"{count(len(view.systems), 'system')} finished: N = {_size(view)}.",

@@ -1,115 +1,131 @@
 """The report: one HTML file with everything inline, for someone who has nothing installed."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
-from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from missdiag_core.analysis import causes, metric_comparison, profiles, slices
+from missdiag_core.analysis import metric_comparison, profiles, slices
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.listing import most_telling
+from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
-from missdiag_core.figures import bars, curves, heatmap, style
+from missdiag_core.figures import curves, heatmap
 from missdiag_core.figures.embedding import viewer_assets, viewer_element
 from missdiag_core.figures.viewer import Drawing
-from missdiag_core.narrative import findings, glossary, notices, provenance, remarks
-from missdiag_core.report import tables, tabulate
+from missdiag_core.narrative import findings, notices, provenance, remarks
+from missdiag_core.narrative.glossary import title_of
+from missdiag_core.report import cells, tabulate
+from missdiag_core.report.charts import chart_named
+from missdiag_core.report.story import MOST_PINS, QUESTION, Pin, Story, question_pin
 
-MOST_PINS = 40
 _TELLING = 3
 
 
-def pin_for(instance_id: str, operator: str, severity: float) -> str:
-    return f"{instance_id}/{operator}/{severity}"
+def story_of(view: View, pins: Sequence[str]) -> Story:
+    """A story of the questions that `--pin` names."""
+    if len(pins) > MOST_PINS:
+        raise MissDiagError(f"A report holds at most {MOST_PINS} pins, so that it stays small enough to send.")
+    story = Story()
+    for text in pins:
+        if not (pin := question_pin(view, text)):
+            raise MissDiagError(f"{view.study.reader.path}: {view.study.dataset!r} has no instance {text!r} to pin.")
+        story.add(pin)
+    return story
 
 
-def resolve_pin(view: View, pin: str) -> tuple[str, str, float] | None:
-    """A pin is `ID/OPERATOR/SEVERITY`, or an instance's id alone. None if the data set lacks it."""
-    study, ids = view.study, view.study.instances["instance_id"]
-    if (ids == pin).any():
-        losses = pd.Series(view.delta[view.rows_of(view.under_test)][:, (ids == pin).to_numpy()].mean((0, 1)))
-        return pin, study.operators[int(losses.fillna(-101).argmax())], view.severity
-    instance_id, operator, alpha = (["", "", *pin.rsplit("/", 2)])[-3:]
-    severity = next((severity for severity in study.severities if str(severity) == alpha), None)
-    if severity is None or operator not in study.operators or not (ids == instance_id).any():
-        return None
-    return instance_id, operator, severity
-
-
-def write_report(view: View, pins: Sequence[str] = ()) -> str:
+def write_report(view: View, story: Story | None = None) -> str:
+    """The HTML of the report: the `story`'s pins, each under its own filters, and then the full results of `view`."""
     if not view.included.any():
         raise MissDiagError("No instance is in this cohort, so there is nothing to report. Try --cohort feasible.")
-    profile, by_cause, both = profiles.profile(view), causes.causes(view), metric_comparison.both_metrics(view)
-    by_slice = slices.slice_table(view, slices.Slicing(), view.under_test)
-    parts: dict[str, Any] = {
-        "dataset": view.study.dataset,
-        "summary": provenance.summary(view),
-        "backbones": provenance.backbones(view),
-        "findings": findings.findings(view, profile),
-        "warnings": [*notices.doubts(view), *findings.warnings(view)],
-        "operators": findings.operator_meanings(view),
-        "how_to_read": {"profile": heatmap.HOW_TO_READ, "curves": curves.HOW_TO_READ, "causes": glossary.CAUSES_CAVEAT},
-        "orphans": style.ORPHANS_NOTE if profile["keeps_orphans"].any() else "",
-        "heatmap": _chart(heatmap.profile_heatmap(profile, view.title)),
-        "outside": _table(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
-        "curves": _chart(curves.severity_curves(profiles.curves(view), view.title)),
-        "averaged": ", ".join(view.under_test),
-        "slice_chart": _chart(bars.slice_bars(by_slice, view.title)) if len(by_slice) else None,
-        "slice_table": _table(tabulate.slices_table(by_slice)) if len(by_slice) else None,
-        "metric_table": _table(tabulate.metrics_table(both)) if len(both) else None,
-        "order": remarks.on_operator_order(metric_comparison.operator_order(both)) if len(both) else "",
-        "causes": _chart(bars.cause_bars(by_cause, profile, view.title)),
-        "cause_meanings": {
-            name: meaning for name, meaning in glossary.CAUSES.items() if name in set(by_cause["cause"])
-        },
-        "pinned": bool(pins),
-        "cases": [_case(view, *chosen) for chosen in _chosen(view, pins)],
-        "protocol": provenance.protocol_paragraph(view),
+    story = story or Story()
+    study_named = cache(lambda name: view.study if name == view.study.dataset else Study(view.study.reader, name))
+    telling = [] if any(pin.what == QUESTION for pin in story.pins) else most_telling(view, _TELLING)
+    parts = _full_results(view) | {
+        "title": story.title,
+        "story": [_pinned(pin, study_named, view.study.reader.path) for pin in story.pins],
+        "telling": [_case(view, instance_id, operator) for instance_id, operator in telling],
         "libraries": Markup(f"<script>{get_plotlyjs()}</script>{viewer_assets()}"),
     }
     template = (files("missdiag_core.report") / "report.html.jinja").read_text(encoding="utf-8")
     return Environment(autoescape=True, undefined=StrictUndefined).from_string(template).render(parts)
 
 
-def _chosen(view: View, pins: Sequence[str]) -> list[tuple[str, str, float]]:
-    if len(pins) > MOST_PINS:
-        raise MissDiagError(
-            f"A report holds at most {MOST_PINS} pinned instances, so that it stays small enough to send."
-        )
-    chosen = []
-    for pin in dict.fromkeys(pins):
-        if not (resolved := resolve_pin(view, pin)):
-            raise MissDiagError(f"{view.study.reader.path}: {view.study.dataset!r} has no instance {pin!r} to pin.")
-        chosen.append(resolved)
-    return chosen or [(instance_id, operator, view.severity) for instance_id, operator in most_telling(view, _TELLING)]
-
-
-def _case(view: View, instance_id: str, operator: str, severity: float) -> dict[str, Any]:
-    case = Case.of(replace(view, severity=severity), instance_id)
+def _full_results(view: View) -> dict[str, Any]:
+    profile, both = profiles.profile(view), metric_comparison.both_metrics(view)
+    by_slice = slices.slice_table(view, slices.Slicing(), view.under_test)
     return {
-        "id": instance_id,
+        "dataset": view.study.dataset,
+        "summary": provenance.summary(view),
+        "backbones": provenance.backbones(view),
+        "omissions": notices.omissions(view),
+        "findings": findings.findings(view, profile),
+        "warnings": [*notices.doubts(view), *findings.warnings(view)],
+        "operators": findings.operator_meanings(view),
+        "how_to_read": {"profile": heatmap.HOW_TO_READ, "curves": curves.HOW_TO_READ},
+        "heatmap": _chart("profiles", view),
+        "profile_table": _table(tabulate.profile_table(profile)),
+        "outside": _table(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
+        "curves": _chart("severity", view),
+        "curve_gaps": remarks.gaps_in_curves(view, profiles.curves(view)),
+        "slice_chart": _chart("slices", view) if len(by_slice) else None,
+        "slice_table": _table(tabulate.slices_table(by_slice)) if len(by_slice) else None,
+        "metric_table": _table(tabulate.metrics_table(both)) if len(both) else None,
+        "order": remarks.on_operator_order(metric_comparison.operator_order(both)) if len(both) else "",
+        "unmatched": remarks.without_both_metrics(view, both),
+        "causes": _chart("causes", view),
+        "protocol": provenance.protocol_paragraph(view),
+    }
+
+
+def _pinned(pin: Pin, study_named: Callable[[str], Study], path: Path) -> dict[str, Any]:
+    """A pin that the file no longer has is said to be missing, and keeps its note."""
+    shown: dict[str, Any]
+    try:
+        view = pin.view_in(study_named(pin.dataset))
+        if pin.what == QUESTION:
+            shown = {
+                "case": _case(view, *(str(pin.options.get(name, "")) for name in ("instance", "operator", "system")))
+            }
+        else:
+            shown = {"chart": _chart(pin.what, view, **pin.options)}
+    except MissDiagError as error:
+        # A report gets handed on, and need not carry the sender's folders.
+        shown = {"missing": str(error).removeprefix(f"{path}: ")}
+    return {"note": pin.note, "case": None, "chart": None, "missing": None} | shown
+
+
+def _case(view: View, instance_id: str, operator: str, system: str = "") -> dict[str, Any]:
+    case = Case.of(view, instance_id)
+    if operator not in case.conditions:
+        raise MissDiagError(f"{instance_id!r} was not run at α = {view.severity:g}.")
+    return {
         "question": case.instance.question,
+        "scope": f"{view.study.dataset}, {instance_id}: {view.title} at α = {view.severity:g}.",
         "gold": " | ".join(case.instance.gold.answers),
-        "operator": operator,
-        "severity": f"{severity:g}",
+        "operator": title_of(operator),
         "removed": [" → ".join(row) for row in case.removed_triples(operator)[["head", "relation", "tail"]].to_numpy()],
-        "viewer": Markup(viewer_element(Drawing(case).data(case.operators), switchable=True)),
+        "viewer": Markup(viewer_element(Drawing(case, system or None).data(case.operators), switchable=True)),
         "outcomes": _table(tabulate.outcomes_table(case, operator)),
     }
 
 
-def _chart(figure: Figure) -> Markup:
-    return htmlsafe_json_dumps(json.loads(figure.to_json(validate=False)))
+def _chart(name: str, view: View, **options: Any) -> dict[str, Any]:
+    chart = chart_named(name, view, options)
+    figures = [htmlsafe_json_dumps(json.loads(figure.to_json(validate=False))) for figure in chart.sheets()]
+    return {"title": chart.title, "figures": figures, "key": chart.key, "stamp": chart.stamp.sentences()}
 
 
 def _table(table: pd.DataFrame) -> dict[str, Any]:
-    return {"columns": list(table.columns), "rows": tables.text_rows(table), "right": tables.right_aligned(table)}
+    shown = cells.worded(table)
+    rows, right = cells.cell_rows(shown), cells.right_aligned(shown)
+    return {"columns": list(shown.columns), "rows": rows, "right": right, "key": cells.key_to(table)}

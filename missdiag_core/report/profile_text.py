@@ -3,18 +3,22 @@
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from rich.cells import cell_len
 
 from missdiag_core.analysis.profiles import PUBLIC_COLUMNS, profile
 from missdiag_core.analysis.study import open_study
 from missdiag_core.analysis.view import View, choose_view, default_severity
-from missdiag_core.errors import unknown_name
+from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.narrative import notices
+from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.notices import notify
 from missdiag_core.report import tables, tabulate
+from missdiag_core.report.cells import cell_rows, one_line
 
 FORMATS = ("table", "json", *tables.FORMATS)
 
@@ -36,7 +40,7 @@ def write_profile(view: View, file_format: str = "table") -> str:
     if table.empty:
         return ""
     if file_format != "table":
-        return tables.FORMATS[file_format].write(tabulate.profile_table(table))
+        return tables.FORMATS[file_format].write(tabulate.profile_table(table), Stamp.of(view))
     heading = f"{view.study.dataset}: Δ in points of {view.title} at α = {view.severity:g}, {view.cohort} cohort."
     return (
         f"{heading}\nPositive is a loss; paired 95% intervals in brackets.\n\n{_aligned(tabulate.profile_table(table))}"
@@ -45,28 +49,33 @@ def write_profile(view: View, file_format: str = "table") -> str:
 
 def _aligned(table: pd.DataFrame) -> str:
     """Never cut or wrapped, however narrow the terminal: half a number is worse than a long line."""
-    rows = [
-        [cell if cell.isprintable() else repr(cell) for cell in row]
-        for row in [list(table.columns), *tables.text_rows(table)]
-    ]
+    table = table.drop(columns="Family")
+    texts = [[one_line(cell, marked=False) for cell in cells] for cells in cell_rows(table)]
+    rows = [[text if text.isprintable() else repr(text) for text in row] for row in [list(table.columns), *texts]]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
-    def padded(cell: str, width: int, right: bool) -> str:
+    right = [is_numeric_dtype(kind) for kind in table.dtypes]
+
+    def padded(cell: str, width: int, to_right: bool) -> str:
         gap = " " * (width - cell_len(cell))
-        return gap + cell if right else cell + gap
+        return gap + cell if to_right else cell + gap
 
-    return "".join("  ".join(map(padded, row, widths, tables.right_aligned(table))).rstrip() + "\n" for row in rows)
+    return "".join("  ".join(map(padded, row, widths, right)).rstrip() + "\n" for row in rows)
 
 
-def explain_selection(view: View) -> None:
-    """Say which systems a view leaves out, which it has doubts about, and why it is empty if it is."""
-    for system, sentence in notices.left_out(view.study, view.metric, view.severity).items():
-        if system not in view.systems:
-            notify(sentence)
-    for warning in notices.doubts(view):
-        notify(f"Warning: {warning}")
+def open_view(
+    db: Path, dataset: str | None, systems: Sequence[str], metric: str | None, severity: float | None, cohort: str
+) -> View:
+    """The view of a user's choices, after telling them what it leaves out and which systems are in doubt."""
+    study = open_study(db, dataset)
+    if not study.metrics or not study.severities:
+        raise MissDiagError(f"{db}: " + "\n  ".join(notices.why_unscored(study)))
+    view = choose_view(study, systems, metric, severity, cohort)
+    for sentence in [*notices.omissions(view), *(f"Warning: {doubt}" for doubt in notices.doubts(view))]:
+        notify(sentence)
     if view.systems and not view.included.any():
         notify("No instance is in this cohort. Try `missdiag profile --cohort feasible`, or fewer systems.")
+    return view
 
 
 def print_profile(
@@ -74,14 +83,12 @@ def print_profile(
 ) -> None:
     """The profile with which a run ends: of its own systems, under one of its own metrics and severities."""
     study = open_study(path, dataset)
-    if metric := next((name for name in study.metrics if name in metrics), None):
-        severity = default_severity(severities)
-        systems = [system for system in systems if system in study.systems.index]
-        apart = notices.left_out(study, metric, severity, systems)
-        for sentence in apart.values():
-            notify(sentence)
-        if chosen := [system for system in systems if system not in apart]:
-            view = choose_view(study, chosen, metric, severity)
-            sys.stdout.write(
-                write_profile(view if view.included.any() else choose_view(study, chosen, metric, severity, "feasible"))
-            )
+    if not (metric := next((name for name in study.metrics if name in metrics), None)):
+        return
+    stored = tuple(system for system in systems if system in study.systems.index)
+    view = View(study, (), metric, default_severity(severities), among=stored)
+    if not view.included.any():
+        view = replace(view, cohort="feasible")
+    for sentence in notices.omissions(view):
+        notify(sentence)
+    sys.stdout.write(write_profile(view))

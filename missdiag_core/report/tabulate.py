@@ -1,58 +1,52 @@
 """The analyses' long tables, laid out for reading. The dashboard, the report and the command line share these."""
 
+from collections.abc import Callable
+from typing import Any
+
 import pandas as pd
 
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.causes import EXACT
 from missdiag_core.analysis.slices import GAP
 from missdiag_core.answers import OK, TOO_LONG
-from missdiag_core.narrative.wording import interval, points
+from missdiag_core.narrative.glossary import title_of
 from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.report.cells import Cell, estimate_cell, interval_cell, number_cell, p_cell, system_cell
 
 
-def _with_interval(row: pd.Series) -> str:
-    span = interval(row["ci_low"], row["ci_high"]) or row["note"]
-    return f"{points(row['delta'])} [{span}]" if span and row["n"] else points(row["delta"])
+def _each(table: pd.DataFrame, make: Callable[[Any], Cell]) -> list[Cell]:
+    return [make(row) for row in table.itertuples()]
 
 
-def _p_value(value: float) -> str:
-    return "" if pd.isna(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
+def _systems(table: pd.DataFrame) -> dict[str, Any]:
+    return {"System": _each(table, system_cell), "Family": table["family"].tolist()}
 
 
-def _evidence(table: pd.DataFrame) -> dict[str, object]:
-    spans = [interval(row.ci_low, row.ci_high) or row.note for row in table.itertuples()]
-    return {"95% interval": spans, "p (Holm)": table["p_holm"].map(_p_value)}
+def _evidence(table: pd.DataFrame) -> dict[str, list[Cell]]:
+    return {"95% interval": _each(table, interval_cell), "p (Holm)": _each(table, p_cell)}
 
 
 def profile_cells(profile: pd.DataFrame) -> pd.DataFrame:
     """One row per system and operator."""
-    columns = {"System": profile["system"], "Operator": profile["operator"], "N": profile["n"]}
-    return pd.DataFrame(columns | {"Complete": profile["complete"], "Δ": profile["delta"]} | _evidence(profile))
+    names = {"operator": "Operator", "n": "N", "complete": "Complete", "delta": "Δ"}
+    numbers = {heading: profile[column].array for column, heading in names.items()}
+    return pd.DataFrame(_systems(profile) | numbers | _evidence(profile))
 
 
 def curve_points(curves: pd.DataFrame) -> pd.DataFrame:
+    """One row per system, operator and severity."""
     table = profile_cells(curves)
-    table.insert(2, "α", curves["severity"].map("{:g}".format))
-    table.insert(3, "Removed, %", 100 * curves["realised"])
+    table.insert(3, "α", [number_cell(severity) for severity in curves["severity"]])
+    table.insert(4, "Removed, %", 100 * curves["realised"].to_numpy())
     return table
 
 
-def _wide(table: pd.DataFrame, key: str, names: pd.Series, values: pd.Series) -> pd.DataFrame:
-    """A column for each of `names`. Rows and columns keep the order in which they first appear."""
-    spread = pd.DataFrame({"key": table[key], "name": names, "value": values}).pivot(
-        index="key", columns="name", values="value"
-    )
-    return spread.reindex(index=table[key].unique(), columns=names.unique()).rename_axis(
-        index=key.capitalize(), columns=None
-    )
-
-
-def _with_baseline(table: pd.DataFrame, key: str, names: pd.Series) -> pd.DataFrame:
-    wide = _wide(table, key, names, table.apply(_with_interval, axis=1))
+def _by_operator(table: pd.DataFrame, key: str, leading: dict[str, Any]) -> pd.DataFrame:
+    """A row for each value of `key`: the `leading` columns, N, the complete score, and each operator's estimate."""
     first = table.drop_duplicates(key)
-    wide.insert(0, "N", first["n"].to_numpy())
-    wide.insert(1, "Complete", first["complete"].to_numpy())
-    return wide.reset_index()
+    cells = {(getattr(row, key), row.operator): estimate_cell(row) for row in table.itertuples()}
+    estimates = {name: [cells.get((each, name)) for each in first[key]] for name in table["operator"].unique()}
+    return pd.DataFrame(leading | {"N": first["n"].array, "Complete": first["complete"].array} | estimates)
 
 
 def one_cohort(profile: pd.DataFrame) -> bool:
@@ -62,10 +56,13 @@ def one_cohort(profile: pd.DataFrame) -> bool:
 
 def profile_table(profile: pd.DataFrame) -> pd.DataFrame:
     """As the paper's main table, unless each operator has its own instances."""
-    return _with_baseline(profile, "system", profile["operator"]) if one_cohort(profile) else profile_cells(profile)
+    if not one_cohort(profile):
+        return profile_cells(profile)
+    return _by_operator(profile, "system", _systems(profile.drop_duplicates("system")))
 
 
 def outside_cohort(profile: pd.DataFrame) -> pd.DataFrame:
+    """Complete scores on the cohort's instances, and on the rest."""
     names = {"system": "System", "operator": "Operator", "n": "N inside", "complete": "Complete inside"}
     names |= {"n_outside": "N outside", "complete_outside": "Complete outside"}
     table = profile[list(names)].rename(columns=names)
@@ -73,31 +70,50 @@ def outside_cohort(profile: pd.DataFrame) -> pd.DataFrame:
 
 
 def slices_table(slices: pd.DataFrame) -> pd.DataFrame:
-    return _with_baseline(slices, "slice", slices["operator"].replace({GAP: "Gap"}))
+    """One row per slice. Where instances are split in two ways, a first column says which."""
+    first = slices.drop_duplicates("slice")
+    split = {"Split by": first["partition"].array} if first["partition"].nunique() > 1 else {}
+    return _by_operator(slices, "slice", split | {"Slice": first["slice"].array}).rename(columns={GAP: title_of(GAP)})
 
 
 def metrics_table(both: pd.DataFrame) -> pd.DataFrame:
     """A row for each system under each metric. N and the complete score are given where the operators share them."""
     shared = all(one_cohort(rows) and rows["n"].notna().all() for _, rows in both.groupby("metric"))
     return pd.DataFrame(
-        {"System": system, "Metric": "exact" if metric == EXACT else "semantic"}
+        {"System": system_cell(next(rows.itertuples())), "Metric": "exact" if metric == EXACT else "semantic"}
         | ({"N": rows["n"].iloc[0], "Complete": rows["complete"].iloc[0]} if shared else {})
         | dict(zip(rows["operator"], rows["delta"], strict=True))
-        for system, of_system in both.groupby("system", sort=False)
+        for _, of_system in both.groupby("system", sort=False)
         for metric, rows in of_system.groupby("metric")
     )
 
 
+def order_table(orders: pd.DataFrame) -> pd.DataFrame:
+    """Each system's operators from most to least harmful, under each metric."""
+
+    def ranking(places: list[list[str]]) -> str:
+        return " > ".join(" = ".join(map(title_of, tied)) for tied in places)
+
+    return headed(orders.assign(exact=orders["exact"].map(ranking), semantic=orders["semantic"].map(ranking)))
+
+
 def causes_table(causes: pd.DataFrame) -> pd.DataFrame:
+    """Every part of every Δ."""
     names = {"system": "System", "operator": "Operator", "cause": "Cause", "direction": "Direction"}
     return causes.rename(columns=names | {"instances": "Instances", "n": "N", "points": "Points of Δ"})
 
 
-def difference_table(difference: pd.DataFrame) -> pd.DataFrame:
-    names = {"operator": "Operator", "n": "N", "first": "Δ first", "second": "Δ second", "delta": "Difference"}
-    counts = {"only_first": "Only first breaks", "only_second": "Only second breaks", "both": "Both break"}
-    table = difference[list(names)].assign(**_evidence(difference)).join(difference[list(counts)])
-    return table.rename(columns=names | counts)
+def difference_headings(first: str, second: str) -> dict[str, str]:
+    """For each column of `profiles.difference` that the table shows."""
+    deltas = {"first": f"Δ of {first}", "second": f"Δ of {second}", "delta": "Difference"}
+    counts = {"only_first": f"Only {first} breaks", "only_second": f"Only {second} breaks", "both": "Both break"}
+    return {"operator": "Operator", "n": "N"} | deltas | counts
+
+
+def difference_table(difference: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
+    """Two systems' Δ, the first's minus the second's, and how often each breaks."""
+    headings = difference_headings(first, second)
+    return difference.assign(delta=_each(difference, estimate_cell))[list(headings)].rename(columns=headings)
 
 
 def outcomes_table(case: Case, operator: str) -> pd.DataFrame:

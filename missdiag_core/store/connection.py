@@ -173,9 +173,7 @@ def _check_signature(path: Path) -> None:
         with ONE_AT_A_TIME, path.open("rb") as stream:
             start = stream.read(12)
     except FileNotFoundError:
-        raise MissDiagError(
-            f"{path}: no such file. Make it with: missdiag run atlas:dev --system hub --db {path}"
-        ) from None
+        raise MissDiagError(f"{path}: no such file. Check the path, or make it with `missdiag run`.") from None
     except PermissionError:
         return  # Windows says this of a file that another process holds; opening it will tell.
     except OSError as error:

@@ -82,15 +82,17 @@ class Queries:
         """Those under which anything is scored."""
         return set(self._frame("SELECT DISTINCT metric FROM scores WHERE dataset = $1")["metric"])
 
-    def removals(self, axes: Axes, evidence_states: Sequence[str]) -> pd.DataFrame:
+    def removals(self, axes: Axes, evidence_states: Sequence[str], reasons: Sequence[str]) -> pd.DataFrame:
         """What each condition removed, by position in severities, instances and operators."""
         return self._by_position(
             axes,
             ["severity", "instance_id", "operator"],
             "true AS planned, reason IS NULL AS feasible, support_removed AS support, context_removed AS context, "
-            "list_position($2, evidence) - 1 AS evidence, answer_present",
+            "list_position($2, evidence) - 1 AS evidence, answer_present, "
+            "coalesce(list_position($3, reason) - 1, 0)::TINYINT AS reason",
             "FROM conditions WHERE dataset = $1 AND draw = 0",
             list(evidence_states),
+            list(reasons),
         )
 
     def complete_scores(self, axes: Axes, metric: str) -> pd.DataFrame:
@@ -129,9 +131,9 @@ class Queries:
     def equivalents(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
         """The pairs that only semantic matching accepts, on each `instance_id` that `included` lists."""
         return self._frame(
-            "SELECT predicted, gold, system, instance_id, string_agg(operator, ', ' ORDER BY operator) AS conditions "
+            "SELECT predicted, gold, system, instance_id, operator "
             f"FROM {_SHOWN_OUTCOMES} JOIN equivalents {BY_ANSWER} JOIN included USING (instance_id) "
-            "GROUP BY ALL ORDER BY ALL",
+            "ORDER BY ALL",
             *(severity, list(systems)),
             included=included,
         )
@@ -153,10 +155,12 @@ class Queries:
         ).set_index("system")
 
     def troubles(self) -> pd.DataFrame:
-        """Each system's errors, the commonest first, with one instance of each."""
+        """Each system's errors, the commonest first, with one condition that each befell."""
         return self._frame(
-            "SELECT system, status, error, count(*) AS conditions, min(instance_id) AS instance_id FROM outcomes "
-            "WHERE dataset = $1 AND status <> 'ok' GROUP BY ALL ORDER BY conditions DESC, system, error"
+            "SELECT system, status, error, count(*) AS conditions, "
+            "unnest(min({'instance_id': instance_id, 'operator': operator, 'severity': severity})) FROM outcomes "
+            "WHERE dataset = $1 AND status <> 'ok' GROUP BY system, status, error "
+            "ORDER BY conditions DESC, system, error"
         )
 
 

@@ -1,6 +1,7 @@
 """Reading a results file of any format. Every read opens and closes it, so that a sweep can write in between."""
 
 import json
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -127,10 +128,10 @@ class Reader:
         return exchanges
 
     def unfinished(self) -> list[Progress]:
-        """The systems, of any data set, that have begun and still have conditions to come."""
+        """The systems, of any data set, that still have conditions to come."""
         rows = self.rows(
-            "SELECT system, count(*), any_value(planned) FROM outcomes JOIN systems USING (dataset, system) "
-            "GROUP BY dataset, system HAVING count(*) < any_value(planned) ORDER BY system"
+            "SELECT system, count(status) AS done, planned FROM systems LEFT JOIN outcomes USING (dataset, system) "
+            "GROUP BY dataset, system, position, planned HAVING done < planned ORDER BY done = 0, position"
         )
         return [Progress(*row) for row in rows]
 
@@ -146,4 +147,4 @@ class Reader:
 
 def fill_command(path: Path) -> str:
     """A command that gives an empty file something to show."""
-    return f"missdiag run atlas:dev --system direct:google/flan-t5-small --system hub --db {path}"
+    return f"missdiag run atlas:dev --system direct:google/flan-t5-small --system hub --db {shlex.quote(str(path))}"

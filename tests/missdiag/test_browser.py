@@ -2,63 +2,19 @@
 
 import os
 import re
-import shutil
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import urlencode, urlsplit
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from missdiag_core.analysis.listing import Focus, instances_behind
 from missdiag_core.dashboard.navigation import TITLES
+from tests.support.browsing import download, parameters, settled
 from tests.support.data import row, write_rows
 from tests.support.processes import dashboard, missdiag, started
 from tests.support.servers import refusal, serving
 from tests.support.studies import HOSTILE, sweep, view_of
 
-expect.set_options(timeout=40_000)
 MARKUP = "<img src=x onerror=window.ran=1> see href </script> __a__b $x$"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def page(browser):
-    """A page that fails its test on any script error or outside request."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 1400}), []
-    context.set_default_timeout(60_000)
-    outside = re.compile(r"https?://(?!127\.0\.0\.1)")
-    context.route(outside, lambda route: (faults.append(route.request.url), route.abort()))
-    context.on("weberror", lambda error: faults.append(str(error.error)))
-    yield context.new_page()
-    context.close()
-    assert not faults
-
-
-@pytest.fixture(scope="module")
-def address(swept):
-    with dashboard("dashboard", swept) as (address, _):
-        yield address
-
-
-def settled(page):
-    expect(page.locator('[data-test-script-state="notRunning"]')).to_be_visible()
-    expect(page.get_by_test_id("stException")).to_have_count(0)
-
-
-def parameters(page):
-    return parse_qs(urlsplit(page.url).query)
-
-
-def download(page, button):
-    with page.expect_download() as arriving:
-        button.click()
-    return arriving.value
 
 
 def test_from_a_heatmap_cell_to_a_pinned_instance_in_an_offline_report(page, address, swept, tmp_path):
@@ -125,20 +81,6 @@ def test_every_page_opens_and_keeps_a_changed_filter(page, address):
         assert parameters(page)["severity"] == ["0.1"]
 
 
-def test_charts_and_tables_download_and_a_table_cell_leads_to_its_instances(page, address):
-    page.goto(f"{address}/slices")
-    expect(page.locator(".barlayer .point").first).to_be_attached()
-    assert "single answer" in download(page, page.get_by_role("button", name="SVG")).path().read_text(encoding="utf-8")
-    assert download(page, page.get_by_role("button", name="PNG")).path().read_bytes().startswith(b"\x89PNG")
-    assert r"\toprule" in download(page, page.get_by_role("button", name="LaTeX")).path().read_text(encoding="utf-8")
-    grid = page.get_by_test_id("stDataFrame")
-    grid.hover(position={"x": 30, "y": 50})
-    expect(grid.get_by_role("button", name="Search")).to_be_visible()
-    expect(grid.get_by_role("button", name="Download as CSV")).to_be_hidden()
-    grid.click(position={"x": 40, "y": 50}, delay=200)
-    expect(page.get_by_text("the slice is “single answer”")).to_be_visible()
-
-
 def test_labels_are_shown_as_typed(page, db, tmp_path):
     rows = [row(question=MARKUP, answers=[MARKUP], sources=["a"], triples=[["a", MARKUP, MARKUP], ["a", "r", "b"]])]
     sweep(db, write_rows(tmp_path / "d.jsonl", rows), ["oracle"], name=MARKUP)
@@ -155,12 +97,13 @@ def test_labels_are_shown_as_typed(page, db, tmp_path):
 
 def test_the_dashboard_follows_a_sweep_from_an_empty_start(page, db, tmp_path):
     (tmp_path / "slow.py").write_text("import time\ndef answer(*_):\n    time.sleep(0.05)\n    return []\n")
+    page.set_viewport_size({"width": 1366, "height": 657})
     with dashboard("dashboard", db) as (address, _):
         page.goto(address)
-        expect(page.get_by_text("has no results yet")).to_be_visible()
+        expect(page.get_by_text("There is no file")).to_be_visible()
         systems = "--system", "hub", "--system", f"slow=python:{tmp_path}/slow.py:answer"
         with started("run", "atlas:dev", "--limit", 40, "--metric", "exact_f1", *systems, "--db", db) as running:
-            expect(page.get_by_text(re.compile(r"slow: \d+ of 520 conditions"))).to_be_visible()
+            expect(page.get_by_text(re.compile(r"slow: \d+ of 520 conditions"))).to_be_in_viewport()
             expect(page.get_by_text("Left out: slow")).to_be_visible()
             assert running.wait(timeout=120) == 0
         page.get_by_role("button", name="Show new results").click()
@@ -178,3 +121,14 @@ def test_the_demo_carries_on_without_the_model_hub(page, tmp_path):
         expect(page.get_by_text("template-generated")).to_be_visible()
         for family in ("TRAINED", "PROMPTING", "AGENT", "DIRECT", "CONTROL"):
             expect(page.locator(".ytick").get_by_text(family, exact=True)).to_be_visible()
+
+
+def test_the_demo_keeps_its_results_where_it_is_told_to_and_overwrites_nothing(db, tmp_path):
+    with started("demo", "--no-sweep", "--out", out := tmp_path / "kept" / "demo.duckdb") as demo:
+        assert str(out) in next(demo.stderr)
+        assert "The dashboard is at" in next(demo.stderr)
+        demo.terminate()
+        assert "sweep" not in demo.stderr.read()
+    assert len(view_of(out).systems) == 16
+    sweep(db, "atlas:train", ["hub"], limit=1)
+    assert "left as it is" in missdiag("demo", "--out", db, expect=1).stderr

@@ -5,9 +5,8 @@ import pytest
 
 from missdiag_core.analysis import causes, metric_comparison, profiles, published, slices
 from missdiag_core.analysis.listing import Focus, instances_behind, most_telling
-from missdiag_core.analysis.study import open_study
 from missdiag_core.narrative import findings
-from missdiag_core.narrative.notices import left_out
+from missdiag_core.narrative.notices import omissions
 from tests.support.data import DANUBE, row, write_rows
 from tests.support.studies import HOSTILE, matcher, query, sweep, view_of
 
@@ -111,7 +110,7 @@ def test_cohorts(db, mixed):
 def test_a_system_with_far_fewer_instances_is_set_apart_unless_chosen(db, mixed):
     sweep(db, mixed, ["hub"], context=0)
     sweep(db, mixed, ["guess"], context=0, limit=4)
-    assert "4 of 15" in left_out(open_study(db), "exact_f1", 0.3)["guess"]
+    assert "4 of 15" in omissions(view_of(db))[0]
     assert view_of(db).systems == ["hub"]
     both = view_of(db, "hub", "guess")
     assert set(profiles.profile(both)["n"]) == {4}

@@ -9,13 +9,13 @@ from missdiag_core.analysis.case import Case
 from missdiag_core.figures import bars, curves, heatmap
 from missdiag_core.figures.viewer import Drawing
 from tests.support.data import DANUBE, row, write_rows
-from tests.support.studies import sweep, view_of
+from tests.support.studies import HOSTILE, sweep, view_of
 
 FIGURES = {
     "heatmap": lambda view: heatmap.profile_heatmap(profiles.profile(view), "F1"),
     "curves": lambda view: curves.severity_curves(profiles.curves(view), "F1", realised=True),
     "slices": lambda view: bars.slice_bars(slices.slice_table(view, slices.Slicing(), ["hub"]), "F1"),
-    "difference": lambda view: bars.difference_bars(profiles.difference(view, "hub", "guess"), "F1"),
+    "difference": lambda view: bars.difference_bars(profiles.difference(view, "hub", "guess"), "F1", HOSTILE, "guess"),
     "metrics": lambda view: bars.metric_bars(metric_comparison.both_metrics(view)),
     "causes": lambda view: bars.cause_bars(causes.causes(view), profiles.profile(view), "F1"),
     "feasibility": lambda view: bars.feasibility_bars(runs.feasibility(view.study, 0.3)),
@@ -38,6 +38,15 @@ def test_the_heatmap_holds_the_profile_on_a_scale_centred_on_zero(swept):
     assert [value for values in colours["z"] for value in values if value is not None] == profile["delta"].tolist()
     assert colours["zmin"] == -colours["zmax"]
     assert [not shape for shape in targets["marker"]["pattern"]["shape"]] == profile["distinct"].tolist()
+
+
+def test_only_a_bar_with_an_interval_has_whiskers_and_two_partitions_are_divided(swept):
+    table = slices.slice_table(view_of(swept), slices.Slicing(), ["hub"])
+    drawn = table[table["operator"] != slices.GAP]
+    figure = bars.slice_bars(table, "F1").to_dict()
+    whiskers = [length for trace in figure["data"] for length in trace.get("error_y", {}).get("array", ())]
+    assert 0 < len(whiskers) == drawn["ci_low"].notna().sum() < len(drawn) == sum(len(t["y"]) for t in figure["data"])
+    assert [line["x0"] for line in figure["layout"]["shapes"]] == [1.5]
 
 
 def drawn(tmp_path, triples):

@@ -7,8 +7,13 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from missdiag_core.analysis import profiles, runs
+from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.narrative.wording import interval, points
-from missdiag_core.report.tables import to_csv, to_latex, to_markdown
+from missdiag_core.report import tabulate
+from missdiag_core.report.tables import FORMATS, to_csv, to_markdown
+from missdiag_core.resources import DEMO_RESULTS
+from tests.support.studies import unzipped, view_of
 
 NAMES = [
     "=1+1",
@@ -41,16 +46,56 @@ def test_markdown_renders_every_name_as_typed():
     assert ["".join(part.content for part in cell) for cell in cells[3::3]] == NAMES
 
 
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    return view_of(unzipped(DEMO_RESULTS, tmp_path_factory.mktemp("shipped") / "demo.duckdb"))
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
-def test_latex_compiles(tmp_path):
-    (tmp_path / "t.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{chr(10)}{to_latex(TABLE)}\end{{document}}",
-        encoding="utf-8",
-    )
+@pytest.mark.parametrize(("options", "float_"), [("", "table"), ("[twocolumn]", "table*"), ("[12pt]", "table")])
+def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
+    profile = profiles.profile(shipped)
+    long_names = profile.assign(system="direct:meta-llama/Meta_Llama_3.1_70B_InstructWMWMWMWMWMWM-" + profile["system"])
+    tables = [
+        TABLE,
+        *(tabulate.profile_table(each) for each in (profile, long_names)),
+        tabulate.curve_points(profiles.curves(shipped).head(8)),
+        tabulate.headed(runs.work(shipped.study)),
+    ]
+    written = [FORMATS["latex"].write(table, Stamp.of(shipped)) for table in tables]
+    floats = "".join(f"\\begin{{{float_}}}\\centering\n{text}\\end{{{float_}}}\\clearpage\n" for text in written)
+    document = rf"\documentclass{options}{{article}}\usepackage{{booktabs}}\begin{{document}}{floats}\end{{document}}"
+    (tmp_path / "t.tex").write_text(document, encoding="utf-8")
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True
     )
-    assert done.returncode == 0, done.stdout.decode(errors="replace")
+    log = done.stdout.decode(errors="replace")
+    assert done.returncode == 0, log
+    assert "Overfull" not in log
+    assert all(
+        part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{\dag{}}", r"91.7\textsuperscript{{*}}")
+    )
+
+
+def test_a_csv_has_each_number_in_a_column_and_says_what_it_is_of(shipped):
+    profile = profiles.profile(shipped)
+    text = FORMATS["csv"].write(tabulate.profile_table(profile), Stamp.of(shipped))
+    assert text.startswith("\ufeff")
+    first = pd.read_csv(io.StringIO(text)).iloc[0]
+    assert [first[f"Random{part}"] for part in ("", " low", " high", " p (Holm)")] == pytest.approx(
+        profile.loc[0, ["delta", "ci_low", "ci_high", "p_holm"]].tolist()
+    )
+    about = ["System", "System keeps orphans", "Data set", "Metric", "α", "Cohort"]
+    assert first[about].tolist() == ["NSM", True, "atlas:dev", "exact F1", 0.3, "common"]
+
+
+def test_a_download_is_named_and_captioned_by_its_view(shipped):
+    stamp = Stamp.of(shipped, systems=("NSM", "a/b: c"))
+    assert stamp.file_name("difference") == "difference_atlas-dev_exact-F1_alpha-0.3_common_NSM_a-b-c"
+    text = FORMATS["markdown"].write(tabulate.profile_table(profiles.profile(shipped)), stamp)
+    assert "atlas:dev: exact F1 at α = 0.3, common cohort. Systems: NSM, a/b: c." in text
+    assert "† keeps nodes" in text
+    assert r"\* can be told from zero" in text
 
 
 def test_rounding_shows_no_negative_zero_and_no_empty_interval():

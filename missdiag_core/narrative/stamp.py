@@ -1,0 +1,48 @@
+"""What a chart or table says of itself once it has left its page."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from missdiag_core.analysis.view import View
+from missdiag_core.narrative.notices import omissions
+
+_NAMED_IN_FILES = 3
+_LONGEST_PART = 36
+
+
+@dataclass(frozen=True)
+class Stamp:
+    dataset: str
+    metric: str
+    severity: str
+    cohort: str
+    systems: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    """What the view leaves out."""
+
+    @classmethod
+    def of(cls, view: View, **changes: Any) -> Self:
+        """The stamp of a view. `changes` are the fields in which one exhibit differs from it."""
+        severity, notes = f"{view.severity:g}", tuple(omissions(view))
+        return replace(
+            cls(view.study.dataset, view.title, severity, view.cohort, tuple(view.systems), notes), **changes
+        )
+
+    def sentences(self) -> list[str]:
+        """For a caption."""
+        systems = f" Systems: {', '.join(self.systems)}." if self.systems else ""
+        return [f"{self.dataset}: {self.metric} at α = {self.severity}, {self.cohort} cohort.{systems}", *self.notes]
+
+    def columns(self) -> dict[str, str]:
+        """For a CSV file, which has no room for a caption."""
+        named = {"Data set": self.dataset, "Metric": self.metric, "α": self.severity, "Cohort": self.cohort}
+        return named | {"Systems": "; ".join(self.systems)} | ({"Notes": " ".join(self.notes)} if self.notes else {})
+
+    def file_name(self, name: str) -> str:
+        """Without a suffix, and safe on any system."""
+        systems = self.systems if len(self.systems) <= _NAMED_IN_FILES else [f"{len(self.systems)} systems"]
+        parts = [name, self.dataset, self.metric, f"alpha {self.severity}", self.cohort, *systems]
+        # Cut in bytes, which is what file systems count.
+        safe = (re.sub(r"[^\w.]+", "-", part).encode()[-_LONGEST_PART:].decode(errors="ignore") for part in parts)
+        return "_".join(part.strip("-.") for part in safe)[:120]

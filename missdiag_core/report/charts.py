@@ -1,0 +1,187 @@
+"""Every chart by name, so that a page, a pin and the report all draw it from the same few choices."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from missdiag_core.analysis import causes, metric_comparison, profiles, published, runs, slices
+from missdiag_core.analysis.view import View
+from missdiag_core.answers import EXITS
+from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.figures import bars, curves, heatmap
+from missdiag_core.figures.panels import PER_SHEET
+from missdiag_core.narrative import glossary
+from missdiag_core.narrative.stamp import Stamp
+
+Options = Mapping[str, Any]
+"""A chart's own choices, named like its page's URL parameters."""
+
+_INTERVALS = "Whiskers are paired 95% intervals; a bar without one has too few instances, or no variation."
+PUBLISHED = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{published.SEVERITY}", "the paper's", ())
+BOTH_METRICS = "exact and semantic F1"
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    page: str
+    draw: Callable[..., Figure]
+    """Takes `sheet=`, if the chart has `panels`."""
+    stamp: Stamp
+    key: tuple[str, ...] = ()
+    """What its marks mean."""
+    panels: int = 0
+
+    def sheets(self) -> list[Figure]:
+        """The chart in pieces that each fit on a printed page."""
+        if self.panels <= PER_SHEET:
+            return [self.draw()]
+        return [self.draw(sheet=sheet) for sheet in range(math.ceil(self.panels / PER_SHEET))]
+
+
+def chart_named(name: str, view: View | None, options: Options) -> Chart:
+    """The chart `name` of a view. The published ones need none. Raises if the view has nothing for it."""
+    if name in _PUBLISHED:
+        return _PUBLISHED[name](view)
+    if name not in _CHARTS:
+        raise unknown_name("chart", name, [*_CHARTS, *_PUBLISHED])
+    if view is None or not (view.included.any() or name == "feasibility"):
+        raise MissDiagError("No instance is in this cohort, so there is nothing to draw.")
+    for system in [*options.get("system", ()), *filter(None, map(options.get, ("first", "second")))]:
+        if system not in view.systems:
+            raise unknown_name("system", system, view.systems)
+    return _CHARTS[name](view, options)
+
+
+def severities_stamp(view: View) -> Stamp:
+    """For what spans all the severities."""
+    return Stamp.of(view, severity=", ".join(f"{severity:g}" for severity in view.study.severities))
+
+
+def slicing_of(view: View, options: Options) -> slices.Slicing:
+    """From the choices `by`, `removal` and `cuts`, which are numbers with spaces between them."""
+    if (by := options.get("by", slices.PAPER)) not in (known := slices.dimensions(view.study)):
+        raise unknown_name("slice", by, known)
+    return slices.Slicing(by, options.get("removal"), tuple(map(float, options.get("cuts", "").split())))
+
+
+def beside_published(view: View | None) -> tuple[pd.DataFrame, Stamp]:
+    """The paper's profiles, each followed by those of the view's systems that match it."""
+    rows = published.published_profile()
+    if view and causes.EXACT in view.study.metrics and published.SEVERITY in view.study.severities:
+        view = replace(view, metric=causes.EXACT, severity=published.SEVERITY)
+        if pairs := published.counterparts(view.study, view.systems):
+            stamp = Stamp.of(view, dataset=f"{view.study.dataset} beside {PUBLISHED.dataset}", systems=tuple(pairs))
+            return published.beside_published(profiles.profile(view), rows, pairs), stamp
+    return rows, PUBLISHED
+
+
+def _orphans(table: pd.DataFrame) -> tuple[str, ...]:
+    return (f"{glossary.ORPHANS_MARK} {glossary.MARKS[glossary.ORPHANS_MARK]}",) if table["keeps_orphans"].any() else ()
+
+
+def _heatmap_key(profile: pd.DataFrame) -> tuple[str, ...]:
+    return (*([] if profile["distinct"].all() else [glossary.HATCHING]), *_orphans(profile))
+
+
+def _profiles(view: View, _: Options) -> Chart:
+    table = profiles.profile(view)
+    draw = partial(heatmap.profile_heatmap, table, view.title)
+    return Chart("What each system loses to each removal", "profiles", draw, Stamp.of(view), _heatmap_key(table))
+
+
+def _severity(view: View, options: Options) -> Chart:
+    table = profiles.curves(view).dropna(subset="delta")
+    draw = partial(curves.severity_curves, table, view.title, options.get("axis") == "realised")
+    stamp = replace(severities_stamp(view), systems=tuple(table["system"].unique()))
+    key = ("Bands are paired 95% intervals.", *_orphans(table))
+    return Chart("Δ as more edges go", "severity", draw, stamp, key, len(stamp.systems))
+
+
+def _slices(view: View, options: Options) -> Chart:
+    systems, slicing = options.get("system") or view.under_test, slicing_of(view, options)
+    if (table := slices.slice_table(view, slicing, systems)).empty:
+        raise MissDiagError("No instance is feasible for all the operators that these slices compare.")
+    key = (_INTERVALS, *([f"The mean of {len(systems)} systems, taken per instance."] if len(systems) > 1 else []))
+    title = f"Δ by slice. {slices.dimensions(view.study)[slicing.by]}"
+    return Chart(
+        title, "slices", partial(bars.slice_bars, table, view.title), Stamp.of(view, systems=tuple(systems)), key
+    )
+
+
+def _causes(view: View, _: Options) -> Chart:
+    parts, table = causes.causes(view), profiles.profile(view)
+    drawn = {name: meaning for name, meaning in glossary.CAUSES.items() if name in set(parts["cause"])}
+    key = (glossary.meanings(drawn), glossary.CAUSES_CAVEAT, *_orphans(table))
+    draw = partial(bars.cause_bars, parts, table, view.title)
+    return Chart(
+        "Each Δ by what the removal did to the evidence", "causes", draw, Stamp.of(view), key, len(view.systems)
+    )
+
+
+def _exits(view: View, _: Options) -> Chart:
+    if (table := causes.exits(view)).empty:
+        raise MissDiagError("None of these systems is a pipeline.")
+    stamp = Stamp.of(view, systems=tuple(name for name in view.systems if name in set(table["system"])))
+    key = (glossary.meanings({name: meaning for name, meaning in EXITS.items() if name in set(table["exit"])}),)
+    draw = partial(bars.exit_bars, table, view.systems, view.study.operators)
+    return Chart("How each pipeline came to its answer", "causes", draw, stamp, key, len(stamp.systems))
+
+
+def _metrics(view: View, _: Options) -> Chart:
+    if (both := metric_comparison.both_metrics(view)).empty:
+        raise MissDiagError("These systems are not scored under both exact and semantic F1.")
+    stamp = Stamp.of(view, metric=BOTH_METRICS, systems=tuple(both["system"].unique()))
+    key = ("Solid bars are exact F1, and dotted ones semantic F1.", _INTERVALS, *_orphans(both))
+    return Chart(f"Δ under {BOTH_METRICS}", "metrics", partial(bars.metric_bars, both), stamp, key, len(stamp.systems))
+
+
+def _difference(view: View, options: Options) -> Chart:
+    first, second = options["first"], options["second"]
+    draw = partial(bars.difference_bars, profiles.difference(view, first, second), view.title, first, second)
+    key = (f"Above zero, {first} loses more than {second}.", _INTERVALS)
+    return Chart(f"{first} against {second}", "compare", draw, Stamp.of(view, systems=(first, second)), key)
+
+
+def _feasibility(view: View, _: Options) -> Chart:
+    draw = partial(bars.feasibility_bars, runs.feasibility(view.study, view.severity))
+    return Chart("The instances that each operator is feasible for", "runs", draw, Stamp.of(view))
+
+
+def _published_profiles(view: View | None) -> Chart:
+    rows, stamp = beside_published(view)
+    draw = partial(heatmap.profile_heatmap, rows, "exact F1")
+    return Chart("The published profiles", "published", draw, stamp, _heatmap_key(rows))
+
+
+def _published_metrics(_: View | None) -> Chart:
+    key = ("Solid bars are exact F1, and dotted ones semantic F1.",)
+    draw = partial(bars.metric_bars, published.published_metrics())
+    return Chart(f"Published Δ under {BOTH_METRICS}", "published", draw, replace(PUBLISHED, metric=BOTH_METRICS), key)
+
+
+def _published_slices(_: View | None) -> Chart:
+    draw = partial(bars.slice_bars, published.published_slices(), "exact F1 (published)")
+    return Chart("The published slices", "published", draw, PUBLISHED, ("The mean of the four direct models.",))
+
+
+_CHARTS = {
+    "profiles": _profiles,
+    "severity": _severity,
+    "slices": _slices,
+    "causes": _causes,
+    "exits": _exits,
+    "metrics": _metrics,
+    "difference": _difference,
+    "feasibility": _feasibility,
+}
+_PUBLISHED = {
+    "published_profiles": _published_profiles,
+    "published_metrics": _published_metrics,
+    "published_slices": _published_slices,
+}

@@ -1,0 +1,156 @@
+"""A table in booktabs LaTeX that fits the line, whatever its names and however many columns it has."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from textwrap import wrap
+
+import pandas as pd
+
+from missdiag_core.report.cells import Cell, cell_of, cell_rows, right_aligned
+
+_LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+    # After a row's end, a bracket or a star would be read as its argument.
+    "[": "{[}",
+    "*": "{*}",
+    "Δ": r"$\Delta$",
+    "δ": r"$\delta$",
+    "α": r"$\alpha$",
+    "−": "$-$",
+    "†": r"\dag{}",
+}
+# What pdfLaTeX sets with no package loaded.
+_PLAIN = re.compile("[ -~ßæÆøØœŒłŁı–—‘’“”]")
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
+)
+
+# In points. The text of an `article` is the narrowest that a table must fit; on a wider page it stretches.
+_LINE, _GAP = 345, 6
+_FONT_SIZES = (8, 7, 6, 5, 4)
+_LONGEST_RUN = 10
+_ASIDE_SCALE = 0.94
+
+
+def to_latex(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:
+    """A `tabular` with `notes` below it, to put in a `table` or `table*`. A Family column becomes headings."""
+    families = table["Family"].tolist() if "Family" in table else [""] * len(table)
+    table = table.drop(columns="Family", errors="ignore")
+    heading, rows, right = [cell_of(str(name)) for name in table.columns], cell_rows(table), right_aligned(table)
+    size, shares = _fit(list(zip(heading, *rows, strict=True)))
+    room = rf"(\linewidth-{_GAP * (len(shares) - 1)}pt)"
+    columns = "".join(rf"p{{\dimexpr{room}*{int(1000 * share)}/1000\relax}}" for share in shares)
+
+    def line(cells: Sequence[Cell]) -> str:
+        return " & ".join(_cell(cell, aligned, size) for cell, aligned in zip(cells, right, strict=True))
+
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        rf"\begingroup\fontsize{{{size}}}{{{size + 2}}}\selectfont\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}\noindent",
+        rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+        r"\toprule",
+        rf"{line(heading)} \tabularnewline",
+    ]
+    for position, (family, cells) in enumerate(zip(families, rows, strict=True)):
+        if position == 0 or family != families[position - 1]:
+            lines.append(r"\midrule")
+            if family:
+                lines.append(rf"\multicolumn{{{len(shares)}}}{{@{{}}l}}{{\emph{{{_escaped(family)}}}}} \tabularnewline")
+        lines.append(rf"{line(cells)} \tabularnewline")
+    lines += [r"\bottomrule", r"\end{tabular}\par"]
+    if notes:
+        lines.append(rf"\smallskip\raggedright {_breakable(' '.join(notes))}\par")
+    return "\n".join([*lines, r"\endgroup", ""])
+
+
+def _cell(cell: Cell, right: bool, size: int) -> str:
+    text = (r"\raggedleft " if right else r"\raggedright ") + _breakable(cell.text)
+    if cell.mark:
+        text += rf"\textsuperscript{{{_escaped(cell.mark)}}}"
+    if cell.aside:
+        text += rf"\par{{\fontsize{{{size - 1}}}{{{size}}}\selectfont {_breakable(_aside(cell))}\par}}"
+    return text
+
+
+def _aside(cell: Cell) -> str:
+    return f"[{cell.aside.replace(' to ', ', ')}]"
+
+
+def _fit(columns: Sequence[Sequence[Cell]]) -> tuple[int, list[float]]:
+    """The largest font size at which no run of text is wider than its column, and each column's share of the line."""
+    least = [max(map(_least_width, cells)) for cells in columns]
+    whole = [
+        max(narrowest, *(_width(cell.text) for cell in cells[1:]), 0)
+        for narrowest, cells in zip(least, columns, strict=True)
+    ]
+    room = _LINE - _GAP * (len(columns) - 1)
+    size = next((size for size in _FONT_SIZES if sum(least) * _scale(size) <= room), _FONT_SIZES[-1])
+    # What is left over goes first to the columns that would wrap, and then to all.
+    spare, wanted = max(0, room / _scale(size) - sum(least)), sum(whole) - sum(least)
+    given = min(1, spare / wanted) if wanted else 0
+    widths = [narrowest + given * (widest - narrowest) for narrowest, widest in zip(least, whole, strict=True)]
+    return size, [width / sum(widths) for width in widths]
+
+
+def _scale(size: int) -> float:
+    """Computer Modern's small sizes are wide for their height."""
+    return (size + 7) / 15
+
+
+def _least_width(cell: Cell) -> float:
+    runs = [run for word in cell.text.split() for run in _runs(word)]
+    text = max(map(_width, runs), default=0) + (4 if cell.mark else 0)
+    # An interval stays on one line. The reason for there being none may wrap.
+    aside = [_aside(cell)] if " to " in cell.aside else _aside(cell).split()
+    return max(text, _ASIDE_SCALE * max(map(_width, aside)) if cell.aside else 0, 1)
+
+
+def _width(text: str) -> float:
+    """Roughly, in points at 8 pt."""
+
+    def of(character: str) -> float:
+        if character in " .,:;[]()-'ijlft":
+            return 2.9
+        if character in "mw−%&<>=+@" or character.isupper():
+            return 7
+        # What pdfLaTeX cannot set is written as its code point.
+        return 4.4 if character.isascii() or character in _LATEX or ord(character) < 0x250 else 40
+
+    return sum(map(of, text))
+
+
+def _runs(word: str) -> list[str]:
+    """The pieces between which a line may break. A number is never broken."""
+    if re.fullmatch(r"[\[<−\d.,\]]+", word):
+        return [word]
+    pieces = re.findall(r"[ -~\xa1-\u024f]+|.", word)
+    parts = [part for piece in pieces for part in re.findall(r"[^-/_:]*[-/_:]+|[^-/_:]+", piece)]
+    return [run for part in parts for run in wrap(part, _LONGEST_RUN, break_on_hyphens=False)]
+
+
+def _breakable(text: str) -> str:
+    words = unicodedata.normalize("NFC", text).split()
+    return " ".join(r"\allowbreak{}".join(map(_escaped, _runs(word))) for word in words)
+
+
+def _escaped(text: str) -> str:
+    def character(mark: str) -> str:
+        if mark in _LATEX or _PLAIN.fullmatch(mark):
+            return _LATEX.get(mark, mark)
+        letter = (parts := unicodedata.normalize("NFD", mark))[0]
+        if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get(parts[1:])):
+            return rf"\{accent}{{{letter}}}"
+        code = f"{{[}}U+{ord(mark):04X}]"
+        # XeLaTeX and LuaLaTeX get the character. pdfLaTeX would stop at it, and gets its number.
+        return rf"\ifdefined\Umathchar {mark}\else{code}\fi{{}}" if mark.isprintable() else code
+
+    escaped = "".join(map(character, unicodedata.normalize("NFC", " ".join(text.split()))))
+    return re.sub(r"([-'])(?=\1)", r"\1{}", escaped)

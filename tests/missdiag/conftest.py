@@ -1,0 +1,47 @@
+import os
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.processes import dashboard
+
+expect.set_options(timeout=40_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test on any script error or outside request."""
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 1400}), []
+    context.grant_permissions(["clipboard-read", "clipboard-write"])
+    context.set_default_timeout(60_000)
+    outside = re.compile(r"https?://(?!127\.0\.0\.1)")
+    context.route(outside, lambda route: (faults.append(route.request.url), route.abort()))
+    context.on("weberror", lambda error: faults.append(str(error.error)))
+    yield context.new_page()
+    context.close()
+    assert not faults
+
+
+@pytest.fixture(scope="session")
+def served(swept, tmp_path_factory):
+    """The address of a dashboard of `swept`, and the file of its pins."""
+    pins = tmp_path_factory.mktemp("pins") / "pins.json"
+    with dashboard("dashboard", swept, env=os.environ | {"MISSDIAG_PINS": str(pins)}) as (address, _):
+        yield address, pins
+
+
+@pytest.fixture
+def address(served):
+    address, pins = served
+    pins.unlink(missing_ok=True)
+    return address
