@@ -70,24 +70,33 @@ def linked_pins(view: View) -> list[Pin]:
     return list(filter(None, pins.values()))
 
 
+def download(view: View, story: Story, linked: list[Pin]) -> None:
+    whole = story.model_copy(deep=True)
+    for pin in linked:
+        whole.add(pin)
+    try:
+        with st.spinner("Writing the report"):
+            document = write_report(view, whole)
+    except MissDiagError as error:
+        say(str(error), tone="error")
+        return
+    with navigation.clicked_at_once():
+        st.download_button(
+            "Save", document, f"{Stamp.of(view).file_name('report')}.html", "text/html", on_click="ignore"
+        )
+
+
 def body(view: View) -> None:
     path, linked = database_path(), linked_pins(view)
     story = read_story(path)
 
-    def report() -> str:
-        # Read again, for a note that was saved by the very click on this button.
-        whole = read_story(path)
-        for pin in linked:
-            whole.add(pin)
-        return write_report(view, whole)
-
     with st.container(horizontal=True, vertical_alignment="bottom"):
         usual = "How systems break when facts go missing"
         saved_text(st.text_input, "Title", "title", story.title, Story.name, placeholder=usual)
-        saving: dict[str, Any] = {"type": "primary", "icon": ":material/download:", "on_click": "ignore"}
-        st.download_button(
-            "Download the report", report, f"{Stamp.of(view).file_name('report')}.html", "text/html", **saving
-        )
+        # A download button would fetch the report before a note that is still being typed has been saved.
+        wanted = st.button("Download the report", type="primary", icon=":material/download:")
+    if wanted:
+        download(view, story, linked)
 
     st.subheader("Your story", anchor=False)
     if not (story.pins or linked):

@@ -1,6 +1,7 @@
 """The pages, and links between them that carry the filters along."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qs
 from uuid import uuid4
@@ -79,9 +80,16 @@ def link(page: str, label: str, **parameters: Any) -> None:
     st.page_link(_script(page), label=label, query_params=url.carried(parameters), icon=":material/arrow_forward:")
 
 
-def open_instances(parameters: Mapping[str, Any]) -> None:
-    """Has the browser follow a hidden link. `st.switch_page` would take two steps of the Back button, not one."""
+@contextmanager
+def clicked_at_once() -> Iterator[None]:
+    """The link or button that the block draws is hidden, and the browser clicks it."""
     name = f"jump_{uuid4().hex}"
     with st.container(key=name):
+        yield
+        st.html(f"<script>window.clickHidden('{name}')</script>", unsafe_allow_javascript=True)
+
+
+def open_instances(parameters: Mapping[str, Any]) -> None:
+    """Go to the Instance page. `st.switch_page` would take two steps of the Back button, not one."""
+    with clicked_at_once():
         link("instance", "Instances", **parameters)
-        st.html(f"<script>window.followLink('{name}')</script>", unsafe_allow_javascript=True)

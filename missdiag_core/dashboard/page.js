@@ -1,4 +1,5 @@
 // This script runs again on every redraw, so its listener is made once.
+// Streamlit drops a script that holds anything like a tag, so none is written out here.
 window.onPageClick ??= (event) => {
   const SAVED_WIDTH = 1000, CAPTION_CHARACTERS = 160, CAPTION_LINE = 16;
 
@@ -10,7 +11,7 @@ window.onPageClick ??= (event) => {
     const { l: left, b: bottom } = plot._fullLayout._size;
     const added = CAPTION_LINE * lines.length + 20;
     const below = {
-      text: lines.map(asText).join("<br>"), align: "left", showarrow: false, font: { size: 12, color: "#5c616b" },
+      text: lines.map(asText).join("\u003cbr>"), align: "left", showarrow: false, font: { size: 12, color: "#5c616b" },
       xref: "paper", x: 0, xanchor: "left", xshift: 14 - left, yref: "paper", y: 0, yanchor: "top", yshift: -bottom - 8,
     };
     const size = { width: SAVED_WIDTH, height: plot._fullLayout.height + added };
@@ -49,9 +50,9 @@ window.onPageClick ??= (event) => {
 };
 document.addEventListener("click", window.onPageClick);
 
-// The link may be drawn a moment after the script that asks for it.
-window.followLink = (name, tries = 100) => {
-  const link = document.querySelector(`.st-key-${name} a`);
+// The link or button may be drawn a moment after the script that asks for it.
+window.clickHidden = (name, tries = 100) => {
+  const link = document.querySelector(`.st-key-${name} :is(a, button)`);
   if (link) link.click();
-  else if (tries) setTimeout(window.followLink, 30, name, tries - 1);
+  else if (tries) setTimeout(window.clickHidden, 30, name, tries - 1);
 };

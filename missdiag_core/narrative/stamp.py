@@ -37,7 +37,8 @@ class Stamp:
     def columns(self) -> dict[str, str]:
         """For a CSV file, which has no room for a caption."""
         named = {"Data set": self.dataset, "Metric": self.metric, "α": self.severity, "Cohort": self.cohort}
-        return named | {"Systems": "; ".join(self.systems)} | ({"Notes": " ".join(self.notes)} if self.notes else {})
+        named |= {"Systems": "; ".join(self.systems), "Notes": " ".join(self.notes)}
+        return {name: text for name, text in named.items() if text}
 
     def file_name(self, name: str) -> str:
         """Without a suffix, and safe on any system."""

@@ -34,8 +34,9 @@ _ACCENTS = dict(
 )
 
 # In points. The text of an `article` is the narrowest that a table must fit; on a wider page it stretches.
-_LINE, _GAP = 345, 6
-_FONT_SIZES = (8, 7, 6, 5, 4)
+_LINE = 345
+_GAPS = {8: 6, 7: 6, 6: 4, 5: 2}
+"""Between columns, for each font size."""
 _LONGEST_RUN = 10
 _ASIDE_SCALE = 0.94
 
@@ -46,7 +47,7 @@ def to_latex(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:
     table = table.drop(columns="Family", errors="ignore")
     heading, rows, right = [cell_of(str(name)) for name in table.columns], cell_rows(table), right_aligned(table)
     size, shares = _fit(list(zip(heading, *rows, strict=True)))
-    room = rf"(\linewidth-{_GAP * (len(shares) - 1)}pt)"
+    room = rf"(\linewidth-{_GAPS[size] * (len(shares) - 1)}pt)"
     columns = "".join(rf"p{{\dimexpr{room}*{int(1000 * share)}/1000\relax}}" for share in shares)
 
     def line(cells: Sequence[Cell]) -> str:
@@ -54,7 +55,7 @@ def to_latex(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:
 
     lines = [
         r"% Needs \usepackage{booktabs}",
-        rf"\begingroup\fontsize{{{size}}}{{{size + 2}}}\selectfont\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}\noindent",
+        rf"\begingroup\fontsize{{{size}}}{{{size + 2}}}\selectfont\setlength{{\tabcolsep}}{{{_GAPS[size] // 2}pt}}\noindent",
         rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
         r"\toprule",
         rf"{line(heading)} \tabularnewline",
@@ -76,7 +77,7 @@ def _cell(cell: Cell, right: bool, size: int) -> str:
     if cell.mark:
         text += rf"\textsuperscript{{{_escaped(cell.mark)}}}"
     if cell.aside:
-        text += rf"\par{{\fontsize{{{size - 1}}}{{{size}}}\selectfont {_breakable(_aside(cell))}\par}}"
+        text += rf"\par\fontsize{{{max(5, size - 1)}}}{{{size}}}\selectfont {_breakable(_aside(cell))}"
     return text
 
 
@@ -91,10 +92,10 @@ def _fit(columns: Sequence[Sequence[Cell]]) -> tuple[int, list[float]]:
         max(narrowest, *(_width(cell.text) for cell in cells[1:]), 0)
         for narrowest, cells in zip(least, columns, strict=True)
     ]
-    room = _LINE - _GAP * (len(columns) - 1)
-    size = next((size for size in _FONT_SIZES if sum(least) * _scale(size) <= room), _FONT_SIZES[-1])
+    room = {size: (_LINE - gap * (len(columns) - 1)) / _scale(size) for size, gap in _GAPS.items()}
+    size = next((size for size in room if sum(least) <= room[size]), min(room))
     # What is left over goes first to the columns that would wrap, and then to all.
-    spare, wanted = max(0, room / _scale(size) - sum(least)), sum(whole) - sum(least)
+    spare, wanted = max(0, room[size] - sum(least)), sum(whole) - sum(least)
     given = min(1, spare / wanted) if wanted else 0
     widths = [narrowest + given * (widest - narrowest) for narrowest, widest in zip(least, whole, strict=True)]
     return size, [width / sum(widths) for width in widths]
@@ -117,12 +118,16 @@ def _width(text: str) -> float:
     """Roughly, in points at 8 pt."""
 
     def of(character: str) -> float:
-        if character in " .,:;[]()-'ijlft":
-            return 2.9
+        if character in " .,:;[]'ijl":
+            return 2.6
+        if character in "()-frst":
+            return 3.4
+        if character.isdigit():
+            return 4.3
         if character in "mw−%&<>=+@" or character.isupper():
             return 7
         # What pdfLaTeX cannot set is written as its code point.
-        return 4.4 if character.isascii() or character in _LATEX or ord(character) < 0x250 else 40
+        return 4.7 if character.isascii() or character in _LATEX or ord(character) < 0x250 else 40
 
     return sum(map(of, text))
 

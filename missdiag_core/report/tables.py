@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -52,12 +52,21 @@ def _spreadsheet(table: pd.DataFrame, stamp: Stamp) -> str:
         is_plain = not any(isinstance(value, Cell) for value in values)
         for suffix in dict.fromkeys(suffix for each in parts for suffix in each):
             columns[f"{name}{suffix}"] = values.array if is_plain else [each.get(suffix) for each in parts]
-    stamped = {name: value for name, value in stamp.columns().items() if name not in columns}
+    stamped = {name: value for name, value in _for(table, stamp).columns().items() if name not in columns}
     return _BYTE_ORDER_MARK + to_csv(pd.DataFrame(columns).assign(**stamped))
 
 
 def _with_notes(write: Callable[[pd.DataFrame, Sequence[str]], str]) -> Callable[[pd.DataFrame, Stamp], str]:
-    return lambda table, stamp: write(worded(table), [*stamp.sentences(), *key_to(table)])
+    def with_notes(table: pd.DataFrame, stamp: Stamp) -> str:
+        return write(worded(table), [*_for(table, stamp).sentences(), *key_to(table)])
+
+    return with_notes
+
+
+def _for(table: pd.DataFrame, stamp: Stamp) -> Stamp:
+    """The stamp need not list the systems if the table does."""
+    listed = {cell_of(value).text for value in table.get("System", ())}
+    return replace(stamp, systems=()) if listed == set(stamp.systems) else stamp
 
 
 @dataclass(frozen=True)

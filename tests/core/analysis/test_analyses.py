@@ -125,7 +125,7 @@ def test_only_a_system_that_ignores_the_graph_is_right_without_evidence(db, mixe
 
 def test_findings_and_warnings(swept, db):
     view = view_of(swept, "oracle")
-    assert findings.findings(view, profiles.profile(view))[0].startswith("answer_adjacent hurts most: oracle loses")
+    assert findings.findings(view, profiles.profile(view))[0].startswith("Answer-adjacent hurts most: oracle loses")
     sweep(db, "atlas:dev", ["hub", ("silent", lambda *_: []), ("matcher", matcher)], limit=40)
     assert "silent does not clearly score more" in findings.warnings(view_of(db, "hub", "silent"))[0]
 

@@ -166,8 +166,8 @@ def links_in(app):
     """The heading and text of each table cell that is a link, with the parameters that it leads to."""
     for table in re.findall("<table>.*?</table>", said(app), re.DOTALL):
         heading, *rows = ElementTree.fromstring(table).iter("tr")
-        for row in rows:
-            for title, cell in zip(heading, row, strict=True):
+        for cells in rows:
+            for title, cell in zip(heading, cells, strict=True):
                 if (link := cell.find("a")) is not None:
                     yield "".join(title.itertext()), link.text, parse_qs(urlsplit(link.get("href")).query)
 
