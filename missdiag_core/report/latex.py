@@ -77,7 +77,8 @@ def _cell(cell: Cell, right: bool, size: int) -> str:
     if cell.mark:
         text += rf"\textsuperscript{{{_escaped(cell.mark)}}}"
     if cell.aside:
-        text += rf"\par\fontsize{{{max(5, size - 1)}}}{{{size}}}\selectfont {_breakable(_aside(cell))}"
+        smaller = max(size - 1, min(_GAPS))
+        text += rf"\par\fontsize{{{smaller}}}{{{size}}}\selectfont {_breakable(_aside(cell))}"
     return text
 
 
@@ -124,6 +125,8 @@ def _width(text: str) -> float:
             return 3.4
         if character.isdigit():
             return 4.3
+        if character in "MW":
+            return 8.8
         if character in "mw−%&<>=+@" or character.isupper():
             return 7
         # What pdfLaTeX cannot set is written as its code point.

@@ -70,12 +70,12 @@ def test_an_old_link_with_pins_still_fills_the_report(page, address, tmp_path):
 def test_a_header_sorts_by_number_and_only_following_a_link_leaves_the_page(page, address):
     page.goto(f"{address}/?table=True")
     page.evaluate("window.unreloaded = true")
-    page.locator(".st-key-table_profile th").get_by_text("Answer-adjacent").click()
-    expect(page.locator('th[aria-sort="descending"]')).to_have_text("Answer-adjacent")
+    page.locator(".st-key-table_profile th").get_by_text("Random").click()
+    expect(page.locator('th[aria-sort="descending"]')).to_have_text("Random")
     settled(page)
     values = [
         float(re.match(r"−?[\d.]+", text)[0].replace("−", "-"))
-        for text in page.locator("td:last-child").all_inner_texts()
+        for text in page.locator("td:nth-child(5)").all_inner_texts()
     ]
     assert values == sorted(values, reverse=True) != sorted(values, key=str, reverse=True)
 
