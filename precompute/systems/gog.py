@@ -10,6 +10,7 @@ from missdiag_core.protocol.text import normalise
 from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Facts, Graph, closest
 from precompute.llm.model import Model, Said
+from precompute.llm.options import Options
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from
 from precompute.systems.prompts import gog as prompts
 from precompute.systems.replies import gog as replies
@@ -64,7 +65,8 @@ class GenerateOnGraph(Pipeline[GenerateOnGraphSettings]):
 
     async def _search(self, graph: Graph, model: Model, action: Action, turns: list[Turn]) -> Turn:
         hops = []
-        for name in action.items:
+        seen = {*graph.sources, *(node for turn in turns for node in turn.discovered)}
+        for name in _entities(graph, action.items, seen):
             nodes = graph.by_name.get(normalise(name), [])
             roles = graph.roles(nodes)
             fields = {"thought": action.thought, "entity": name, "limit": str(self.settings.width)}
@@ -73,7 +75,6 @@ class GenerateOnGraph(Pipeline[GenerateOnGraphSettings]):
                 picked = await model.choose(prompts.RELATIONS, fields, picked, at_most=self.settings.width, fill=True)
             for role in picked:
                 hops += graph.sample(graph.hops(nodes, roles[role]), self.settings.triples_per_relation)
-        seen = {*graph.sources, *(node for turn in turns for node in turn.discovered)}
         discovered = list(dict.fromkeys(hop.far for hop in hops if hop.far not in seen))
         return Turn(action, graph.facts(hop.edge for hop in hops), discovered)
 
@@ -90,8 +91,20 @@ class GenerateOnGraph(Pipeline[GenerateOnGraphSettings]):
         if self.settings.verify:
             likely = await model.choose(prompts.VERIFY, {"missing": missing}, list(map(graph.write, invented)))
             invented = [triple for triple in invented if graph.write(triple) in likely]
-        model.trace.invented += invented
-        return Turn(action, Facts("\n".join(map(graph.write, invented)) or "(none)", ()), invented=invented)
+        # A model that copies a fact that it was shown has not invented it.
+        shown = {graph.triples[edge] for edge in pool}
+        new = [triple for triple in invented if triple not in shown]
+        model.trace.invented += [triple for triple in new if triple not in model.trace.invented]
+        return Turn(action, Facts("\n".join(map(graph.write, invented)) or "(none)", ()), invented=new)
+
+
+def _entities(graph: Graph, items: list[str], seen: set[str]) -> list[str]:
+    """The names to look up. A query such as "Norway capital" stands for the entities seen so far that it mentions."""
+    known = Options(graph.names(seen))
+    names = (
+        [item] if normalise(item) in graph.by_name else [each.text for each in known.mentions(item)] for item in items
+    )
+    return list(dict.fromkeys(name for found in names for name in found))
 
 
 def _read(turns: list[Turn]) -> list[int]:

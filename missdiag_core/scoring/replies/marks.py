@@ -13,7 +13,7 @@ _ENCLOSED = re.compile(
 )
 _FINAL = r"(?:final|correct|best|actual|short|direct|most likely)"
 _LABEL = re.compile(
-    rf"(?:^[ \t>#*_•-]{{0,8}}(?:\d\.\s)?|(?<=[.,;!?}}] )|(?<=\byes )|(?=final))[*_']{{0,2}}"
+    rf"(?:^[ \t>#*_•-]{{0,8}}(?:\d\.\s)?|(?<=[.,:;!?}}] )|(?<=\byes )|(?<=\bis )|(?=final))[*_']{{0,2}}"
     rf"(?:(?:the|my) )?(?P<final>{_FINAL} |最终)?"
     r"(?:answers?|ans|response(?=:)|答案|答え|정답|respuesta|réponse|antwort)"
     r"(?: ?\([^()\n]{1,30}\)| \d{1,2})?[*_']{0,2}"

@@ -97,20 +97,26 @@ def _triples(text: str, cut_off: bool) -> list[Edge] | None:
     lines = [line[bullet.end() :] if (bullet := BULLET.match(line)) else line for line in lines]
     lines = [line.replace("**", "").strip(" `|").removesuffix(".") for line in lines if not line.endswith(":")]
     lines = [line[1:-1] if line.startswith("(") and line.endswith(")") else line for line in lines]
+    triples = [triple for line in lines for triple in _in_line(re.split(r"\t|\||->|→", line))]
     # A sentence can have two commas, so they count only where no line has a better separator.
-    for separator in (r"\t|\||->|→", ";", ","):
-        rows = ([part.strip() for part in re.split(separator, line)] for line in lines)
-        triples = [
-            (row[0], row[1], row[2])
-            for row in rows
-            if len(row) == 3
-            and all(part.strip("-: ") for part in row)
-            and row[0].lower() != "head"
-            and not (separator == "," and (wording.is_sentence(row[0]) or wording.is_sentence(row[2])))
-        ]
-        if triples:
-            return list(dict.fromkeys(triples))
+    for separator in ";,":
+        rows = ([part.strip() for part in line.split(separator)] for line in lines if not triples)
+        plain = [row for row in rows if len(row) == 3 and not any(map(wording.is_sentence, row[::2]))]
+        triples += [triple for row in plain for triple in _in_line(row)]
+    if triples:
+        return list(dict.fromkeys(triples))
     return [] if not cut_off and (wording.is_no_answer(text) or wording.declines(text)) else None
+
+
+def _in_line(pieces: list[str]) -> list[Edge]:
+    """One triple, a chain of them, or "capital of Norway -> Oslo"."""
+    parts = [piece.strip() for piece in pieces]
+    if not all(part.strip("-: ") for part in parts) or parts[0].lower() == "head":
+        return []
+    if len(parts) == 2 and " of " in parts[0]:
+        relation, _, head = parts[0].partition(" of ")
+        return [(head, relation.lower(), parts[1])]
+    return list(zip(parts[::2], parts[1::2], parts[2::2], strict=False)) if len(parts) % 2 else []
 
 
 _ENDS = ("head", "relation", "tail")

@@ -79,6 +79,7 @@ def read(text, cut_off=False, **instance):
         'The answer to the question "Which city is the capital of Norway?" is:\n\nOslo\n\nPaths:\n1. Norway -> Bergen',
         "{Yes}. Bergen is out, so it is {Oslo}.",
         "Yes. Answer: Oslo",
+        "Yes, and the answer is: Answer: Oslo",
         "答案：Oslo",
         # layout
         "Sure!\n\nOslo\n\nHope this helps!",

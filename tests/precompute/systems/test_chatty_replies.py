@@ -194,6 +194,14 @@ class TestGenerateOnGraph:
         run = self.run(reply)
         assert (run.answer.answers, run.steps) == (["Bob"], ["think and act"])
 
+    def test_a_query_is_searched_by_the_entities_seen_that_it_names(self):
+        assert "Ann -> r1 -> Bob" in self.run("Action: Search[Ann's friends]", "Action: Finish[Bob]").calls[-1][1]
+        assert "r1" not in self.run("Action: Search[Bob's friends]", "Action: Finish[Bob]").calls[-1][1]
+
+    def test_a_chain_is_several_triples_and_a_copy_is_no_invention(self):
+        acts = "Action: Search[Ann]", "Action: Generate[r2]", "Action: Finish[Zed]"
+        assert self.run(*acts, invention="Ann | r1 | Bob | r2 | Zed").answer.trace.invented == [("Bob", "r2", "Zed")]
+
     def test_a_plan_in_a_thought_is_no_action(self):
         assert self.run("Thought: I may Search[Ann] at some point.").steps == ["think and act", "imagine a run"]
 
@@ -207,6 +215,7 @@ class TestGenerateOnGraph:
         [
             "Sure, as asked, one fact\n1. Bob -> r2 -> Zed",
             "- (Bob, r2, Zed)",
+            "Missing: r2\nR2 of Bob -> Zed",
             "| head | relation | tail |\n|---|---|---|\n| Bob | r2 | Zed |",
             Reply(text="Bob | r2 | Zed\nBob | r3 | Y", cut_off=True),
         ],
