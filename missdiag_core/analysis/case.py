@@ -23,8 +23,9 @@ class Case:
     @classmethod
     def of(cls, view: View, instance_id: str) -> Self:
         reader, place = view.study.reader, (view.study.dataset, instance_id, view.severity)
-        (instance,) = reader.instances(view.study.dataset, [instance_id])
-        return cls(view, instance, reader.conditions(*place), reader.answers(*place))
+        with reader.together():
+            instance = reader.instances(view.study.dataset, [instance_id])(instance_id)
+            return cls(view, instance, reader.conditions(*place), reader.answers(*place))
 
     @property
     def operators(self) -> list[str]:

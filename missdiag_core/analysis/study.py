@@ -48,21 +48,22 @@ class Removals(NamedTuple):
 class Study:
     def __init__(self, reader: Reader, dataset: str) -> None:
         self.reader, self.dataset, self.queries = reader, dataset, Queries(reader, dataset)
-        if not (described := reader.dataset(dataset)):
-            raise unknown_name("data set", dataset, reader.datasets())
-        self.protocol, self.about = json.loads(described.protocol), json.loads(described.about)
-        self.judge = json.loads(described.judge or "{}")
-        self.instances = self.queries.instances()
-        self.systems = self._read_systems()
-        """By name, family by family."""
-        slots, scored = self.queries.slots(), self.queries.metrics()
-        self.operators = [name for name in OPERATORS if any(operator == name for operator, _ in slots)]
-        self.severities = sorted({severity for operator, severity in slots if operator in OPERATORS})
-        self.metrics = [name for name in METRICS if name in scored]
-        self._axes = Axes(
-            self.severities, list(self.systems.index), list(self.instances["instance_id"]), self.operators
-        )
-        self.removals = self._read_removals()
+        with reader.together():
+            if not (described := reader.dataset(dataset)):
+                raise unknown_name("data set", dataset, reader.datasets())
+            self.protocol, self.about = json.loads(described.protocol), json.loads(described.about)
+            self.judge = json.loads(described.judge or "{}")
+            self.instances = self.queries.instances()
+            self.systems = self._read_systems()
+            """By name, family by family."""
+            slots, scored = self.queries.slots(), self.queries.metrics()
+            self.operators = [name for name in OPERATORS if any(operator == name for operator, _ in slots)]
+            self.severities = sorted({severity for operator, severity in slots if operator in OPERATORS})
+            self.metrics = [name for name in METRICS if name in scored]
+            self._axes = Axes(
+                self.severities, list(self.systems.index), list(self.instances["instance_id"]), self.operators
+            )
+            self.removals = self._read_removals()
         self._scores: dict[str, ScoreArrays] = {}
         self._loading = threading.Lock()
 
@@ -70,7 +71,8 @@ class Study:
         """All scores under one metric, read on first use."""
         with self._loading:
             if metric not in self._scores:
-                self._scores[metric] = self._read_scores(metric)
+                with self.reader.together():
+                    self._scores[metric] = self._read_scores(metric)
         return self._scores[metric]
 
     @cached_property

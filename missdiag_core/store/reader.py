@@ -2,7 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
 from missdiag_core.answers import Answer
 from missdiag_core.errors import MissDiagError, unknown_name
@@ -48,14 +50,27 @@ class Reader:
     def __init__(self, path: Path, patience: float = 30) -> None:
         self.format_version = connection.verify(path)
         self.path, self._patience = path, patience
+        self._open = threading.local()
+
+    @contextmanager
+    def together(self) -> Iterator[DuckDBPyConnection]:
+        """The reads within share one connection, and so see one state of the file. Nothing can write meanwhile."""
+        if database := getattr(self._open, "database", None):
+            yield database
+            return
+        with connection.reading(self.path, self._patience) as self._open.database:
+            try:
+                yield self._open.database
+            finally:
+                self._open.database = None
 
     def rows(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
-        with connection.reading(self.path, self._patience) as database:
+        with self.together() as database:
             return database.execute(sql, parameters).fetchall()
 
     def frame(self, sql: str, *parameters: Any, **tables: pd.DataFrame) -> pd.DataFrame:
         """`tables` are frames that the query may name."""
-        with connection.reading(self.path, self._patience) as database:
+        with self.together() as database:
             for name, table in tables.items():
                 database.register(name, table)
             return database.execute(sql, parameters).df()
@@ -87,15 +102,18 @@ class Reader:
             raise unknown_name("data set", name, names)
         return name or names[0]
 
-    def instances(self, dataset: str, ids: Sequence[str]) -> Iterator[Instance]:
-        """The stored instances with these ids, in that order, unpacked one at a time."""
+    def instances(self, dataset: str, ids: Sequence[str]) -> Callable[[str], Instance]:
+        """Reads these instances at once. Returns the function that unpacks one of them, by its id."""
         query = "SELECT instance_id, graph FROM graphs WHERE dataset = ? AND instance_id IN (SELECT unnest(?))"
         packed = dict(self.rows(query, dataset, list(ids))) if ids else {}
-        for instance_id in ids:
+
+        def unpack(instance_id: str) -> Instance:
             try:
-                yield codecs.unpack_instance(packed[instance_id])
+                return codecs.unpack_instance(packed[instance_id])
             except (KeyError, ValueError) as error:
                 raise MissDiagError(f"{self.path}: the graph of {instance_id!r} is missing or damaged.") from error
+
+        return unpack
 
     def conditions(self, dataset: str, instance_id: str, severity: float) -> dict[str, Condition]:
         """The complete graph and those of one severity, by operator."""

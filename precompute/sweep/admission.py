@@ -1,7 +1,8 @@
 """What data may join a results file: none that would be pooled with graphs made another way."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from missdiag_core.datasets.load import Dataset
 from missdiag_core.errors import MissDiagError
@@ -13,7 +14,6 @@ from missdiag_core.store.ledger import GraphKeys, Ledger
 from precompute.sweep.plan import Plan, Planned
 
 _ADVICE = "Give this run another --name, or another --db."
-_ROWS_AT_ONCE = 500
 
 
 def plan_against(ledger: Ledger, dataset: Dataset) -> Plan:
@@ -58,8 +58,8 @@ class _StoredRows:
 
     def __init__(self, ledger: Ledger, severities: Sequence[float]) -> None:
         self._ledger, self._severities = ledger, severities
-        self._digests = ledger.digests()
-        self._unchecked = ledger.graph_keys()
+        with ledger.reader.together():
+            self._digests, self._unchecked = ledger.digests(), ledger.graph_keys()
         self.kept = 0
         self.grows = False
         """Whether the run adds any condition to the file."""
@@ -79,12 +79,15 @@ class _StoredRows:
 
     def check_the_others(self) -> None:
         """The stored rows that the run leaves out share profiles with those that it adds."""
-        for instance in self._ledger.reader.instances(self._ledger.dataset, list(self._unchecked)):
-            stored = self._unchecked[instance.id]
-            self._checked_conditions(instance, _with_stored((), stored), stored)
+        for instance_id, stored in self._unchecked.items():
+            self._checked_conditions(self._instance(instance_id), _with_stored((), stored), stored)
+
+    @cached_property
+    def _instance(self) -> Callable[[str], Instance]:
+        return self._ledger.reader.instances(self._ledger.dataset, list(self._digests))
 
     def _stored_twin(self, instance: Instance) -> Instance:
-        (twin,) = self._ledger.reader.instances(self._ledger.dataset, [instance.id])
+        twin = self._instance(instance.id)
         if twin.row_digest != instance.row_digest:
             raise MissDiagError(
                 f"{self._ledger.writer.path}: the row {instance.id!r} of {self._ledger.dataset!r} has changed since it "

@@ -98,4 +98,5 @@ def _add_scores(ledger: Ledger, scorer: Scorer, answers: Sequence[AnswerRow]) ->
 
 def _by_instance(ledger: Ledger, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:
     groups = {instance_id: list(rows) for instance_id, rows in groupby(answers, key=lambda row: row.instance_id)}
-    return zip(ledger.reader.instances(ledger.dataset, list(groups)), groups.values(), strict=True)
+    unpack = ledger.reader.instances(ledger.dataset, list(groups))
+    return ((unpack(instance_id), rows) for instance_id, rows in groups.items())

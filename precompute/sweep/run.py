@@ -48,11 +48,14 @@ class Sweep:
         with ExitStack() as stack:
             ledger = Ledger(stack.enter_context(Writer(path)), self.dataset.name)
             plan = admission.plan_against(ledger, self.dataset)
-            self._check_judge(ledger)
-            replacements = self._replacements(ledger, plan)
-            stints = {each.name: Stint(each, ledger, plan) for each in self._entrants if each.name not in replacements}
-            for stint in stints.values():
-                stint.check()
+            with ledger.reader.together():
+                self._check_judge(ledger)
+                replacements = self._replacements(ledger, plan)
+                stints = {
+                    each.name: Stint(each, ledger, plan) for each in self._entrants if each.name not in replacements
+                }
+                for stint in stints.values():
+                    stint.check()
 
             self._admit(ledger, plan)
             for entrant in self._entrants:

@@ -53,8 +53,9 @@ class Stint:
 
     def register(self) -> None:
         """List the system in the file, with how much it has to do."""
-        ledger, entrant, backlog = self.ledger, self.entrant, self.backlog()
-        systems = ledger.systems()
+        ledger, entrant = self.ledger, self.entrant
+        with ledger.reader.together():
+            backlog, systems = self.backlog(), ledger.systems()
         stored, settings = systems.get(entrant.name), json.dumps(entrant.identity)
         if stored and not entrant.objection_to(stored):
             ledger.put_system(stored._replace(settings=settings, planned=max(stored.planned, backlog.planned)))

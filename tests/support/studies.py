@@ -23,6 +23,16 @@ class NeverJudge:
         return [False] * len(pairs)
 
 
+_ATLAS = {}
+
+
+def _load_atlas(name, protocol):
+    """Once for each protocol, since reading its background takes longer than most sweeps here."""
+    if (key := (name, protocol.model_dump_json())) not in _ATLAS:
+        _ATLAS[key] = load_dataset(name, protocol)
+    return _ATLAS[key]
+
+
 def sweep(db, data, systems, metrics=("exact_f1",), fresh=False, **protocol):
     """`systems` holds specs, or pairs of a name and a function. Returns how many conditions failed."""
     specs = [
@@ -33,7 +43,8 @@ def sweep(db, data, systems, metrics=("exact_f1",), fresh=False, **protocol):
         else each
         for each in systems
     ]
-    dataset = load_dataset(str(data), Protocol(**protocol))
+    load = _load_atlas if str(data).startswith("atlas:") else load_dataset
+    dataset = load(str(data), Protocol(**protocol))
     return Sweep(dataset, specs, Scorer(metrics, NeverJudge()), fresh=fresh, quiet=True).run(db)
 
 
