@@ -55,7 +55,8 @@ def to_latex(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:
 
     lines = [
         r"% Needs \usepackage{booktabs}",
-        rf"\begingroup\fontsize{{{size}}}{{{size + 2}}}\selectfont\setlength{{\tabcolsep}}{{{_GAPS[size] // 2}pt}}\noindent",
+        rf"\begingroup\fontsize{{{size}}}{{{size + 2}}}\selectfont",
+        rf"\setlength{{\tabcolsep}}{{{_GAPS[size] // 2}pt}}\noindent",
         rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
         r"\toprule",
         rf"{line(heading)} \tabularnewline",
