@@ -165,9 +165,20 @@ class Items:
             return True
         if wording.is_sentence(text) or wording.is_courtesy(text) or wording.declines(text) or "**" in text:
             return False
+        if self._only_leads_to_names(text):
+            return False
         # "Oslo lies on a fjord" has no word that gives it away, but is more than a longer name for Oslo.
         wordy = text[0].isupper() and len(text.split()) >= 4 and len(wording.plain_words(text)) >= 2
         return not (wordy and self.names.mentions(text))
+
+    def _only_leads_to_names(self, text: str) -> bool:
+        """Whether `text` is known names among a few common words, with a pause: "So, Oslo" or "Not Bern. It's Oslo"."""
+        if not re.search(r"[,.!] ", text) or not (mentions := self.names.mentions(text)):
+            return False
+        for mention in reversed(mentions):
+            text = f"{text[: mention.start]} {text[mention.end :]}"
+        others = set(re.findall(r"[\w']+", fold(text)))
+        return bool(others - wording.PARTICLES) and others <= wording.COMMON
 
     def _split(self, separator: re.Pattern[str], text: str) -> list[str]:
         """`text` cut at each separator that is not inside a known name."""

@@ -22,6 +22,7 @@ _STEP = re.compile(
     r"\W*(?:step|identify|find|check|determine|look|locate|analy[sz]e|understand|verify|conclude|start|review)\b", re.I
 )
 _RULE = re.compile(r"[\s|:=*_-]*")
+_NUMBERED = re.compile(r"(?:^|[,;]? )(\d{1,2})[.)] ")
 _LONGEST_TITLE = 8
 _HEADING = re.compile(r"#{1,6}\s+")
 
@@ -32,6 +33,22 @@ class Block(NamedTuple):
     """The number of the line after it."""
     open_ended: bool
     """Whether its last name is the last thing in the text, where a cut would have shortened it."""
+
+
+def lines_of(text: str, items: Items) -> list[str]:
+    """The lines of a reply, with each item of a numbered list on its own."""
+    return [part for line in text.split("\n") for part in _one_item_a_line(line, items).split("\n")]
+
+
+def _one_item_a_line(line: str, items: Items) -> str:
+    """`line`, broken before each number if it is a whole list: "1) Oslo 2) Bern"."""
+    marks = list(_NUMBERED.finditer(line))
+    numbers = [int(mark[1]) for mark in marks]
+    if len(marks) < 2 or marks[0].start() or numbers != list(range(1, len(marks) + 1)):
+        return line
+    if any(name.start <= mark.start(1) < name.end for name in items.names.mentions(line) for mark in marks):
+        return line
+    return _NUMBERED.sub(r"\n\1. ", line).strip()
 
 
 def first_block(lines: list[str], items: Items, at_once: bool = False) -> Block | None:

@@ -10,7 +10,7 @@ from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, UNREADABLE
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.replies import wording
 from missdiag_core.scoring.replies.items import Items
-from missdiag_core.scoring.replies.layout import ASIDE, Block, first_block
+from missdiag_core.scoring.replies.layout import ASIDE, Block, first_block, lines_of
 from missdiag_core.scoring.replies.marks import Marked, marked_passages
 from missdiag_core.scoring.replies.names import Names, names_of
 from missdiag_core.scoring.replies.prose import emphasised_conclusion, prose_answers
@@ -100,7 +100,7 @@ class ReplyReader:
             text = text[verdict.end() :]
             if not text or wording.asks_yes_or_no(self._items.question):
                 return [verdict[1]]
-        lines = text.split("\n")
+        lines = lines_of(text, self._items)
         if (block := first_block(lines, self._items)) and (names := self._whole_names(block, cut_off)):
             rest = "\n".join(lines[block.end :])
             if all(name not in self._names and wording.is_no_answer(name) for name in names):
@@ -132,7 +132,7 @@ class ReplyReader:
             return self._from_data(data)
         if (verdict := _VERDICT.match(text)) and wording.asks_yes_or_no(self._items.question):
             return [verdict[1]]
-        lines = text.split("\n")
+        lines = lines_of(text, self._items)
         block = first_block(lines, self._items, at_once=True)
         if block and (names := self._whole_names(block, cut_off)):
             turn_of_speech = not passage.sure and names[0] not in self._names and _NOT_A_NAME.match(names[0])

@@ -49,6 +49,8 @@ def read(text, cut_off=False, **instance):
         "Oslo<|im_end|>",
         "$\\boxed{\\text{Oslo}}$",
         "Bergen is too small. <answer>Oslo</answer>",
+        "So, Oslo.",
+        "Not Bergen. It's Oslo.",
         # data
         '["Oslo"]',
         "['Oslo']",
@@ -366,3 +368,8 @@ def test_any_text_is_read_and_gold_makes_no_difference(text, cut_off):
     assert (reading.state == ANSWERED) == bool(reading.answers)
     assert all(name.strip() for name in reading.answers)
     assert reader_of(answers=["Bergen", "None"]).read(text, cut_off) == reading
+
+
+def test_a_numbered_list_may_stand_on_one_line():
+    assert read("1) Oslo 2) Bergen") == read("Answer: 1. Oslo, 2. Bergen") == ["Oslo", "Bergen"]
+    assert read("1. FC Oslo 2. Team", nodes=["1. FC Oslo 2. Team"]) == ["1. FC Oslo 2. Team"]
