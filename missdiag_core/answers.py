@@ -22,7 +22,7 @@ EXITS = {
 
 @dataclass
 class Step:
-    """One typed model call."""
+    """One typed request to the model, which can take several calls."""
 
     name: str
     calls: list[str]
@@ -31,6 +31,8 @@ class Step:
     shown: list[int]
     """The edges in the prompt, by position among the retained edges."""
     parsed: bool = True
+    options: list[str] = field(default_factory=list)
+    """What the step ranked, in the order of its call's scores."""
 
 
 @dataclass

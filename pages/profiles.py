@@ -3,6 +3,7 @@ from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
+from missdiag_core.dashboard.primer import show_primer
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures import heatmap, style
 from missdiag_core.narrative import findings, notices, provenance
@@ -13,6 +14,7 @@ def body(view: View) -> None:
     profile = profiles.profile(view)
     say(*findings.findings(view, profile), tone="finding")
     say(*notices.doubts(view), *findings.warnings(view), tone="warning")
+    show_primer(view)
     chart(heatmap.profile_heatmap(profile, view.title), "profiles", "Heatmap of Δ for each system and operator")
     orphans = style.ORPHANS_NOTE if profile["keeps_orphans"].any() else ""
     say(findings.operator_meanings(view), orphans, provenance.backbones(view), tone="note")

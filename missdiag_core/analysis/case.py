@@ -1,6 +1,7 @@
 """One instance at one severity: its graphs, and what each system made of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from missdiag_core.analysis.causes import CAUSES, NO_CAUSE, cause_codes
 from missdiag_core.analysis.view import View
 from missdiag_core.answers import Answer, Trace
-from missdiag_core.protocol.conditions import Condition
+from missdiag_core.protocol.conditions import COMPLETE, Condition
 from missdiag_core.protocol.instance import Instance
 
 
@@ -30,6 +31,39 @@ class Case:
     def operators(self) -> list[str]:
         return [name for name in self.view.study.operators if name in self.conditions]
 
+    def at_every_severity(self) -> list[Self]:
+        """This instance at each of the data set's severities, in their order."""
+        study = self.view.study
+
+        def at(severity: float) -> Self:
+            place = study.dataset, self.instance.id, severity
+            view = replace(self.view, severity=severity)
+            return type(self)(view, self.instance, study.reader.conditions(*place), study.reader.answers(*place))
+
+        return [self if severity == self.view.severity else at(severity) for severity in study.severities]
+
+    def score(self, system: str, operator: str) -> float:
+        """In points, for any system of the data set, also one that the view leaves out. NaN where there is none."""
+        study = self.view.study
+        scores, row = study.scores(self.view.metric), study.systems.index.get_loc(system)
+        if operator == COMPLETE:
+            return 100 * float(scores.complete[row, self._row])
+        at = study.severities.index(self.view.severity)
+        return 100 * float(scores.perturbed[at, row, self._row, study.operators.index(operator)])
+
+    def delta(self, system: str, operator: str) -> float:
+        """δ in points, computed as `View.delta` is, so that the two round alike."""
+        study = self.view.study
+        scores, row = study.scores(self.view.metric), study.systems.index.get_loc(system)
+        place = study.severities.index(self.view.severity), row, self._row, study.operators.index(operator)
+        return 100 * float(scores.complete[row, self._row] - scores.perturbed[place])
+
+    def orphaned_gold(self, operator: str) -> list[str]:
+        """The gold nodes that had edges, and lost them all."""
+        removed, adjacency = set(self.conditions[operator].removed), self.instance.adjacency
+        with_edges = (node for node in self.instance.answer_nodes if node in adjacency)
+        return [node for node in with_edges if all(edge in removed for _, edge in adjacency[node])]
+
     def trace(self, system: str | None, operator: str) -> Trace | None:
         answer = self.answers.get((system or "", operator))
         return answer.trace if answer else None
@@ -42,6 +76,12 @@ class Case:
         retained = [position for position in range(len(self.instance.edges)) if position not in removed]
         return {retained[shown] for step in trace.steps for shown in step.shown}
 
+    def reads_everything(self, system: str | None, operator: str) -> bool:
+        """Whether the system was shown all the retained edges, and there were any."""
+        trace = self.trace(system, operator)
+        shown = {edge for step in trace.steps for edge in step.shown} if trace else set()
+        return 0 < len(shown) == len(self.instance.edges) - len(self.conditions[operator].removed)
+
     def removed_triples(self, operator: str) -> pd.DataFrame:
         instance = self.instance
         rows = [
@@ -52,8 +92,7 @@ class Case:
 
     def outcomes(self, operator: str) -> pd.DataFrame:
         """Each system's complete score, its δ under the operator, and the cause of that."""
-        view = self.view
-        row = int(np.flatnonzero(view.study.instances["instance_id"] == self.instance.id)[0])
+        view, row = self.view, self._row
         position = view.study.operators.index(operator)
         columns = {
             "system": view.systems,
@@ -62,3 +101,7 @@ class Case:
             "cause": ["" if code == NO_CAUSE else CAUSES[code] for code in cause_codes(view)[:, row, position]],
         }
         return pd.DataFrame(columns)
+
+    @cached_property
+    def _row(self) -> int:
+        return int(np.flatnonzero(self.view.study.instances["instance_id"] == self.instance.id)[0])

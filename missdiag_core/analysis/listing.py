@@ -1,6 +1,6 @@
 """The instances behind a number."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -31,13 +31,29 @@ class Focus:
     exit_under: str | None = None
     """The operator under which the exit was taken, or `complete`."""
 
+    @property
+    def named(self) -> list[str]:
+        """Every system whose scores the list needs."""
+        return list(dict.fromkeys(filter(None, [*self.systems, self.versus, self.also])))
+
+
+def view_for(view: View, focus: Focus) -> View:
+    """`view`, unless it leaves out a system that `focus` names: then a view of the named systems alone."""
+    return view if set(focus.named) <= set(view.systems) else replace(view, chosen=tuple(focus.named))
+
 
 def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
     """Largest loss first. The mean of `delta` over the cohort's rows is the Δ that other pages show."""
-    study, rows = view.study, view.rows_of(focus.systems)
+    study = view.study
     position = study.operators.index(focus.operator)
-    complete, delta = view.complete[rows].mean(0), view.delta[rows, :, position].mean(0)
     included, feasible = view.included[:, position], view.removals.feasible[:, position]
+    if set(focus.named) <= set(view.systems):
+        rows = view.rows_of(focus.systems)
+        complete, delta = view.complete[rows].mean(0), view.delta[rows, :, position].mean(0)
+    else:
+        # A system that has finished nothing has no δ and no cohort, but its instances can still be listed.
+        complete = delta = np.full(len(included), np.nan)
+        included = np.zeros_like(included)
     planned = view.removals.planned[:, position]
     keep = {
         "cohort": included,
@@ -54,6 +70,7 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
         score=complete - delta,
         delta=delta,
         evidence=np.select([feasible, planned], [states, "(infeasible)"], "(not run)"),
+        in_cohort=included,
     )[keep]
     if words := fold(focus.search).split():
         texts = (table["instance_id"] + " " + table["question"] + " " + table["gold"]).map(fold)
@@ -61,13 +78,24 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
     return table.sort_values("delta", ascending=focus.show == "gain", kind="stable", ignore_index=True)
 
 
+def found_outside(view: View, focus: Focus, listed: pd.DataFrame) -> pd.DataFrame:
+    """What the search finds in the whole data set besides the rows of `listed`, in the same form."""
+    if not focus.search.strip():
+        return listed.iloc[:0]
+    scored = focus.systems if set(focus.named) <= set(view.systems) else tuple(focus.named)
+    found = instances_behind(view, Focus(scored, focus.operator, "everything", focus.search))
+    return found[~found["instance_id"].isin(listed["instance_id"])].reset_index(drop=True)
+
+
 def _narrowed(view: View, focus: Focus) -> Array:
     position = view.study.operators.index(focus.operator)
     keep = np.ones(len(view.study.instances), bool)
+    if (focus.cause or focus.versus or focus.also) and not set(focus.named) <= set(view.systems):
+        return ~keep
     if focus.cause:
         keep &= (cause_codes(view)[view.rows_of(focus.systems), :, position] == CAUSES.index(focus.cause)).any(0)
-    if focus.slicing and focus.slice:
-        keep &= members(view, focus.slicing).get(focus.slice, False)
+    if focus.slice:
+        keep &= members(view, focus.slicing).get(focus.slice, False) if focus.slicing else False
     if focus.versus:
         keep &= view.delta[view.systems.index(focus.versus), :, position] <= 0
     if focus.also:

@@ -1,78 +1,163 @@
-"""The URL's account of which instances to list. Other pages write it, and the Instance page reads it."""
+"""The URL's account of which instances to list, and whose answers to show. Other pages write it; Instance reads it."""
 
 import math
+import re
+from dataclasses import dataclass
 
 import streamlit as st
 
 from missdiag_core.analysis.causes import CAUSES
-from missdiag_core.analysis.listing import Focus
-from missdiag_core.analysis.slices import TARGETED, Slicing, dimensions
+from missdiag_core.analysis.listing import Focus, view_for
+from missdiag_core.analysis.slices import TARGETED, Slicing, dimensions, members
 from missdiag_core.analysis.view import View
 from missdiag_core.answers import EXITS
 from missdiag_core.dashboard import url
+from missdiag_core.dashboard.components import go
 from missdiag_core.dashboard.text import say
-from missdiag_core.narrative.glossary import LISTS
+from missdiag_core.narrative.glossary import LISTS, title_of
+from missdiag_core.narrative.wording import listed
+from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
 
 _PLACE = ("instance", "instances_page")
 _NARROWING = ("cause", "by", "slice", "cuts", "removal", "versus", "also", "exit", "exit_under")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the controls and the link ask for."""
+
+    view: View
+    """The one that the list rests on: the page's, unless that leaves out a system that the list needs."""
+    focus: Focus
+    system: str
+    """Whose answers, marks and trace are shown."""
+
+    @property
+    def ranks_by_system(self) -> bool:
+        return self.focus.systems == (self.system,)
 
 
 def parse_cuts(text: str) -> tuple[float, ...] | None:
-    """None if `text` is not a list of numbers."""
+    """None if `text` is not a list of numbers, or can be read in two ways, as `100,200` can. `1,000` is a thousand."""
+    words, numbers = [word.strip(",") for word in text.replace(";", " ").split()], []
+    for word in filter(None, words):
+        if _THOUSANDS.fullmatch(word):
+            # No number of a list starts with a zero, and one list has one kind of separator.
+            if ",0" not in word and not re.search(r", |;", text.strip()):
+                return None
+            numbers.append(word.replace(",", ""))
+        elif "," in word and (len(words) > 1 or re.search(r",0\d", word)):
+            return None
+        else:
+            numbers += word.split(",")
     try:
-        cuts = tuple(map(float, text.replace(",", " ").split()))
+        cuts = tuple(map(float, numbers))
     except ValueError:
         return None
     return cuts if all(map(math.isfinite, cuts)) else None
 
 
-def choose_focus(view: View) -> Focus:
-    operators = view.study.operators
-    columns = st.columns([3, 3, 2.3, 2.7])
+def choose_focus(view: View) -> Choice:
+    """Draws the row of controls, and says what of the link cannot be followed."""
+    study = view.study
+    names, named = study.systems.index.tolist(), list(dict.fromkeys(url.read_all("system")))
+    ranked = tuple([name for name in named if name in names] or view.under_test or view.chosen or names)
+    system = url.read("trace", names, ranked[0])
+    columns = st.container(key="focus").columns([2.9, 2.5, 2.6, 2.2])
     with columns[0]:
         search = url.text("Search", "search", "question, answer or id", resets=_PLACE)
     with columns[1]:
-        systems = url.choose_several("Rank by", "system", view.systems, "Mean of the systems", resets=_PLACE)
+        usual = "cohort" if view.included.any() else "everything"
+        show = url.choose("List", "show", list(LISTS), usual, LISTS.__getitem__, resets=_PLACE)
     with columns[2]:
-        operator = url.choose("Operator", "operator", operators, TARGETED)
+        _choose_system([name for name in names if name in view.systems or name in (system, *ranked)], system)
     with columns[3]:
-        show = url.choose(
-            "List",
-            "show",
-            list(LISTS),
-            "cohort" if view.included.any() else "everything",
-            LISTS.__getitem__,
-            resets=_PLACE,
-        )
-    by = url.read("by", list(dimensions(view.study))) if "by" in st.query_params else None
-    cuts = parse_cuts(st.query_params.get("cuts", "")) or ()
+        operator = url.choose("Operator", "operator", study.operators, TARGETED, title_of)
     focus = Focus(
-        tuple(systems or view.under_test),
+        ranked,
         operator,
         show,
         search,
         cause=url.read("cause", list(CAUSES)),
-        slicing=Slicing(by, url.read("removal", operators), cuts) if by else None,
-        slice=st.query_params.get("slice") if by else None,
-        versus=url.read("versus", view.systems),
-        also=url.read("also", view.systems),
+        slicing=_read_slicing(view),
+        slice=st.query_params.get("slice"),
+        versus=url.read("versus", names),
+        also=url.read("also", names),
         exit=url.read("exit", list(EXITS)),
-        exit_under=url.read("exit_under", [COMPLETE, *operators]),
+        exit_under=url.read("exit_under", [COMPLETE, *study.operators]),
     )
+    choice = Choice(view_for(view, focus), focus, system)
+    unknown = [f"“{name}”" for name in named if name not in names]
+    lacking = unknown and f"This data set has no system {listed(unknown)}. Showing {listed(ranked)} instead."
+    say(lacking or "", _on_left_out(view, choice), _on_slice(choice), tone="warning")
     _show_narrowing(focus)
-    return focus
+    return choice
+
+
+def choose_ranking(view: View, choice: Choice) -> None:
+    """A box that ranks the list by the mean of the systems, while the same system's answers stay on show."""
+    several = len(choice.focus.systems) > 1
+    if (averaged := len(choice.focus.systems if several else view.under_test)) < 2:
+        return
+
+    def changed() -> None:
+        by_mean = st.session_state["instance_mean"]
+        go(system=None if by_mean else choice.system, trace=choice.system if by_mean else None)
+
+    st.session_state["instance_mean"] = several
+    st.checkbox(f"Rank by the mean of {averaged} systems", key="instance_mean", on_change=changed)
+
+
+def _choose_system(options: list[str], system: str) -> None:
+    def changed() -> None:
+        go(system=st.session_state["instance_system"], trace=None)
+
+    st.session_state["instance_system"] = system
+    st.selectbox("System", options, key="instance_system", on_change=changed)
+
+
+def _read_slicing(view: View) -> Slicing | None:
+    """None also where the link's slicing cannot be read, so that its slice is empty and not another one."""
+    if not url.read_all("by"):
+        return Slicing() if url.read_all("slice") else None
+    by, cuts = url.read("by", list(dimensions(view.study))), parse_cuts(st.query_params.get("cuts", ""))
+    removal = url.read("removal", view.study.operators)
+    readable = by and cuts is not None and (removal or not url.read_all("removal"))
+    return Slicing(by, removal, cuts or ()) if readable else None
+
+
+def _on_left_out(view: View, choice: Choice) -> str:
+    if not (apart := [name for name in choice.focus.named if name not in view.systems]):
+        return ""
+    if idle := [name for name in apart if name not in choice.view.systems]:
+        return f"Under this metric and severity, no instance is finished by {listed(idle)}, so the list has no δ."
+    finished = count(int(choice.view.shared.sum()), "instance")
+    return (
+        f"The filters leave out {listed(apart)}. This list has a cohort of its own, "
+        f"from the {finished} finished by {listed(choice.focus.named)}."
+    )
+
+
+def _on_slice(choice: Choice) -> str:
+    focus = choice.focus
+    if not focus.slice or (focus.slicing and focus.slice in members(choice.view, focus.slicing)):
+        return ""
+    return f"The link names the slice “{focus.slice}”, which does not exist under these filters."
 
 
 def _show_narrowing(focus: Focus) -> None:
+    of_evidence = focus.slicing and focus.slicing.by == "evidence"
+    under = title_of(focus.exit_under or focus.operator)
     terms = [
-        focus.cause and f"the cause is {focus.cause}",
-        focus.slice and f"the slice is “{focus.slice}”",
+        focus.cause and f"the cause is “{title_of(focus.cause)}”",
+        focus.slice and f"the slice is “{title_of(focus.slice) if of_evidence else focus.slice}”",
         focus.versus and f"{focus.versus} loses nothing",
         focus.also and f"{focus.also} loses too",
-        focus.exit and f"the exit under {focus.exit_under or focus.operator} is {focus.exit}",
+        focus.exit and f"the exit under {under} is “{title_of(focus.exit)}”",
     ]
     if any(terms):
         with st.container(horizontal=True, vertical_alignment="center"):
             say(f"Only instances where {' and '.join(filter(None, terms))}.", tone="finding")
-            st.button("Clear", on_click=lambda: url.write(**dict.fromkeys(_NARROWING + _PLACE)))
+            st.button("Clear", on_click=go, kwargs=dict.fromkeys(_NARROWING + _PLACE))

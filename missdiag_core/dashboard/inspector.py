@@ -1,45 +1,62 @@
-"""One instance: its graphs, the removed triples, the answers and the traces."""
+"""One instance: first the question, one system's answers and one operator's graph; then all the rest."""
 
 import streamlit as st
 
 from missdiag_core.analysis.case import Case
-from missdiag_core.analysis.listing import Focus
 from missdiag_core.dashboard import url
+from missdiag_core.dashboard.components import show_viewer
 from missdiag_core.dashboard.exhibits import table
+from missdiag_core.dashboard.pinning import pin_question
 from missdiag_core.dashboard.text import say
 from missdiag_core.dashboard.traces import show_trace
-from missdiag_core.figures.embedding import viewer_height, viewer_page
+from missdiag_core.dashboard.verdict import in_brief, show_verdict
 from missdiag_core.figures.excerpt import DRAWN_WHOLE, USUAL_EDGES
 from missdiag_core.figures.viewer import Drawing
+from missdiag_core.narrative.glossary import title_of
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
 from missdiag_core.report import tabulate
 
-_LAYOUTS = {"all": "Every operator", "pair": "Before and after", "one": "Enlarged"}
-_EDGE_COUNTS = (USUAL_EDGES, 40, 80)
+_LAYOUTS = {"all": "Other operators", "pair": "Before and after", "one": "Enlarged"}
+_EDGE_COUNTS = {USUAL_EDGES: "Key edges", 40: "40 edges", 80: "80 edges"}
 
 
-def choose_layout() -> str:
-    return url.choose(
-        "Graphs", "graphs", list(_LAYOUTS), shown=_LAYOUTS.__getitem__, look="buttons", label_visibility="collapsed"
-    )
-
-
-def inspect(case: Case, focus: Focus, layout: str) -> None:
-    instance, operator = case.instance, focus.operator
-    say(instance.question, tone="question")
-    sources = " | ".join(map(instance.label, instance.sources)) or "none found"
-    say(f"★ Gold: {' | '.join(instance.gold.answers)}  ·  ◆ Sources: {sources}  ·  id {instance.id}", tone="note")
+def show_answer(case: Case, system: str, operator: str) -> Drawing | None:
+    """The first screen. Gives its drawing, or None if the instance was not run at this severity."""
+    instance, edges = case.instance, USUAL_EDGES
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        say(instance.question, tone="question")
+        pin_question(case.view, instance.id, operator, system)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        sources = " | ".join(map(instance.label, instance.sources)) or "none found"
+        say(f"id {instance.id} · ◆ Sources: {sources} · ★ Gold: {' | '.join(instance.gold.answers)}", tone="note")
+        if len(instance.edges) > DRAWN_WHOLE:
+            shown = _EDGE_COUNTS.__getitem__
+            edges = url.choose(
+                "Drawn", "edges", list(_EDGE_COUNTS), shown=shown, width=130, label_visibility="collapsed"
+            )
+    show_verdict(case, system, operator)
     if operator not in case.conditions:
         say("This instance was not run at this severity.", tone="warning")
-        return
-    system = _show_graphs(case, focus, layout)
+        return None
+    drawing = Drawing(case, system, edges)
+    show_viewer(drawing.data([operator]) | {"leads": True}, "first_graph")
+    return drawing
 
-    st.subheader(f"Under `{operator}`", anchor=False)
+
+def show_details(drawing: Drawing, system: str, operator: str) -> None:
+    """What follows the first screen: the other graphs, the removed triples, every system's answers, and the traces."""
+    case = drawing.case
+    _show_other_graphs(drawing, system, operator)
+
+    st.subheader(f"Removed by {title_of(operator)}", anchor=False)
     if reason := case.conditions[operator].reason:
         say(f"Infeasible: {REASONS.get(reason, reason)}.", tone="warning")
     else:
         table(tabulate.headed(case.removed_triples(operator)), "removed", most_rows=8)
-    table(tabulate.outcomes_table(case, operator), "answers")
+
+    st.subheader("Every system's answer", anchor=False)
+    here = {key: url.read_all(key) for key in st.query_params} | {"instance": case.instance.id, "trace": None}
+    table(tabulate.outcomes_table(case, operator), "answers", lambda row, _: here | {"system": case.view.systems[row]})
 
     st.subheader("Prompts, replies and traces", anchor=False)
     for column, (name, heading) in zip(st.columns(2), {COMPLETE: "before", operator: "after"}.items(), strict=True):
@@ -48,18 +65,14 @@ def inspect(case: Case, focus: Focus, layout: str) -> None:
             show_trace(case, system, name)
 
 
-def _show_graphs(case: Case, focus: Focus, layout: str) -> str:
-    """Returns the system whose reading is marked: unless the user picks one, the one in focus that lost most."""
-    outcomes = case.outcomes(focus.operator).set_index("system").loc[list(focus.systems)]
-    graphs = st.container()
-    with st.container(horizontal=True):
-        label = "Mark what this system read, and trace it below"
-        system = url.choose(label, "trace", case.view.systems, outcomes["delta"].fillna(-101).idxmax(), width=380)
-        is_large = len(case.instance.edges) > DRAWN_WHOLE
-        edges = url.choose("Edges drawn", "edges", _EDGE_COUNTS, width=110) if is_large else USUAL_EDGES
-    panels = {"all": case.operators, "pair": [COMPLETE, focus.operator], "one": [focus.operator]}[layout]
-    # A direct system reads every edge, so in the overview the marks would only be clutter.
-    marked = None if case.view.family(system) == "direct" and layout == "all" else system
-    data = Drawing(case, marked, edges).data(panels)
-    graphs.iframe(viewer_page(data), height=viewer_height(data), alt="The question's graph under each operator")
-    return system
+def _show_other_graphs(drawing: Drawing, system: str, operator: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.subheader("The same graph", anchor=False)
+        layout = url.choose(
+            "Graphs", "graphs", list(_LAYOUTS), shown=_LAYOUTS.__getitem__, look="buttons", label_visibility="collapsed"
+        )
+    others = [COMPLETE, *(name for name in drawing.case.operators if name != operator)]
+    data = drawing.data({"all": others, "pair": [COMPLETE, operator], "one": [operator]}[layout])
+    for panel in data["panels"]:
+        panel["said"] = in_brief(drawing.case, system, panel["operator"])
+    show_viewer(data | {"follows": True}, "other_graphs")

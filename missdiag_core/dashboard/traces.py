@@ -1,51 +1,123 @@
 """What a system did on one graph: its steps with their exact prompts and raw replies, or its probabilities."""
 
+import math
+from collections.abc import Iterable, Sequence
+from html import escape
+
 import streamlit as st
 
 from missdiag_core.analysis.case import Case
-from missdiag_core.answers import EXITS, Trace
-from missdiag_core.dashboard.text import say
+from missdiag_core.answers import EXITS, OK, Step, Trace
+from missdiag_core.figures.style import shorten
+from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.steps import cost_of, options_of, result_of
 from missdiag_core.notices import count
+from missdiag_core.store.reader import Exchange
 
-_NODES_LISTED = 10
+_NODES_LISTED, _RESULT_CHARACTERS = 10, 300
+_UNFOLDED_LINES, _UNFOLDED_CHARACTERS = 24, 2000
+_END_LINES, _END_CHARACTERS = 6, 400
 
 
 def show_trace(case: Case, system: str, operator: str) -> None:
-    trace = case.trace(system, operator)
-    answer = case.answers.get((system, operator))
+    """Draws the trace of one system on one graph, or says that there is none."""
+    st.html(f'<div class="trace">{trace_html(case, system, operator)}</div>')
+
+
+def trace_html(case: Case, system: str, operator: str) -> str:
+    """The markup of a trace. All stored text in it is escaped."""
+    trace, answer = case.trace(system, operator), case.answers.get((system, operator))
+    if answer and answer.status != OK:
+        return _text(f"{title_of(answer.status)}:", answer.error or "")
     if trace is None and answer and answer.text is not None:
-        say("Raw reply:", tone="note")
-        st.code(answer.text, language=None, wrap_lines=True)
-    elif trace is None:
-        say("No prompt or trace is stored for this graph.", tone="note")
-    elif trace.steps:
-        _show_steps(case, trace)
-    else:
-        likeliest = list(trace.probabilities.items())[:_NODES_LISTED]
-        lines = (f"{probability:.3f}  {case.instance.label(node)}" for node, probability in likeliest)
-        st.code("\n".join(lines) or "No source to start from.", language=None, wrap_lines=True)
+        return _text("Raw reply:", answer.text)
+    if trace is None:
+        return _note("No prompt or trace is stored for this graph.")
+    if trace.steps:
+        return _steps(case, trace)
+    if trace.probabilities:
+        return _probabilities(case, trace, operator)
+    return _note("It made no call." if trace.exit else "No source to start from.")
 
 
-def _show_steps(case: Case, trace: Trace) -> None:
-    unparsed = sum(not step.parsed for step in trace.steps)
-    cost = (
-        f"{count(len(trace.steps), 'call')}, {unparsed} unparsed; "
-        f"{trace.prompt_tokens:,} tokens in, {trace.reply_tokens:,} out."
-    )
-    invented = "; ".join(" → ".join(triple) for triple in trace.invented)
-    say(f"Exit: {EXITS.get(trace.exit or '', trace.exit)}. {cost}", invented and f"Invented: {invented}", tone="note")
-    exchanges = case.view.study.reader.exchanges([key for step in trace.steps for key in step.calls])
+def _probabilities(case: Case, trace: Trace, operator: str) -> str:
+    """The likeliest nodes, and every gold node wherever it ranks."""
+    instance, stored = case.instance, trace.probabilities
+    gold, orphans = set(instance.answer_nodes), set(case.orphaned_gold(operator))
+    rows = [
+        (node in gold, "★ " * (node in gold) + instance.label(node), str(rank), f"{probability:.3f}")
+        for rank, (node, probability) in enumerate(stored.items(), start=1)
+        if rank <= _NODES_LISTED or node in gold
+    ]
+    missing = [node for node in instance.answer_nodes if node not in stored]
+    rows += [
+        (True, f"★ {instance.label(node)}" + " (no edge left)" * (node in orphans), "", "none") for node in missing
+    ]
+    why = f"“none”: that gold node is not among the {count(len(stored), 'node')} whose probability is stored."
+    return _table(("Node", "Rank", "Probability"), rows) + _note(why) * bool(missing)
+
+
+def _steps(case: Case, trace: Trace) -> str:
+    ending = f"{title_of(trace.exit)}: {EXITS.get(trace.exit, trace.exit)}. " if trace.exit else ""
+    parts = [f"<p>{escape(ending + cost_of(trace))}</p>"]
+    if trace.invented:
+        parts.append(_text("Invented:", "\n".join(" → ".join(triple) for triple in trace.invented)))
+    stored = case.view.study.reader.exchanges([key for step in trace.steps for key in step.calls])
     for number, step in enumerate(trace.steps, start=1):
-        say(f"{number}. {step.name} → {step.result}")
-        with st.expander("Prompt and reply", expanded=len(trace.steps) == 1):
-            for exchange in filter(None, map(exchanges.get, step.calls)):
-                st.code(exchange.prompt, language=None, wrap_lines=True)
-                if exchange.reasoning:
-                    say("Reasoning, which is never read for answers:", tone="note")
-                    st.code(exchange.reasoning, language=None, wrap_lines=True)
-                if exchange.scores:
-                    scores = ", ".join(f"{score:.2f}" for score in exchange.scores)
-                    say(f"The options were ranked, with the log-likelihoods {scores}.", tone="note")
-                else:
-                    say("Raw reply, cut off at the token budget:" if exchange.cut_off else "Raw reply:", tone="note")
-                    st.code(exchange.text, language=None, wrap_lines=True)
+        exchanges = [stored[key] for key in step.calls if key in stored]
+        result = escape(shorten(result_of(step, exchanges), _RESULT_CHARACTERS))
+        calls = "".join(_call(step, exchange) for exchange in exchanges) or _note("Its prompts are not in this file.")
+        parts.append(
+            f'<details class="step"{" open" * (len(trace.steps) == 1)}>'
+            f"<summary>{number}. {escape(step.name)} → <b>{result}</b></summary>{calls}</details>"
+        )
+    return "".join(parts)
+
+
+def _call(step: Step, exchange: Exchange) -> str:
+    html = _text("Prompt:", exchange.prompt)
+    if exchange.reasoning:
+        html += _text("Reasoning, which is never read for answers:", exchange.reasoning)
+    if not exchange.scores:
+        return html + _text(
+            "Raw reply, cut off at the token budget:" if exchange.cut_off else "Raw reply:", exchange.text
+        )
+    best = max(exchange.scores)
+    total = sum(math.exp(score - best) for score in exchange.scores)
+    ranked = sorted(zip(options_of(step, exchange), exchange.scores, strict=True), key=lambda pair: -pair[1])
+    rows = (
+        (score == best, name, f"{score:.2f}".replace("-", "−"), f"{math.exp(score - best) / total:.2f}")
+        for name, score in ranked
+    )
+    return html + _table(("Option", "Log-likelihood", "Share"), rows)
+
+
+def _text(heading: str, text: str) -> str:
+    """A long text opens on its beginning and its end, where a prompt has its instructions and its question."""
+    lines = text.split("\n")
+    if len(lines) <= _UNFOLDED_LINES and len(text) <= _UNFOLDED_CHARACTERS:
+        return _note(heading) + _verbatim(text)
+    start, end = "\n".join(lines[:_END_LINES])[:_END_CHARACTERS], "\n".join(lines[-_END_LINES:])[-_END_CHARACTERS:]
+    size = f"{count(len(lines), 'line')}, {len(text):,} characters"
+    return (
+        f'{_note(heading)}<details class="fold"><summary>Show all: {size}</summary>{_verbatim(text)}</details>'
+        + _verbatim(f"{start}\n⋮ (folded)\n{end}")
+    )
+
+
+def _verbatim(text: str) -> str:
+    # Streamlit dedents its HTML, and HTML drops a line break that opens a <pre>.
+    return f"<pre><span>{escape(text).replace(chr(10), '&#10;')}</span></pre>" if text else _note("(empty)")
+
+
+def _note(text: str) -> str:
+    return f"<small>{escape(text)}</small>"
+
+
+def _table(columns: Sequence[str], rows: Iterable[tuple[bool, str, str, str]]) -> str:
+    """A row starts with whether it stands out."""
+    body = "".join(
+        f'<tr class="{"marked" * marked}">{"".join(f"<td>{escape(cell)}</td>" for cell in cells)}</tr>'
+        for marked, *cells in rows
+    )
+    return f"<table><tr>{''.join(f'<th>{name}</th>' for name in columns)}</tr>{body}</table>"

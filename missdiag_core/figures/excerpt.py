@@ -1,19 +1,25 @@
-"""The part of a large graph that is worth drawing."""
+"""The part of a large graph that is worth drawing. It is the same at every severity and under every operator."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
+from missdiag_core.analysis.case import Case
 from missdiag_core.protocol.graph import distances
 from missdiag_core.protocol.instance import Instance
 
 DRAWN_WHOLE = 30
 USUAL_EDGES = 14
-"""How much is drawn at first of a graph with more edges than `DRAWN_WHOLE`."""
+"""How much is drawn at least of a graph with more edges than `DRAWN_WHOLE`."""
 
 
-def excerpt(instance: Instance, removals: Iterable[Sequence[int]], most: int) -> list[int]:
-    """Paths from sources to answers; then, by turns, the nearest edges of each removal, and of the whole graph."""
-    if len(instance.edges) <= max(most, DRAWN_WHOLE):
+def excerpt(case: Case, system: str | None, wanted: int) -> list[int]:
+    """`wanted` edges, or up to `DRAWN_WHOLE` if that is what the orphaned gold nodes and the system's reading take.
+
+    After those come paths from sources to answers; then, by turns, the nearest edges of each removal and of the graph.
+    """
+    instance, most = case.instance, max(wanted, DRAWN_WHOLE)
+    if len(instance.edges) <= most:
         return list(range(len(instance.edges)))
     nearness = distances(instance.adjacency, [*instance.sources, *instance.answer_nodes])
 
@@ -21,14 +27,42 @@ def excerpt(instance: Instance, removals: Iterable[Sequence[int]], most: int) ->
         head, _, tail = instance.edges[position]
         return min(nearness.get(head, len(nearness)), nearness.get(tail, len(nearness)))
 
-    queues = [sorted(edges, key=near) for edges in (*removals, range(len(instance.edges)))]
-    by_turns = (edge for turn in zip_longest(*queues) for edge in turn if edge is not None)
+    graphs = [(each, operator) for each in case.at_every_severity() for operator in each.conditions]
+    removals = [sorted(each.conditions[operator].removed, key=near) for each, operator in graphs]
+    orphans = [[instance.adjacency[node][0][1] for node in each.orphaned_gold(operator)] for each, operator in graphs]
     chosen: dict[int, None] = {}
-    for edge in chain(islice(_paths(instance), most // 2), by_turns):
-        chosen[edge] = None
-        if len(chosen) == most:
-            break
+
+    def take(edges: Iterable[int], up_to: int) -> None:
+        for edge in edges:
+            if len(chosen) >= up_to:
+                break
+            chosen[edge] = None
+
+    # Every panel gets one of its orphans and one of its removed edges, before any gets more.
+    take((edge for edges in orphans for edge in edges[:1]), most)
+    take(_paths(instance), len(chosen) + wanted // 3)
+    for edges in removals:
+        if chosen.keys().isdisjoint(edges):
+            take(edges[:1], most)
+    take(_by_turns([list(dict.fromkeys(_by_turns(orphans))), _reading(graphs, system)]), most)
+    take(_by_turns([*removals, sorted(range(len(instance.edges)), key=near)]), wanted)
     return sorted(chosen)
+
+
+def _by_turns(queues: Iterable[Sequence[int]]) -> Iterator[int]:
+    return (edge for turn in zip_longest(*queues) for edge in turn if edge is not None)
+
+
+def _reading(graphs: Sequence[tuple[Case, str]], system: str | None) -> list[int]:
+    """The edges that the system picked out, the commonest first; for a network, one at each likeliest node."""
+    picked = Counter[int]()
+    for case, operator in graphs:
+        if not case.reads_everything(system, operator):
+            picked.update(sorted(case.edges_read(system, operator)))
+        if trace := case.trace(system, operator):
+            at_likeliest = (case.instance.adjacency.get(node, ())[:1] for node in islice(trace.probabilities, 1))
+            picked.update(edge for _, edge in chain.from_iterable(at_likeliest))
+    return [edge for edge, _ in picked.most_common()]
 
 
 def _paths(instance: Instance) -> Iterator[int]:

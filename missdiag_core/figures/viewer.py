@@ -1,10 +1,8 @@
 """The graph viewer: an instance under several conditions, with every node in the same place in all of them."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from pyvis.network import Network
@@ -12,37 +10,21 @@ from pyvis.network import Network
 from missdiag_core.analysis.case import Case
 from missdiag_core.figures import style
 from missdiag_core.figures.excerpt import USUAL_EDGES, excerpt
-from missdiag_core.figures.placement import place
+from missdiag_core.figures.labels import NODE_COLUMNS, RELATION_COLUMNS, short_names
+from missdiag_core.figures.placement import spread
+from missdiag_core.narrative.glossary import title_of
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.graph import nodes_of
 
-_NODE_CHARACTERS, _RELATION_CHARACTERS = 17, 16
-_MOST_LONE_NODES = 10
-
-
-def _wrapped(text: str, width: int, most: int) -> str:
-    """In at most `most` lines. The tooltip has all of a longer name."""
-    lines = [""]
-    for word in re.findall(rf"[^ _.-]{{0,{width}}}[ _.-]?", " ".join(text[: 2 * width * most].split())):
-        if len((lines[-1] + word).rstrip()) > width and lines[-1]:
-            lines.append("")
-        lines[-1] += word
-    return "\n".join(line.strip() for line in lines[:most]) + "…" * (len(lines) > most)
-
-
-def _size(label: str, character: float, line: float, padding: float) -> tuple[float, float]:
-    lines = label.split("\n")
-    return character * max(map(len, lines)) + padding, line * len(lines) + padding
-
-
-_placed = lru_cache(maxsize=64)(place)
+_MOST_LONE_NODES = 6
+_TOOLTIP_CHARACTERS = 600
 
 
 @dataclass
 class Drawing:
-    """The data that `assets/viewer.js` draws. It chooses the colours that depend on the page's theme."""
+    """The data that `assets/viewer.js` lays out and draws. An edge's `id` is its position in the instance."""
 
     case: Case
     system: str | None = None
@@ -51,58 +33,81 @@ class Drawing:
 
     def __post_init__(self) -> None:
         instance = self.case.instance
-        self._edges = excerpt(
-            instance, [self.case.conditions[name].removed for name in self.case.operators], self.most_edges
-        )
-        drawn = nodes_of(instance.edges[edge] for edge in self._edges)
-        lone = [node for node in (*instance.sources, *instance.answer_nodes) if node not in drawn]
-        self._nodes = {node: index for index, node in enumerate(dict.fromkeys(drawn + lone[:_MOST_LONE_NODES]))}
-        self._names = [self._name(node) for node in self._nodes]
-        relations = (instance.label(instance.edges[edge][1]) for edge in self._edges)
-        self._relations = [_wrapped(relation, _RELATION_CHARACTERS, 2) for relation in relations]
-        self._links = [
-            (self._nodes[instance.edges[edge][0]], self._nodes[instance.edges[edge][2]]) for edge in self._edges
-        ]
-        boxes = tuple(_size(name, 7.4, 15, 14) for name in self._names)
-        self._points = _placed(
-            boxes, tuple(self._links), tuple(_size(f"1. {text}", 5.6, 12, 4) for text in self._relations)
-        )
+        self._edges = excerpt(self.case, self.system, self.most_edges)
+        triples = [instance.edges[edge] for edge in self._edges]
+        drawn = nodes_of(triples)
+        # A gold node whose edges are all left out would look orphaned, so only sources stand alone.
+        lone = [node for node in instance.sources if node not in drawn][:_MOST_LONE_NODES]
+        self._nodes = {node: index for index, node in enumerate(drawn + lone)}
+        self._names = self._node_names()
+        self._relations = short_names((instance.label(edge[1]) for edge in triples), RELATION_COLUMNS, paths=True)
+        self._links = tuple((self._nodes[head], self._nodes[tail]) for head, _, tail in triples)
+        self._points = spread(len(self._nodes), self._links)
 
     def data(self, operators: Sequence[str]) -> dict[str, Any]:
+        """One panel for each of `operators`, among which may be `complete`."""
         instance, note = self.case.instance, ""
         if len(self._edges) < len(instance.edges):
             note = (
                 f"Showing {len(self._edges):,} of {len(instance.edges):,} edges and {len(self._nodes):,} of "
-                f"{len(instance.nodes):,} nodes: paths from the sources to the answers, and the removed and retained "
-                "edges nearest to them. The rest is left out of the drawing only."
+                f"{len(instance.nodes):,} nodes. The rest is left out of the drawing only."
             )
-        return {"panels": [self._panel(operator) for operator in operators], "note": note, "system": self.system}
+        traces = (self.case.trace(self.system, name) for name in self.case.conditions)
+        return {
+            "panels": [self._panel(operator) for operator in operators],
+            "note": note,
+            "system": self.system,
+            # Labels get room for these in every panel, so that all share one layout.
+            "highest_number": len(instance.edges),
+            "ranks_nodes": any(trace and trace.probabilities for trace in traces),
+        }
 
-    def _name(self, node: str) -> str:
+    def _node_names(self) -> dict[str, str]:
+        """Nodes that share a label are told apart by their ids."""
         instance = self.case.instance
-        marks = "◆" * (node in instance.sources) + "★" * (node in instance.answer_nodes)
-        return _wrapped(f"{marks} {instance.label(node) or '(empty)'}".strip(), _NODE_CHARACTERS, 3)
+        labels = {node: instance.label(node) for node in self._nodes}
+        uses = Counter(labels.values())
+        full = {node: f"{label} ({node})" if uses[label] > 1 else label for node, label in labels.items()}
+        short = short_names(full.values(), NODE_COLUMNS)
+        marks = {node: "◆" * (node in instance.sources) + "★" * (node in instance.answer_nodes) for node in full}
+        return {node: f"{marks[node]} {short[name]}".strip() for node, name in full.items()}
 
     def _panel(self, operator: str) -> dict[str, Any]:
-        condition, instance = self.case.conditions[operator], self.case.instance
+        condition = self.case.conditions[operator]
         order = {edge: number for number, edge in enumerate(condition.removed, start=1)}
         network = Network(directed=True)
         self._add_nodes(network, operator, order)
         self._add_edges(network, operator, order)
-        if condition.reason:
-            summary = f"Infeasible: {REASONS.get(condition.reason, condition.reason)}."
-        elif operator == COMPLETE:
-            summary = f"{count(len(instance.edges), 'edge')}, before any removal."
-        else:
-            hidden = len(order.keys() - set(self._edges))
-            summary = (
-                f"{len(order):,} of {count(len(instance.edges), 'edge')} removed"
-                + f" ({hidden:,} not drawn)" * bool(hidden)
-            )
-            summary += f". Evidence: {condition.evidence} ({EVIDENCE_STATES.get(condition.evidence)})."
         nodes, edges, *_ = network.get_network_data()
-        heading = {"operator": operator, "colour": style.mark_of(operator)[0], "summary": summary}
-        return heading | {"feasible": condition.feasible, "nodes": nodes, "edges": edges}
+        return {
+            "operator": operator,
+            "title": title_of(operator),
+            "colour": style.mark_of(operator)[0],
+            "summary": " ".join(filter(None, [self._removal(operator), self._reading(operator)])),
+            "feasible": condition.feasible,
+            "nodes": nodes,
+            "edges": edges,
+        }
+
+    def _removal(self, operator: str) -> str:
+        condition, edges = self.case.conditions[operator], count(len(self.case.instance.edges), "edge")
+        if condition.reason:
+            return f"Infeasible: {REASONS.get(condition.reason, condition.reason)}."
+        if operator == COMPLETE:
+            return f"{edges}, before any removal."
+        meaning = EVIDENCE_STATES.get(condition.evidence)
+        if orphans := self.case.orphaned_gold(operator):
+            lost = "a gold node lost its" if len(orphans) == 1 else f"{len(orphans):,} gold nodes lost their"
+            meaning = f"{lost} last edge{_not_drawn(set(orphans) - self._nodes.keys())}"
+        hidden = _not_drawn(set(condition.removed).difference(self._edges))
+        return f"{len(condition.removed):,} of {edges} removed{hidden}. {title_of(condition.evidence)}: {meaning}."
+
+    def _reading(self, operator: str) -> str:
+        if self.case.reads_everything(self.system, operator):
+            return f"{self.system} read every edge{'' if operator == COMPLETE else ' that was left'}."
+        read = self.case.edges_read(self.system, operator)
+        hidden = _not_drawn(read.difference(self._edges))
+        return f"{self.system} read {count(len(read), 'edge')}{hidden}." if read else ""
 
     def _add_nodes(self, network: Network, operator: str, removed: dict[int, int]) -> None:
         instance = self.case.instance
@@ -111,11 +116,11 @@ class Drawing:
             label = instance.label(node)
             network.add_node(
                 index,
-                self._names[index],
+                self._names[node],
                 shape="box",
-                title=label if label == node else f"{label} ({node})",
-                x=round(float(self._points[index, 0])),
-                y=round(float(self._points[index, 1])),
+                title=style.shorten(label if label == node else f"{label} ({node})", _TOOLTIP_CHARACTERS),
+                x=round(float(self._points[index, 0]), 3),
+                y=round(float(self._points[index, 1]), 3),
                 source=node in instance.sources,
                 answer=node in instance.answer_nodes,
                 orphan=all(edge in removed for _, edge in instance.adjacency.get(node, ())),
@@ -123,15 +128,22 @@ class Drawing:
             )
 
     def _add_edges(self, network: Network, operator: str, removed: dict[int, int]) -> None:
-        instance, read = self.case.instance, self.case.edges_read(self.system, operator)
-        alongside, drawn = Counter(map(frozenset, self._links)), Counter[frozenset[int]]()
-        for edge, (head, tail), relation in zip(self._edges, self._links, self._relations, strict=True):
-            pair = frozenset((head, tail))
-            # Measured from the lower-numbered end, so that edges in opposite directions bow apart as well.
-            bow = (
-                drawn[pair] if head == tail else (drawn[pair] - (alongside[pair] - 1) / 2) * (1 if head < tail else -1)
+        case, instance = self.case, self.case.instance
+        # Marks on every edge would only be clutter. The heading says it instead.
+        read = set() if case.reads_everything(self.system, operator) else case.edges_read(self.system, operator)
+        for edge, (head, tail) in zip(self._edges, self._links, strict=True):
+            triple = instance.triple(instance.edges[edge])
+            network.add_edge(
+                head,
+                tail,
+                id=edge,
+                label=self._relations[triple[1]],
+                title=" → ".join(style.shorten(term, _TOOLTIP_CHARACTERS) for term in triple),
+                removed=removed.get(edge),
+                context=edge in instance.context,
+                read=edge in read,
             )
-            drawn[pair] += 1
-            title = " → ".join(instance.triple(instance.edges[edge]))
-            flags = {"removed": removed.get(edge), "context": edge in instance.context, "read": edge in read}
-            network.add_edge(head, tail, label=relation, title=title, bow=bow, **flags)
+
+
+def _not_drawn(hidden: set[Any]) -> str:
+    return f" ({len(hidden):,} not drawn)" if hidden else ""

@@ -196,6 +196,7 @@ class Model:
     async def _rank(self, step: Step, prompt: Prompt, fields: Fields, options: Sequence[str]) -> dict[str, float]:
         reply_format = "Reply with the one best option only." if "options" in fields else "Reply with Yes or No only."
         laid_out = self._style.lay_out(prompt, fields, reply_format, examples=False)
+        step.options = list(options)
         scores = (await self._ask(step, Call(*laid_out, options=tuple(options)))).scores
         weights = [math.exp(score - max(scores)) for score in scores]
         odds = {option: weight / sum(weights) for option, weight in zip(options, weights, strict=True)}

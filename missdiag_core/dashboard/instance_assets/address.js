@@ -1,0 +1,12 @@
+// Completes the address with what the page chose by itself, in place, so that Back has no step more to take.
+// It also tells the list which row is current: the list's own data is large, and is not sent again for that.
+export default function ({ data }) {
+  if (!location.pathname.endsWith("/instance")) return;
+  const address = new URL(location.href);
+  for (const [key, value] of Object.entries(data.held)) {
+    if (!address.searchParams.has(key)) address.searchParams.set(key, value);
+  }
+  history.replaceState(history.state, "", address);
+  window.shownInstance = data.held.instance;
+  dispatchEvent(new Event("missdiag:instance"));
+}

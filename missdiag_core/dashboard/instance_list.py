@@ -1,0 +1,58 @@
+"""The list beside an instance: what it says of itself, and its rows."""
+
+import json
+import zlib
+from typing import Any
+
+import pandas as pd
+
+from missdiag_core.analysis.listing import Focus
+from missdiag_core.dashboard.components import go, show_rows
+from missdiag_core.figures.style import shorten
+from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.wording import points
+from missdiag_core.notices import count
+
+_QUESTION_CHARACTERS = 240
+
+
+def show_list(listed: pd.DataFrame, outside: pd.DataFrame, focus: Focus) -> None:
+    """`outside` holds what the search finds beyond the list. Those rows come last, and count in no number."""
+    several = len(focus.systems) > 1
+    ranking = f"the mean of {len(focus.systems)} systems" if several else focus.systems[0]
+    data: dict[str, Any] = {
+        "summary": _summary(listed),
+        "order": f"Largest {'gain' if focus.show == 'gain' else 'loss'} first, for {ranking}",
+        "averaged": ", ".join(focus.systems),
+        "listed": len(listed),
+        "outside": f"{len(outside):,} found outside this list" if len(outside) else "",
+        "rows": [*_rows(listed), *_rows(outside)],
+    }
+    data["digest"] = zlib.crc32(json.dumps(data).encode())
+    show_rows(data, lambda instance_id: go(instance=instance_id))
+
+
+def kind_of(delta: float) -> str:
+    """The CSS class of a δ."""
+    return "loss" if delta > 0 else "gain" if delta < 0 else ""
+
+
+def _summary(listed: pd.DataFrame) -> str:
+    known = int(listed["delta"].count())
+    mean = f", mean δ {points(listed['delta'].mean())}" if known else ""
+    return count(len(listed), "instance") + mean + (f" over the {known:,} with one" if 0 < known < len(listed) else "")
+
+
+def _rows(rows: pd.DataFrame) -> list[tuple[str, ...]]:
+    states = {state: title_of(state.strip("()")) for state in rows["evidence"].unique()}
+    columns = (rows[name].tolist() for name in ("instance_id", "question", "delta", "evidence", "in_cohort"))
+    return [
+        (
+            instance_id,
+            shorten(question, _QUESTION_CHARACTERS),
+            points(delta),
+            kind_of(delta),
+            states[evidence] if in_cohort else f"Outside the cohort · {states[evidence]}",
+        )
+        for instance_id, question, delta, evidence, in_cohort in zip(*columns, strict=True)
+    ]

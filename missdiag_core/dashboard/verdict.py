@@ -1,0 +1,78 @@
+"""What one system answered before and after a removal, and what that cost it."""
+
+import math
+from html import escape
+
+import streamlit as st
+
+from missdiag_core.analysis.case import Case
+from missdiag_core.answers import OK, TOO_LONG
+from missdiag_core.dashboard.instance_list import kind_of
+from missdiag_core.dashboard.text import say
+from missdiag_core.figures.style import shorten
+from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.wording import listed, points
+from missdiag_core.protocol.conditions import COMPLETE
+
+_LONG_ANSWER, _ANSWER_IN_HEADING, _ERROR_CHARACTERS, _ERRORS_SHOWN = 44, 120, 300, 2
+
+
+def show_verdict(case: Case, system: str, operator: str) -> None:
+    """The two answers side by side, and under them the system's errors on this question, at any severity."""
+    delta, cost = case.delta(system, operator), ""
+    if not math.isnan(delta):
+        causes = case.outcomes(operator).set_index("system")["cause"]
+        words = title_of(cause) if (cause := causes.get(system)) else kind_of(delta).capitalize() or "Same score"
+        cost = f'<small>{escape(words)}</small><b class="{kind_of(delta)}">δ {points(delta)}</b>'
+    st.html(
+        f'<div class="verdict"><div class="before">{_side(case, system, COMPLETE)}</div><div class="arrow">→</div>'
+        f'<div class="after">{_side(case, system, operator)}</div><div class="cost">{cost}</div></div>'
+    )
+    say(*_errors(case, system), tone="warning")
+
+
+def in_brief(case: Case, system: str, operator: str) -> str:
+    """The system's answer on one graph, for a panel's heading."""
+    score = points(case.score(system, operator))
+    answer = shorten(_answers(case, system, operator) or _why_none(case, system, operator), _ANSWER_IN_HEADING)
+    return f"{system}: {answer}" + (f" ({case.view.title} {score})" if score else "")
+
+
+def _side(case: Case, system: str, operator: str) -> str:
+    when = f"{system}, before" if operator == COMPLETE else f"{system}, after"
+    score = points(case.score(system, operator))
+    answers = _answers(case, system, operator)
+    look = "absent" if not answers else "long" if len(answers) > _LONG_ANSWER else ""
+    heading = f"{when} · {case.view.title} {score}" if score else when
+    return (
+        f'<small>{escape(heading)}</small><b class="{look}">{escape(answers or _why_none(case, system, operator))}</b>'
+    )
+
+
+def _answers(case: Case, system: str, operator: str) -> str:
+    answer = case.answers.get((system, operator))
+    return " | ".join(answer.answers) if answer and answer.status == OK else ""
+
+
+def _why_none(case: Case, system: str, operator: str) -> str:
+    if not (answer := case.answers.get((system, operator))):
+        condition = case.conditions.get(operator)
+        return "infeasible" if condition and not condition.feasible else "not run"
+    if answer.status != OK:
+        return "prompt too long" if answer.status == TOO_LONG else answer.status.replace("_", " ")
+    return f"no answer ({answer.reading})" if answer.text is not None and answer.reading else "no answer"
+
+
+def _errors(case: Case, system: str) -> list[str]:
+    if not case.view.study.systems.loc[system, ["failed", "too_long"]].any():
+        return []
+    graphs: dict[str, dict[str, None]] = {}
+    for each in case.at_every_severity():
+        for operator in (COMPLETE, *each.operators):
+            if (answer := each.answers.get((system, operator))) and answer.status != OK:
+                where = f"{title_of(operator)} at α = {each.view.severity:g}"
+                error = shorten(answer.error or title_of(answer.status), _ERROR_CHARACTERS)
+                graphs.setdefault(error, {})["the complete graph" if operator == COMPLETE else where] = None
+    sentences = [f"{system} gave no answer on {listed(where)}: {error}" for error, where in graphs.items()]
+    more = len(sentences) - _ERRORS_SHOWN
+    return sentences[:_ERRORS_SHOWN] + [f"Other errors: {more:,}. See Data and runs."] * (more > 0)
