@@ -47,7 +47,7 @@ def body(view: View) -> None:
     with left:
         with st.container():
             choose_ranking(view, choice)
-        show_list(listed, outside, focus)
+        show_list(listed, outside, focus, system)
     with right:
         if current is None:
             say("No instance matches. Change the search, or choose another list.", tone="warning")

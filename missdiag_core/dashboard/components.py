@@ -47,7 +47,7 @@ def load_viewer() -> None:
 
 
 def show_viewer(data: dict[str, Any], key: str) -> None:
-    """Draws what `Drawing.data` describes. `assets/viewer.js` explains the flags `leads` and `follows`."""
+    """Draws what `Drawing.data` describes. Its flags `leads`, `follows` and `compact` are `viewer.js`'s."""
     _VIEWER(key=key, data=data)
 
 

@@ -79,7 +79,8 @@ def _filtered(path: Path) -> View | None:
     with st.sidebar:
         view = None
         if found and found.datasets:
-            others = [key for key in st.query_params if key != "dataset"]
+            # Instance holds the last two without their being among the parameters yet.
+            others = [key for key in (*st.query_params, "instance", "trace") if key != "dataset"]
             study = found.study(url.choose("Data set", "dataset", found.datasets, resets=others))
             view = _choose(study) if study.metrics and study.severities else None
         _watch(path, state, redraw=view is None)

@@ -28,7 +28,9 @@ def show_answer(case: Case, system: str, operator: str) -> Drawing | None:
         pin_question(case.view, instance.id, operator, system)
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         sources = " | ".join(map(instance.label, instance.sources)) or "none found"
-        say(f"id {instance.id} · ◆ Sources: {sources} · ★ Gold: {' | '.join(instance.gold.answers)}", tone="note")
+        gold = instance.gold.answers
+        several = f" ({len(gold):,})" if len(gold) > 1 else ""
+        say(f"id {instance.id} · ◆ Sources: {sources} · ★ Gold{several}: {' | '.join(gold)}", tone="note")
         if len(instance.edges) > DRAWN_WHOLE:
             shown = _EDGE_COUNTS.__getitem__
             edges = url.choose(

@@ -16,10 +16,15 @@ from missdiag_core.notices import count
 _QUESTION_CHARACTERS = 240
 
 
-def show_list(listed: pd.DataFrame, outside: pd.DataFrame, focus: Focus) -> None:
-    """`outside` holds what the search finds beyond the list. Those rows come last, and count in no number."""
+def show_list(listed: pd.DataFrame, outside: pd.DataFrame, focus: Focus, system: str) -> None:
+    """`outside` holds what the search finds beyond the list. Those rows come last, and count in no number.
+
+    `system` is the one whose answers are shown beside it.
+    """
     several = len(focus.systems) > 1
     ranking = f"the mean of {len(focus.systems)} systems" if several else focus.systems[0]
+    if focus.systems != (system,):
+        ranking += f". The answers shown are those of {system}."
     data: dict[str, Any] = {
         "summary": _summary(listed),
         "order": f"Largest {'gain' if focus.show == 'gain' else 'loss'} first, for {ranking}",

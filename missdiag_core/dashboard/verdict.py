@@ -43,7 +43,10 @@ def _side(case: Case, system: str, operator: str) -> str:
     score = points(case.score(system, operator))
     answers = _answers(case, system, operator)
     look = "absent" if not answers else "long" if len(answers) > _LONG_ANSWER else ""
-    heading = f"{when} · {case.view.title} {score}" if score else when
+    number = len(case.answers[system, operator].answers) if answers else 0
+    heading = " · ".join(
+        filter(None, [when, number > 1 and f"{number:,} answers", score and f"{case.view.title} {score}"])
+    )
     return (
         f'<small>{escape(heading)}</small><b class="{look}">{escape(answers or _why_none(case, system, operator))}</b>'
     )

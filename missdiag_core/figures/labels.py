@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from os.path import commonprefix
 from unicodedata import combining, east_asian_width
 
-NODE_COLUMNS, RELATION_COLUMNS = 50, 32
+NODE_COLUMNS, RELATION_COLUMNS = 54, 36
 _PLAIN_PATH_COLUMNS = 18
 _SEGMENT = re.compile(r"(?<=[./#])(?=[^./#])|(?<=__)(?=[^_])")
 
@@ -56,7 +56,8 @@ def _abridged(text: str, others: list[str], columns: int) -> str:
     differs = max((len(commonprefix([text, other])) for other in others if other != text), default=0)  # noqa: RUF071
     if len(head) <= differs < len(text) - len(rest):
         word = max(differs - 8, len(head), text.rfind(" ", 0, differs) + 1)
-        rest = _start(text[word:], columns - _columns(head) - 2) + "…"
+        rest = _start(text[word:], columns - _columns(head) - 2)
+        rest += "…" * (word + len(rest) < len(text))
     return f"{head.rstrip()}…{rest.lstrip()}"
 
 
@@ -65,5 +66,5 @@ def _start(text: str, columns: int) -> str:
     part = text[:columns]
     while _columns(part) > columns:
         part = part[:-1]
-    space = text.rfind(" ", 0, len(part) + 1)
-    return part[:space] if space >= 0.6 * len(part) and len(part) < len(text) else part
+    space = max(text.rfind(mark, 0, len(part) + 1) for mark in " _")
+    return part[:space] if space >= 0.3 * len(part) and len(part) < len(text) else part

@@ -36,8 +36,9 @@ class Drawing:
         self._edges = excerpt(self.case, self.system, self.most_edges)
         triples = [instance.edges[edge] for edge in self._edges]
         drawn = nodes_of(triples)
-        # A gold node whose edges are all left out would look orphaned, so only sources stand alone.
-        lone = [node for node in instance.sources if node not in drawn][:_MOST_LONE_NODES]
+        # A gold node whose edges are all left out would look orphaned, so it stands alone only if it has none.
+        edgeless = (node for node in instance.answer_nodes if node not in instance.adjacency)
+        lone = [node for node in dict.fromkeys([*instance.sources, *edgeless]) if node not in drawn][:_MOST_LONE_NODES]
         self._nodes = {node: index for index, node in enumerate(drawn + lone)}
         self._names = self._node_names()
         self._relations = short_names((instance.label(edge[1]) for edge in triples), RELATION_COLUMNS, paths=True)

@@ -5,10 +5,12 @@ const SPARE_ROWS = 6;
 
 export default function ({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".instances");
+  if (!root?.isConnected) return;
   const list = (root.list ??= new List(root));
-  list.open = (id) => setTriggerValue("open", id);
+  const open = (list.open = (id) => setTriggerValue("open", id));
   list.show(data);
-  return () => list.data === data && list.destroy();
+  // Streamlit may also call this for a call that a newer one has replaced.
+  return () => list.open === open && list.destroy();
 }
 
 function add(parent, tag, className, text) {

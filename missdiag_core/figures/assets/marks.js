@@ -22,7 +22,7 @@ function textWidth(text, { size }) {
 function wrapped(text, style) {
   const fits = (part, width) => textWidth(part.trimEnd(), style) <= width;
   const letters = (word) => Array.from(new Intl.Segmenter().segment(word), ({ segment }) => segment);
-  const words = text.split(/(?<=[ _./-])(?<!^[◆★+]+ )/).flatMap((word) => (fits(word, style.widest) ? word : letters(word)));
+  const words = text.split(/(?<=[ _./-]|[^ ]…)(?<!^[◆★+]+ )/).flatMap((word) => (fits(word, style.widest) ? word : letters(word)));
   const fill = (width) => {
     const lines = [""];
     for (const word of words) {

@@ -39,7 +39,7 @@ class Viewer {
   plan() {
     const { data, labels, width } = this;
     if (data.compact) {
-      const columns = width >= 760 ? data.panels.length : 2;
+      const columns = width >= 640 ? data.panels.length : 2;
       return [new Graph(labels, { w: this.columnWidth(columns), h: 150 }), columns];
     }
     if (data.leads) {

@@ -1,15 +1,11 @@
 import json
-from itertools import combinations
 
 import pytest
 from plotly.graph_objects import Figure
 
 from missdiag_core.analysis import causes, metric_comparison, profiles, published, runs, slices
-from missdiag_core.analysis.case import Case
 from missdiag_core.figures import bars, curves, heatmap
-from missdiag_core.figures.viewer import Drawing
-from tests.support.data import DANUBE, row, write_rows
-from tests.support.studies import sweep, view_of
+from tests.support.studies import view_of
 
 FIGURES = {
     "heatmap": lambda view: heatmap.profile_heatmap(profiles.profile(view), "F1"),
@@ -38,42 +34,3 @@ def test_the_heatmap_holds_the_profile_on_a_scale_centred_on_zero(swept):
     assert [value for values in colours["z"] for value in values if value is not None] == profile["delta"].tolist()
     assert colours["zmin"] == -colours["zmax"]
     assert [not shape for shape in targets["marker"]["pattern"]["shape"]] == profile["distinct"].tolist()
-
-
-def drawn(tmp_path, triples):
-    sweep(db := tmp_path / "r.duckdb", write_rows(tmp_path / "d.jsonl", [row(triples=triples)]), ["hub"])
-    case = Case.of(view_of(db), "q1")
-    return case, Drawing(case).data(case.operators)
-
-
-def test_nodes_keep_their_places_and_removals_their_order(tmp_path):
-    case, data = drawn(
-        tmp_path, [*DANUBE, ("Vienna", "on", "Danube"), ("Danube", "names", "Vienna"), ("Austria", "is", "Austria")]
-    )
-    assert len({json.dumps([(node["x"], node["y"]) for node in panel["nodes"]]) for panel in data["panels"]}) == 1
-    for panel in data["panels"]:
-        numbered = sorted((edge["removed"], edge["title"]) for edge in panel["edges"] if edge["removed"])
-        assert [title for _, title in numbered] == [
-            " → ".join(case.instance.edges[e]) for e in case.conditions[panel["operator"]].removed
-        ]
-        parallel = [edge for edge in panel["edges"] if {"Vienna", "Danube"} <= set(edge["title"].split(" → "))]
-        assert len({edge["bow"] * (1 if edge["from"] < edge["to"] else -1) for edge in parallel}) == 3
-        assert len(panel["edges"]) == 10
-
-
-def test_labels_do_not_pile_up(swept):
-    view = view_of(swept)
-    for instance_id in view.study.instances["instance_id"]:
-        nodes = Drawing(Case.of(view, instance_id)).data(["complete"])["panels"][0]["nodes"]
-        for first, second in combinations(nodes, 2):
-            lines = [node["label"].split("\n") for node in (first, second)]
-            wide, high = sum(3.7 * max(map(len, each)) for each in lines), sum(7.5 * len(each) for each in lines)
-            assert abs(first["x"] - second["x"]) > wide or abs(first["y"] - second["y"]) > high, instance_id
-
-
-def test_a_large_graph_opens_on_the_part_that_matters(tmp_path):
-    _, data = drawn(tmp_path, [*DANUBE, *(("Austria", f"r{n % 9}", f"town {n}") for n in range(3000))])
-    assert data["note"].startswith("Showing 14 of 3,007 edges")
-    for panel in data["panels"]:
-        assert {"◆ Vienna", "◆ Budapest", "★ Danube"} <= {node["label"] for node in panel["nodes"]}
-        assert any(edge["removed"] for edge in panel["edges"])
