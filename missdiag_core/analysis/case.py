@@ -31,14 +31,14 @@ class Case:
     def operators(self) -> list[str]:
         return [name for name in self.view.study.operators if name in self.conditions]
 
-    def at_every_severity(self) -> list[Self]:
+    def at_every_severity(self) -> list["Case"]:
         """This instance at each of the data set's severities, in their order."""
         study = self.view.study
 
-        def at(severity: float) -> Self:
+        def at(severity: float) -> Case:
             place = study.dataset, self.instance.id, severity
             view = replace(self.view, severity=severity)
-            return type(self)(view, self.instance, study.reader.conditions(*place), study.reader.answers(*place))
+            return Case(view, self.instance, study.reader.conditions(*place), study.reader.answers(*place))
 
         return [self if severity == self.view.severity else at(severity) for severity in study.severities]
 

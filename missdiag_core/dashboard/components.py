@@ -47,7 +47,7 @@ def load_viewer() -> None:
 
 
 def show_viewer(data: dict[str, Any], key: str) -> None:
-    """Draws what `Drawing.data` describes. Its flags `leads`, `follows` and `compact` are `viewer.js`'s."""
+    """Draws what `Drawing.data` describes. `viewer.js` explains the flags that may be added to it."""
     _VIEWER(key=key, data=data)
 
 

@@ -45,7 +45,7 @@ def _side(case: Case, system: str, operator: str) -> str:
     look = "absent" if not answers else "long" if len(answers) > _LONG_ANSWER else ""
     number = len(case.answers[system, operator].answers) if answers else 0
     heading = " · ".join(
-        filter(None, [when, number > 1 and f"{number:,} answers", score and f"{case.view.title} {score}"])
+        filter(None, [when, f"{number:,} answers" * (number > 1), score and f"{case.view.title} {score}"])
     )
     return (
         f'<small>{escape(heading)}</small><b class="{look}">{escape(answers or _why_none(case, system, operator))}</b>'

@@ -47,7 +47,8 @@ class Drawing:
 
     def data(self, operators: Sequence[str]) -> dict[str, Any]:
         """One panel for each of `operators`, among which may be `complete`."""
-        instance, note = self.case.instance, ""
+        instance = self.case.instance
+        note = "" if instance.edges else "This question's graph has no edges."
         if len(self._edges) < len(instance.edges):
             note = (
                 f"Showing {len(self._edges):,} of {len(instance.edges):,} edges and {len(self._nodes):,} of "

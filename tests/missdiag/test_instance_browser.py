@@ -123,7 +123,7 @@ def parameters(page):
 
 
 def choose(page, label, option):
-    page.get_by_role("combobox", name=label).first.fill(option)
+    page.get_by_role("combobox", name=label, exact=True).fill(option)
     page.get_by_role("option", name=option, exact=True).click()
 
 

@@ -3,7 +3,7 @@ export default function ({ parentElement, data }) {
   const root = parentElement.querySelector(".viewer");
   if (!root?.isConnected) return;
   root.stopFilling?.();
-  if (data.leads) root.stopFilling = fillScreen(root, 300, 720);
+  if (data.leads) root.stopFilling = fillScreen(root, 260, 720);
   const call = (root.latest = { data });
   const draw = () => root.isConnected && window.drawViewer(root, root.latest.data);
   if (window.drawViewer) draw();

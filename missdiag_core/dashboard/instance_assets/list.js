@@ -38,7 +38,7 @@ class List {
     this.window.onkeydown = (event) => this.step(event);
     this.follow = () => this.mark(this.positions.get(window.shownInstance) ?? -1);
     addEventListener("missdiag:instance", this.follow);
-    this.stopFilling = fillScreen(root, 400, 820);
+    this.stopFilling = fillScreen(root, 280, 820);
     this.resized = new ResizeObserver(() => this.draw());
     this.resized.observe(this.window);
   }
@@ -75,7 +75,8 @@ class List {
     if (at !== this.current && at >= 0) this.reveal(at);
     this.current = at;
     const inside = at >= 0 && at < listed;
-    this.place.textContent = inside ? `${(at + 1).toLocaleString("en")} of ${listed.toLocaleString("en")}` : rows.length ? "Not in this list" : "";
+    const place = `${(at + 1).toLocaleString("en")} of ${listed.toLocaleString("en")}`;
+    this.place.textContent = inside ? place : rows.length ? "Not in this list" : "";
     this.previous.disabled = at <= 0;
     this.next.disabled = at + 1 >= rows.length;
     this.draw();

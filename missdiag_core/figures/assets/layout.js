@@ -24,7 +24,11 @@ class Scene {
   constructor(nodes, links, frame, seed) {
     this.frame = frame;
     this.state = 12345 + 7919 * seed;
-    this.nodes = nodes.map(({ x, y, w, h }) => ({ w, h, x: (x - 0.5) * (frame.w - w), y: (y - 0.5) * (frame.h - h), tags: [] }));
+    this.nodes = nodes.map(({ x, y, w, h }) => {
+      // The starting places have their long side level.
+      const [across, down] = frame.h > frame.w ? [y, x] : [x, y];
+      return { w, h, x: (across - 0.5) * (frame.w - w), y: (down - 0.5) * (frame.h - h), tags: [] };
+    });
     this.tags = links.map(({ from, to, w, h }) => ({ w, h, head: this.nodes[from], tail: this.nodes[to], along: 0.5, aside: 0 }));
     this.boxes = [...this.nodes, ...this.tags];
     for (const tag of this.tags) {

@@ -84,6 +84,7 @@ function nodeItem(node, { x, y }, theme) {
   const shaded = node.probability >= 0.005;
   const marked = node.source || node.answer;
   const usual = node.orphan ? theme.paper : node.answer ? theme.answer : node.source ? theme.source : theme.node;
+  const background = shaded ? mixed(theme.paper, PROBABILITY, 0.15 + 0.6 * node.probability) : usual;
   return {
     id: node.id,
     title: node.title,
@@ -91,7 +92,7 @@ function nodeItem(node, { x, y }, theme) {
     shape: "box",
     x,
     y,
-    color: { background: shaded ? mixed(theme.paper, PROBABILITY, 0.15 + 0.6 * node.probability) : usual, border: marked ? theme.ink : GREY },
+    color: { background, border: marked ? theme.ink : GREY },
     borderWidth: marked ? 2 : 1,
     margin: NODE_TEXT.margin,
     shapeProperties: { borderDashes: node.orphan && [4, 3], borderRadius: node.answer ? 11 : node.source ? 0 : 5 },

@@ -6,7 +6,8 @@ const SMALLEST_SCALE = 0.7;
 // The viewer with `leads` lays a graph out for its own panel. Those with `follows` borrow that, and zoom with it.
 const shared = { key: null, graph: null, followers: new Set() };
 
-// Draws into `root`, in place of what it held. `root.viewer` is then the Viewer.
+// Draws into `root`, in place of what it held. `root.viewer` is then the Viewer. Besides `leads` and `follows`, `data`
+// may be `compact` (one low row, with no buttons) or `switchable` (a button enlarges each panel, and it can be printed).
 function drawViewer(root, data) {
   const described = JSON.stringify([data, getComputedStyle(root).color]);
   if (root.viewer?.described === described) return;
@@ -57,10 +58,12 @@ class Viewer {
       const graph = shared.labels === this.key ? shared.graph : null;
       return [graph, pairs && graph && this.columnWidth(2) / graph.bounds.w >= SMALLEST_SCALE ? 2 : 1];
     }
-    const columns = pairs && 2.1 * labels.area * SMALLEST_SCALE ** 2 < 0.8 * this.columnWidth(2) ** 2 ? 2 : 1;
+    // Side by side only where the labels cover about half of a square panel at most: paper shrinks them further.
+    const columns = pairs && labels.area < 0.55 * this.columnWidth(2) ** 2 ? 2 : 1;
     // A narrow panel grows downwards, so that its text need not shrink.
     const w = this.columnWidth(columns);
-    return [new Graph(labels, { w, h: Math.max(Math.min(0.6 * w, 300), Math.min(width < 600 ? 620 : 0.8 * w, (2.4 * labels.area) / w)) }), columns];
+    const [lowest, highest] = [Math.min(0.6 * w, 300), width < 600 ? 620 : 0.8 * w];
+    return [new Graph(labels, { w, h: Math.max(lowest, Math.min(highest, (2.4 * labels.area) / w)) }), columns];
   }
 
   draw(planned) {
@@ -110,9 +113,14 @@ class Viewer {
     const heading = add(box, "div", "heading");
     if (!this.data.compact) {
       const zoom = add(heading, "div", "zoom");
-      const buttons = [["+", "Zoom in", () => graph.zoomBy(1.4)], ["−", "Zoom out", () => graph.zoomBy(1 / 1.4)], ["Fit", "Show the whole graph", () => graph.showAll()]];
+      const buttons = [
+        ["+", "Zoom in", () => graph.zoomBy(1.4)],
+        ["−", "Zoom out", () => graph.zoomBy(1 / 1.4)],
+        ["Fit", "Show the whole graph", () => graph.showAll()],
+      ];
       for (const [text, ariaLabel, onclick] of buttons) {
-        Object.assign(add(zoom, "button", "", text), { ariaLabel, onclick, title: `${ariaLabel}. Ctrl and the wheel zoom too; drag to move.` });
+        const title = `${ariaLabel}. Ctrl and the wheel zoom too; drag to move.`;
+        Object.assign(add(zoom, "button", "", text), { ariaLabel, onclick, title });
       }
     }
     add(heading, "b", "", panel.title);

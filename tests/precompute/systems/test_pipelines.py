@@ -236,3 +236,9 @@ def test_no_prompt_holds_a_removed_edge_or_an_orphan(kind, mode, links):
         assert run.calls
         assert not [term for term in hidden for _, prompt in run.calls if term in prompt]
         assert all(task.edges[shown][1] in str(run.calls) for step in run.answer.trace.steps for shown in step.shown)
+
+
+def test_a_ranking_stores_the_names_of_its_options():
+    steps = play("tog", task_of(f"{CHAIN}; Ann other Xi", "Ann"), inquisitive, "rank").answer.trace.steps
+    assert "other" in steps[0].options
+    assert ["Yes", "No"] in [step.options for step in steps]
