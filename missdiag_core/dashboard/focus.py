@@ -34,10 +34,6 @@ class Choice:
     system: str
     """Whose answers, marks and trace are shown."""
 
-    @property
-    def ranks_by_system(self) -> bool:
-        return self.focus.systems == (self.system,)
-
 
 def parse_cuts(text: str) -> tuple[float, ...] | None:
     """None if `text` is not a list of numbers, or can be read in two ways, as `100,200` can. `1,000` is a thousand."""
