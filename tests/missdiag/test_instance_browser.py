@@ -178,6 +178,7 @@ def test_eighty_edges_stay_clear_and_print_whole_however_they_were_zoomed(page, 
     assert page.locator(".still canvas").evaluate_all(pictures) == whole
     page.set_viewport_size({"width": 690, "height": 1010})
     page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
     for panel in viewer.locator(".panel").all():
         expect(panel).to_have_css("break-inside", "avoid")
         expect(panel.locator(".still canvas")).to_be_visible()
