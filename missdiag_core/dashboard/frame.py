@@ -101,7 +101,8 @@ def _choose_study(path: Path) -> Study | None:
     if is_absent(path) or not (found := snapshot(path)).datasets:
         return None
     with st.sidebar:
-        others = [key for key in st.query_params if key != "dataset"]
+        # Instance holds the last two without their being among the parameters yet.
+        others = [key for key in (*st.query_params, "instance", "trace") if key != "dataset"]
         return found.study(url.choose("Data set", "dataset", found.datasets, resets=others))
 
 

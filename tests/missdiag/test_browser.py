@@ -24,7 +24,7 @@ def test_from_a_heatmap_cell_to_a_pinned_instance_in_an_offline_report(page, add
     page.locator(".st-key-chart_profiles .barlayer .point").nth(4 * view.systems.index("oracle") + 3).click(force=True)
     expect(page.locator(".said.question").first).to_have_text(worst["question"])
     assert (parameters(page)["system"], parameters(page)["operator"]) == (["oracle"], ["answer_adjacent"])
-    expect(page.frame_locator("iframe").locator("canvas")).to_have_count(4)
+    expect(page.locator(".viewer canvas")).to_have_count(5)
 
     page.get_by_role("button", name="Pin to report").click()
     expect(page.get_by_role("button", name="Unpin")).to_be_visible()
@@ -39,8 +39,8 @@ def test_from_a_heatmap_cell_to_a_pinned_instance_in_an_offline_report(page, add
     expect(page.locator(".case h3")).to_have_text([worst["question"]])
     expect(page.locator(".js-plotly-plot")).to_have_count(4)
     expect(page.locator(".ytick").get_by_text(HOSTILE)).to_be_visible()
-    page.get_by_role("button", name="relation", exact=True).click()
-    expect(page.locator(".viewer canvas")).to_have_count(1)
+    page.get_by_role("button", name="Relation", exact=True).click()
+    expect(page.locator(".viewer .canvas canvas")).to_have_count(1)
 
 
 def test_the_question_stays_under_a_new_severity_and_back_leads_back(page, address):
@@ -89,9 +89,10 @@ def test_labels_are_shown_as_typed(page, db, tmp_path):
         for url, question in ((f"{address}/instance", ".said.question"), (report.as_uri(), ".case h3")):
             page.goto(url)
             expect(page.locator(question).first).to_have_text(MARKUP)
-            viewer = (page.frame_locator("iframe") if "instance" in url else page).locator(".viewer")
-            expect(viewer.locator("canvas")).to_have_count(4)
-            assert MARKUP in viewer.evaluate("viewer => viewer.networks[0].body.data.nodes.map(node => node.title)")
+            viewer = page.locator(".viewer").last
+            expect(viewer.locator(".canvas canvas")).to_have_count(4)
+            titles = "root => root.viewer.panels[0].network.body.data.nodes.map(node => node.title)"
+            assert MARKUP in viewer.evaluate(titles)
             assert not any(frame.evaluate("window.ran") for frame in page.frames)
 
 
