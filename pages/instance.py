@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
@@ -6,12 +8,13 @@ from missdiag_core.analysis.listing import found_outside, instances_behind
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import components, url
 from missdiag_core.dashboard.exhibits import table
-from missdiag_core.dashboard.focus import choose_focus, choose_ranking
+from missdiag_core.dashboard.focus import Choice, choose_focus, choose_ranking
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.inspector import show_answer, show_details
 from missdiag_core.dashboard.instance_list import show_list
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import tabulate
 
 
@@ -20,11 +23,14 @@ def first_of(ids: list[str], search: str) -> str | None:
     return search.strip() if search.strip() in ids else next(iter(ids), None)
 
 
-def show_download(listed: pd.DataFrame) -> None:
+def show_download(listed: pd.DataFrame, choice: Choice) -> None:
     with url.expander("The list as a table, to download", "rows") as part:
         if part.open:
             states = [title_of(state.strip("()")) for state in listed["evidence"]]
-            table(tabulate.instances_table(listed.assign(evidence=states)), "instances")
+            focus, stamp = choice.focus, Stamp.of(choice.view, systems=choice.focus.systems)
+            mean = ", as the mean of these systems" if len(focus.systems) > 1 else ""
+            stamp = replace(stamp, notes=(f"δ under {title_of(focus.operator)}{mean}.", *stamp.notes))
+            table(tabulate.instances_table(listed.assign(evidence=states)), "instances", stamp=stamp)
 
 
 def body(view: View) -> None:
@@ -57,7 +63,7 @@ def body(view: View) -> None:
             drawing = show_answer(Case.of(view, current), system, focus.operator)
     if drawing:
         show_details(drawing, system, focus.operator)
-    show_download(listed)
+    show_download(listed, choice)
 
 
 show_page("instance", "", body, needs_cohort=False)

@@ -41,7 +41,8 @@ class Case:
             view = replace(self.view, severity=severity)
             return Case(view, self.instance, study.reader.conditions(*place), study.reader.answers(*place))
 
-        return [self if severity == self.view.severity else at(severity) for severity in study.severities]
+        with study.reader.together():
+            return [self if severity == self.view.severity else at(severity) for severity in study.severities]
 
     def score(self, system: str, operator: str) -> float:
         """In points, for any system of the data set, also one that the view leaves out. NaN where there is none."""

@@ -41,10 +41,12 @@ def primer_data(study: Study) -> dict[str, Any] | None:
         return None
     nearest = small[np.argsort(abs(edges[small] - _BEST_EDGES), kind="stable")[:_CANDIDATES]]
     ids = study.instances["instance_id"].iloc[nearest].tolist()
-    cases = [
-        Case(view, instance, study.reader.conditions(study.dataset, instance.id, view.severity), {})
-        for instance in study.reader.instances(study.dataset, ids)
-    ]
+    with study.reader.together():
+        instance_of = study.reader.instances(study.dataset, ids)
+        cases = [
+            Case(view, instance_of(each), study.reader.conditions(study.dataset, each, view.severity), {})
+            for each in ids
+        ]
     case = min(cases, key=_unclearness)
     data = Drawing(case).data(case.operators)
     for panel in data["panels"]:

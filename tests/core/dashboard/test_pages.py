@@ -1,4 +1,5 @@
 import itertools
+import json
 import re
 import shlex
 from urllib.parse import parse_qs, urlsplit
@@ -24,7 +25,7 @@ FOLDS = [
     "table",
     "tests",
     "outside",
-    "list",
+    "rows",
     "unsupported",
     "exits",
     "chart",
@@ -59,6 +60,12 @@ def visit(monkeypatch):
 
 def said(app):
     return " ".join(element.proto.body for element in app.main.get("html") if "<style>" not in element.proto.body)
+
+
+def list_summary(app):
+    """What Instance's list says of itself."""
+    (listed,) = (each.proto for each in app.main.get("bidi_component") if each.proto.component_name == "missdiag_list")
+    return json.loads(listed.json)["summary"]
 
 
 def assert_drawn(app, page):
@@ -189,7 +196,7 @@ def test_a_number_equals_the_list_behind_it(visit, swept, page, counts, means):
     for heading in (*counts, *means):
         cells = [(text, parameters) for title, text, parameters in links if title == heading]
         text, parameters = cells[len(cells) // 3]
-        listed = said(visit(swept, "instance", **parameters))
+        listed = list_summary(visit(swept, "instance", **parameters))
         expected = rf"\b{text} instances?\b" if heading in counts else rf"mean δ {text.rstrip('*').strip()}"
         assert re.search(expected, listed), (heading, parameters)
 
