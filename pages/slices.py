@@ -26,7 +26,7 @@ def choose_slicing(view: View, by: str) -> slices.Slicing:
     usual = ", ".join(f"{cut:g}" for cut in slices.cuts_of(view, slices.Slicing(by)))
     cuts = parse_cuts(url.text("Cuts", "cuts", usual, help="The largest value of each slice but the last."))
     if cuts is None:
-        say("Cuts are numbers, such as 4, 7. Using the usual ones.", tone="warning")
+        say("Cuts are numbers with a space between them, such as 4, 7 or 1500. Using the usual ones.", tone="warning")
     return slices.Slicing(by, cuts=cuts or ())
 
 

@@ -11,7 +11,6 @@ from missdiag_core.dashboard import url
 from missdiag_core.figures.embedding import viewer_script, viewer_styles
 
 _ASSETS = files("missdiag_core.dashboard") / "instance_assets"
-_HELD = "instance_held"
 # Out of the flow, so that an element with nothing to show leaves no gap.
 _UNSEEN = ".st-key-viewer_library, .st-key-instance_address { position: absolute; height: 0; }"
 
@@ -64,7 +63,6 @@ def show_rows(data: dict[str, Any], on_open: Callable[[str], None]) -> None:
 def hold(**values: str | None) -> None:
     """Keeps what the page chose by itself: in the address at once, and through the next change of any control."""
     held = {key: value for key, value in values.items() if value is not None}
-    st.session_state[_HELD] = held
     url.hold(**held)
     # Any redraw may follow a new address, so the data differs each time.
     _ADDRESS(key="instance_address", data={"held": held, "redraw": uuid4().hex})
@@ -72,4 +70,4 @@ def hold(**values: str | None) -> None:
 
 def go(**changes: Any) -> None:
     """Writes `changes` to the URL, together with what is held."""
-    url.write(**st.session_state.get(_HELD, {}) | changes)
+    url.write(**url.held() | changes)

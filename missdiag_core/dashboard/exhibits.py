@@ -59,7 +59,7 @@ def chart(
             st.html(f'<div class="saving" data-saved="{saved}">{"".join(buttons)}</div>', width="content")
     for point in event["selection"]["points"][:1]:
         if (keys := point.get("customdata")) and (parameters := leads_to(json.loads(keys[0]))):
-            open_instances({"list": True, **parameters})
+            open_instances(parameters)
 
 
 def table(
@@ -74,7 +74,7 @@ def table(
 
     def link(row: int, column: str) -> str | None:
         parameters = leads_to(row, column) if leads_to else None
-        return None if parameters is None else url.address("instance", url.carried({"list": True, **parameters}))
+        return None if parameters is None else url.address("instance", url.carried(parameters))
 
     with st.container(key=f"table_{name}", gap=None):
         st.html(grid.table_html(frame, name, slice(start, start + PAGE_ROWS), link, most_rows))

@@ -6,10 +6,11 @@ from html import escape
 import streamlit as st
 
 from missdiag_core.analysis.case import Case
-from missdiag_core.answers import OK, TOO_LONG
+from missdiag_core.answers import OK
 from missdiag_core.dashboard.instance_list import kind_of
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures.style import shorten
+from missdiag_core.narrative.answers import answers_of, why_no_answer
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import listed, points
 from missdiag_core.protocol.conditions import COMPLETE
@@ -34,36 +35,20 @@ def show_verdict(case: Case, system: str, operator: str) -> None:
 def in_brief(case: Case, system: str, operator: str) -> str:
     """The system's answer on one graph, for a panel's heading."""
     score = points(case.score(system, operator))
-    answer = shorten(_answers(case, system, operator) or _why_none(case, system, operator), _ANSWER_IN_HEADING)
+    answer = shorten(answers_of(case, system, operator) or why_no_answer(case, system, operator), _ANSWER_IN_HEADING)
     return f"{system}: {answer}" + (f" ({case.view.title} {score})" if score else "")
 
 
 def _side(case: Case, system: str, operator: str) -> str:
     when = f"{system}, before" if operator == COMPLETE else f"{system}, after"
     score = points(case.score(system, operator))
-    answers = _answers(case, system, operator)
+    answers = answers_of(case, system, operator)
     look = "absent" if not answers else "long" if len(answers) > _LONG_ANSWER else ""
     number = len(case.answers[system, operator].answers) if answers else 0
     heading = " · ".join(
         filter(None, [when, f"{number:,} answers" * (number > 1), score and f"{case.view.title} {score}"])
     )
-    return (
-        f'<small>{escape(heading)}</small><b class="{look}">{escape(answers or _why_none(case, system, operator))}</b>'
-    )
-
-
-def _answers(case: Case, system: str, operator: str) -> str:
-    answer = case.answers.get((system, operator))
-    return " | ".join(answer.answers) if answer and answer.status == OK else ""
-
-
-def _why_none(case: Case, system: str, operator: str) -> str:
-    if not (answer := case.answers.get((system, operator))):
-        condition = case.conditions.get(operator)
-        return "infeasible" if condition and not condition.feasible else "not run"
-    if answer.status != OK:
-        return "prompt too long" if answer.status == TOO_LONG else answer.status.replace("_", " ")
-    return f"no answer ({answer.reading})" if answer.text is not None and answer.reading else "no answer"
+    return f'<small>{escape(heading)}</small><b class="{look}">{escape(answers or why_no_answer(case, system, operator))}</b>'
 
 
 def _errors(case: Case, system: str) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.causes import EXACT
 from missdiag_core.analysis.slices import GAP
-from missdiag_core.answers import OK, TOO_LONG
+from missdiag_core.narrative.answers import answers_of, why_no_answer
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.report.cells import Cell, estimate_cell, interval_cell, number_cell, p_cell, system_cell
@@ -126,12 +126,7 @@ def outcomes_table(case: Case, operator: str) -> pd.DataFrame:
 
 
 def _said(case: Case, system: str, operator: str) -> str:
-    if not (answer := case.answers.get((system, operator))):
-        condition = case.conditions.get(operator)
-        return "(infeasible)" if condition and not condition.feasible else "(not run)"
-    if answer.status != OK:
-        return "(too long)" if answer.status == TOO_LONG else f"(failed: {answer.error})"
-    return " | ".join(answer.answers) or (f"({answer.reading})" if answer.text is not None else "(no answer)")
+    return answers_of(case, system, operator) or f"({why_no_answer(case, system, operator)})"
 
 
 def headed(table: pd.DataFrame) -> pd.DataFrame:

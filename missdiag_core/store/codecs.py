@@ -131,7 +131,8 @@ def trace_row(key: AnswerKey, trace: Trace) -> TraceRow:
     return TraceRow(
         *key,
         exit=trace.exit,
-        calls=len(trace.steps),
+        steps=len(trace.steps),
+        calls=sum(len(step.calls) for step in trace.steps),
         prompt_tokens=trace.prompt_tokens,
         reply_tokens=trace.reply_tokens,
         parse_failures=sum(not step.parsed for step in trace.steps),

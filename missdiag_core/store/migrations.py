@@ -69,7 +69,8 @@ FORMATS = {
             "systems": "SELECT *, rowid AS position, 1::BIGINT AS rules FROM {old}.systems",
             "outcomes": f"FROM {_ANSWERS_1}",
             "answers": _REPLIES_1,
-            "traces": "SELECT *, '' AS variant FROM {old}.traces",
+            "traces": "SELECT * REPLACE (len(trace ->> '$.steps[*].calls[*]') AS calls), calls AS steps, '' AS variant "
+            "FROM {old}.traces",
             "scores": f"SELECT DISTINCT {_KEY}, metric, score FROM {{old}}.scores {_WITH_KEYS_1}",
             "equivalents": f"SELECT DISTINCT {_KEY}, predicted, gold FROM {{old}}.equivalents {_WITH_KEYS_1}",
         },

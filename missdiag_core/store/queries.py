@@ -61,7 +61,7 @@ class Queries:
         """
         return self._frame(
             f"""
-            SELECT system, sum(greatest(1, calls))::BIGINT AS replies,
+            SELECT system, sum(greatest(1, steps))::BIGINT AS replies,
                    count(*) FILTER (reading = 'abstained') AS abstained,
                    sum(greatest(0, parse_failures, (reading = 'unreadable')::INT))::BIGINT AS unreadable,
                    count(*) FILTER (answers IS NULL) AS cut_off,

@@ -114,6 +114,7 @@ class TraceRow(NamedTuple):
     graph_key: str
     variant: str
     exit: str | None
+    steps: int
     calls: int
     prompt_tokens: int
     reply_tokens: int
