@@ -48,7 +48,8 @@ def _side(case: Case, system: str, operator: str) -> str:
     heading = " · ".join(
         filter(None, [when, f"{number:,} answers" * (number > 1), score and f"{case.view.title} {score}"])
     )
-    return f'<small>{escape(heading)}</small><b class="{look}">{escape(answers or why_no_answer(case, system, operator))}</b>'
+    shown = answers or why_no_answer(case, system, operator)
+    return f'<small>{escape(heading)}</small><b class="{look}">{escape(shown)}</b>'
 
 
 def _errors(case: Case, system: str) -> list[str]:

@@ -10,7 +10,7 @@ from tests.support.processes import dashboard
 expect.set_options(timeout=40_000)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")

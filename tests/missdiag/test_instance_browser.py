@@ -1,12 +1,11 @@
 """The Instance page and the viewer in Chromium: one server for the page, and none for the viewer's geometry."""
 
 import re
-import shutil
 from itertools import combinations
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.listing import Focus, instances_behind
@@ -15,11 +14,11 @@ from missdiag_core.analysis.view import choose_view
 from missdiag_core.figures.embedding import viewer_assets, viewer_element
 from missdiag_core.figures.viewer import Drawing
 from missdiag_core.narrative.wording import points
+from tests.support.browsing import settled
 from tests.support.data import DANUBE, REPOSITORY, row, write_rows
 from tests.support.processes import dashboard
 from tests.support.studies import sweep, unzipped
 
-expect.set_options(timeout=40_000)
 MARKUP = "<img src=x onerror=window.ran=1> </script> __a__b $x$"
 MEETING = "The annual general meeting of the river pilots and ferrymen of the lower reaches at {}"
 HARD = {
@@ -69,14 +68,6 @@ def results(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-
-@pytest.fixture(scope="module")
 def tab(browser):
     """One for all the tests, since loading Streamlit's front end takes longer than most of them."""
     context = browser.new_context()
@@ -111,11 +102,6 @@ def visit(page, address):
         settled(page)
 
     return visit
-
-
-def settled(page):
-    expect(page.locator('[data-test-script-state="notRunning"]')).to_be_visible()
-    expect(page.get_by_test_id("stException")).to_have_count(0)
 
 
 def parameters(page):
