@@ -12,13 +12,14 @@ import typer
 import missdiag
 from benchmarks.measuring import MISSDIAG, measure
 from missdiag_core.protocol.conditions import conditions_of
+from missdiag_core.scoring.replies import ReplyReader
 from missdiag_core.store.reader import Reader
 from precompute.backends.base import Call
 from precompute.backends.local import Vocabulary
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from precompute.contract import SystemInput, system_input
-from precompute.llm.graph import write_triple
 from precompute.llm.pipeline import Pipeline
+from precompute.llm.prompt import write_triple
 from precompute.systems.registry import parse_spec
 
 
@@ -40,7 +41,10 @@ class Race:
 
     def direct(self, harness: str | None) -> None:
         vocabulary = Vocabulary(resolve_model(self.model, ModelSettings.parse({}, "")))
-        texts = ("\n".join([*map(write_triple, task.triples), f"Question: {task.question}"]) for task in self.tasks)
+        facts = ([write_triple(triple, chat=False) for triple in task.triples] for task in self.tasks)
+        texts = (
+            "\n".join([*lines, f"Question: {task.question}"]) for lines, task in zip(facts, self.tasks, strict=True)
+        )
         prompts = [vocabulary.render(Call("", (text,))) for text in texts]
         stored = {
             prompt: json.loads(reply)["text"].strip()
@@ -60,7 +64,7 @@ class Race:
                 "harness, replies against the loop's", seconds, [a == b for a, b in zip(theirs, replies, strict=True)]
             )
 
-    def agent(self, kind: str, slots: list[tuple[str, str, float]]) -> None:
+    def agent(self, kind: str, slots: list[tuple[str, str, float]], readers: list[ReplyReader]) -> None:
         """The same pipeline, one call at a time through transformers, with nothing reused."""
         system = parse_spec(f"{kind}:{self.model}", {"backend": "transformers"}).build()
         assert isinstance(system, Pipeline)
@@ -69,8 +73,8 @@ class Race:
         }
         started, same = time.perf_counter(), []
         backend = load_backend(system.model)
-        for slot, task in zip(slots, self.tasks, strict=True):
-            solving, sent = system.answer(task), None
+        for slot, task, reader in zip(slots, self.tasks, readers, strict=True):
+            solving, sent = system.answer(task, reader), None
             try:
                 while True:
                     sent = "", backend([solving.send(sent)])[0]
@@ -100,7 +104,8 @@ def main(
         if kind == "direct":
             race.direct(harness)
         else:
-            race.agent(kind, [(instance.id, each.operator, each.severity) for instance, each in conditions])
+            slots = [(instance.id, each.operator, each.severity) for instance, each in conditions]
+            race.agent(kind, slots, [ReplyReader.of(instance) for instance, _ in conditions])
 
 
 if __name__ == "__main__":
