@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from missdiag_core.answers import CUT_OFF, FAILED, Answer
+from missdiag_core.answers import FAILED, FAILURES, Answer
 from missdiag_core.errors import MissDiagError
 from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.engine.cache import CallCache
@@ -66,8 +66,8 @@ class Scheduler(Generic[Key]):
         before = len(self._finished)
         for key, solving in self._waiting.pop(call_key)[1]:
             self._advance(key, solving, (call_key, reply))
-        # Only whoever reads a reply can tell that it was cut off too early to be of use.
-        if not (reply.cut_off and any(answer.status == CUT_OFF for _, answer in self._finished[before:])):
+        # Only whoever reads a reply can tell that it is of no use: cut off too early, or not held to its schema.
+        if not any(answer.status in FAILURES for _, answer in self._finished[before:]):
             self._cache.keep(call_key, reply)
 
     def _advance(self, key: Key, solving: Solving, sent: Any) -> bool:
