@@ -14,6 +14,7 @@ from tempfile import TemporaryFile
 from typing import TypeVar
 
 import duckdb
+import pyarrow as pa
 
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.store import migrations, schema
@@ -34,6 +35,8 @@ _HELD_ON_WINDOWS = "Cannot open file"
 
 Opened = TypeVar("Opened")
 FileState = tuple[tuple[int, int, int], ...]
+# Of the old file that was read last.
+_SURVEYS: dict[FileState, pa.Table | None] = {}
 
 
 class Busy(MissDiagError):
@@ -89,7 +92,10 @@ def reading(path: Path, patience: float = 30, with_labels: bool = False) -> Iter
             "SELECT current_database(), format_version FROM missdiag"
         ).fetchall()
         if version != schema.FORMAT_VERSION:
-            migrations.present(connection, database)
+            if (state := file_state(path)) not in _SURVEYS:
+                _SURVEYS.clear()
+                _SURVEYS[state] = migrations.survey(connection, database)
+            migrations.present(connection, database, _SURVEYS[state])
             if with_labels:
                 migrations.add_labels(connection, database)
         yield connection

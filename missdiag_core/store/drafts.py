@@ -80,7 +80,7 @@ def drafting(path: Path, others: Sequence[Path] = ()) -> Iterator[Draft]:
                 _keep_users_additions(database, sources[0])
             schema.create(database)
             for source in sources:
-                migrations.present(database, source.alias, source.table(""))
+                migrations.present(database, source.alias, migrations.survey(database, source.alias), source.table(""))
                 migrations.add_labels(database, source.alias, source.table(""))
             yield Draft(database, sources)
             # Closing would do this too, but would keep quiet about a full disk.

@@ -7,6 +7,7 @@ writer copies through it into a new file.
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from missdiag_core.store import codecs
@@ -18,6 +19,8 @@ class Format(NamedTuple):
     """The tables that a file of this format has."""
     queries: Mapping[str, str]
     """For each of today's tables that differs: its rows. `{old}` is the file's schema."""
+    survey: str = ""
+    """A slow query about the whole file, which is run once. The others read its rows as `{survey}`."""
 
 
 def _columns(text: str) -> dict[str, str]:
@@ -40,11 +43,20 @@ _TABLES_1 = {
     "scores": f"{_ANSWER_1} metric score:DOUBLE",
     "equivalents": f"{_ANSWER_1} predicted gold",
 }
-# Format 1 repeats a graph's answer for each of its conditions. Only a prediction file's can differ.
+# Format 1 repeats a graph's answer and scores for each of its conditions. They differ only for a prediction file, or
+# where a judge changed its mind between runs. Such a system keeps its conditions apart.
+_SURVEY_1 = """
+SELECT dataset, system FROM {old}.systems WHERE kind = 'file'
+UNION SELECT dataset, system FROM {old}.answers WHERE status = 'ok'
+      GROUP BY dataset, system, instance_id, graph_key HAVING min(answers) <> max(answers)
+UNION SELECT dataset, system FROM {old}.scores
+      JOIN {old}.answers USING (dataset, system, instance_id, operator, severity)
+      GROUP BY dataset, system, instance_id, graph_key, metric HAVING min(score) <> max(score)
+"""
 _ANSWERS_1 = """(
-    SELECT *, 0::BIGINT AS draw,
-           CASE WHEN kind = 'file' THEN concat_ws('/', operator, severity, 0) ELSE '' END AS variant
+    SELECT *, 0::BIGINT AS draw, CASE WHEN apart THEN concat_ws('/', operator, severity, 0) ELSE '' END AS variant
     FROM {old}.answers JOIN {old}.systems USING (dataset, system)
+    LEFT JOIN (SELECT *, true AS apart FROM {survey}) USING (dataset, system)
 )"""
 _KEY = "dataset, system, instance_id, graph_key, variant"
 _WITH_KEYS_1 = f"JOIN {_ANSWERS_1} USING (dataset, system, instance_id, operator, severity)"
@@ -69,11 +81,13 @@ FORMATS = {
             "systems": "SELECT *, rowid AS position, 1::BIGINT AS rules FROM {old}.systems",
             "outcomes": f"FROM {_ANSWERS_1}",
             "answers": _REPLIES_1,
-            "traces": "SELECT * REPLACE (len(trace ->> '$.steps[*].calls[*]') AS calls), calls AS steps, '' AS variant "
-            "FROM {old}.traces",
+            "traces": "SELECT * REPLACE (len(trace ->> '$.steps[*].calls[*]') AS calls), calls AS steps "
+            f"FROM {{old}}.traces JOIN (SELECT DISTINCT {_KEY} FROM {_ANSWERS_1}) "
+            "USING (dataset, system, instance_id, graph_key)",
             "scores": f"SELECT DISTINCT {_KEY}, metric, score FROM {{old}}.scores {_WITH_KEYS_1}",
             "equivalents": f"SELECT DISTINCT {_KEY}, predicted, gold FROM {{old}}.equivalents {_WITH_KEYS_1}",
         },
+        _SURVEY_1,
     ),
     FORMAT_VERSION: Format({name: table.columns for name, table in TABLES.items()}, {}),
 }
@@ -89,15 +103,23 @@ def version_of(connection: DuckDBPyConnection, database: str) -> int:
     return connection.execute(f"SELECT format_version FROM {quoted(database)}.main.missdiag").fetchall()[0][0]
 
 
-def present(connection: DuckDBPyConnection, database: str, prefix: str = "") -> None:
+def survey(connection: DuckDBPyConnection, database: str) -> pa.Table | None:
+    """What `present` needs to know of an attached file as a whole. It holds until the file changes."""
+    query = FORMATS[version_of(connection, database)].survey.format(old=f"{quoted(database)}.main")
+    return connection.sql(query).to_arrow_table() if query else None
+
+
+def present(connection: DuckDBPyConnection, database: str, surveyed: pa.Table | None, prefix: str = "") -> None:
     """Make temporary views, named `prefix` + table, that show an attached file in today's format.
 
     An old file's `labels` stay empty, since they take long to work out and few queries need them: see `add_labels`.
     """
     stored, old = FORMATS[version_of(connection, database)], f"{quoted(database)}.main"
+    if surveyed is not None:
+        connection.register(f"{prefix}survey", surveyed)
     for name, table in TABLES.items():
         if name in stored.queries:
-            query = stored.queries[name].format(old=old)
+            query = stored.queries[name].format(old=old, survey=f"{prefix}survey")
         elif name in stored.columns:
             query = f"FROM {old}.{name}"
         else:

@@ -10,6 +10,7 @@ from missdiag_core.protocol.context import Background
 from missdiag_core.protocol.instance import Row
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.settings import Settings
+from precompute.contract import Request
 from precompute.systems.controls import Oracle
 
 
@@ -30,7 +31,7 @@ def ferry(answers, *tails, **fields):
 
 
 def f1(row, predicted, judge=None):
-    (scores,) = Scorer(["exact_f1", "semantic_f1"], judge or Judge()).score([(build_instance(row), predicted)])
+    (scores,) = Scorer(["exact_f1", "semantic_f1"], judge or Judge()).score([(build_instance(row), predicted, None)])
     return scores.values["exact_f1"], scores.values["semantic_f1"]
 
 
@@ -73,7 +74,10 @@ def test_the_oracle_and_the_evidence_follow_the_alignment():
     instance = build_instance(ferry(["42"], "+42", "blue"))
     conditions = {condition.operator: condition for condition in conditions_of(instance, [0.3])}
     found = {
-        name: (conditions[name].evidence, Oracle("", Settings()).look_up(instance, conditions[name]).answers)
+        name: (
+            conditions[name].evidence,
+            Oracle("", Settings()).look_up(Request(instance, conditions[name].removed)).answers,
+        )
         for name in ("complete", "source_context", "answer_adjacent")
     }
     assert found == {

@@ -88,6 +88,16 @@ def test_a_migration_keeps_every_row(old):
         assert query(old, f"SELECT count(*) = count(DISTINCT ({', '.join(table.key)})) FROM {name}") == [(True,)], name
 
 
+def test_scores_that_differ_between_conditions_with_one_graph_stay_apart(old):
+    with duckdb.connect(old) as connection:
+        connection.execute("UPDATE scores SET score = 0.125 WHERE system = 'tog' AND operator = 'random'")
+    results, before = all_results(old), api.Results(old, dataset="atlas:dev").curves()
+    drafts.migrate(old)
+    assert all_results(old) == results
+    assert api.Results(old, dataset="atlas:dev").curves().equals(before)
+    assert Case.of(choose_view(open_study(old, "atlas:dev")), "dev-0001").trace("tog", "random").steps
+
+
 def test_a_migration_keeps_what_a_user_added_and_the_files_permissions(old):
     with duckdb.connect(old) as connection:
         connection.execute("CREATE TABLE \"my notes\" AS SELECT 'odd' AS note")
