@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/missdiag demo $(if $(PORT),--port $(PORT))
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 5
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 5
 
 lint: $(READY)
 	$(BIN)/ruff check .

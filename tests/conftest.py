@@ -17,6 +17,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+SLOWEST_FILES = ("test_nothing_lost.py", "test_browser.py", "test_instance_browser.py", "test_presenting.py")
+
+
+def pytest_collection_modifyitems(items):
+    """These go first, so that no process is left alone with one of them at the end."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

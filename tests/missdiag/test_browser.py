@@ -72,6 +72,7 @@ def test_a_deep_link_restores_its_view_on_a_fresh_server(page, swept):
 
 def test_every_page_opens_and_keeps_a_changed_filter(page, address):
     page.goto(address)
+    expect(page.get_by_role("button", name="Copy link")).to_be_visible()
     page.get_by_test_id("stSidebar").get_by_text("0.1", exact=True).click()
     expect(page.get_by_text("at α = 0.1.")).to_be_visible()
     for title in TITLES.values():

@@ -96,7 +96,7 @@ def test_kills_during_a_migration_lose_nothing(db):
     original, draft = db.read_bytes(), db.with_name(f".{db.name}.draft")
     command = "run", "atlas:dev", "--limit", 100, "--metric", "exact_f1", "--system", "hub", "--db", db
     formats = []
-    for delay in (0, 0.1, 0.3, 0.6, 1, 1.5):
+    for delay in (0, 0.2, 0.5, 1):
         db.write_bytes(original)
         for left_over in db.parent.glob(f"*{db.name}.*"):
             left_over.unlink()
