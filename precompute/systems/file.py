@@ -22,7 +22,7 @@ class PredictionFile(Lookup[Settings]):
         self._predictions: dict[str, Answer] = {}
         self._repeated: list[str] = []
         if not (found := read_records(Path(argument), lambda names: "condition_id" in names)):
-            raise MissDiagError(f'{argument}: expected JSON Lines of {{"condition_id": ..., "answers": [...]}}.')
+            raise MissDiagError(f'{argument}: expected rows with a "condition_id", and "answers" or "text".')
         for record in found[1]:
             try:
                 if record.problem:

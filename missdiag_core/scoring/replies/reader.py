@@ -41,6 +41,11 @@ class Reading:
     """`ANSWERED`, `ABSTAINED`, `UNREADABLE` or `CUT_OFF`."""
 
 
+def _as_plain_text(text: str) -> str:
+    """Without what a terminal or an export adds: colour codes, NULs and spaces that do not break."""
+    return re.sub(r"\x1b\[[\d;]*m|\x00", "", text).replace("\xa0", " ").replace("\u202f", " ")
+
+
 class ReplyReader:
     """Reads the replies to one question, in the same way whichever edges were removed."""
 
@@ -56,7 +61,7 @@ class ReplyReader:
 
     def read(self, text: str, cut_off: bool = False) -> Reading:
         """The answers in `text`. `cut_off` says that the token budget ended it, so its last name may be half of one."""
-        visible, still_reasoning = split_reasoning(text)
+        visible, still_reasoning = split_reasoning(_as_plain_text(text))
         found = self._find(visible, cut_off and not still_reasoning)
         if found is None:
             # More tokens would not help a model that is repeating itself.

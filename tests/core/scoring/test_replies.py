@@ -50,6 +50,8 @@ def read(text, cut_off=False, **instance):
         "$\\boxed{\\text{Oslo}}$",
         "Bergen is too small. <answer>Oslo</answer>",
         "So, Oslo.",
+        "\x1b[32mOslo\x1b[0m\x00",
+        "The\xa0answer\xa0is\u202f**Oslo**.",
         "Not Bergen. It's Oslo.",
         # data
         '["Oslo"]',
