@@ -12,9 +12,9 @@ from missdiag_core.report import tabulate
 
 def body(view: View) -> None:
     profile = profiles.profile(view)
+    show_primer(view)
     say(*findings.findings(view, profile), tone="finding")
     say(*notices.doubts(view), *findings.warnings(view), tone="warning")
-    show_primer(view)
     chart("profiles", view)
     say(findings.operator_meanings(view), provenance.backbones(view), tone="note")
 
