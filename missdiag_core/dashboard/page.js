@@ -1,12 +1,23 @@
 // This script runs again on every redraw, so its listener is made once.
 // Streamlit drops a script that holds anything like a tag, so none is written out here.
 window.onPageClick ??= (event) => {
-  const SAVED_WIDTH = 1000, CAPTION_CHARACTERS = 160, CAPTION_LINE = 16;
+  const SAVED_WIDTH = 1000, CAPTION_LINE = 16, FAMILY = "Helvetica, Arial, sans-serif";
+
+  function wrapped(text, width) {
+    const ruler = document.createElement("canvas").getContext("2d");
+    ruler.font = `12px ${FAMILY}`;
+    const lines = [""];
+    for (const word of text.match(/\S{1,60}\s*/g)) {
+      if (ruler.measureText(lines.at(-1) + word).width > width) lines.push("");
+      lines[lines.length - 1] += word;
+    }
+    return lines;
+  }
 
   // From the browser, so that no image server is needed: dark on white, and one size whatever the window's.
   function saveChart({ chart, filename, caption }, format) {
     const plot = document.querySelector(`.st-key-chart_${chart} .js-plotly-plot`);
-    const lines = caption.join(" ").match(new RegExp(`\\S.{0,${CAPTION_CHARACTERS}}(?=\\s|$)|\\S{${CAPTION_CHARACTERS}}`, "g"));
+    const lines = wrapped(caption.join(" "), SAVED_WIDTH - 70);
     const asText = (line) => line.replace(/[&<>$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
     const { l: left, b: bottom } = plot._fullLayout._size;
     const added = CAPTION_LINE * lines.length + 20;
@@ -17,7 +28,7 @@ window.onPageClick ??= (event) => {
     const size = { width: SAVED_WIDTH, height: plot._fullLayout.height + added };
     const layout = {
       ...plot.layout, ...size,
-      font: { ...plot.layout.font, color: "#262730", family: "Helvetica, Arial, sans-serif" },
+      font: { ...plot.layout.font, color: "#262730", family: FAMILY },
       paper_bgcolor: "#ffffff",
       margin: { ...plot.layout.margin, l: left, b: bottom + added },
       annotations: [...(plot.layout.annotations ?? []), below],

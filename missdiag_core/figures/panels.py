@@ -55,10 +55,10 @@ class Panels:
                 layout[f"yaxis{suffix}"] |= untitled | {"showticklabels": False}
             place = {"x": across[0], "y": top, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
             titles.append({"text": f"<b>{title}</b>", "showarrow": False} | place)
-        margin = {"l": 8, "r": 8, "t": _TOP_PIXELS, "b": _BOTTOM_PIXELS}
-        return style.figure(
-            self._traces, height + _TOP_PIXELS + _BOTTOM_PIXELS, annotations=titles, margin=margin, **layout
-        )
+        # A long legend takes two lines.
+        above = _TOP_PIXELS + (24 if sum(map(len, self._in_legend)) > 70 else 0)
+        margin = {"l": 8, "r": 8, "t": above, "b": _BOTTOM_PIXELS}
+        return style.figure(self._traces, height + above + _BOTTOM_PIXELS, annotations=titles, margin=margin, **layout)
 
 
 def padded_range(values: Sequence[float]) -> list[float]:

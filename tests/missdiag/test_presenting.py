@@ -112,6 +112,10 @@ def test_a_saved_chart_has_one_size_and_says_what_it_is_of(page, address):
     drawing = saved.path().read_text(encoding="utf-8")
     assert 'width="1000"' in drawing[:300]
     assert "atlas:dev: exact F1 at α = 0.3, common cohort. Systems: hub, oracle." in drawing
+    (picture := page.context.new_page()).set_content(f'<body style="margin: 0">{drawing}')
+    assert (
+        max(picture.eval_on_selector_all("text", "all => all.map(each => each.getBoundingClientRect().right)")) < 1000
+    )
     assert download(page, page.get_by_role("button", name="PNG")).path().read_bytes().startswith(b"\x89PNG")
     table = download(page, page.get_by_role("button", name="CSV")).path().read_text(encoding="utf-8-sig")
     assert table.startswith("Operator,N,Δ of hub,Δ of oracle,Difference,Difference low,")
