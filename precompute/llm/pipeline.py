@@ -60,7 +60,8 @@ class Pipeline(Configured[Chosen]):
                 "llama.cpp or Ollama. Give its --base-url, or use mode 'generate' or 'rank' with a local model."
             )
         usual_tokens = min(self.default_max_tokens, SMALL_MODEL_TOKENS) if model.small else self.default_max_tokens
-        usual_examples = 0 if model.encoder_decoder else self.default_examples
+        # Shown examples that answer at once, a model that is told to think answers at once too.
+        usual_examples = 0 if model.encoder_decoder or model.thinking else self.default_examples
         return Style(
             chat=not model.encoder_decoder,
             mode=mode,

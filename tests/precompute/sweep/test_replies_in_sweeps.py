@@ -169,3 +169,10 @@ def test_set_reaches_the_systems_that_have_the_setting(db, data):
     assert "Did you mean 'seed'" in missdiag(*command, "--set", "sead=3", expect=1).stderr
     missdiag(*command, "--set", "seed=3")
     assert query(db, "SELECT system, settings ->> 'seed' FROM systems ORDER BY 1") == [("hub", "3"), ("oracle", None)]
+
+
+def test_a_model_that_is_to_think_is_shown_no_example_that_answers_at_once():
+    def examples(**settings):
+        return parse_spec("direct:m", {"base_url": "http://127.0.0.1:9/v1", **settings}).build().style.examples
+
+    assert (examples(), examples(thinking=True), examples(thinking=True, examples=1)) == (2, 0, 1)
