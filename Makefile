@@ -8,8 +8,9 @@ NETWORKS := $(foreach kind,nsm rearev nutrea,checkpoints/atlas-$(kind)/model.jso
 demo: $(READY)
 	$(BIN)/missdiag demo $(if $(PORT),--port $(PORT))
 
+# Many tests wait for a process or a browser, so three keep two cores busy.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 5
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 5
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -22,7 +23,7 @@ install: $(READY)
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "MissDiag needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt -e .
 	touch $@
 
 shipped-results: $(NETWORKS)
