@@ -8,9 +8,8 @@ NETWORKS := $(foreach kind,nsm rearev nutrea,checkpoints/atlas-$(kind)/model.jso
 demo: $(READY)
 	$(BIN)/missdiag demo $(if $(PORT),--port $(PORT))
 
-# Many tests wait for a process or a browser, so three keep two cores busy.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 5
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 5
 
 lint: $(READY)
 	$(BIN)/ruff check .
