@@ -4,16 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from missdiag._api import Results, load, perturb, run
-    from missdiag_core.datasets.load import Dataset
+    from missdiag._api import load, perturb, run
+    from missdiag._results import Results
+    from missdiag_core.datasets.dataset import Dataset
     from missdiag_core.errors import MissDiagError
     from precompute.contract import System, SystemInput
 
 __all__ = ["Dataset", "MissDiagError", "Results", "System", "SystemInput", "load", "perturb", "run"]
 
 _HOMES = {
-    "Dataset": "missdiag_core.datasets.load",
+    "Dataset": "missdiag_core.datasets.dataset",
     "MissDiagError": "missdiag_core.errors",
+    "Results": "missdiag._results",
     "System": "precompute.contract",
     "SystemInput": "precompute.contract",
 }

@@ -6,6 +6,7 @@ import typer
 
 from missdiag.commands import data, manage, results, serve, systems
 from missdiag.commands.options import Command, launch
+from missdiag.commands.questions import questions
 from missdiag.commands.run import run
 from missdiag.commands.train import train
 
@@ -19,7 +20,7 @@ app = typer.Typer(
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Look at results": (serve.demo, serve.dashboard, results.profile, results.report),
     "Make results": (run, train, results.rescore, systems.systems),
-    "Work with data": (data.validate, data.perturb),
+    "Work with data": (data.validate, data.perturb, questions),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -44,6 +44,10 @@ class Trace:
     reply_tokens: int = 0
     probabilities: dict[str, float] = field(default_factory=dict)
     """For trained models: the likeliest nodes."""
+    retrieved: list[int] | None = None
+    """For a system that retrieves: the edges that it did, by position among the retained edges."""
+    notes: str | None = None
+    """Whatever else a user's system had to say."""
 
 
 @dataclass

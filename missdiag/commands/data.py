@@ -12,7 +12,7 @@ from missdiag_core.files import refuse_overwrite, replacing
 from missdiag_core.notices import count, notify
 
 if TYPE_CHECKING:
-    from missdiag_core.datasets.load import Dataset
+    from missdiag_core.datasets.dataset import Dataset
 
 
 def _load(data: str, protocol: Mapping[str, Any]) -> "Dataset":
@@ -47,7 +47,7 @@ def perturb(
     dataset, written = _load(data, protocol), 0
     with replacing(out) as stream:
         for instance in dataset:
-            for row in condition_rows(instance, dataset.severities, audit):
+            for row in condition_rows(instance, dataset.severities, audit, dataset.draws, dataset.placebo):
                 stream.write(json.dumps(row) + "\n")
                 written += 1
     notify(f"Wrote {count(written, 'condition')} of {count(len(dataset), 'question')} to {out}.")

@@ -36,7 +36,14 @@ _PROTOCOL = {
     ),
     "kg": _protocol(str, "--kg", "FILE", "One big graph to cut each question's support from."),
     "hops": _protocol(int, "--hops", "H", "With --kg: how far from the sources the support reaches."),
+    "max_degree": _protocol(int, "--max-degree", "N", "With --kg: most edges to follow from one node. Default: 100."),
+    "kg_columns": _protocol(
+        list[str], "--kg-column", "PART=NAME", "A graph table's column for head, relation or tail; repeats."
+    ),
     "seed": _protocol(int, "--seed", "N", "Seeds every order and draw. Default: 0."),
+    "draws": _protocol(int, "--draws", "N", "Removals for each operator and severity. Default: 1."),
+    "placebo": _protocol(bool, "--placebo", None, "Also answer each complete graph with its edges in another order."),
+    "mask_names": _protocol(bool, "--mask-names", None, "Replace entities' names with ones that mean nothing."),
     "limit": _protocol(int, "--limit", "N", "Use only the first N rows."),
     "name": _protocol(str, "--name", "NAME", "The data set's name in the results file."),
     "columns": _protocol(list[str], "--column", "FIELD=NAME", "Your name for a field, as question=query; repeats."),
@@ -82,6 +89,8 @@ def with_protocol(command: Callable[..., None]) -> Callable[..., None]:
         protocol = given(**{name: arguments.pop(name) for name in _PROTOCOL})
         if "columns" in protocol:
             protocol["columns"] = pairs("--column", protocol["columns"], "question=query")
+        if "kg_columns" in protocol:
+            protocol["kg_columns"] = pairs("--kg-column", protocol["kg_columns"], "head=source")
         command(**arguments, protocol=protocol)
 
     own = [parameter for name, parameter in signature(command).parameters.items() if name != "protocol"]

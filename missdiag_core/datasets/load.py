@@ -1,13 +1,15 @@
 """Data plus protocol: the instances of a data set."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.datasets.graphs import read_graph
 from missdiag_core.datasets.locate import Location, locate
+from missdiag_core.datasets.masked import with_masked_names
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.questions import QuestionReader
 from missdiag_core.notices import count, notify
@@ -15,28 +17,11 @@ from missdiag_core.protocol.build import build_instance, link_sources
 from missdiag_core.protocol.context import Background
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
-from missdiag_core.protocol.instance import Instance, Row
+from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.neighbourhood import KnowledgeGraph
 from missdiag_core.spool import Spool
 
 LabelledEdges = tuple[Iterable[Edge], Mapping[str, str]]
-
-
-@dataclass(frozen=True)
-class Dataset:
-    name: str
-    instances: Spool[Instance]
-    severities: tuple[float, ...]
-    identity: Mapping[str, Any]
-    """The protocol, with files known by their content. Two data sets that differ here are never pooled."""
-    about: Mapping[str, Any]
-    """What readers of the results should know: the layout, the files' names, credits and skipped rows."""
-
-    def __len__(self) -> int:
-        return len(self.instances)
-
-    def __iter__(self) -> Iterator[Instance]:
-        return iter(self.instances)
 
 
 def load_dataset(data: str, protocol: Protocol) -> Dataset:
@@ -80,7 +65,9 @@ def load_dataset(data: str, protocol: Protocol) -> Dataset:
 
     chosen = islice(spooled, protocol.limit)
     instances = Spool(build_instance(row, protocol.seed, protocol.context, background) for row in chosen)
-    return Dataset(protocol.name or location.name, instances, protocol.severities, identity, about)
+    name = protocol.name or location.name
+    dataset = Dataset(name, instances, protocol.severities, identity, about, protocol.draws, protocol.placebo)
+    return with_masked_names(dataset, keep_name=bool(protocol.name)) if protocol.mask_names else dataset
 
 
 def _graphs_in(files: Iterable[Path], protocol: Protocol) -> Iterator[LabelledEdges]:

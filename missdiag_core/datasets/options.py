@@ -14,7 +14,12 @@ class Protocol(Settings):
     background: tuple[str, ...] = ()
     kg: str | None = None
     hops: int | None = Field(None, ge=1, le=10)
+    max_degree: int | None = Field(None, ge=1)
+    kg_columns: dict[str, str] = Field(default_factory=dict)
     seed: int = 0
+    draws: int = Field(1, ge=1, le=100)
+    placebo: bool = False
+    mask_names: bool = False
     limit: int | None = Field(None, ge=1)
     name: str | None = Field(None, min_length=1)
     columns: dict[str, str] = Field(default_factory=dict)

@@ -3,7 +3,7 @@
 from collections import Counter
 from statistics import median
 
-from missdiag_core.datasets.load import Dataset
+from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.protocol.conditions import REASONS, conditions_of
 from missdiag_core.protocol.operators import OPERATORS
 

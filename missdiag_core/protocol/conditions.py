@@ -51,7 +51,7 @@ def conditions_of(instance: Instance, severities: Sequence[float]) -> list[Condi
     def condition(operator: str, severity: float, removed: Sequence[int] = (), reason: str | None = None) -> Condition:
         gone = frozenset(removed)
         if gone not in described:
-            key = digest(instance.input_digest, sorted(gone))[:16]
+            key = graph_key(instance, gone)
             described[gone] = key, evidence_state(instance, gone), bool(gold_with_an_edge(instance, gone))
         return Condition(operator, float(severity), tuple(removed), *described[gone], reason)
 
@@ -70,6 +70,11 @@ def conditions_of(instance: Instance, severities: Sequence[float]) -> list[Condi
             reason = "no_candidates" if count and not candidates else None
             conditions.append(condition(operator.name, severity, candidates[:count], reason))
     return conditions
+
+
+def graph_key(instance: Instance, removed: Iterable[int]) -> str:
+    """Names the graph that is left, whether a condition, a probe or a what-if leaves it."""
+    return digest(instance.input_digest, sorted(set(removed)))[:16]
 
 
 def retained_edges(instance: Instance, removed: Iterable[int]) -> tuple[Edge, ...]:

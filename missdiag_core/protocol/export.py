@@ -7,7 +7,9 @@ from missdiag_core.protocol.conditions import conditions_of, retained_edges
 from missdiag_core.protocol.instance import Instance
 
 
-def condition_rows(instance: Instance, severities: Sequence[float], audit: bool = False) -> Iterator[dict[str, Any]]:
+def condition_rows(
+    instance: Instance, severities: Sequence[float], audit: bool = False, draws: int = 1, placebo: bool = False
+) -> Iterator[dict[str, Any]]:
     """One row per feasible condition. With `audit`, the infeasible ones too, and what a system must not see."""
     for condition in conditions_of(instance, severities):
         if not (condition.feasible or audit):

@@ -104,3 +104,10 @@ def key_to(table: pd.DataFrame) -> list[str]:
     brackets = ["In brackets: the paired 95% interval, or why there is none."] if any(c.aside for c in cells) else []
     used = {cell.mark for cell in cells}
     return brackets + [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
+
+
+def table_part(table: pd.DataFrame) -> dict[str, Any]:
+    """A table as the report's templates take it."""
+    shown = worded(table)
+    rows, right = cell_rows(shown), right_aligned(shown)
+    return {"columns": list(shown.columns), "rows": rows, "right": right, "key": key_to(table)}

@@ -1,47 +1,21 @@
 """Every chart by name, so that a page, a pin and the report all draw it from the same few choices."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import pandas as pd
-from plotly.graph_objects import Figure
 
 from missdiag_core.analysis import causes, metric_comparison, profiles, published, runs, slices
 from missdiag_core.analysis.view import View
-from missdiag_core.answers import EXITS
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.figures import bars, curves, heatmap
-from missdiag_core.figures.panels import PER_SHEET
 from missdiag_core.narrative import glossary
 from missdiag_core.narrative.stamp import Stamp
+from missdiag_core.report import cause_charts
+from missdiag_core.report.chart import INTERVALS, Chart, Options, orphans_key
 
-Options = Mapping[str, Any]
-"""A chart's own choices, named like its page's URL parameters."""
-
-_INTERVALS = "Whiskers are paired 95% intervals; a bar without one has too few instances, or no variation."
 PUBLISHED = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{published.SEVERITY}", "the paper's", ())
 BOTH_METRICS = "exact and semantic F1"
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    page: str
-    draw: Callable[..., Figure]
-    """Takes `sheet=`, if the chart has `panels`."""
-    stamp: Stamp
-    key: tuple[str, ...] = ()
-    """What its marks mean."""
-    panels: int = 0
-
-    def sheets(self) -> list[Figure]:
-        """The chart in pieces that each fit on a printed page."""
-        if self.panels <= PER_SHEET:
-            return [self.draw()]
-        return [self.draw(sheet=sheet) for sheet in range(math.ceil(self.panels / PER_SHEET))]
 
 
 def chart_named(name: str, view: View | None, options: Options) -> Chart:
@@ -81,12 +55,8 @@ def beside_published(view: View | None) -> tuple[pd.DataFrame, Stamp]:
     return rows, PUBLISHED
 
 
-def _orphans(table: pd.DataFrame) -> tuple[str, ...]:
-    return (f"{glossary.ORPHANS_MARK} {glossary.MARKS[glossary.ORPHANS_MARK]}",) if table["keeps_orphans"].any() else ()
-
-
 def _heatmap_key(profile: pd.DataFrame) -> tuple[str, ...]:
-    return (*([] if profile["distinct"].all() else [glossary.HATCHING]), *_orphans(profile))
+    return (*([] if profile["distinct"].all() else [glossary.HATCHING]), *orphans_key(profile))
 
 
 def _profiles(view: View, _: Options) -> Chart:
@@ -99,7 +69,7 @@ def _severity(view: View, options: Options) -> Chart:
     table = profiles.curves(view).dropna(subset="delta")
     draw = partial(curves.severity_curves, table, view.title, options.get("axis") == "realised")
     stamp = replace(severities_stamp(view), systems=tuple(table["system"].unique()))
-    key = ("Bands are paired 95% intervals.", *_orphans(table))
+    key = ("Bands are paired 95% intervals.", *orphans_key(table))
     return Chart("Δ as more edges go", "severity", draw, stamp, key, len(stamp.systems))
 
 
@@ -107,44 +77,25 @@ def _slices(view: View, options: Options) -> Chart:
     systems, slicing = options.get("system") or view.under_test, slicing_of(view, options)
     if (table := slices.slice_table(view, slicing, systems)).empty:
         raise MissDiagError("No instance is feasible for all the operators that these slices compare.")
-    key = (_INTERVALS, *([f"The mean of {len(systems)} systems, taken per instance."] if len(systems) > 1 else []))
+    key = (INTERVALS, *([f"The mean of {len(systems)} systems, taken per instance."] if len(systems) > 1 else []))
     title = f"Δ by slice. {slices.dimensions(view.study)[slicing.by]}"
     return Chart(
         title, "slices", partial(bars.slice_bars, table, view.title), Stamp.of(view, systems=tuple(systems)), key
     )
 
 
-def _causes(view: View, _: Options) -> Chart:
-    parts, table = causes.causes(view), profiles.profile(view)
-    drawn = {name: meaning for name, meaning in glossary.CAUSES.items() if name in set(parts["cause"])}
-    key = (glossary.meanings(drawn), glossary.CAUSES_CAVEAT, *_orphans(table))
-    draw = partial(bars.cause_bars, parts, table, view.title)
-    return Chart(
-        "Each Δ by what the removal did to the evidence", "causes", draw, Stamp.of(view), key, len(view.systems)
-    )
-
-
-def _exits(view: View, _: Options) -> Chart:
-    if (table := causes.exits(view)).empty:
-        raise MissDiagError("None of these systems is a pipeline.")
-    stamp = Stamp.of(view, systems=tuple(name for name in view.systems if name in set(table["system"])))
-    key = (glossary.meanings({name: meaning for name, meaning in EXITS.items() if name in set(table["exit"])}),)
-    draw = partial(bars.exit_bars, table, view.systems, view.study.operators)
-    return Chart("How each pipeline came to its answer", "causes", draw, stamp, key, len(stamp.systems))
-
-
 def _metrics(view: View, _: Options) -> Chart:
     if (both := metric_comparison.both_metrics(view)).empty:
         raise MissDiagError("These systems are not scored under both exact and semantic F1.")
     stamp = Stamp.of(view, metric=BOTH_METRICS, systems=tuple(both["system"].unique()))
-    key = ("Solid bars are exact F1, and dotted ones semantic F1.", _INTERVALS, *_orphans(both))
+    key = ("Solid bars are exact F1, and dotted ones semantic F1.", INTERVALS, *orphans_key(both))
     return Chart(f"Δ under {BOTH_METRICS}", "metrics", partial(bars.metric_bars, both), stamp, key, len(stamp.systems))
 
 
 def _difference(view: View, options: Options) -> Chart:
     first, second = options["first"], options["second"]
     draw = partial(bars.difference_bars, profiles.difference(view, first, second), view.title, first, second)
-    key = (f"Above zero, {first} loses more than {second}.", _INTERVALS)
+    key = (f"Above zero, {first} loses more than {second}.", INTERVALS)
     return Chart(f"{first} against {second}", "compare", draw, Stamp.of(view, systems=(first, second)), key)
 
 
@@ -174,8 +125,7 @@ _CHARTS = {
     "profiles": _profiles,
     "severity": _severity,
     "slices": _slices,
-    "causes": _causes,
-    "exits": _exits,
+    **cause_charts.CHARTS,
     "metrics": _metrics,
     "difference": _difference,
     "feasibility": _feasibility,

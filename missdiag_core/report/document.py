@@ -3,29 +3,26 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from missdiag_core.analysis import metric_comparison, profiles, slices
-from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.listing import most_telling
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures import curves, heatmap
-from missdiag_core.figures.embedding import viewer_assets, viewer_element
-from missdiag_core.figures.viewer import Drawing
+from missdiag_core.figures.embedding import viewer_assets
 from missdiag_core.narrative import findings, notices, provenance, remarks
-from missdiag_core.narrative.glossary import title_of
-from missdiag_core.report import cells, tabulate
+from missdiag_core.report import tabulate
+from missdiag_core.report.cells import table_part
 from missdiag_core.report.charts import chart_named
+from missdiag_core.report.question import pinned_question, question_part
 from missdiag_core.report.story import MOST_PINS, QUESTION, Pin, Story, question_pin
 
 _TELLING = 3
@@ -53,11 +50,13 @@ def write_report(view: View, story: Story | None = None) -> str:
     parts = _full_results(view) | {
         "title": story.title,
         "story": [_pinned(pin, study_named, view.study.reader.path) for pin in story.pins],
-        "telling": [_case(view, instance_id, operator) for instance_id, operator in telling],
+        "telling": [question_part(view, instance_id, operator) for instance_id, operator in telling],
         "libraries": Markup(f"<script>{get_plotlyjs()}</script>{viewer_assets()}"),
     }
-    template = (files("missdiag_core.report") / "report.html.jinja").read_text(encoding="utf-8")
-    return Environment(autoescape=True, undefined=StrictUndefined).from_string(template).render(parts)
+    templates = Environment(
+        loader=PackageLoader("missdiag_core.report", "."), autoescape=True, undefined=StrictUndefined
+    )
+    return templates.get_template("report.html.jinja").render(parts)
 
 
 def _full_results(view: View) -> dict[str, Any]:
@@ -73,13 +72,13 @@ def _full_results(view: View) -> dict[str, Any]:
         "operators": findings.operator_meanings(view),
         "how_to_read": {"profile": heatmap.HOW_TO_READ, "curves": curves.HOW_TO_READ},
         "heatmap": _chart("profiles", view),
-        "profile_table": _table(tabulate.profile_table(profile)),
-        "outside": _table(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
+        "profile_table": table_part(tabulate.profile_table(profile)),
+        "outside": table_part(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
         "curves": _chart("severity", view),
         "curve_gaps": remarks.gaps_in_curves(view, profiles.curves(view)),
         "slice_chart": _chart("slices", view) if len(by_slice) else None,
-        "slice_table": _table(tabulate.slices_table(by_slice)) if len(by_slice) else None,
-        "metric_table": _table(tabulate.metrics_table(both)) if len(both) else None,
+        "slice_table": table_part(tabulate.slices_table(by_slice)) if len(by_slice) else None,
+        "metric_table": table_part(tabulate.metrics_table(both)) if len(both) else None,
         "order": remarks.on_operator_order(metric_comparison.operator_order(both)) if len(both) else "",
         "unmatched": remarks.without_both_metrics(view, both),
         "causes": _chart("causes", view),
@@ -93,9 +92,7 @@ def _pinned(pin: Pin, study_named: Callable[[str], Study], path: Path) -> dict[s
     try:
         view = pin.view_in(study_named(pin.dataset))
         if pin.what == QUESTION:
-            shown = {
-                "case": _case(view, *(str(pin.options.get(name, "")) for name in ("instance", "operator", "system")))
-            }
+            shown = {"case": pinned_question(view, pin)}
         else:
             shown = {"chart": _chart(pin.what, view, **pin.options)}
     except MissDiagError as error:
@@ -104,28 +101,7 @@ def _pinned(pin: Pin, study_named: Callable[[str], Study], path: Path) -> dict[s
     return {"note": pin.note, "case": None, "chart": None, "missing": None} | shown
 
 
-def _case(view: View, instance_id: str, operator: str, system: str = "") -> dict[str, Any]:
-    case = Case.of(view, instance_id)
-    if operator not in case.conditions:
-        raise MissDiagError(f"{instance_id!r} was not run at α = {view.severity:g}.")
-    return {
-        "question": case.instance.question,
-        "scope": f"{view.study.dataset}, {instance_id}: {view.title} at α = {view.severity:g}.",
-        "gold": " | ".join(case.instance.gold.answers),
-        "operator": title_of(operator),
-        "removed": [" → ".join(row) for row in case.removed_triples(operator)[["head", "relation", "tail"]].to_numpy()],
-        "viewer": Markup(viewer_element(Drawing(case, system or None).data(case.operators), switchable=True)),
-        "outcomes": _table(tabulate.outcomes_table(case, operator)),
-    }
-
-
 def _chart(name: str, view: View, **options: Any) -> dict[str, Any]:
     chart = chart_named(name, view, options)
     figures = [htmlsafe_json_dumps(json.loads(figure.to_json(validate=False))) for figure in chart.sheets()]
     return {"title": chart.title, "figures": figures, "key": chart.key, "stamp": chart.stamp.sentences()}
-
-
-def _table(table: pd.DataFrame) -> dict[str, Any]:
-    shown = cells.worded(table)
-    rows, right = cells.cell_rows(shown), cells.right_aligned(shown)
-    return {"columns": list(shown.columns), "rows": rows, "right": right, "key": cells.key_to(table)}

@@ -108,6 +108,11 @@ class Ledger:
         unscored = f"ANTI JOIN (FROM scores WHERE metric = ?) {BY_ANSWER} {_OF_SYSTEM} ORDER BY instance_id"
         return self.reader.select("answers", unscored, without or "", self.dataset, system)
 
+    def answered(self, system: str) -> set[AnswerKey]:
+        """The graphs that a system has answered, for a condition or for a probe."""
+        query = f"SELECT {', '.join(AnswerKey._fields)} FROM answers {_OF_SYSTEM}"
+        return {AnswerKey(*row) for row in self.reader.rows(query, self.dataset, system)}
+
     def add_answers(self, answered: Sequence[tuple[AnswerKey, Answer]]) -> None:
         self.writer.add("answers", [codecs.answer_row(key, answer) for key, answer in answered])
         self.writer.add("traces", [codecs.trace_row(key, answer.trace) for key, answer in answered if answer.trace])

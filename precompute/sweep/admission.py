@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from missdiag_core.datasets.load import Dataset
+from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.conditions import COMPLETE, Condition, conditions_of

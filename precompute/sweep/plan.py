@@ -8,7 +8,6 @@ from missdiag_core.answers import OK
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.spool import Spool
-from missdiag_core.store.codecs import key_of
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import AnswerKey, OutcomeRow
 from precompute.contract import Request
@@ -69,7 +68,6 @@ class Backlog:
             Slot(row.instance_id, row.operator, row.severity, row.draw): row for row in ledger.outcomes(system)
         }
         self.done = {slot: row for slot, row in self.outcomes.items() if row.status == OK}
-        self.answered = {key_of(row) for row in self.done.values()}
         self.remaining = len(plan.condition_ids.keys() - self.done.keys())
         self.planned = len(plan.condition_ids.keys() | self.outcomes.keys())
         """Over this run and all earlier ones."""

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from missdiag_core.datasets.load import Dataset
+from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative import notices
 from missdiag_core.notices import notify

@@ -107,8 +107,9 @@ class Stint:
     def _unanswered(self, backlog: Backlog, recorder: Recorder, advance: Callable[[int], None]) -> Iterator[Work]:
         """The work whose graph has no answer yet. The rest is recorded on the way."""
         system = self.entrant.system
+        answered = self.ledger.answered(self.entrant.name)
         for work in backlog.work(by_condition=isinstance(system, Lookup) and system.by_condition):
-            if work.key in backlog.answered:
+            if work.key in answered:
                 advance(len(work.conditions))
                 recorder.add([(work, None)])
             else:
