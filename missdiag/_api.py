@@ -14,6 +14,7 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.budget import DEFAULT_SEVERITIES
 from missdiag_core.protocol.export import condition_rows
 from precompute.llm.pipeline import PipelineSettings
+from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
@@ -88,6 +89,8 @@ def run(
     metrics: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
     fresh: bool = False,
+    explain: bool = False,
+    explain_budget: int = DEFAULT_BUDGET,
 ) -> Results:
     """Sweep, or resume a sweep. Failed conditions are reported, and retried by the next call.
 
@@ -98,6 +101,8 @@ def run(
         metrics: Score only these. By default, all.
         settings: For every system that has them, as the `[defaults]` of a sweep.toml.
         fresh: Answer these systems again. Their old answers go only once the new ones are in.
+        explain: After the sweep, find the edges behind every loss, and what each single edge costs.
+        explain_budget: With `explain`: the most answers to ask of a system for one question.
 
     Returns:
         The results of these systems, over all that the file holds of the data set.
@@ -110,7 +115,10 @@ def run(
     named = systems.items() if isinstance(systems, Mapping) else [(None, system) for system in listed(systems)]
     if not (specs := [_spec(name, system, defaults) for name, system in named]):
         raise MissDiagError("run: name at least one system.")
-    Sweep(dataset, specs, make_scorer(listed(metrics), None, defaults), fresh=fresh).run(Path(db).expanduser())
+    if explain_budget < 1:
+        raise MissDiagError("run: explain_budget must be at least 1.")
+    scorer, budget = make_scorer(listed(metrics), None, defaults), explain_budget if explain else None
+    Sweep(dataset, specs, scorer, fresh=fresh, explain_budget=budget).run(Path(db).expanduser())
     return Results(db, dataset=dataset.name, systems=[spec.name for spec in specs])
 
 

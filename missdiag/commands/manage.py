@@ -52,9 +52,11 @@ def rename(
 def export(
     db: options.Database,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .jsonl or .parquet file to write.")],
-    view: Annotated[str, typer.Option(metavar="NAME", help="predictions or results.")] = "predictions",
+    view: Annotated[
+        str, typer.Option(metavar="NAME", help="predictions, results, culprits or edge_effects.")
+    ] = "predictions",
 ) -> None:
-    """Write every answer, or every paired score, as a table."""
+    """Write every answer, paired score, culprit or edge effect as a table."""
     from missdiag_core.report.export import export_view
 
     refuse_overwrite(out, db)

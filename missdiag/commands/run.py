@@ -42,10 +42,21 @@ def run(
             show_default=False,
         ),
     ] = None,
+    explain: Annotated[
+        bool | None,
+        typer.Option(
+            "--explain/--no-explain",
+            help="After the sweep, find the edges behind every loss, and what each single edge costs.",
+            show_default=False,
+        ),
+    ] = None,
+    explain_budget: Annotated[
+        int | None, typer.Option(metavar="N", help="With --explain: most answers for one question. Default: 200.")
+    ] = None,
 ) -> None:
     """Run systems on every perturbed graph, store the results and print the profile. Run it again to resume."""
     chosen = options.given(data=data, db=db, metrics=metrics, judge=judge, workers=workers, ray_address=ray_address)
-    chosen |= options.given(fresh=fresh)
+    chosen |= options.given(fresh=fresh, explain=explain, explain_budget=explain_budget)
     chosen |= {"protocol": protocol, "defaults": options.given(backend=backend, base_url=base_url)}
     if system:
         chosen["system"] = [{"spec": spec} for spec in system]

@@ -123,7 +123,7 @@ class Ledger:
 
     def withdraw_answers(self, system: str, rows: Sequence[AnswerRow], error: str) -> None:
         """Turn answers into the failures that they were: replies cut off before any answer."""
-        for table in ("answers", "traces"):
+        for table in ("answers", "traces", "probes"):
             self.writer.delete(table, AnswerKey._fields, rows)
         keys = set(map(codecs.key_of, rows))
         affected = [row for row in self.outcomes(system) if codecs.key_of(row) in keys]

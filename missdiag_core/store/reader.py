@@ -159,7 +159,7 @@ class Reader:
         if name not in VIEWS:
             raise unknown_name("view", name, VIEWS)
         with connection.reading(self.path, self._patience, with_labels=True) as database:
-            rows = database.sql(f"FROM ({VIEWS[name]}) ORDER BY #1, #2, #3, #4, #5, #6")
+            rows = database.sql(f"FROM ({VIEWS[name]}) ORDER BY #1, #2, #3, #4, #5, #6, #7, #8")
             yield rows.to_arrow_reader(_ROWS_PER_BATCH)
 
 

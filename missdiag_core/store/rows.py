@@ -163,7 +163,7 @@ class OutcomeRow(NamedTuple):
 
 
 class ProbeRow(NamedTuple):
-    """As an outcome, for a graph that is no condition. It counts in no profile. Nothing writes these yet."""
+    """As an outcome, for a graph that is no condition. It counts in no profile."""
 
     dataset: str
     system: str
@@ -176,7 +176,11 @@ class ProbeRow(NamedTuple):
 
 
 class SearchRow(NamedTuple):
-    """The edges that a search by probes found behind a condition's loss. Nothing writes these yet."""
+    """The edges that a search by probes found behind a condition's loss.
+
+    The row of the operator `complete` has no culprits. It says that the instance's edge effects have been searched
+    for, and is `verified` if every edge was tested alone.
+    """
 
     dataset: str
     system: str

@@ -66,6 +66,28 @@ TABLES = {
 BY_ANSWER = f"USING ({', '.join(_ANSWER)})"
 """Joins outcomes, answers, traces, scores and equivalents."""
 
+EDGE_EFFECTS = f"""
+SELECT dataset, system, instance_id, edge, complete.score - cut.score AS delta
+FROM (
+    SELECT dataset, system, instance_id, graph_key, variant, removed[1] AS edge FROM probes WHERE len(removed) = 1
+    UNION
+    SELECT dataset, system, instance_id, graph_key, variant, removed[1]
+    FROM outcomes JOIN conditions USING (dataset, instance_id, operator, severity, draw, graph_key)
+    WHERE len(removed) = 1
+)
+JOIN scores cut {BY_ANSWER}
+JOIN (
+    SELECT dataset, system, instance_id, metric, score
+    FROM searches JOIN outcomes USING (dataset, system, instance_id, operator, severity)
+    JOIN scores USING (dataset, system, instance_id, graph_key, variant, metric) WHERE operator = 'complete'
+) complete USING (dataset, system, instance_id, metric)
+"""
+"""What each `edge` of an explained instance costs alone, where a probe or a condition has shown it."""
+
+_TRIPLE = ", ".join(
+    f"labels[terms[3 * edge + {place}]] AS {part}" for place, part in enumerate(("head", "relation", "tail"), start=1)
+)
+
 VIEWS = {
     "results": f"""
 WITH scored AS (
@@ -100,6 +122,14 @@ JOIN (
     ) AS removed
     FROM conditions JOIN instances USING (dataset, instance_id) JOIN labels graph USING (dataset, instance_id)
 ) USING (dataset, instance_id, operator, severity, draw)
+""",
+    "culprits": f"""
+SELECT dataset, system, instance_id, operator, severity, {_TRIPLE}, verified
+FROM (SELECT *, unnest(culprits) AS edge FROM searches) JOIN labels graph USING (dataset, instance_id)
+""",
+    "edge_effects": f"""
+SELECT dataset, system, instance_id, {_TRIPLE}, list_contains(context, edge) AS context, delta
+FROM ({EDGE_EFFECTS}) JOIN labels graph USING (dataset, instance_id)
 """,
 }
 """The public part of the file. MissDiag itself runs these texts, and never a view that a file defines."""

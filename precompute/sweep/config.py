@@ -16,6 +16,7 @@ from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.settings import Settings
 from precompute.engine.workers import Workers
 from precompute.llm.pipeline import PipelineSettings
+from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, kinds, parse_spec
@@ -33,6 +34,8 @@ class SweepConfig(Settings):
     workers: int = Field(1, ge=1)
     ray_address: str | None = None
     fresh: bool = False
+    explain: bool = False
+    explain_budget: int = Field(DEFAULT_BUDGET, ge=1)
 
     @classmethod
     def combine(cls, path: Path | None, options: Mapping[str, Any]) -> Self:
@@ -56,7 +59,8 @@ class SweepConfig(Settings):
         specs = _overridden(specs, overrides or {})
         dataset = load_dataset(self.data, protocol)
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
-        return Sweep(dataset, specs, scorer, Workers(self.workers, self.ray_address), self.fresh)
+        workers, budget = Workers(self.workers, self.ray_address), self.explain_budget if self.explain else None
+        return Sweep(dataset, specs, scorer, workers, self.fresh, explain_budget=budget)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -12,8 +12,10 @@ _LOG_SECONDS = 30
 
 
 @contextmanager
-def progress_bar(name: str, total: int, quiet: bool = False) -> Iterator[Callable[[int], None]]:
-    """Gives the function that counts finished conditions."""
+def progress_bar(
+    name: str, total: int, quiet: bool = False, unit: str = "conditions"
+) -> Iterator[Callable[[int], None]]:
+    """Gives the function that counts what is finished."""
     console = Console(stderr=True, quiet=quiet)
     label = TextColumn("{task.description}", markup=False)
     columns = label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "left", TimeRemainingColumn()
@@ -28,6 +30,6 @@ def progress_bar(name: str, total: int, quiet: bool = False) -> Iterator[Callabl
             if not console.is_terminal and (now := time.monotonic()) - logged > _LOG_SECONDS:
                 logged, done = now, int(progress.tasks[0].completed)
                 left = timedelta(seconds=round((now - started) * (total - done) / done)) if done else "unknown"
-                console.out(f"{name}: {done:,} of {total:,} conditions, time left {left}", highlight=False)
+                console.out(f"{name}: {done:,} of {total:,} {unit}, time left {left}", highlight=False)
 
         yield advance

@@ -1,16 +1,17 @@
 """Scoring stored answers, without asking any system."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice
 
 from missdiag_core.answers import CUT_OFF
-from missdiag_core.notices import notify
+from missdiag_core.notices import count, notify
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.replies import READER_VERSION, ReplyReader
-from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.scoring.scorer import Scorer, Scores
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store.codecs import key_of
 from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.probes import ProbeLedger
 from missdiag_core.store.queries import Queries
 from missdiag_core.store.rows import AnswerKey, AnswerRow
 
@@ -85,15 +86,33 @@ def _replace_scores(ledger: Ledger, system: str, scorer: Scorer, answers: Sequen
     ledger.drop_scores(system, [metric.name for metric in scorer.metrics], with_equivalents=bool(scorer.matcher))
     if scorer.matcher:
         ledger.set_rules(system, RULES_VERSION)
-    _add_scores(ledger, scorer, answers)
+    _drop_outdated_searches(ledger, system, _add_scores(ledger, scorer, answers), scorer)
 
 
-def _add_scores(ledger: Ledger, scorer: Scorer, answers: Sequence[AnswerRow]) -> None:
+def _drop_outdated_searches(ledger: Ledger, system: str, new: Mapping[AnswerKey, Scores], scorer: Scorer) -> None:
+    """A culprit was tested against scores, so it goes when any score of its instance changes."""
+    store = ProbeLedger(ledger, system)
+    searches = store.searches()
+    for metric in {row.metric for row in searches} & {metric.name for metric in scorer.metrics}:
+        old = store.scores(metric)
+        changed = {key.instance_id for key in old if key not in new or new[key].values[metric] != old[key]}
+        if outdated := changed & {row.instance_id for row in searches}:
+            store.drop_searches(sorted(outdated))
+            notify(
+                f"{system}: the scores of {count(len(outdated), 'explained question')} have changed, so their culprits "
+                "are dropped. Run again with --explain to find them; the stored probes are reused."
+            )
+
+
+def _add_scores(ledger: Ledger, scorer: Scorer, answers: Sequence[AnswerRow]) -> dict[AnswerKey, Scores]:
+    added = {}
     by_instance = _by_instance(ledger, answers)
     while part := [(instance, row) for instance, rows in islice(by_instance, _INSTANCES_AT_ONCE) for row in rows]:
         scored = scorer.score([(instance, row.answers, row.text) for instance, row in part])
         for (_, row), scores in zip(part, scored, strict=True):
             ledger.add_scores(key_of(row), scores.values, scores.equivalent)
+            added[key_of(row)] = scores
+    return added
 
 
 def _by_instance(ledger: Ledger, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:

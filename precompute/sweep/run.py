@@ -20,6 +20,7 @@ from precompute.engine.workers import Workers
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep import admission
 from precompute.sweep.entrant import Entrant
+from precompute.sweep.explain.rounds import explain
 from precompute.sweep.fresh import Replacement
 from precompute.sweep.plan import Plan
 from precompute.sweep.stint import Stint
@@ -35,6 +36,8 @@ class Sweep:
     fresh: bool = False
     """Answer again whatever the file holds under these systems' names."""
     quiet: bool = False
+    explain_budget: int | None = None
+    """If set, losses are explained after the sweep, with at most so many answers for one instance."""
 
     def __post_init__(self) -> None:
         for name, uses in Counter(spec.name for spec in self.specs).items():
@@ -72,6 +75,12 @@ class Sweep:
                 failed += stints[name].run(engine, self.scorer, self.quiet)
                 if name in replacements:
                     replacements[name].finish(stints[name].backlog())
+            if self.explain_budget:
+                # Answers that still wait to be replaced are not this system's.
+                waiting = {name for name, replacement in replacements.items() if replacement.path.exists()}
+                # The model of the last system is still loaded.
+                for name in [name for name in reversed(self._by_model()) if name not in waiting]:
+                    explain(stints[name].entrant, ledger, plan, self.scorer, engine, self.explain_budget, self.quiet)
             self._sum_up(ledger, plan)
             return failed
 

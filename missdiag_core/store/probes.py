@@ -1,0 +1,57 @@
+"""What `--explain` stores and reads back: probes and searches."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.reader import Reader
+from missdiag_core.store.rows import AnswerKey, ProbeRow, SearchRow
+from missdiag_core.store.schema import EDGE_EFFECTS, TABLES
+
+_OF_SYSTEM = "WHERE dataset = ? AND system = ?"
+
+
+class ProbeLedger:
+    """One system's probes and searches. Writes are queued, until the writer commits them."""
+
+    def __init__(self, ledger: Ledger, system: str) -> None:
+        self._writer, self._reader, self._names = ledger.writer, ledger.reader, (ledger.dataset, system)
+
+    def scores(self, metric: str) -> dict[AnswerKey, float]:
+        """Of every graph that the system has answered, for a condition or for a probe."""
+        query = f"SELECT {', '.join(AnswerKey._fields)}, score FROM scores {_OF_SYSTEM} AND metric = ?"
+        return {AnswerKey(*key): score for *key, score in self._reader.rows(query, *self._names, metric)}
+
+    def probe_counts(self) -> dict[str, int]:
+        """How many probes of each instance are answered, by its id."""
+        query = f"SELECT instance_id, count(*) FROM probes {_OF_SYSTEM} AND status = 'ok' GROUP BY ALL"
+        return dict(self._reader.rows(query, *self._names))
+
+    def add_probes(self, rows: Sequence[ProbeRow]) -> None:
+        self._writer.add("probes", rows)
+
+    def drop_failed_probes(self) -> None:
+        self._writer.execute(f"DELETE FROM probes {_OF_SYSTEM} AND status <> 'ok'", *self._names)
+
+    def searches(self) -> list[SearchRow]:
+        return self._reader.select("searches", _OF_SYSTEM, *self._names)
+
+    def put_search(self, row: SearchRow, replacing: SearchRow | None) -> None:
+        self._writer.delete("searches", TABLES["searches"].key, [replacing] if replacing else [])
+        self._writer.add("searches", [row])
+
+    def drop_searches(self, instance_ids: Sequence[str]) -> None:
+        """Their probes stay, so searching again costs few answers or none."""
+        chosen = f"{_OF_SYSTEM} AND instance_id IN (SELECT unnest(?::VARCHAR[]))"
+        self._writer.execute(f"DELETE FROM searches {chosen}", *self._names, list(instance_ids))
+
+
+def searches(reader: Reader, dataset: str) -> pd.DataFrame:
+    """All of a data set's searches, with the columns of `SearchRow`."""
+    return reader.frame("FROM searches WHERE dataset = ?", dataset)
+
+
+def edge_effects(reader: Reader, dataset: str) -> pd.DataFrame:
+    """`system`, `instance_id`, `edge` and `delta` for each edge that was tested alone. δ runs from −1 to 1."""
+    return reader.frame(f"SELECT system, instance_id, edge, delta FROM ({EDGE_EFFECTS}) WHERE dataset = ?", dataset)

@@ -1,0 +1,73 @@
+"""Getting one system's scores on graphs that are no condition: from the file if it has them, else from the engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from missdiag_core.answers import OK, Answer
+from missdiag_core.protocol.conditions import graph_key
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.probes import ProbeLedger
+from missdiag_core.store.rows import AnswerKey, ProbeRow
+from precompute.contract import Request
+from precompute.engine.engine import Engine
+from precompute.sweep.entrant import Entrant
+from precompute.sweep.explain.search import Removal, Score
+from precompute.sweep.interrupts import interrupt_deferred
+
+
+@dataclass(frozen=True)
+class Probe(Request):
+    key: AnswerKey
+
+
+class Prober:
+    def __init__(self, entrant: Entrant, ledger: Ledger, scorer: Scorer, engine: Engine) -> None:
+        self._entrant, self._ledger, self._scorer, self._engine = entrant, ledger, scorer, engine
+        self.metric = scorer.metrics[0].name
+        self.store = ProbeLedger(ledger, entrant.name)
+        self._scores = self.store.scores(self.metric)
+        self._unscored: list[tuple[Probe, Answer]] = []
+        self.asked = 0
+        self.errors: list[str] = []
+        """Of the probes that failed or were too long."""
+
+    def probe(self, instance: Instance, removal: Removal) -> Probe:
+        key = AnswerKey(self._ledger.dataset, self._entrant.name, instance.id, graph_key(instance, removal), "")
+        return Probe(instance, sorted(removal), key)
+
+    def score(self, probe: Probe) -> Score:
+        """Under the run's first metric. None until the probe has been answered, and if that failed."""
+        return self._scores.get(probe.key)
+
+    def answer(self, probes: Sequence[Probe]) -> None:
+        """Ask the system about those that have no score yet."""
+        new = [probe for probe in probes if probe.key not in self._scores]
+        self.asked += len(new)
+        if new:
+            for finished in self._engine.answer(self._entrant.system, new, self._ledger, self._entrant.spec.build):
+                self._unscored += finished
+                if self._ledger.writer.due:
+                    self.save(wait=False)
+        self._queue()
+
+    def save(self, wait: bool) -> None:
+        """Commit all that is finished. Without `wait`, a busy file puts the commit off until the next."""
+        with interrupt_deferred():
+            self._queue()
+            self._ledger.writer.commit(wait)
+
+    def _queue(self) -> None:
+        with interrupt_deferred():
+            finished, self._unscored = self._unscored, []
+            answered = [(probe, answer) for probe, answer in finished if answer.status == OK]
+            scored = self._scorer.score([(probe.instance, answer.answers, answer.text) for probe, answer in answered])
+            self._ledger.add_answers([(probe.key, answer) for probe, answer in answered])
+            for (probe, _), scores in zip(answered, scored, strict=True):
+                self._ledger.add_scores(probe.key, scores.values, scores.equivalent)
+                self._scores[probe.key] = scores.values[self.metric]
+            self.store.add_probes(
+                [ProbeRow(*probe.key, list(probe.removed), answer.status, answer.error) for probe, answer in finished]
+            )
+            self.errors += [answer.error or answer.status for _, answer in finished if answer.status != OK]
