@@ -47,9 +47,30 @@ class ProbeLedger:
         self._writer.execute(f"DELETE FROM searches {chosen}", *self._names, list(instance_ids))
 
 
-def searches(reader: Reader, dataset: str) -> pd.DataFrame:
-    """All of a data set's searches, with the columns of `SearchRow`."""
-    return reader.frame("FROM searches WHERE dataset = ?", dataset)
+_EXPLAINED = f"""
+SELECT dataset, system, instance_id, metric, verified AS every_edge, score AS complete
+FROM searches JOIN outcomes USING (dataset, system, instance_id, operator, severity)
+JOIN scores USING ({", ".join(AnswerKey._fields)}, metric) WHERE dataset = $1 AND operator = 'complete'
+"""
+
+
+def explained(reader: Reader, dataset: str) -> pd.DataFrame:
+    """Each `system` and `instance_id` that was explained: its `metric`, `complete` score, and `every_edge` tested."""
+    return reader.frame(f"SELECT * EXCLUDE (dataset) FROM ({_EXPLAINED})", dataset)
+
+
+def losses(reader: Reader, dataset: str) -> pd.DataFrame:
+    """The explained instances' losses on draw 0, with their `culprits` and `verified`, both null if not searched."""
+    return reader.frame(
+        f"""
+        SELECT system, instance_id, operator, severity, culprits, verified
+        FROM ({_EXPLAINED}) JOIN outcomes USING (dataset, system, instance_id)
+        JOIN scores USING ({", ".join(AnswerKey._fields)}, metric)
+        LEFT JOIN searches USING (dataset, system, instance_id, operator, severity, metric)
+        WHERE draw = 0 AND status = 'ok' AND score < complete
+        """,
+        dataset,
+    )
 
 
 def edge_effects(reader: Reader, dataset: str) -> pd.DataFrame:

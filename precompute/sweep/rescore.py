@@ -99,7 +99,7 @@ def _drop_outdated_searches(ledger: Ledger, system: str, new: Mapping[AnswerKey,
         if outdated := changed & {row.instance_id for row in searches}:
             store.drop_searches(sorted(outdated))
             notify(
-                f"{system}: the scores of {count(len(outdated), 'explained question')} have changed, so their culprits "
+                f"{system}: scores have changed in {count(len(outdated), 'explained question')}, whose culprits "
                 "are dropped. Run again with --explain to find them; the stored probes are reused."
             )
 

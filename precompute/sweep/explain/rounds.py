@@ -67,6 +67,7 @@ class _Rounds:
         self._system, self._done = backlog.system, backlog.done
         self._left_out = {row.instance_id for row in backlog.outcomes.values() if row.status == TOO_LONG}
         self._stored = {_place(row): row for row in prober.store.searches()}
+        self._settled = {place for place, row in self._stored.items() if row.verified and row.metric == prober.metric}
         self._probed = prober.store.probe_counts()
         self._found: list[SearchRow] = []
 
@@ -94,13 +95,21 @@ class _Rounds:
 
     def _announce(self) -> int:
         """Say how much there is to do. Returns the number of questions."""
-        costs = [(each.search.expected_cost(), self._probed.get(each.instance.id, 0)) for each in self._inquiries()]
-        needed = sum(max(0, expected - stored) for expected, stored in costs)
+        costs = [self._expected_cost(inquiry) for inquiry in self._inquiries()]
         notify(
             f"{self._system}: explaining {count(len(costs), 'question')} under {self._prober.metric} takes about "
-            f"{count(needed, 'more answer')}, and at most {self._budget:,} for one question."
+            f"{count(sum(costs), 'more answer')}, and at most {self._budget:,} for one question."
         )
         return len(costs)
+
+    def _expected_cost(self, inquiry: _Inquiry) -> int:
+        instance_id, search = inquiry.instance.id, inquiry.search
+        wanted = [
+            each for each in inquiry.conditions if each.operator == COMPLETE or frozenset(each.removed) in search.losses
+        ]
+        if all((instance_id, each.operator, each.severity) in self._settled for each in wanted):
+            return 0
+        return max(0, search.expected_cost() - self._probed.get(instance_id, 0))
 
     def _inquiries(self) -> Iterator[_Inquiry]:
         """One for each instance whose complete graph is scored."""
@@ -141,8 +150,7 @@ class _Rounds:
                 rows.append(SearchRow(*place, sorted(culprits.edges), culprits.verified))
         for row in rows:
             earlier = self._stored.get(_place(row))
-            # What an earlier run verified still holds, and a smaller budget must not undo it.
-            if earlier and (earlier.verified or (not row.verified and len(earlier.culprits) <= len(row.culprits))):
+            if earlier and (earlier == row or _got_further(earlier, row)):
                 self._found.append(earlier)
             else:
                 self._prober.store.put_search(row, replacing=earlier)
@@ -169,6 +177,11 @@ class _Rounds:
 
 def _place(row: SearchRow) -> tuple[str, str, float]:
     return row.instance_id, row.operator, row.severity
+
+
+def _got_further(earlier: SearchRow, row: SearchRow) -> bool:
+    """What an earlier run found still holds, and a smaller budget must not undo it."""
+    return not row.verified and (earlier.verified or len(earlier.culprits) < len(row.culprits))
 
 
 def _topped_up(active: list[_Inquiry], queue: Iterator[_Inquiry]) -> list[_Inquiry]:

@@ -48,10 +48,11 @@ class Search:
         self._edges = sorted(range(edges), key=lambda edge: edge not in evidence)
         self._evidence, self._budget = evidence, budget
         self._complete = known[NOTHING]
-        self._losses = sorted((removal for removal in known if known[removal] < self._complete), key=len)
+        self.losses = sorted((removal for removal in known if known[removal] < self._complete), key=len)
+        """The removals of `known` that lowered the score, the smallest first."""
         self.scores: dict[Removal, Score] = dict(known)
         self.culprits: dict[Removal, Culprits] = {}
-        """For each removal of `known` that lost."""
+        """For each of `losses`, once the search has ended."""
 
     def run(self) -> Asking[None]:
         """The smallest losses come first, since their culprits often explain the larger ones too."""
@@ -59,13 +60,13 @@ class Search:
         if is_small:
             with suppress(_BudgetSpent):
                 yield from self._ask([frozenset([edge]) for edge in self._edges])
-        for loss in self._losses:
+        for loss in self.losses:
             with suppress(_BudgetSpent):
                 yield from self._narrow(loss)
         if not is_small:
             with suppress(_BudgetSpent):
                 yield from self._test_groups()
-        self.culprits = {loss: self._best_for(loss) for loss in self._losses}
+        self.culprits = {loss: self._best_for(loss) for loss in self.losses}
 
     @property
     def effects(self) -> dict[int, float]:
@@ -75,7 +76,7 @@ class Search:
 
     def expected_cost(self) -> int:
         """About how many graphs `run` will ask about, if most losses have one culprit."""
-        halvings = sum(math.log2(len(loss)) for loss in self._losses)
+        halvings = sum(math.log2(len(loss)) for loss in self.losses)
         if len(self._edges) <= EVERY_EDGE_UP_TO:
             # Single edges settle most losses, and the rest are small.
             cost = sum(frozenset([edge]) not in self.scores for edge in self._edges) + halvings / 2
@@ -145,7 +146,7 @@ class Search:
 
     def _test_groups(self) -> Asking[None]:
         """Halve the groups whose removal changes the score. The costliest and smallest come first."""
-        found = [best.edges for loss in self._losses if (best := self._best_for(loss)).verified]
+        found = [best.edges for loss in self.losses if (best := self._best_for(loss)).verified]
         yield from self._ask([frozenset([edge]) for edges in found for edge in sorted(edges)])
         queue = [(0.0, len(self._edges), self._edges)]
         while queue:

@@ -1,0 +1,151 @@
+"""Critical facts: how fragile each system is, what its losses come down to, and which facts cost most."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from missdiag_core.analysis.explanations import LOSS_KINDS, explanations_of
+from missdiag_core.analysis.statistics import Array, estimate
+from missdiag_core.analysis.view import View
+
+FACT, RELATION, FRAGILE = "fact", "relation", "fragile"
+_NAMES = {FACT: ["head", "relation", "tail"], RELATION: ["relation"]}
+_FRAGILITY = ["system", "questions", "right", "fragile", "undecided", "fragility", "ci_low", "ci_high", "note"]
+
+
+def explained_metrics(view: View) -> dict[str, str]:
+    """For each of the view's systems that was explained: under which metric."""
+    questions = explanations_of(view.study).questions.drop_duplicates("system")
+    metrics = dict(zip(questions["system"], questions["metric"], strict=True))
+    return {system: metrics[system] for system in view.systems if system in metrics}
+
+
+def explained_systems(view: View) -> list[str]:
+    """Those of the view that were explained under its metric."""
+    return [system for system, metric in explained_metrics(view).items() if metric == view.metric]
+
+
+def compared_systems(view: View) -> list[str]:
+    """Those among which facts can be shared: the explained ones other than controls, unless there are none."""
+    explained = explained_systems(view)
+    return [system for system in explained if view.family(system) != "control"] or explained
+
+
+def fragility(view: View) -> pd.DataFrame:
+    """One row per explained system. It does not depend on the severity or the cohort.
+
+    Of its explained `questions`, a system gets some at least partly `right`. Of those, one edge alone lowers the score
+    of the `fragile` ones, and `fragility` is their share in percent. In the `undecided` ones no such edge was found,
+    but not all were tested; with any of those, the share is a lower bound.
+    """
+    cluster_of = view.study.instances.set_index("instance_id")["cluster"]
+    rows = []
+    for system in explained_systems(view):
+        questions = _questions(view, [system])
+        right = questions[questions["complete"] > 0]
+        broken = right["instance_id"].isin(_breaks(view, [system])["instance_id"]).to_numpy()
+        share = estimate(100.0 * broken[None], cluster_of[right["instance_id"]].to_numpy()).iloc[0]
+        undecided = int((~broken & ~right["every_edge"]).sum())
+        counts = len(questions), len(right), int(broken.sum()), undecided
+        rows.append((system, *counts, share["delta"], share["ci_low"], share["ci_high"], share["note"]))
+    return pd.DataFrame(rows, columns=_FRAGILITY)
+
+
+def loss_kinds(view: View) -> pd.DataFrame:
+    """For each system, operator and `kind`: how many `losses` the cohort has on draw 0, and how many by `one_edge`."""
+    losses = _losses(view, explained_systems(view))
+    orders = {"system": view.systems, "operator": view.study.operators, "kind": list(LOSS_KINDS)}
+    ordered = losses.astype({name: pd.CategoricalDtype(order) for name, order in orders.items()})
+    table = ordered.groupby(list(orders)).agg(losses=("one_edge", "size"), one_edge=("one_edge", "sum"))
+    return table.reset_index().astype(dict.fromkeys(orders, "str"))
+
+
+def costs(view: View, subject: str, systems: Sequence[str]) -> pd.DataFrame:
+    """The facts or relations whose loss breaks an answer, the costliest first. With several systems: of at least two.
+
+    `points` is what the score over all explained questions falls by if the fact is missing from every graph that has
+    it, gains included, as the mean of the systems. For a relation, each question loses only its costliest fact of
+    that relation. The other columns count: the `systems` and `questions` that it breaks, the questions in which it was
+    `tested`, and the broken ones in which it is `evidence`. `instance_id` and `edge` say where it costs most.
+    """
+    key = f"{subject}_key"
+    effects = _effects(view, systems).sort_values(["delta", "instance_id", "edge"], ascending=[False, True, True])
+    worst = effects.drop_duplicates([key, "system", "instance_id"])
+    explained = _questions(view, systems)["system"].value_counts()
+    share = worst["delta"] / worst["system"].map(explained) / len(systems)
+    broken = worst[worst["delta"] > 0]
+
+    table = broken.drop_duplicates(key).set_index(key)[[*_NAMES[subject], "instance_id", "edge", "system"]]
+    table = table.assign(
+        points=share.groupby(worst[key]).sum().reindex(table.index),
+        systems=broken.groupby(key)["system"].nunique(),
+        questions=broken.groupby(key)["instance_id"].nunique(),
+        tested=worst.groupby(key)["instance_id"].nunique().reindex(table.index),
+        evidence=broken[broken["evidence"]].groupby(key)["instance_id"].nunique().reindex(table.index, fill_value=0),
+    )
+    table = table[table["systems"] >= min(2, len(systems))].reset_index(names="key")
+    # Rounded, so that equal costs summed in another order still tie.
+    order = table.assign(points=table["points"].round(9))
+    order = order.sort_values(
+        ["points", "questions", *_NAMES[subject]], ascending=[False, False, *[True] * len(_NAMES[subject])]
+    )
+    return table.loc[order.index].reset_index(drop=True)
+
+
+def members(view: View, systems: Sequence[str], operator: str, which: str) -> Array:
+    """For each instance, whether it is behind a number of this module for any of `systems`.
+
+    `which` is `FRAGILE`, a kind of loss under `operator`, or the key of a fact or a relation.
+    """
+    systems = [system for system in explained_systems(view) if system in systems]
+    if which in LOSS_KINDS:
+        losses = _losses(view, systems)
+        rows = losses[(losses["operator"] == operator) & (losses["kind"] == which)]
+    else:
+        rows = _breaks(view, systems)
+        rows = rows if which == FRAGILE else rows[(rows["fact_key"] == which) | (rows["relation_key"] == which)]
+    return view.study.instances["instance_id"].isin(rows["instance_id"]).to_numpy()
+
+
+def name_of(view: View, key: str) -> str | None:
+    """The fact or relation with this key, in labels; None if none was tested."""
+    effects = explanations_of(view.study).effects
+    for subject, columns in _NAMES.items():
+        for labels in effects.loc[effects[f"{subject}_key"] == key, columns].itertuples(index=False):
+            return " → ".join(labels)
+    return None
+
+
+def _questions(view: View, systems: Sequence[str]) -> pd.DataFrame:
+    """The explained questions of these systems, less any that a too long prompt has since dropped for one."""
+    study = view.study
+    questions = explanations_of(study).questions
+    questions = questions[
+        questions["system"].isin(systems) & questions["instance_id"].isin(study.instances["instance_id"])
+    ]
+    rows = study.systems.index.get_indexer(questions["system"])
+    columns = pd.Index(study.instances["instance_id"]).get_indexer(questions["instance_id"])
+    return questions[~np.isnan(study.scores(view.metric).complete[rows, columns])]
+
+
+def _effects(view: View, systems: Sequence[str]) -> pd.DataFrame:
+    return explanations_of(view.study).effects.merge(_questions(view, systems)[["system", "instance_id"]])
+
+
+def _breaks(view: View, systems: Sequence[str]) -> pd.DataFrame:
+    effects = _effects(view, systems)
+    return effects[effects["delta"] > 0]
+
+
+def _losses(view: View, systems: Sequence[str]) -> pd.DataFrame:
+    """Those at the view's severity and in its cohort."""
+    instances, operators = np.nonzero(view.included)
+    included = pd.DataFrame(
+        {
+            "instance_id": view.study.instances["instance_id"].to_numpy()[instances],
+            "operator": np.array(view.study.operators, object)[operators],
+        }
+    )
+    losses = explanations_of(view.study).losses
+    return losses[losses["system"].isin(systems) & (losses["severity"] == view.severity)].merge(included)
