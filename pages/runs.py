@@ -9,6 +9,7 @@ from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative import notices, provenance
 from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.protocol.placebo import REORDER
 from missdiag_core.report import tabulate
 from missdiag_core.report.charts import severities_stamp
 
@@ -37,8 +38,8 @@ def body(view: View) -> None:
     with url.expander("Failed and too long", "troubles") as part:
         if part.open:
             troubles = study.queries.troubles().rename(columns={"instance_id": "instance"})
-            # The complete graph is shown beside any operator's, at any severity.
-            complete = troubles["operator"] == COMPLETE
+            # The complete graph is shown beside any operator's, at any severity. The placebo has its edges.
+            complete = troubles["operator"].isin([COMPLETE, REORDER])
             troubles.loc[complete, ["operator", "severity"]] = "", view.severity
             leads_to = by_row(troubles, "system", "instance", "operator", "severity", only=_EXAMPLE, show="everything")
             shown = troubles.drop(columns=["operator", "severity"]).rename(columns={"instance": "for example"})

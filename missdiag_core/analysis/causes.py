@@ -1,4 +1,7 @@
-"""What lies behind each Δ. The labels describe the graph and the matching; they prove no cause."""
+"""What lies behind each Δ. The labels describe the graph and the matching; they prove no cause.
+
+Over several draws, points and percentages weigh every draw alike, and an instance is counted once if any draw counts.
+"""
 
 import numpy as np
 import pandas as pd
@@ -13,53 +16,62 @@ CAUSES = (*EVIDENCE_STATES, "matching")
 NO_CAUSE = -1
 
 
-def cause_codes(view: View) -> Array:
-    """Systems × instances × operators: positions in `CAUSES`, and `NO_CAUSE` where δ is 0 or missing."""
-    codes = np.broadcast_to(view.removals.evidence, view.delta.shape)
+def draw_cause_codes(view: View) -> Array:
+    """Draws × systems × instances × operators: positions in `CAUSES`, and `NO_CAUSE` where δ is 0 or missing."""
+    codes = np.broadcast_to(view.draw_removals.evidence[:, None], view.draw_delta.shape)
     if {EXACT, SEMANTIC} <= set(view.study.metrics):
-        only_matching = (view.delta_under(SEMANTIC) == 0) & (abs(view.delta_under(EXACT)) > 0)
+        only_matching = (view.draw_delta_under(SEMANTIC) == 0) & (abs(view.draw_delta_under(EXACT)) > 0)
         codes = np.where(only_matching, CAUSES.index("matching"), codes)
-    return np.where(abs(view.delta) > 0, codes, NO_CAUSE)
+    return np.where(abs(view.draw_delta) > 0, codes, NO_CAUSE)
+
+
+def cause_codes(view: View, draw: int = 0) -> Array:
+    """One draw of `draw_cause_codes`."""
+    return draw_cause_codes(view)[draw]
 
 
 def causes(view: View) -> pd.DataFrame:
     """Each cause's losses and gains, in points of Δ. For a system and operator they add up to Δ."""
-    codes, rows = cause_codes(view), []
+    codes, rows = draw_cause_codes(view), []
     for row, system in enumerate(view.systems):
         for position, operator in enumerate(view.study.operators):
-            included = view.included[:, position]
-            delta, code = view.delta[row, included, position], codes[row, included, position]
-            for direction, chosen in (("loss", delta > 0), ("gain", delta < 0)):
-                counts, sums = np.bincount(code[chosen]), np.bincount(code[chosen], delta[chosen])
-                rows += [
-                    (system, operator, cause, direction, count, len(delta), total / len(delta))
-                    for cause, count, total in zip(CAUSES, counts, sums, strict=False)
-                    if count
-                ]
+            place = slice(None), row, view.included[:, position], position
+            delta, code = view.draw_delta[place], codes[place]
+            for direction, moved in (("loss", delta > 0), ("gain", delta < 0)):
+                for cause in np.unique(code[moved]):
+                    chosen = moved & (code == cause)
+                    part = chosen.any(0).sum(), delta.shape[1], delta[chosen].sum() / delta.size
+                    rows.append((system, operator, CAUSES[cause], direction, *part))
     return pd.DataFrame(rows, columns=["system", "operator", "cause", "direction", "instances", "n", "points"])
 
 
-def answer_gone(view: View) -> Array:
-    """Instances × operators: a gold answer had a node, and now no retained edge names any."""
-    aligned = view.removals.evidence != list(EVIDENCE_STATES).index("unaligned")
-    return aligned & ~view.removals.answer_present
+def answer_gone(view: View, draw: int = 0) -> Array:
+    """Instances × operators: a gold answer had a node, and in this draw no retained edge names any."""
+    removals = view.draw_removals.of_draw(draw)
+    return (removals.evidence != list(EVIDENCE_STATES).index("unaligned")) & ~removals.answer_present
+
+
+def draw_answer_gone(view: View) -> Array:
+    """Draws × instances × operators: `answer_gone`, within the cohort."""
+    return np.array([view.included & answer_gone(view, draw) for draw in range(view.draws)])
 
 
 def without_evidence(view: View) -> pd.DataFrame:
     """How often a system still scores after every gold answer has left the graph."""
-    gone = view.included & answer_gone(view)
-    right = (view.complete[..., None] - view.delta > 0) & gone
-    rows = [
-        (system, operator, cases, count, 100 * count / cases, view.study.systems.at[system, "keeps_orphans"])
-        for system, counts in zip(view.systems, right.sum(1), strict=True)
-        for operator, cases, count in zip(view.study.operators, gone.sum(0), counts, strict=True)
-        if cases
-    ]
+    gone, rows = draw_answer_gone(view), []
+    for row, system in enumerate(view.systems):
+        right = (view.complete[row, :, None] - view.draw_delta[:, row] > 0) & gone
+        keeps_orphans = view.study.systems.at[system, "keeps_orphans"]
+        for position, operator in enumerate(view.study.operators):
+            if (cases := gone[..., position]).any():
+                hits = right[..., position]
+                counts = cases.any(0).sum(), hits.any(0).sum(), 100 * hits.sum() / cases.sum()
+                rows.append((system, operator, *counts, keeps_orphans))
     return pd.DataFrame(rows, columns=["system", "operator", "answer_gone", "still_right", "percent", "keeps_orphans"])
 
 
 def exits_taken(view: View) -> pd.DataFrame:
-    """The exit of each pipeline on each instance of the view, for the complete graph and each operator."""
+    """The exit of each pipeline on each instance of the view, for the complete graph and each removal."""
     instances, operators = np.nonzero(np.column_stack([view.included, view.included.any(1)]))
     included = {
         "instance_id": view.study.instances["instance_id"].array[instances],
@@ -70,8 +82,8 @@ def exits_taken(view: View) -> pd.DataFrame:
 
 
 def exits(view: View) -> pd.DataFrame:
-    """How many `instances`, and what `percent` of them, took each exit, by system and operator."""
-    table = exits_taken(view).groupby(["system", "operator", "exit"]).size().reset_index(name="instances")
-    return table.assign(
-        percent=100 * table["instances"] / table.groupby(["system", "operator"])["instances"].transform("sum")
-    )
+    """How many `instances`, and what `percent` of the answers, took each exit, by system and operator."""
+    taken = exits_taken(view).groupby(["system", "operator", "exit"])["instance_id"]
+    answers = taken.size()
+    percent = 100 * answers / answers.groupby(["system", "operator"]).transform("sum")
+    return pd.DataFrame({"instances": taken.nunique(), "percent": percent}).reset_index()

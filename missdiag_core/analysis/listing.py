@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from missdiag_core.analysis.causes import CAUSES, answer_gone, cause_codes, exits_taken
+from missdiag_core.analysis.causes import CAUSES, draw_answer_gone, draw_cause_codes, exits_taken
 from missdiag_core.analysis.slices import TARGETED, Slicing, members
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.view import View
@@ -53,17 +53,20 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
     if set(focus.named) <= set(view.systems):
         rows = view.rows_of(focus.systems)
         complete, delta = view.complete[rows].mean(0), view.delta[rows, :, position].mean(0)
+        by_draw = view.draw_delta[..., position][:, rows].mean(1)
     else:
         # A system that has finished nothing has no δ and no cohort, but its instances can still be listed.
         complete = delta = np.full(len(included), np.nan)
-        included = np.zeros_like(included)
+        by_draw, included = delta[None], np.zeros_like(included)
     planned = view.removals.planned[:, position]
+    # A cause belongs to one draw, and so do the loss and the gain that it is asked for with.
+    moved = np.where(_has_cause(view, focus), by_draw, np.nan) if focus.cause else delta[None]
     keep = {
         "cohort": included,
-        "loss": included & (delta > 0),
-        "gain": included & (delta < 0),
+        "loss": included & (moved > 0).any(0),
+        "gain": included & (moved < 0).any(0),
         "same": included & (delta == 0),
-        "unsupported": included & answer_gone(view)[:, position] & (complete - delta > 0),
+        "unsupported": included & (draw_answer_gone(view)[..., position] & (complete - by_draw > 0)).any(0),
         "feasible": feasible,
         "infeasible": planned & ~feasible,
         "everything": np.ones_like(included),
@@ -91,13 +94,21 @@ def found_outside(view: View, focus: Focus, listed: pd.DataFrame) -> pd.DataFram
     return found[~found["instance_id"].isin(listed["instance_id"])].reset_index(drop=True)
 
 
+def _has_cause(view: View, focus: Focus) -> Array:
+    """Draws × instances: whether the δ of any of the systems has the cause."""
+    if not focus.cause or not set(focus.named) <= set(view.systems):
+        return np.zeros((1, len(view.study.instances)), bool)
+    codes = draw_cause_codes(view)[..., view.study.operators.index(focus.operator)]
+    return (codes[:, view.rows_of(focus.systems)] == CAUSES.index(focus.cause)).any(1)
+
+
 def _narrowed(view: View, focus: Focus) -> Array:
     position = view.study.operators.index(focus.operator)
     keep = np.ones(len(view.study.instances), bool)
     if (focus.cause or focus.versus or focus.also) and not set(focus.named) <= set(view.systems):
         return ~keep
     if focus.cause:
-        keep &= (cause_codes(view)[view.rows_of(focus.systems), :, position] == CAUSES.index(focus.cause)).any(0)
+        keep &= _has_cause(view, focus).any(0)
     if focus.slice:
         keep &= members(view, focus.slicing).get(focus.slice, False) if focus.slicing else False
     if focus.versus:
@@ -116,10 +127,13 @@ def _narrowed(view: View, focus: Focus) -> Array:
 
 
 def most_telling(view: View, count: int) -> list[tuple[str, str]]:
-    """Instances, each with an operator, where the fewest removed edges cost the systems most. Operators take turns."""
+    """Instances, each with an operator, where the fewest removed edges cost the systems most. Operators take turns.
+
+    They are chosen on draw 0, whose graphs are the ones shown.
+    """
     if not view.systems:
         return []
-    loss = np.where(view.included, view.delta[view.rows_of(view.under_test)].mean(0), 0)
+    loss = np.where(view.included, view.draw_delta[0, view.rows_of(view.under_test)].mean(0), 0)
     per_edge = loss / np.maximum(1, view.removals.support + view.removals.context)
     found: dict[str, str] = {}
     for position in np.resize(np.argsort(-loss.sum(0), kind="stable"), count * len(view.study.operators)):

@@ -20,8 +20,14 @@ def graph_sizes(study: Study) -> pd.DataFrame:
 
 
 def work(study: Study) -> pd.DataFrame:
-    """Each system's progress, replies and cost. A graph counts once, whether or not the cache held the reply."""
+    """Each system's progress, replies and cost. A graph counts once, whether or not the cache held the reply.
+
+    If the file has several draws or the placebo, it also says how many draws of either a system has begun.
+    """
     progress = study.systems[["answered", "planned", "failed", "too_long", "seconds"]]
+    if study.stored_draws > 1 or study.has_placebo:
+        coverage = study.queries.coverage().rename(columns={"placebo": "placebo_draws"})
+        progress = progress.join(coverage.reindex(progress.index, fill_value=0))
     costs = study.queries.costs().reindex(progress.index, fill_value=0).astype(int)
     return progress.join(study.replies[["abstained", "unreadable", "cut_off"]]).join(costs).reset_index()
 

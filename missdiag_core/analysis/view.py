@@ -7,14 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
+from missdiag_core.analysis.arrays import Removals
+from missdiag_core.analysis.coverage import NEARLY_ALL
 from missdiag_core.analysis.statistics import Array
-from missdiag_core.analysis.study import Removals, Study
+from missdiag_core.analysis.study import Study
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.budget import HEADLINE_SEVERITY
 from missdiag_core.scoring.metrics import DEFAULT_METRIC, metric_named
 
 COHORTS = ("common", "feasible")
-_FAR_FEWER = 0.8
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ class View:
     cohort: str = "common"
     among: tuple[str, ...] = ()
     """With none chosen: the systems to decide among, if not all."""
+    most_draws: int | None = None
+    """Use no more draws than these, so as to match another view."""
+
+    def __post_init__(self) -> None:
+        # Whatever then reads the study's arrays gets the draws that this view's systems share.
+        shared = self.study.shared_draws(self.wanted, wait_for_all=bool(self.chosen))
+        draws = tuple(min(count, self.most_draws or count) for count in shared)
+        object.__setattr__(self, "study", self.study.over(draws))
 
     @cached_property
     def wanted(self) -> Sequence[str]:
@@ -43,6 +52,16 @@ class View:
     @property
     def title(self) -> str:
         return metric_named(self.metric).title
+
+    @property
+    def draws(self) -> int:
+        """How many draws, from draw 0 on, every figure of this view rests on."""
+        return self.study.draws[self._at]
+
+    @cached_property
+    def draw_removals(self) -> Removals:
+        """Each is draws × instances × operators."""
+        return Removals(*(array[: self.draws, self._at] for array in self.study.draw_removals))
 
     @cached_property
     def removals(self) -> Removals:
@@ -67,12 +86,21 @@ class View:
 
     @cached_property
     def delta(self) -> Array:
-        """Systems × instances × operators, in points. Positive is a loss."""
+        """Systems × instances × operators, in points: the mean over the draws. Positive is a loss."""
         return self.delta_under(self.metric)
 
     def delta_under(self, metric: str) -> Array:
         scores = self.study.scores(metric)
         return 100 * (scores.complete[self._rows, :, None] - scores.perturbed[self._at, self._rows])
+
+    @cached_property
+    def draw_delta(self) -> Array:
+        """Draws × systems × instances × operators, in points."""
+        return self.draw_delta_under(self.metric)
+
+    def draw_delta_under(self, metric: str) -> Array:
+        scores = self.study.draw_scores(metric)
+        return 100 * (scores.complete[self._rows, :, None] - scores.perturbed[: self.draws, self._at][:, self._rows])
 
     @cached_property
     def groups(self) -> Array:
@@ -118,7 +146,7 @@ def set_apart(study: Study, metric: str, severity: float, among: Sequence[str] =
     table = study.systems.assign(done=study.finished(metric, severity).sum(1))
     table = table.loc[list(among)] if among else table
     done, most = table["done"], table["done"].max()
-    behind = (done == 0) | (done < _FAR_FEWER * most) | (table["running"] & (done < most))
+    behind = (done == 0) | (done < NEARLY_ALL * most) | (table["running"] & (done < most))
     return done[behind].to_dict()
 
 

@@ -19,6 +19,7 @@ class Dataset:
     """What readers of the results should know: the layout, the files' names, credits and skipped rows."""
     draws: int = 1
     placebo: bool = False
+    """Neither this nor `draws` is part of `identity`: like severities, both can be added to a finished run."""
 
     def __len__(self) -> int:
         return len(self.instances)

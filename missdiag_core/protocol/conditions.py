@@ -1,7 +1,8 @@
-"""An instance's conditions: its complete graph, and one graph per operator and severity."""
+"""An instance's conditions: its complete graph, one graph per operator, severity and draw, and the placebo."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
 from missdiag_core.protocol.budget import budget
 from missdiag_core.protocol.evidence import evidence_state, gold_with_an_edge
@@ -10,6 +11,7 @@ from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.operators import OPERATORS
 from missdiag_core.protocol.operators.base import Operator, Ties
+from missdiag_core.protocol.placebo import REORDER, placebo_order, reordered
 
 COMPLETE = "complete"
 REASONS = {
@@ -26,7 +28,7 @@ class Condition:
     removed: tuple[int, ...]
     """Positions in `Instance.edges`, in removal order."""
     graph_key: str
-    """Equal for conditions of one instance that leave the same edges."""
+    """Equal for conditions of one instance that leave the same edges in the same order."""
     evidence: str
     answer_present: bool
     """Whether a retained edge names any gold answer."""
@@ -41,35 +43,60 @@ class Condition:
 
     def id_in(self, instance: Instance) -> str:
         """Unique to the condition. Only the part after the last slash changes when its graph does."""
-        return f"{instance.id}/{self.operator}/{self.severity}/{self.graph_key}"
+        draw = f"/draw{self.draw}" if self.draw else ""
+        return f"{instance.id}/{self.operator}/{self.severity}{draw}/{self.graph_key}"
+
+    def arranged(self, instance: Instance) -> Instance:
+        """The instance from which a system's input is made: `instance` itself, or the placebo's reordered copy."""
+        return reordered(instance, self.draw) if self.operator == REORDER else instance
+
+    def given(self, instance: Instance) -> list[int]:
+        """The position in `instance.edges` of each edge that a system gets, in order. A trace counts along these."""
+        if self.operator == REORDER:
+            return placebo_order(instance, self.draw)
+        return sorted(set(range(len(instance.edges))).difference(self.removed))
 
 
-def conditions_of(instance: Instance, severities: Sequence[float]) -> list[Condition]:
-    """The complete graph first. Infeasible conditions are included, with their reason and nothing removed."""
-    described: dict[frozenset[int], tuple[str, str, bool]] = {}
+def conditions_of(
+    instance: Instance, severities: Sequence[float], draws: int = 1, placebo: bool = False
+) -> list[Condition]:
+    """The complete graph, and then draw after draw: each operator at each severity, and the placebo if it is wanted.
 
-    def condition(operator: str, severity: float, removed: Sequence[int] = (), reason: str | None = None) -> Condition:
-        gone = frozenset(removed)
-        if gone not in described:
-            key = graph_key(instance, gone)
-            described[gone] = key, evidence_state(instance, gone), bool(gold_with_an_edge(instance, gone))
-        return Condition(operator, float(severity), tuple(removed), *described[gone], reason)
+    Infeasible conditions are included, with their reason and nothing removed.
+    """
 
-    conditions = [condition(COMPLETE, 0)]
-    ties = Ties(instance)
-    for operator in OPERATORS.values():
-        unmet = _unmet_need(operator, instance)
-        candidates: list[int] | None = None
-        for severity in severities:
-            if unmet:
-                conditions.append(condition(operator.name, severity, reason=unmet))
-                continue
-            if candidates is None or not operator.nested:
-                candidates = operator.candidates(instance, ties, float(severity))
-            count = budget(len(instance.edges), severity)
-            reason = "no_candidates" if count and not candidates else None
-            conditions.append(condition(operator.name, severity, candidates[:count], reason))
+    @cache
+    def described(gone: frozenset[int]) -> tuple[str, str, bool]:
+        return graph_key(instance, gone), evidence_state(instance, gone), bool(gold_with_an_edge(instance, gone))
+
+    complete = Condition(COMPLETE, 0.0, (), *described(frozenset()))
+    conditions = [complete]
+    for draw in range(draws):
+        ties = Ties(instance, draw)
+        for operator in OPERATORS.values():
+            for severity, removed, reason in _removals(operator, instance, ties, severities):
+                facts = described(frozenset(removed))
+                conditions.append(Condition(operator.name, severity, removed, *facts, reason, draw))
+        if placebo:
+            key = graph_key(reordered(instance, draw), ())
+            conditions.append(replace(complete, operator=REORDER, graph_key=key, draw=draw))
     return conditions
+
+
+def _removals(
+    operator: Operator, instance: Instance, ties: Ties, severities: Sequence[float]
+) -> Iterator[tuple[float, tuple[int, ...], str | None]]:
+    """Each severity, with the edges that go and, if the operator is infeasible, the reason."""
+    unmet = _unmet_need(operator, instance)
+    candidates: list[int] | None = None
+    for severity in map(float, severities):
+        if unmet:
+            yield severity, (), unmet
+            continue
+        if candidates is None or not operator.nested:
+            candidates = operator.candidates(instance, ties, severity)
+        count = budget(len(instance.edges), severity)
+        yield severity, tuple(candidates[:count]), "no_candidates" if count and not candidates else None
 
 
 def graph_key(instance: Instance, removed: Iterable[int]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from missdiag_core.protocol.conditions import conditions_of, retained_edges
+from missdiag_core.protocol.conditions import conditions_of
 from missdiag_core.protocol.instance import Instance
 
 
@@ -11,7 +11,7 @@ def condition_rows(
     instance: Instance, severities: Sequence[float], audit: bool = False, draws: int = 1, placebo: bool = False
 ) -> Iterator[dict[str, Any]]:
     """One row per feasible condition. With `audit`, the infeasible ones too, and what a system must not see."""
-    for condition in conditions_of(instance, severities):
+    for condition in conditions_of(instance, severities, draws, placebo):
         if not (condition.feasible or audit):
             continue
         row: dict[str, Any] = {
@@ -19,9 +19,10 @@ def condition_rows(
             "instance_id": instance.id,
             "operator": condition.operator,
             "severity": condition.severity,
+            **({"draw": condition.draw} if draws > 1 else {}),
             "question": instance.question,
             "sources": [instance.label(source) for source in instance.sources],
-            "triples": [list(instance.triple(edge)) for edge in retained_edges(instance, condition.removed)],
+            "triples": [list(instance.triple(instance.edges[position])) for position in condition.given(instance)],
         }
         if audit:
             removed = set(condition.removed)
@@ -38,4 +39,6 @@ def condition_rows(
                     for position, edge in enumerate(instance.edges)
                 ],
             }
+            if instance.unmasked:
+                row["unmasked"] = dict(instance.unmasked)
         yield row

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from hashlib import blake2b
+from random import Random
 
 Hasher = Callable[..., bytes]
 
@@ -20,3 +21,10 @@ def hasher(purpose: str, *scope: object) -> Hasher:
         return blake2b(salt + "\0".join(item).encode(), digest_size=12).digest()
 
     return sort_key
+
+
+def shuffled(size: int, purpose: str, *scope: object) -> list[int]:
+    """The numbers below `size`, in an order that is fixed by the purpose and scope."""
+    # Python keeps the stream of `random()` the same across versions, which it does not promise of `shuffle`.
+    random = Random(int(digest(purpose, *scope), 16)).random
+    return sorted(range(size), key=lambda _: random())

@@ -30,17 +30,8 @@ class Linker:
 
     def _mentioned(self, question: str) -> list[str]:
         text = fold(question)
-        spans = [
-            (start, start + len(label))
-            for label in self._by_folded_label
-            if label in text and any(character.isalnum() for character in label)
-            for start in _whole_word_starts(label, text)
-        ]
-        linked: list[tuple[int, int]] = []
-        for start, end in sorted(spans, key=lambda span: (span[0] - span[1], span[0])):
-            if all(end <= other_start or other_end <= start for other_start, other_end in linked):
-                linked.append((start, end))
-        return [node for start, end in sorted(linked) for node in sorted(self._by_folded_label[text[start:end]])]
+        spans = _spans(self._by_folded_label, text)
+        return [node for start, end in spans for node in sorted(self._by_folded_label[text[start:end]])]
 
     @cached_property
     def _by_folded_label(self) -> dict[str, list[str]]:
@@ -49,6 +40,32 @@ class Linker:
     @cached_property
     def _by_normal_label(self) -> dict[str, list[str]]:
         return _invert({node: normalise(label) for node, label in self._labels.items()})
+
+
+def mentions(folded_names: Iterable[str], text: str) -> list[tuple[int, int, str]]:
+    """The start and end in `text` of each name that it mentions, with that name, in order."""
+    folded, origins = "", []
+    for position, character in enumerate(text):
+        is_gap = character.isspace() or character == "_"
+        letters = ("" if folded.endswith(" ") else " ") if is_gap else fold(character)
+        folded += letters
+        origins += [position] * len(letters)
+    return [(origins[start], origins[end - 1] + 1, folded[start:end]) for start, end in _spans(folded_names, folded)]
+
+
+def _spans(labels: Iterable[str], text: str) -> list[tuple[int, int]]:
+    """Where `text` has the labels as whole words. Of two that overlap, the longer wins."""
+    spans = [
+        (start, start + len(label))
+        for label in labels
+        if label in text and any(character.isalnum() for character in label)
+        for start in _whole_word_starts(label, text)
+    ]
+    linked: list[tuple[int, int]] = []
+    for start, end in sorted(spans, key=lambda span: (span[0] - span[1], span[0])):
+        if all(end <= other_start or other_end <= start for other_start, other_end in linked):
+            linked.append((start, end))
+    return sorted(linked)
 
 
 def _invert(names: Mapping[str, str]) -> dict[str, list[str]]:

@@ -9,6 +9,8 @@ _MIDNIGHT = re.compile(r"t00:00:00(\.0+)?(z|\+00:00)?$")
 _ORDINAL_ENDING = re.compile(r"(?<=\d)(st|nd|rd|th)\b")
 # Forms such as 01/02/2024 are left out: they name two days.
 _DATE_FORMATS = ("%Y-%m-%d", "%d %B %Y", "%B %d %Y", "%d %b %Y", "%b %d %Y")
+_MONTH = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|(sep|nov|dec)(t?ember)?|oct(ober)?"
+_IN_DIGITS = re.compile(rf"[^\w]*\d([\W\d]|(?<=\d)[te](?=[\d+-]))*(z|bce?)?|({_MONTH}),? \d{{4}}")
 _SMALL_NUMBERS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
 sixteen seventeen eighteen nineteen twenty"""
 NUMBER_WORDS = {word: value for value, word in enumerate(_SMALL_NUMBERS.split())}
@@ -29,6 +31,11 @@ def value_of(folded: str) -> Decimal | date | None:
         except ValueError:
             continue
     return None
+
+
+def is_quantity(folded: str) -> bool:
+    """Whether a folded name is a number, a date or a time, also one that is too vague for `value_of`."""
+    return bool(_IN_DIGITS.fullmatch(folded)) or value_of(folded) is not None
 
 
 def same_value(first: str, second: str) -> bool | None:

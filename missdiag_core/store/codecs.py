@@ -39,6 +39,9 @@ def pack_instance(instance: Instance) -> bytes:
     flat = [numbers.setdefault(term, len(numbers)) for edge in instance.edges for term in edge]
     fields: dict[str, Any] = {name: getattr(instance, name) for name in Instance.__dataclass_fields__}
     fields |= {"edges": flat, "terms": list(numbers), "context": sorted(instance.context)}
+    if not instance.unmasked:
+        # Without it, releases that know no masks can read the graph.
+        del fields["unmasked"]
     return zlib.compress(json.dumps(fields, separators=(",", ":")).encode(), level=1)
 
 

@@ -1,6 +1,6 @@
 """The named queries behind the analyses, each over one data set."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,16 +9,19 @@ from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import BY_ANSWER
 
 _FAILED = "status IN ('failed', 'cut_off')"
-_SCORED = f"FROM outcomes JOIN scores {BY_ANSWER} WHERE dataset = $1 AND metric = $2 AND status = 'ok' AND draw = 0"
+_TOO_LONG = "status = 'too_long' AND operator <> 'reorder'"
+_ANSWERED = "FROM outcomes WHERE dataset = $1 AND status = 'ok'"
+_SCORED = f"FROM ({_ANSWERED}) JOIN scores {BY_ANSWER} WHERE metric = $2"
 _SHOWN_OUTCOMES = (
-    "(FROM outcomes WHERE dataset = $1 AND status = 'ok' AND draw = 0 AND (severity = $2 OR operator = 'complete') "
-    "AND system IN (SELECT unnest($3::VARCHAR[])))"
+    f"({_ANSWERED} AND (severity = $2 OR operator = 'complete') AND operator <> 'reorder' "
+    "AND system IN (SELECT unnest($3::VARCHAR[])) AND draw < $4)"
 )
 
 
 class Axes(NamedTuple):
     """The names along each axis of a study's arrays."""
 
+    draw: Sequence[int]
     severity: Sequence[float]
     system: Sequence[str]
     instance_id: Sequence[str]
@@ -26,8 +29,9 @@ class Axes(NamedTuple):
 
 
 class Queries:
-    def __init__(self, reader: Reader, dataset: str) -> None:
-        self._reader, self._dataset = reader, dataset
+    def __init__(self, reader: Reader, dataset: str, draws: Mapping[float, int] | None = None) -> None:
+        """`draws` says, by severity, how many draws the exits and equivalents cover. By default, one."""
+        self._reader, self._dataset, self._draws = reader, dataset, draws or {}
 
     def _frame(self, sql: str, *parameters: Any, **tables: pd.DataFrame) -> pd.DataFrame:
         return self._reader.frame(sql, self._dataset, *parameters, **tables)
@@ -47,7 +51,7 @@ class Queries:
             "SELECT system, kind, family, settings, versions, planned, seconds, rules, "
             "coalesce(COLUMNS(['answered', 'failed', 'too_long']), 0) FROM systems LEFT JOIN ("
             f"  SELECT system, count(*) FILTER (NOT {_FAILED}) AS answered, count(*) FILTER ({_FAILED}) AS failed, "
-            "  count(DISTINCT instance_id) FILTER (status = 'too_long') AS too_long "
+            f"  count(DISTINCT instance_id) FILTER ({_TOO_LONG}) AS too_long "
             "  FROM outcomes WHERE dataset = $1 GROUP BY system"
             ") USING (system) WHERE dataset = $1 ORDER BY list_position($2, family), position",
             list(families),
@@ -78,19 +82,31 @@ class Queries:
         """Each operator and severity that any instance has."""
         return self._reader.rows("SELECT DISTINCT operator, severity FROM conditions WHERE dataset = ?", self._dataset)
 
+    def draws(self) -> int:
+        """The most draws that any condition has."""
+        query = "SELECT coalesce(max(draw), 0) + 1 FROM conditions WHERE dataset = ?"
+        return int(self._reader.rows(query, self._dataset)[0][0])
+
+    def coverage(self) -> pd.DataFrame:
+        """By system: in how many `draws` it has answered any removal, and in how many any `placebo`."""
+        return self._frame(
+            "SELECT system, count(DISTINCT draw) FILTER (operator NOT IN ('complete', 'reorder')) AS draws, "
+            f"count(DISTINCT draw) FILTER (operator = 'reorder') AS placebo {_ANSWERED} GROUP BY system"
+        ).set_index("system")
+
     def metrics(self) -> set[str]:
         """Those under which anything is scored."""
         return set(self._frame("SELECT DISTINCT metric FROM scores WHERE dataset = $1")["metric"])
 
     def removals(self, axes: Axes, evidence_states: Sequence[str], reasons: Sequence[str]) -> pd.DataFrame:
-        """What each condition removed, by position in severities, instances and operators."""
+        """What each condition removed, by position in draws, severities, instances and operators."""
         return self._by_position(
             axes,
-            ["severity", "instance_id", "operator"],
+            ["draw", "severity", "instance_id", "operator"],
             "true AS planned, reason IS NULL AS feasible, support_removed AS support, context_removed AS context, "
             "list_position($2, evidence) - 1 AS evidence, answer_present, "
             "coalesce(list_position($3, reason) - 1, 0)::TINYINT AS reason",
-            "FROM conditions WHERE dataset = $1 AND draw = 0",
+            "FROM conditions WHERE dataset = $1",
             list(evidence_states),
             list(reasons),
         )
@@ -101,12 +117,37 @@ class Queries:
         return self._by_position(axes, ["system", "instance_id"], "score", source, metric)
 
     def perturbed_scores(self, axes: Axes, metric: str) -> pd.DataFrame:
-        """`score` after each removal, by position on all four axes."""
+        """`score` after each removal, by position on all the axes."""
         return self._by_position(axes, Axes._fields, "score", _SCORED, metric)
 
+    def placebo_scores(self, axes: Axes, metric: str) -> pd.DataFrame:
+        """`score` on reordered graphs, by position in draws, systems and instances."""
+        source = f"{_SCORED} AND operator = 'reorder'"
+        return self._by_position(axes, ["draw", "system", "instance_id"], "score", source, metric)
+
+    def answered(self, axes: Axes) -> pd.DataFrame:
+        """The positions, on all the axes, of each removal that has an answer."""
+        return self._by_position(axes, Axes._fields, "true AS answered", _ANSWERED)
+
+    def changed_answers(self, axes: Axes, severity: float) -> pd.DataFrame:
+        """The positions of the placebos, and of the removals at `severity`, that got other answers than the complete
+        graph. The answers' order and case do not count."""
+        said = (
+            "SELECT system, instance_id, operator, draw, "
+            "list_sort(list_distinct(list_transform(answers, lambda name: lower(name)))) AS names "
+            f"FROM ({_ANSWERED} AND (severity = $2 OR operator IN ('complete', 'reorder'))) JOIN answers {BY_ANSWER}"
+        )
+        source = (
+            f"WITH said AS ({said}) SELECT after.* FROM said after JOIN said before USING (system, instance_id) "
+            "WHERE before.operator = 'complete' AND after.names <> before.names"
+        )
+        return self._by_position(
+            axes, ["draw", "system", "instance_id", "operator"], "true AS changed", source, severity
+        )
+
     def too_long(self, axes: Axes) -> pd.DataFrame:
-        """The positions of each system and instance with a prompt that did not fit."""
-        source = "FROM outcomes WHERE dataset = $1 AND status = 'too_long'"
+        """The positions of each system and instance with a prompt that did not fit, the placebo's aside."""
+        source = f"FROM outcomes WHERE dataset = $1 AND {_TOO_LONG}"
         return self._by_position(axes, ["system", "instance_id"], "status", source)
 
     def _by_position(self, axes: Axes, names: Sequence[str], columns: str, source: str, *values: Any) -> pd.DataFrame:
@@ -120,21 +161,21 @@ class Queries:
         return self._frame(f"SELECT {positions}, {columns} FROM ({source}) {joins}", *values, **tables)
 
     def exits(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
-        """The `exit` of each system on the pairs of `instance_id` and `operator` that `included` lists."""
+        """The `exit` of each system in each draw, on the pairs of `instance_id` and `operator` that `included` lists."""
         return self._frame(
             f"SELECT system, operator, instance_id, exit FROM {_SHOWN_OUTCOMES} JOIN traces {BY_ANSWER} "
             "JOIN included USING (instance_id, operator) WHERE exit IS NOT NULL",
-            *(severity, list(systems)),
+            *(severity, list(systems), self._draws.get(severity, 1)),
             included=included,
         )
 
     def equivalents(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
         """The pairs that only semantic matching accepts, on each `instance_id` that `included` lists."""
         return self._frame(
-            "SELECT predicted, gold, system, instance_id, operator "
+            "SELECT DISTINCT predicted, gold, system, instance_id, operator "
             f"FROM {_SHOWN_OUTCOMES} JOIN equivalents {BY_ANSWER} JOIN included USING (instance_id) "
             "ORDER BY ALL",
-            *(severity, list(systems)),
+            *(severity, list(systems), self._draws.get(severity, 1)),
             included=included,
         )
 
@@ -165,5 +206,5 @@ class Queries:
 
 
 def _axis(name: str, values: Sequence[Any]) -> pd.DataFrame:
-    kind = float if name == "severity" else "str"
+    kind = {"severity": "float64", "draw": "int64"}.get(name, "str")
     return pd.DataFrame({name: pd.Series(list(values), dtype=kind), "at": pd.Series(range(len(values)), dtype="int32")})

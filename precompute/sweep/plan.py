@@ -53,7 +53,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Work(Request):
-    """One graph to answer, for all the conditions that leave it."""
+    """One graph to answer, for all the conditions that leave it. The placebo's `instance` is a reordered copy."""
 
     key: AnswerKey
     conditions: list[Condition]
@@ -82,4 +82,5 @@ class Backlog:
                     key = AnswerKey(self._dataset, self.system, instance.id, each.graph_key, variant)
                     groups.setdefault(key, []).append(each)
             for key, group in groups.items():
-                yield Work(instance, group[0].removed, key, group, condition_id=group[0].id_in(instance))
+                first = group[0]
+                yield Work(first.arranged(instance), first.removed, key, group, condition_id=first.id_in(instance))

@@ -8,6 +8,7 @@ from typing import Any
 from missdiag_core.answers import CUT_OFF, FAILED, TOO_LONG, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
+from missdiag_core.protocol.placebo import REORDER
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store.codecs import answer_of, key_of
@@ -125,11 +126,14 @@ class Stint:
     def _report_trouble(self) -> int:
         name = self.entrant.name
         outcomes = [row for slot, row in self.backlog().outcomes.items() if slot in self._plan.condition_ids]
-        if too_long := {row.instance_id: row.error for row in outcomes if row.status == TOO_LONG}:
+        unfit = [row for row in outcomes if row.status == TOO_LONG]
+        if too_long := {row.instance_id: row.error for row in unfit if row.operator != REORDER}:
             example = next(iter(too_long.values()))
             notify(
                 f"{name}: {count(len(too_long), 'instance')} too long for the model, and left out whole ({example})."
             )
+        if reordered := {row.instance_id for row in unfit} - too_long.keys():
+            notify(f"{name}: {count(len(reordered), 'instance')} too long once reordered, and left out of the placebo.")
         if failed := [row for row in outcomes if row.status == FAILED]:
             notify(f"{name}: {count(len(failed), 'condition')} failed and not scored. The first: {failed[0].error}")
         if cut_off := [row for row in outcomes if row.status == CUT_OFF]:

@@ -11,9 +11,11 @@ from missdiag_core.protocol.instance import Instance
 class Ties:
     """Breaks ties by a hash that is unrelated to an edge's position and the same at every severity."""
 
-    def __init__(self, instance: Instance) -> None:
-        self.key = hasher("tie", instance.seed, instance.id)
-        self._edge_key = cache(lambda position: self.key(*instance.edges[position]))
+    def __init__(self, instance: Instance, draw: int = 0) -> None:
+        self.scope = (instance.seed, instance.id, draw) if draw else (instance.seed, instance.id)
+        """What seeds every chance of this draw."""
+        self.key = hasher("tie", *self.scope)
+        self._edge_key = cache(lambda position: self.key(*instance.unmasked_edge(position)))
 
     def rising(self, ranks: Mapping[int, int]) -> list[int]:
         """The edge positions that `ranks` holds, lowest rank first."""

@@ -1,0 +1,126 @@
+"""Replacing the names in an instance with ones that mean nothing."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import replace
+from itertools import count
+
+from missdiag_core.protocol.hashing import digest
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.linking import mentions
+from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.values import is_quantity
+
+# The pairs of consonants are rare in real names, so that a mask is seldom one by chance.
+_MIDDLES = ("vr", "zl", "zm", "vn", "lz", "zr", "vl", "mz", "zd", "kv", "zv", "dv", "gv", "sv")
+_SOUNDS = ("bdfgklmnprstvz", "aeiou", _MIDDLES, "aeiou", "klmnrs")
+_VERDICTS = ("yes", "no", "true", "false")
+_WITH_ID = re.compile(r"(.+) \((\S+)\)")
+_LONGEST_CODE = 4
+
+
+class Masks:
+    """The masks of one data set. Names that score alike share a mask, and no others do."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._masks: dict[str, str] = {}
+        self._taken: set[str] = set()
+        self._first_labels: dict[str, str] = {}
+
+    def masked(self, instance: Instance) -> Instance | None:
+        """`instance` with the same graph under other names; None if its question does not name all its sources."""
+        masks = self._of_labels(instance)
+        if (question := self._question(instance, masks)) is None:
+            return None
+        names = {node: masks.get(normalise(label := instance.label(node)), label) for node in instance.nodes}
+        # Two nodes that differ only in case share a mask, and stay two nodes by getting ids.
+        uses = Counter(names.values())
+        ids = {node: self._id(node) for node, name in names.items() if node in instance.labels or uses[name] > 1}
+        nodes = names | ids
+        relations = {relation for _, relation, _ in instance.edges}
+        labels = {term: label for term, label in instance.labels.items() if term in relations}
+        known = {normalise(node): ids[node] for node in ids if node in instance.labels} | masks
+
+        def gold(name: str) -> str:
+            """A gold answer or alias is a name, a node's id, or both."""
+            if normalise(name) not in known and (parts := _WITH_ID.fullmatch(name)) and parts[2] in ids:
+                return f"{gold(parts[1])} ({ids[parts[2]]})"
+            return known.get(normalise(name)) or self._of(name)
+
+        aliases: dict[str, tuple[str, ...]] = {}
+        for answer, others in instance.aliases.items():
+            aliases[gold(answer)] = (*aliases.get(gold(answer), ()), *map(gold, others))
+        return replace(
+            instance,
+            question=question,
+            answers=tuple(map(gold, instance.answers)),
+            aliases=aliases,
+            edges=tuple((nodes[head], relation, nodes[tail]) for head, relation, tail in instance.edges),
+            labels=labels | {ids[node]: names[node] for node in ids},
+            sources=tuple(nodes[node] for node in instance.sources),
+            answer_nodes=tuple(sorted(nodes[node] for node in instance.answer_nodes)),
+            unmasked={new: old for old, new in nodes.items() if new != old},
+        )
+
+    def _of_labels(self, instance: Instance) -> dict[str, str]:
+        """The mask of each node's label that does not stay, by its normal form."""
+        labels = {node: normalise(instance.label(node)) for node in instance.nodes}
+        named_after = {label: label for label in labels.values() if not _stays(label)}
+        in_use = set(named_after)
+        for node, label in labels.items():
+            # Rows may label one id differently. It keeps its first mask, unless another node here has that.
+            if node in instance.labels and label in named_after:
+                first = self._first_labels.setdefault(node, label)
+                if first not in in_use:
+                    named_after[label] = first
+                    in_use.add(first)
+        return {label: self._of(name) for label, name in named_after.items()}
+
+    def _question(self, instance: Instance, masks: dict[str, str]) -> str | None:
+        gold, question = instance.gold, unicodedata.normalize("NFC", instance.question)
+        sources = {fold(label): label for label in map(instance.label, instance.sources)}
+        # Each name that the question may use, with the name whose mask stands for it. Later ones win, and a
+        # word that is also a relation stays, unless it is a source.
+        meant = {fold(alias): name for index, name in enumerate(gold.answers) for alias in gold.names_of(index)}
+        meant |= {fold(label): label for label in map(instance.label, instance.nodes)}
+        relations = {fold(instance.label(relation)) for relation in {edge[1] for edge in instance.edges}}
+        meant = {key: name for key, name in meant.items() if key not in relations} | sources
+        found = mentions(meant, question)
+        missing = {key for key in sources if not _stays(key)} - {key for _, _, key in found}
+        if missing or not sources:
+            return None
+        for start, end, key in reversed(found):
+            name = meant[key]
+            # The word "all" is not the code ALL, though a source may be written either way.
+            is_code = name.isupper() and len(name) <= _LONGEST_CODE and (key not in sources or name in question)
+            if not _stays(normalise(name)) and not (is_code and not question[start:end].isupper()):
+                question = question[:start] + (masks.get(normalise(name)) or self._of(name)) + question[end:]
+        return question
+
+    def _of(self, name: str) -> str:
+        if _stays(key := normalise(name)):
+            return name
+        if key not in self._masks:
+            offers = (_pronounceable(int(digest("mask", self._seed, key, attempt), 16)) for attempt in count())
+            self._masks[key] = next(mask for mask in offers if mask not in self._taken)
+            self._taken.add(self._masks[key])
+        return self._masks[key]
+
+    def _id(self, node: str) -> str:
+        return f"n{digest('masked id', self._seed, node)[:20]}"
+
+
+def _stays(normal: str) -> bool:
+    """Numbers, dates, yes and no name no entity."""
+    return not normal or normal in _VERDICTS or is_quantity(fold(normal))
+
+
+def _pronounceable(number: int) -> str:
+    """Two words, such as Tazmel Kovrin."""
+    letters = []
+    for choices in (*_SOUNDS, " ", *_SOUNDS):
+        number, choice = divmod(number, len(choices))
+        letters.append(choices[choice])
+    return "".join(letters).title()

@@ -1,0 +1,203 @@
+"""Draws and the placebo, from the sweep to the sentences. Each figure is worked out again from the SQL views."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.graph_objects import Figure
+
+from missdiag_core.analysis import causes, profiles, runs
+from missdiag_core.analysis.arrays import mean_score
+from missdiag_core.analysis.checks import Checks
+from missdiag_core.analysis.coverage import draws_reached
+from missdiag_core.analysis.listing import Focus, instances_behind
+from missdiag_core.analysis.statistics import estimate, holm
+from missdiag_core.datasets.load import load_dataset
+from missdiag_core.datasets.options import Protocol
+from missdiag_core.narrative import checks as sentences
+from missdiag_core.protocol.export import condition_rows
+from missdiag_core.report import checks as layout
+from missdiag_core.store import managing
+from tests.support.data import write_rows
+from tests.support.studies import all_results, matcher, query, sweep, view_of
+
+PROTOCOL = {"limit": 40, "severities": [0.3], "context": 0}
+FIRST = "<b>first</b>"
+RESULT_COLUMNS = ["system", "instance_id", "operator", "complete", "score", "delta", "cause"]
+
+
+def first(question, sources, triples):
+    """Goes by the order of the edges."""
+    return [end for head, _, tail in triples for end in (head, tail) if end not in sources][:2]
+
+
+SYSTEMS = [(FIRST, first), ("matcher", matcher)]
+
+
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    db = tmp_path_factory.mktemp("drawn") / "drawn.duckdb"
+    sweep(db, "atlas:dev", SYSTEMS, draws=3, placebo=True, **PROTOCOL)
+    return db
+
+
+def in_cohort(view, sql, columns):
+    """The rows of a query that belong to the view. The placebo has the instances of any operator."""
+    included = pd.DataFrame(view.included, view.study.instances["instance_id"], view.study.operators)
+    included["reorder"] = included.any(axis=1)
+    rows = pd.DataFrame(query(view.study.reader.path, sql), columns=columns)
+    return rows[[included.at[pair] for pair in zip(rows["instance_id"], rows["operator"], strict=True)]]
+
+
+def results(view):
+    sql = "SELECT system, instance_id, operator, 100 * complete_score, 100 * score, 100 * delta, cause FROM results"
+    return in_cohort(view, sql, RESULT_COLUMNS)
+
+
+def by_cell(table, column):
+    return pytest.approx(table.set_index(["system", "operator"])[column].to_dict())
+
+
+@pytest.mark.parametrize("cohort", ["common", "feasible"])
+def test_profiles_and_causes_take_the_mean_over_draws(drawn, cohort):
+    view = view_of(drawn, cohort=cohort)
+    rows, profile, parts = results(view).query("operator != 'reorder'"), profiles.profile(view), causes.causes(view)
+    cells = rows.groupby(["system", "operator"])
+    assert view.draws == 3
+    assert cells["delta"].mean().to_dict() == by_cell(profile, "delta")
+    assert cells["instance_id"].nunique().to_dict() == by_cell(profile, "n")
+    assert len(rows) == 3 * profile["n"].sum()
+    for part in parts.itertuples():
+        own = cells.get_group((part.system, part.operator))
+        chosen = own[(own["cause"] == part.cause) & ((own["delta"] > 0) == (part.direction == "loss"))]
+        assert part.points == pytest.approx(chosen["delta"].sum() / len(own))
+        listed = instances_behind(view, Focus((part.system,), part.operator, part.direction, cause=part.cause))
+        assert (part.instances, set(listed["instance_id"])) == (len(listed), set(chosen["instance_id"]))
+    assert parts["points"].sum() == pytest.approx(profile["delta"].sum())
+
+    sql = "SELECT instance_id, operator, avg(support_removed), bool_or(NOT answer_present) FROM conditions"
+    facts = in_cohort(view, f"{sql} WHERE severity > 0 GROUP BY ALL", ["instance_id", "operator", "edges", "gone"])
+    assert view.removals.support[view.included].sum() == pytest.approx(facts["edges"].sum())
+    assert causes.without_evidence(view).query("system == 'matcher'")["answer_gone"].sum() == facts["gone"].sum() > 0
+
+
+def test_equal_scores_give_exactly_no_change():
+    assert np.full(3, 0.1).mean() != 0.1
+    assert mean_score(np.full((3, 1), 0.1), np.array([0.1])) == 0.1
+    assert mean_score(np.array([[0.1], [0.2]]), np.array([0.15])) == 0.15
+
+
+def test_the_spread_is_that_of_the_draws(drawn):
+    checks = Checks(view_of(drawn, cohort="feasible"))
+    sql = "SELECT system, instance_id, operator, draw, 100 * (before.score - after.score) FROM outcomes JOIN scores after "
+    sql += "USING (system, instance_id, graph_key) JOIN (SELECT system, instance_id, score FROM outcomes JOIN scores "
+    sql += "USING (system, instance_id, graph_key) WHERE operator = 'complete') before USING (system, instance_id) "
+    rows = in_cohort(checks.view, f"{sql} WHERE severity > 0", ["system", "instance_id", "operator", "draw", "delta"])
+    means = rows.groupby(["system", "operator", "draw"])["delta"].mean().groupby(["system", "operator"])
+    for column, how in {"delta": "mean", "lowest": "min", "highest": "max", "sd": "std"}.items():
+        assert means.agg(how).to_dict() == by_cell(checks.spread, column)
+    alone = profiles.profile(replace(checks.view, most_draws=1))
+    assert checks.draws.query("draw == 0")["p_holm"].tolist() == pytest.approx(alone["p_holm"].tolist(), nan_ok=True)
+    system, operator = (means.max() - means.min()).idxmax()
+    assert f"varies most for {system} under {operator.capitalize()[:6]}" in sentences.on_spread(checks)[0]
+
+
+@pytest.mark.parametrize("cohort", ["common", "feasible"])
+def test_the_placebo_is_paired_with_each_operator(drawn, cohort):
+    checks = Checks(view := view_of(drawn, cohort=cohort))
+    rows, table = results(view), checks.placebo
+    cells = rows.assign(changed=100 * (rows["delta"] != 0)).groupby(["system", "operator"])
+    assert cells["delta"].mean().to_dict() == by_cell(table, "delta")
+    assert cells["changed"].mean().to_dict() == by_cell(table, "scores_changed")
+
+    sql = (
+        "SELECT system, instance_id, a.operator, 100 * (list_sort(list_distinct(a.answers)) <> list_sort(list_distinct("
+    )
+    sql += "b.answers)))::INT FROM predictions a JOIN predictions b USING (system, instance_id) "
+    sql += "WHERE b.operator = 'complete' AND a.operator <> 'complete'"
+    answers = in_cohort(view, sql, ["system", "instance_id", "operator", "changed"])
+    assert answers.groupby(["system", "operator"])["changed"].mean().to_dict() == by_cell(table, "answers_changed")
+
+    deltas = rows.pivot_table("delta", ["system", "instance_id"], "operator")
+    groups, p_values = view.study.instances.set_index("instance_id")["cluster"], []
+    for row in (operators := table.query("operator != 'reorder'")).itertuples():
+        beyond = (deltas[row.operator] - deltas["reorder"]).loc[row.system].dropna()
+        assert row.beyond == pytest.approx(beyond.mean())
+        p_values.append(estimate(beyond.to_numpy()[None], groups[beyond.index].to_numpy())["p"].item())
+    assert operators["p_holm"].tolist() == pytest.approx(holm(np.array(p_values)).tolist(), nan_ok=True)
+
+
+def test_the_sentences_claim_only_what_was_tested(drawn):
+    checks = Checks(view_of(drawn, cohort="feasible"))
+    said = " ".join(sentences.on_placebo(checks))
+    assert "The order changed no answer of matcher." in said
+    (alike,) = [each for each in sentences.on_placebo(checks) if each.endswith("cannot be told from the placebo.")]
+    for row in checks.placebo.query("system == @FIRST and operator != 'reorder'").itertuples():
+        assert (row.operator.capitalize()[:6] in alike) == (row.p_holm >= 0.05)
+    checks.placebo["p_holm"] = np.nan
+    said = " ".join(sentences.on_placebo(checks))
+    assert "cannot be told" not in said
+    assert "4 cells had too few instances" in said
+
+
+def test_they_are_laid_out_for_the_report_and_the_terminal(drawn):
+    view = view_of(drawn)
+    templates = Environment(
+        loader=PackageLoader("missdiag_core.report", "."), autoescape=True, undefined=StrictUndefined
+    )
+    html = templates.get_template("checks.html.jinja").module.checks(layout.report_parts(view), None)
+    assert html.count("<tr>") == (1 + 2 * 4) + (1 + 2 * 5)
+    assert FIRST not in html
+    assert "Beyond placebo" in layout.terminal_text(view, lambda table: ",".join(table))
+    figure = Figure(layout.CHARTS["checks"](view, {}).draw().to_dict())
+    assert sum(len(trace.y) for trace in figure.data) == 2 * (5 + 4 * 3)
+
+
+def test_a_draw_counts_once_it_is_done_on_nearly_all_instances():
+    done = np.ones((4, 10), bool)
+    done[1, :2] = done[2, 2] = False
+    assert draws_reached(done, done[0]) == 2
+    assert draws_reached(done, np.zeros(10, bool)) == 0
+
+
+def test_draws_are_added_to_a_finished_run_and_systems_are_compared_on_those_they_share(drawn, db, caplog):
+    sweep(db, "atlas:dev", SYSTEMS, **PROTOCOL)
+    before = profiles.profile(view := view_of(db))
+    assert layout.terminal_text(view, str) == ""
+    sweep(db, "atlas:dev", SYSTEMS[:1], draws=3, placebo=True, **PROTOCOL)
+    sweep(db, "atlas:dev", SYSTEMS[1:], draws=2, **PROTOCOL | {"limit": 10})
+    assert "The file holds 3 draws" in caplog.text
+
+    view = view_of(db)
+    pd.testing.assert_frame_equal(profiles.profile(view), before)
+    assert "1 of 3 draws, the same for every system: matcher has" in sentences.unused_draws(view)[0]
+    assert "missing or unfinished for matcher" in sentences.placebo_gaps(Checks(view))[0]
+    assert runs.work(view.study)[["draws", "placebo_draws"]].to_numpy().tolist() == [[3, 3], [2, 0]]
+    alone = replace(view, chosen=(FIRST,))
+    pd.testing.assert_frame_equal(profiles.profile(alone), profiles.profile(view_of(drawn, FIRST)))
+    assert not sentences.unused_draws(alone)
+
+    managing.merge(merged := db.with_name("merged.duckdb"), [db, drawn])
+    assert all_results(merged) == all_results(drawn)
+    assert view_of(merged).draws == 3
+
+
+def test_a_prediction_file_gives_the_same_figures_and_a_missing_placebo_leaves_the_cohort_alone(drawn, db):
+    answered = [
+        {"condition_id": row["condition_id"], "answers": first(row["question"], row["sources"], row["triples"])}
+        for instance in load_dataset("atlas:dev", Protocol(**PROTOCOL))
+        for row in condition_rows(instance, [0.3], draws=3, placebo=True)
+    ]
+    assert "/reorder/0.0/draw2/" in answered.pop()["condition_id"]
+    predictions = write_rows(db.with_name("predictions.jsonl"), answered)
+    shutil.copy(drawn, db)
+    assert sweep(db, "atlas:dev", [f"file=file:{predictions}"], draws=3, placebo=True, **PROTOCOL) == 1
+    view = view_of(db, FIRST, "file", cohort="feasible")
+    assert np.array_equal(*view.draw_delta.swapaxes(0, 1), equal_nan=True)
+    assert view.shared.all()
+    assert sentences.placebo_gaps(Checks(view)) == [
+        "The placebo, and each Δ beside it, rests on 39 of the 40 instances."
+    ]
