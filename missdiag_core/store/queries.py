@@ -161,7 +161,7 @@ class Queries:
         return self._frame(f"SELECT {positions}, {columns} FROM ({source}) {joins}", *values, **tables)
 
     def exits(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
-        """The `exit` of each system in each draw, on the pairs of `instance_id` and `operator` that `included` lists."""
+        """The `exit` of each system in each draw, on the pairs of `instance_id` and `operator` in `included`."""
         return self._frame(
             f"SELECT system, operator, instance_id, exit FROM {_SHOWN_OUTCOMES} JOIN traces {BY_ANSWER} "
             "JOIN included USING (instance_id, operator) WHERE exit IS NOT NULL",

@@ -92,10 +92,12 @@ def test_equal_scores_give_exactly_no_change():
 
 def test_the_spread_is_that_of_the_draws(drawn):
     checks = Checks(view_of(drawn, cohort="feasible"))
-    sql = "SELECT system, instance_id, operator, draw, 100 * (before.score - after.score) FROM outcomes JOIN scores after "
-    sql += "USING (system, instance_id, graph_key) JOIN (SELECT system, instance_id, score FROM outcomes JOIN scores "
-    sql += "USING (system, instance_id, graph_key) WHERE operator = 'complete') before USING (system, instance_id) "
-    rows = in_cohort(checks.view, f"{sql} WHERE severity > 0", ["system", "instance_id", "operator", "draw", "delta"])
+    sql = """
+        WITH scored AS (FROM outcomes JOIN scores USING (system, instance_id, graph_key))
+        SELECT system, instance_id, a.operator, a.draw, 100 * (b.score - a.score)
+        FROM scored a JOIN scored b USING (system, instance_id) WHERE b.operator = 'complete' AND a.severity > 0
+    """
+    rows = in_cohort(checks.view, sql, ["system", "instance_id", "operator", "draw", "delta"])
     means = rows.groupby(["system", "operator", "draw"])["delta"].mean().groupby(["system", "operator"])
     for column, how in {"delta": "mean", "lowest": "min", "highest": "max", "sd": "std"}.items():
         assert means.agg(how).to_dict() == by_cell(checks.spread, column)
