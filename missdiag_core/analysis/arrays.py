@@ -66,11 +66,11 @@ class Removals(NamedTuple):
         first = self.of_draw(0)
         if max(draws, default=1) == 1:
             return first
-        counted = self.planned & np.less.outer(np.arange(len(self.planned)), draws)[..., None, None]
+        counted: Array = self.planned & np.less.outer(np.arange(len(self.planned)), draws)[..., None, None]
         number = np.maximum(1, counted.sum(0))
         return first._replace(
             support=(self.support * counted).sum(0) / number,
             context=(self.context * counted).sum(0) / number,
-            evidence=np.where(counted, self.evidence, first.evidence).min(0),
-            answer_present=np.where(counted, self.answer_present, first.answer_present).all(0),
+            evidence=np.min(np.where(counted, self.evidence, first.evidence), axis=0),
+            answer_present=first.answer_present & (self.answer_present | ~counted).all(0),
         )

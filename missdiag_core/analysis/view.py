@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,7 @@ class View:
     among: tuple[str, ...] = ()
     """With none chosen: the systems to decide among, if not all."""
     most_draws: int | None = None
-    """Use no more draws than these, so as to match another view."""
+    """Use no more draws than these, so as to match another view: see `on_same_draws`."""
 
     def __post_init__(self) -> None:
         # Whatever then reads the study's arrays gets the draws that this view's systems share.
@@ -128,6 +128,12 @@ class View:
     @cached_property
     def _rows(self) -> Array:
         return np.flatnonzero(self.study.systems.index.isin(self.systems))
+
+
+def on_same_draws(*views: View) -> list[View]:
+    """The views, each cut to the draws that they all have. Set no two views' figures side by side without this."""
+    fewest = min(view.draws for view in views)
+    return [replace(view, most_draws=fewest) if view.draws > fewest else view for view in views]
 
 
 def default_metric(study: Study) -> str:

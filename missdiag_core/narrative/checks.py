@@ -23,12 +23,13 @@ def unused_draws(view: View) -> list[str]:
     stored = study.draw_removals.planned[:, at].any((1, 2)).sum()
     done = dict(zip(study.systems.index, study.draws_done[at], strict=True))
     behind = [system for system in view.wanted if done.get(system) == view.draws]
-    if view.draws >= stored or not behind:
+    if view.draws >= stored or not (behind or view.draws == view.most_draws):
         return []
-    return [
-        f"Figures at α = {view.severity:g} rest on {view.draws} of {stored} draws, the same for every system: "
-        f"{listed(behind)} {'has' if len(behind) == 1 else 'have'} finished no more. Run with --draws {stored} for all."
-    ]
+    rest = f"Figures at α = {view.severity:g} rest on {view.draws} of {stored} draws, the same for every system"
+    if view.draws == view.most_draws:
+        return [f"{rest}: what they are compared with has no more."]
+    who = f"{listed(behind)} {'has' if len(behind) == 1 else 'have'}"
+    return [f"{rest}: {who} finished no more. Run with --draws {stored} for all."]
 
 
 def how_draws_count(view: View) -> list[str]:

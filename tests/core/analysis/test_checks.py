@@ -15,6 +15,7 @@ from missdiag_core.analysis.checks import Checks
 from missdiag_core.analysis.coverage import draws_reached
 from missdiag_core.analysis.listing import Focus, instances_behind
 from missdiag_core.analysis.statistics import estimate, holm
+from missdiag_core.analysis.view import on_same_draws
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.narrative import checks as sentences
@@ -175,12 +176,17 @@ def test_draws_are_added_to_a_finished_run_and_systems_are_compared_on_those_the
 
     view = view_of(db)
     pd.testing.assert_frame_equal(profiles.profile(view), before)
+    assert not sentences.how_draws_count(view)
+    assert "mean over 3 draws" in sentences.protocol_sentences(view_of(drawn))[0]
     assert "1 of 3 draws, the same for every system: matcher has" in sentences.unused_draws(view)[0]
     assert "missing or unfinished for matcher" in sentences.placebo_gaps(Checks(view))[0]
     assert runs.work(view.study)[["draws", "placebo_draws"]].to_numpy().tolist() == [[3, 3], [2, 0]]
     alone = replace(view, chosen=(FIRST,))
     pd.testing.assert_frame_equal(profiles.profile(alone), profiles.profile(view_of(drawn, FIRST)))
     assert not sentences.unused_draws(alone)
+    cut, other = on_same_draws(alone, replace(view, chosen=("matcher",)))
+    assert np.array_equal(np.vstack([cut.delta, other.delta]), view.delta, equal_nan=True)
+    assert "what they are compared with has no more" in sentences.unused_draws(cut)[0]
 
     managing.merge(merged := db.with_name("merged.duckdb"), [db, drawn])
     assert all_results(merged) == all_results(drawn)
