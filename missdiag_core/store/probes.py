@@ -67,7 +67,7 @@ def losses(reader: Reader, dataset: str) -> pd.DataFrame:
         FROM ({_EXPLAINED}) JOIN outcomes USING (dataset, system, instance_id)
         JOIN scores USING ({", ".join(AnswerKey._fields)}, metric)
         LEFT JOIN searches USING (dataset, system, instance_id, operator, severity, metric)
-        WHERE draw = 0 AND status = 'ok' AND score < complete
+        WHERE draw = 0 AND operator <> 'reorder' AND status = 'ok' AND score < complete
         """,
         dataset,
     )

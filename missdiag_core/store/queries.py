@@ -189,10 +189,11 @@ class Queries:
         )
 
     def costs(self) -> pd.DataFrame:
-        """Calls and tokens, by system."""
+        """Calls and tokens, by system. Those of probes are no part of the sweep."""
         return self._frame(
             "SELECT system, sum(calls) AS calls, sum(prompt_tokens) AS prompt_tokens, "
-            "sum(reply_tokens) AS reply_tokens FROM traces WHERE dataset = $1 GROUP BY system"
+            "sum(reply_tokens) AS reply_tokens FROM traces "
+            f"SEMI JOIN outcomes {BY_ANSWER} WHERE dataset = $1 GROUP BY system"
         ).set_index("system")
 
     def troubles(self) -> pd.DataFrame:

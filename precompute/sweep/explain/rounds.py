@@ -8,7 +8,7 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.conditions import COMPLETE, Condition
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.operators import OPERATORS
+from missdiag_core.protocol.placebo import REORDER
 from missdiag_core.protocol.routes import evidence_edges
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.ledger import Ledger
@@ -65,7 +65,8 @@ class _Rounds:
     def __init__(self, prober: Prober, ledger: Ledger, backlog: Backlog, plan: Plan, budget: int) -> None:
         self._prober, self._ledger, self._plan, self._budget = prober, ledger, plan, budget
         self._system, self._done = backlog.system, backlog.done
-        self._left_out = {row.instance_id for row in backlog.outcomes.values() if row.status == TOO_LONG}
+        too_long = (row for row in backlog.outcomes.values() if row.status == TOO_LONG)
+        self._left_out = {row.instance_id for row in too_long if row.operator != REORDER}
         self._stored = {_place(row): row for row in prober.store.searches()}
         self._settled = {place for place, row in self._stored.items() if row.verified and row.metric == prober.metric}
         self._probed = prober.store.probe_counts()
@@ -117,7 +118,7 @@ class _Rounds:
             conditions = [
                 each
                 for each in planned
-                if each.draw == 0 and each.operator in (COMPLETE, *OPERATORS) and slot_of(instance, each) in self._done
+                if each.draw == 0 and each.operator != REORDER and slot_of(instance, each) in self._done
             ]
             removals = (frozenset(each.removed) for each in conditions)
             scores = {removal: self._prober.score(self._prober.probe(instance, removal)) for removal in removals}
