@@ -1,7 +1,7 @@
-"""What a system is given, and the three shapes that a system can have."""
+"""What a system is given, and the shapes that a system can have."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -9,11 +9,12 @@ from missdiag_core.answers import Answer
 from missdiag_core.protocol.conditions import retained_edges
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.scoring.replies import READER_VERSION
 from missdiag_core.settings import Settings
 
 Chosen = TypeVar("Chosen", bound=Settings)
 Returned = Answer | Sequence[str] | str | Mapping[str, Any]
+CONCURRENCY, TIMEOUT = 8, 600.0
+"""For a user's own code, unless it is set: how many `async` calls run at once, and how many seconds one may take."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,6 @@ def system_input(instance: Instance, removed: Sequence[int] = (), with_nodes: bo
     return SystemInput(instance.question, instance.sources, edges, labels, nodes)
 
 
-def unread(text: str) -> Answer:
-    """An answer that is only a reply so far. The engine reads it, with the names of the complete graph."""
-    return Answer([], text=text, reader_version=READER_VERSION)
-
-
 class Configured(ABC, Generic[Chosen]):
     """Anything that `--system` can name. Making one is cheap: weights load when they are first needed."""
 
@@ -82,6 +78,8 @@ class Configured(ABC, Generic[Chosen]):
     """Raise it when a change of code or prompts changes answers, so that old and new ones are not pooled."""
     has_gpu: bool | None = None
     """Whether the workers have a GPU, where they are on other machines. It is set before the system is used."""
+    secret_values: Sequence[str] = ()
+    """Texts among its settings that must not reach a results file, even in an error that quotes them."""
 
     def __init__(self, argument: str, settings: Chosen) -> None:
         self.argument, self.settings = argument, settings
@@ -97,10 +95,47 @@ class System(Configured[Chosen]):
     batch_size = 32
     wants_nodes = False
     uses_gpu = False
+    concurrency = CONCURRENCY
+    timeout = TIMEOUT
 
     @abstractmethod
-    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Returned]:
-        """For each input: its answers, best first; or a reply to be read; or a dict with `answers`, `text` or both."""
+    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Returned | Awaitable[Returned]]:
+        """For each input: its answers, best first; or a reply to be read; or a dict with `answers`, `text` or both.
+
+        A dict may add `retrieved` and `notes`. Results that are awaitable run together, `concurrency` at a time.
+        """
+
+
+class Service(Configured[Chosen]):
+    """Keeps its own index of the whole graph, so it is told what to hide. Any method may return an awaitable."""
+
+    timeout = TIMEOUT
+    wants_ids = False
+    """Whether its triples are in ids, and not in labels."""
+    place: str
+    """Names it in every run, whatever its code or settings. Services with one place take turns, and share a journal."""
+    origin: Mapping[str, Any]
+    """Which of the services at that place it is, as JSON with no secrets."""
+
+    @abstractmethod
+    def hide(self, triples: list[Edge]) -> object:
+        """Take the triples out of the index."""
+
+    @abstractmethod
+    def restore(self, triples: list[Edge]) -> object:
+        """Put them back, whether all, some or none of them are hidden."""
+
+    @abstractmethod
+    def ask(self, question: str) -> Returned | Awaitable[Returned]:
+        """The answer from the index as it stands."""
+
+    @abstractmethod
+    def present(self, triples: list[Edge]) -> Any:
+        """Those of the triples that the index has now; None if it cannot tell."""
+
+    @abstractmethod
+    def as_in(self, origin: Mapping[str, Any]) -> "Service[Any] | None":
+        """The service that had `origin` in an earlier run, perhaps on another index; None if it cannot be made."""
 
 
 class Lookup(Configured[Chosen]):

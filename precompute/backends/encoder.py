@@ -23,8 +23,12 @@ class TextEncoder:
         self.width: int = self._network.config.hidden_size
         self._longest: int = self._network.config.max_position_embeddings
 
+    def length(self, text: str) -> int:
+        """In tokens."""
+        return len(self._tokenizer.encode(text))
+
     def fits(self, text: str) -> bool:
-        return len(self._tokenizer.encode(text)) <= self._longest
+        return self.length(text) <= self._longest
 
     def can_read(self, text: str) -> bool:
         """Texts made of unknown tokens would all look alike."""

@@ -7,13 +7,16 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from missdiag_core.answers import Answer
+from missdiag_core.notices import notify
 from missdiag_core.scoring.replies import ReplyReader
 from precompute.backends.resolve import load_backend
-from precompute.contract import Configured, Lookup, Request, System, SystemInput, system_input
+from precompute.contract import Configured, Lookup, Request, Service, System, SystemInput, system_input
 from precompute.engine.cache import CallCache, CallStore
 from precompute.engine.guard import answer_guarded, with_reading
 from precompute.engine.pool import LocalPool, Pool
+from precompute.engine.retrieved import Locator
 from precompute.engine.scheduler import Scheduler
+from precompute.engine.service import ServiceRunner
 from precompute.engine.workers import Workers
 from precompute.llm.pipeline import Pipeline
 
@@ -28,6 +31,7 @@ class Engine:
         self._workers = workers or Workers()
         self._held: tuple[object, Pool] | None = None
         self._cache: CallCache | None = None
+        self._warned: set[tuple[str, str]] = set()
 
     def answer(
         self,
@@ -40,18 +44,33 @@ class Engine:
 
         `requests` is read only as fast as it is answered. `calls` keeps a model's replies from one run to the next.
         `rebuild` makes the system again in a Ray worker; without it, one that uses no language model runs here.
+        A service always does, and has nothing hidden while the caller has control.
         """
-        if isinstance(system, Lookup):
-            return ([(each, with_reading(system.look_up(each), each.instance))] for each in requests)
         if isinstance(system, Pipeline):
             return self._from_model(system, requests, calls)
-        assert isinstance(system, System)
-        return self._from_batches(system, requests, rebuild)
+        warn = partial(self._warn_once, system)
+        given: Iterator[list[tuple[Asked, Answer]]]
+        if isinstance(system, Lookup):
+            given = ([(each, system.look_up(each))] for each in requests)
+        elif isinstance(system, Service):
+            if self._workers.use_ray:
+                warn("workers", "has one index, so it answers one graph at a time, in this process.")
+            runner = ServiceRunner(system, warn)
+            given = ([(each, runner.answer(each))] for each in requests)
+        else:
+            assert isinstance(system, System)
+            given = self._from_batches(system, requests, rebuild)
+        return _completed(given, Locator(warn))
 
     def close(self) -> None:
         if self._held:
             self._held[1].close()
         self._held = self._cache = None
+
+    def _warn_once(self, system: Configured[Any], topic: str, message: str) -> None:
+        if (system.argument, topic) not in self._warned:
+            self._warned.add((system.argument, topic))
+            notify(f"Warning: {system.argument or type(system).__name__} {message}")
 
     def _pool(self, owner: object, make: Callable[[], Pool]) -> Pool:
         if not self._held or self._held[0] != owner:
@@ -88,8 +107,14 @@ class Engine:
                 yield [system_input(each.instance, each.removed, system.wants_nodes) for each in batch]
 
         for answers in self._pool(system, make_pool).map(batches()):
-            pairs = zip(sent.popleft(), answers, strict=True)
-            yield [(each, with_reading(answer, each.instance)) for each, answer in pairs]
+            yield list(zip(sent.popleft(), answers, strict=True))
+
+
+def _completed(given: Iterable[list[tuple[Asked, Answer]]], locator: Locator) -> Iterator[list[tuple[Asked, Answer]]]:
+    """Adds what takes the complete graph: the reading of a reply, and the positions of what was retrieved."""
+    for batch in given:
+        yield [(each, with_reading(locator.located(answer, each), each.instance)) for each, answer in batch]
+    locator.sum_up()
 
 
 def _rebuilt(rebuild: Builder) -> Callable[[Sequence[SystemInput]], list[Answer]]:

@@ -1,32 +1,61 @@
 """Calling a system that may raise or return anything, and making answers of what it returns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from inspect import isawaitable
 from typing import Any
 
 from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, FAILED, OK, Answer
 from missdiag_core.datasets.limits import BadRow
-from missdiag_core.datasets.terms import text_of
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.returned import answer_from, within_limits
 from missdiag_core.scoring.replies import ReplyReader
-from precompute.contract import System, SystemInput, unread
+from missdiag_core.stdout import prints_to_stderr
+from precompute.contract import Configured, System, SystemInput
+from precompute.engine.awaiting import await_all
+
+ENDS_THE_RUN = (MissDiagError, KeyboardInterrupt)
+"""Whatever else a system raises, `SystemExit` and `CancelledError` included, fails only the graph in hand."""
 
 
 def answer_guarded(system: System[Any], inputs: Sequence[SystemInput]) -> list[Answer]:
     """One answer for each input. An exception fails the inputs that cause it, and no others."""
+    with prints_to_stderr():
+        try:
+            results = _results(system, inputs)
+        except ENDS_THE_RUN:
+            raise
+        except BaseException as error:
+            if len(inputs) > 1:
+                return [answer for task in inputs for answer in answer_guarded(system, [task])]
+            results = [error]
+        return [checked(result, system) for result in results]
+
+
+def checked(result: Any, system: Configured[Any]) -> Answer:
+    """The answer in what `system` returned; a failure if it holds none, or is the exception that was raised."""
     try:
-        results = list(system.answer_batch(inputs))
-        if len(results) != len(inputs):
-            raise ValueError(f"answer_batch returned {len(results)} results for {len(inputs)} inputs")
-        return [_checked(result) for result in results]
-    except MissDiagError:
+        if isinstance(result, BaseException):
+            raise result
+        answer = answer_from(result)
+    except ENDS_THE_RUN:
         raise
-    except (Exception, SystemExit) as error:
-        if len(inputs) > 1:
-            return [answer for task in inputs for answer in answer_guarded(system, [task])]
-        message = f"{type(error).__name__}: {first_line(error)}".encode(errors="replace").decode()
-        return [Answer([], status=FAILED, error=message)]
+    except BadRow as problem:
+        return Answer([], status=FAILED, error=_without_secrets(f"TypeError: {problem}", system))
+    except BaseException as error:
+        return Answer([], status=FAILED, error=described(error, system))
+    if answer.trace and answer.trace.notes:
+        answer.trace.notes = _without_secrets(answer.trace.notes, system)
+    return answer
+
+
+def described(error: BaseException, system: Configured[Any]) -> str:
+    """An exception of `system` in one line that can be stored."""
+    # Secrets go before the line is shortened, which could leave half of one.
+    text = _without_secrets(str(error), system).strip()
+    line = f"{type(error).__name__}: {first_line(Exception(text))}" if text else type(error).__name__
+    return line.encode(errors="replace").decode()
 
 
 def with_reading(answer: Answer, instance: Instance) -> Answer:
@@ -39,30 +68,31 @@ def with_reading(answer: Answer, instance: Instance) -> Answer:
     if reading.state == CUT_OFF:
         error = "the reply ends inside its reasoning, before any answer: raise the model's own limit on tokens"
         return Answer([], status=CUT_OFF, error=error)
+    try:
+        within_limits(reading.answers)
+    except BadRow as problem:
+        return Answer([], status=FAILED, error=f"in the reply, {problem}")
     return replace(answer, answers=reading.answers, reading=reading.state)
 
 
-def _checked(result: Any) -> Answer:
-    try:
-        if isinstance(result, Answer):
-            return replace(result, answers=_names(result.answers))
-        if isinstance(result, str):
-            result = {"text": result}
-        if not isinstance(result, Mapping):
-            return Answer(_names(result))
-        names, text = result.get("answers"), result.get("text")
-        if names is None and text is None:
-            raise TypeError("a dict that a system returns needs `answers` or `text`")
-        text = None if text is None else text_of(text, "the text")
-        return unread(text or "") if names is None else Answer(_names(names), text=text)
-    except BadRow as problem:
-        raise TypeError(str(problem)) from None
+def _results(system: System[Any], inputs: Sequence[SystemInput]) -> list[Any]:
+    returned: Any = system.answer_batch(inputs)
+    if isawaitable(returned):
+        (returned,) = await_all([returned], 1, system.timeout)
+        if isinstance(returned, BaseException):
+            raise returned
+    # Going through a table or a text would give its columns' names or its letters.
+    if isinstance(returned, str) or hasattr(returned, "columns"):
+        raise TypeError(
+            f"answer_batch must return a list with one result for each input, not {type(returned).__name__}"
+        )
+    results = list(returned)
+    if len(results) != len(inputs):
+        raise ValueError(f"answer_batch returned {len(results)} results for {len(inputs)} inputs")
+    return await_all(results, system.concurrency, system.timeout) if any(map(isawaitable, results)) else results
 
 
-def _names(given: Any) -> list[str]:
-    names = [given] if isinstance(given, str) else given
-    if not isinstance(names, Iterable) or isinstance(names, Mapping | bytes):
-        raise TypeError(f"expected a list of answers, a reply's text or a dict, not {type(names).__name__}")
-    texts = [text_of(name, "an answer") for name in names]
-    # A set's order differs from process to process, and Hits@1 would with it.
-    return sorted(texts) if isinstance(names, set | frozenset) else texts
+def _without_secrets(text: str, system: Configured[Any]) -> str:
+    for secret in system.secret_values:
+        text = text.replace(secret, "***")
+    return text

@@ -1,6 +1,5 @@
 """`sweep.toml`, which the command line's options are another way to write."""
 
-import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,6 +16,7 @@ from missdiag_core.settings import Settings
 from precompute.engine.workers import Workers
 from precompute.llm.pipeline import PipelineSettings
 from precompute.sweep.judges import make_scorer
+from precompute.sweep.overrides import with_set
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, kinds, parse_spec
 
@@ -53,7 +53,7 @@ class SweepConfig(Settings):
         PipelineSettings.parse(self.defaults, f"{where}, defaults")
         defaults = {"seed": protocol.seed} | self.defaults
         specs = [_spec(table, defaults, f"{where}, system {n}") for n, table in enumerate(self.system, start=1)]
-        specs = _overridden(specs, overrides or {})
+        specs = with_set(specs, overrides or {})
         dataset = load_dataset(self.data, protocol)
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
         return Sweep(dataset, specs, scorer, Workers(self.workers, self.ray_address), self.fresh)
@@ -65,29 +65,6 @@ def _read(path: Path) -> dict[str, Any]:
             return tomllib.loads(stream.read())
         except tomllib.TOMLDecodeError as error:
             raise MissDiagError(f"{path}: is not valid TOML: {error}.") from error
-
-
-def _overridden(specs: list[SystemSpec], overrides: Mapping[str, str]) -> list[SystemSpec]:
-    """Each override goes to every system that has such a setting, and outranks the config."""
-    if not overrides:
-        return specs
-    fields = {spec.name: spec.settings_type().model_fields for spec in specs}
-    known = dict.fromkeys(key for keys in fields.values() for key in keys)
-    if odd := next((key for key in overrides if key not in known), None):
-        raise MissDiagError(f"--set: {unknown_name('setting', odd, known)}")
-    # Settings turn text into numbers and truth values themselves, but not into tables.
-    values = {key: _table(key, text) if text.startswith("{") else text for key, text in overrides.items()}
-    return [
-        replace(spec, settings={**spec.settings, **{key: values[key] for key in values if key in fields[spec.name]}})
-        for spec in specs
-    ]
-
-
-def _table(key: str, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError as error:
-        raise MissDiagError(f"--set {key}: is not valid JSON: {error}.") from error
 
 
 def _spec(table: Mapping[str, Any], defaults: Mapping[str, Any], where: str) -> SystemSpec:

@@ -7,10 +7,13 @@ from uuid import uuid4
 
 from pydantic_core import to_jsonable_python
 
+from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
 from missdiag_core.store.differences import differences
 from missdiag_core.store.rows import SystemRow
+from precompute.contract import Service
+from precompute.engine.service import recover
 from precompute.sweep import fingerprint
 from precompute.systems.python import PythonSystem
 from precompute.systems.registry import SystemSpec
@@ -25,6 +28,9 @@ class Entrant:
     def __init__(self, spec: SystemSpec, has_gpu: bool | None) -> None:
         self.spec, self.name, self.system = spec, spec.name, spec.build()
         self.system.has_gpu = has_gpu
+        if isinstance(self.system, Service):
+            # Here, since the run may yet be refused, or find nothing left to ask.
+            recover(self.system)
         self._opaque: str | None = None
         self._fingerprint = self._take_fingerprint()
         self.identity = {"kind": spec.kind, "code_revision": self.system.revision} | self.system.identity()
@@ -64,6 +70,14 @@ class Entrant:
             raise MissDiagError(f"{path}: the system {self.name!r} {objection}. {START_AGAIN}")
         if self._unrecorded().keys() - json.loads(stored.settings).keys():
             notify(f"{self.name}: only its own source was stored, so the rest of its code is taken to be unchanged.")
+
+    def require_fit_for(self, dataset: Dataset) -> None:
+        """Refuse a data set that the system cannot be run on."""
+        if isinstance(self.system, Service) and dataset.identity.get("mask_names"):
+            raise MissDiagError(
+                f"The system {self.name!r} has its own index, which holds the real names, so it cannot be run with "
+                "--mask-names."
+            )
 
     def note_run(self) -> None:
         """Call this after a run, in which the system may have changed itself."""

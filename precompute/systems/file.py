@@ -10,8 +10,9 @@ from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import names_of, text_of
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
+from missdiag_core.returned import answer_from
 from missdiag_core.settings import Settings
-from precompute.contract import Lookup, Request, unread
+from precompute.contract import Lookup, Request
 
 
 class PredictionFile(Lookup[Settings]):
@@ -36,7 +37,8 @@ class PredictionFile(Lookup[Settings]):
             raise BadRow("the field 'condition_id' is missing")
         identifier, answer = text_of(fields["condition_id"], "condition_id"), _answer_in(fields)
         if identifier in self._predictions:
-            if self._predictions[identifier] != answer:
+            earlier = self._predictions[identifier]
+            if (earlier.answers, earlier.text) != (answer.answers, answer.text):
                 raise BadRow(f"the condition id {identifier!r} is repeated, with other answers")
             self._repeated.append(identifier)
         self._predictions[identifier] = answer
@@ -76,12 +78,12 @@ class PredictionFile(Lookup[Settings]):
 def _answer_in(fields: Mapping[str, Any]) -> Answer:
     names, text = fields.get("answers"), fields.get("text")
     text = None if text is None else text_of(text, "the text")
-    # A table with both columns has a blank cell where a row gives only its text.
-    if text is not None and (names is None or (names == "" and text)):
-        return unread(text)
-    if names is None:
+    if names is None and text is None:
         raise BadRow("the field 'answers' is missing, and so is 'text' (for no answer, write an empty list)")
-    return Answer(names_of(names, "the answers"), text=text or None)
+    # A table with both columns has a blank cell where a row gives only its text.
+    if names is None or (names == "" and text):
+        return answer_from({**fields, "answers": None})
+    return answer_from({**fields, "answers": names_of(names, "the answers"), "text": text or None})
 
 
 def _agree(given: Answer, stored: Answer) -> bool:

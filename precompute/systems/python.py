@@ -1,99 +1,105 @@
-"""A user's own function or object as a system."""
+"""A user's own function, object or service as a system."""
 
-import importlib.util
-import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
-from missdiag_core.errors import MissDiagError, first_line
-from missdiag_core.protocol.hashing import digest
-from missdiag_core.settings import Settings
-from precompute.contract import Returned, System, SystemInput
+from missdiag_core.errors import MissDiagError
+from missdiag_core.protocol.graph import Edge
+from precompute.contract import Configured, Service, System, SystemInput
+from precompute.systems.secrets import lacks_secret, masked
+from precompute.systems.user_code import SERVICE_METHODS, Made, Pace, UserCode
 
 
-class PythonSystem(System[Settings]):
-    def __init__(self, argument: str, settings: Settings, target: Any = None) -> None:
-        super().__init__(argument, settings)
-        module_file = None
-        self._target = target
-        if target is None:
-            self._target, module_file = _load(argument)
-        self._code = _code_digest(self._target, whole_file=target is None)
-        self._module = _file_digest(module_file) if module_file else self._code
-        if isinstance(self._target, type):
-            kind: Any = self._target
-            try:
-                self._target = kind("", kind.settings_type()) if issubclass(kind, System) else kind()
-            except Exception as error:
-                raise MissDiagError(f"python:{argument}: making one raised {error!r}.") from error
-        self._batched = hasattr(self._target, "answer_batch")
-        if not (self._batched or callable(self._target)):
+class PythonSystem(System[Pace]):
+    def __init__(self, made: Made, pace: Pace) -> None:
+        super().__init__(made.code.argument, pace)
+        self._made, target = made, made.target
+        self._batched = hasattr(target, "answer_batch")
+        if not (self._batched or callable(target)):
+            lacks = [name for name in SERVICE_METHODS if not hasattr(target, name)]
             raise MissDiagError(
-                f"python:{argument}: expected a function (question, sources, triples), or an object with answer_batch."
+                f"python:{self.argument}: expected a function (question, sources, triples), an object with "
+                "answer_batch, or one with hide, restore and ask."
+                + (f" It has no {' or '.join(lacks)}." if len(lacks) < len(SERVICE_METHODS) else "")
             )
-        self.batch_size = getattr(self._target, "batch_size", 32 if self._batched else 1)
-        self.wants_nodes = getattr(self._target, "wants_nodes", False)
-        self.uses_gpu = getattr(self._target, "uses_gpu", False)
+        self.concurrency, self.timeout, self.secret_values = pace.concurrency, pace.timeout, made.secret_values()
+        usual = 32 if self._batched else 4 * pace.concurrency if made.code.is_async else 1
+        self.batch_size = getattr(target, "batch_size", usual)
+        self.wants_nodes = getattr(target, "wants_nodes", False)
+        self.uses_gpu = getattr(target, "uses_gpu", False)
 
     def identity(self) -> dict[str, Any]:
-        own = self._target.identity() if hasattr(self._target, "identity") else {}
-        code = {"object": self.argument.rpartition(":")[2], "code": self._code, "keeps_orphans": self.wants_nodes}
-        # The module that names it may only wrap or set up code that is defined elsewhere.
-        return code | ({"module": self._module} if self._module != self._code else {}) | own
+        return self._made.identity()
 
-    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Returned]:
+    def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Any]:
+        target, keywords = self._made.target, self._made.calling
         if self._batched:
-            return self._target.answer_batch(inputs)
-        return [self._target(task.question, task.sources, task.triples) for task in inputs]
+            return target.answer_batch(inputs, **keywords)
+        return [target(task.question, task.sources, task.triples, **keywords) for task in inputs]
 
 
-def _load(argument: str) -> tuple[Any, str | None]:
-    """What `argument` names, and the file of the module that it is found in."""
-    where, _, name = argument.rpartition(":")
-    if not where or not name:
-        raise MissDiagError(f"python:{argument}: write python:FILE.py:NAME or python:MODULE:NAME.")
-    is_file = where.endswith(".py")
-    if is_file and not Path(where).is_file():
-        raise MissDiagError(f"python:{argument}: there is no file {where}.")
-    # As when Python runs a script: what lies beside it can be imported.
-    if (folder := str(Path(where).resolve().parent if is_file else Path.cwd())) not in sys.path:
-        sys.path.append(folder)
-    try:
-        module = _import_file(Path(where)) if is_file else where
-        return resolve_name(f"{module}:{name}"), getattr(sys.modules[module], "__file__", None)
-    except Exception as error:
-        raise MissDiagError(
-            f"python:{argument}: cannot be loaded: {type(error).__name__}: {first_line(error)}"
-        ) from error
+class PythonService(Service[Pace]):
+    def __init__(self, made: Made, pace: Pace, name: str) -> None:
+        super().__init__(made.code.argument, pace)
+        self._made, self._name, code = made, name, made.code
+        self.timeout, self.secret_values = pace.timeout, made.secret_values()
+        self.wants_ids = bool(getattr(made.target, "wants_ids", False))
+        if declared := getattr(made.target, "service_id", None):
+            self.place, self.origin = masked(str(declared)), {}
+        elif code.in_memory:
+            # Two objects of one class may be on two indexes, and only their names are known to tell them apart.
+            self.place, self.origin = _home_of(code.target), {"name": name, "keywords": masked(made.stored)}
+        else:
+            self.place = str(Path(code.file).resolve()) if code.file else code.argument
+            self.origin = {"object": code.argument.rpartition(":")[2], "keywords": masked(made.stored)}
 
+    def identity(self) -> dict[str, Any]:
+        return self._made.identity()
 
-def _import_file(path: Path) -> str:
-    name = f"_missdiag_{digest(str(path.resolve()), path.read_bytes().hex())}"
-    if name not in sys.modules and (spec := importlib.util.spec_from_file_location(name, path)):
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    def hide(self, triples: list[Edge]) -> object:
+        return self._made.target.hide(triples)
+
+    def restore(self, triples: list[Edge]) -> object:
+        return self._made.target.restore(triples)
+
+    def ask(self, question: str) -> Any:
+        return self._made.target.ask(question, **self._made.calling)
+
+    def present(self, triples: list[Edge]) -> Any:
+        method = getattr(self._made.target, "present", None)
+        return method(triples) if callable(method) else None
+
+    def as_in(self, origin: Mapping[str, Any]) -> "PythonService | None":
+        if origin == self.origin:
+            return self
+        code, now = self._made.code, self._made.stored
         try:
-            # Compiled from the source, since cached bytecode can miss an edit made within the same second.
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return name
+            if "object" in origin and not code.in_memory:
+                code = UserCode(f"{code.argument.rpartition(':')[0]}:{origin['object']}")
+            elif origin.get("name") != self._name:
+                return None
+            # Only a constructor's keywords can choose the index. A secret is the one that this run was given.
+            before = {key: value for key, value in origin["keywords"].items() if code.is_made_with(key)}
+            keywords = {key: now[key] if masked(now).get(key, ...) == value else value for key, value in before.items()}
+            if not code.is_service or any(lacks_secret(value) for value in keywords.values()):
+                return None
+            return PythonService(code.make(keywords, code.argument), self.settings, self._name)
+        except MissDiagError:
+            return None
 
 
-def _file_digest(path: str) -> str:
-    return digest(Path(path).read_bytes().hex())
+def system_of(
+    code: UserCode, name: str, settings: Mapping[str, Any], defaults: Mapping[str, Any], where: str
+) -> Configured[Any]:
+    """The system called `name`. Only its `Pace` is taken from the run's `defaults`, and `where` begins any message."""
+    pace, made = code.pace({**defaults, **settings}, where), code.make(settings, where)
+    return PythonService(made, pace, name) if code.is_service else PythonSystem(made, pace)
 
 
-def _code_digest(target: Any, whole_file: bool) -> str | None:
-    """Changes when the code does. What that code imports or reads is beyond our sight."""
-    defined = target if inspect.isfunction(target) or isinstance(target, type) else type(target)
-    defined = inspect.unwrap(getattr(target, "func", getattr(target, "__wrapped__", defined)))
-    try:
-        return _file_digest(inspect.getfile(defined)) if whole_file else digest(inspect.getsource(defined))
-    except (OSError, TypeError):
-        code = getattr(defined, "__code__", None)
-        constants = [repr(value) for value in code.co_consts if not inspect.iscode(value)] if code else []
-        return digest(code.co_code.hex(), code.co_names, constants) if code else None
+def _home_of(target: Any) -> str:
+    """The file that defines a class or an object's class. A notebook has none."""
+    kind = target if isinstance(target, type) else type(target)
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return str(Path(file).resolve()) if file else f"{kind.__qualname__} in {Path.cwd()}"

@@ -8,10 +8,12 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from missdiag_core.errors import MissDiagError, first_line, missing_extra, unknown_name
+from missdiag_core.stdout import prints_to_stderr
 
 if TYPE_CHECKING:
-    from missdiag_core.settings import Settings
     from precompute.contract import Configured
+    from precompute.systems.keywords import Keywords
+    from precompute.systems.user_code import UserCode
 
 ENTRY_POINT_GROUP = "missdiag.systems"
 _HERE = "precompute.systems"
@@ -28,6 +30,7 @@ class Kind:
 
 _BUILT_IN = {
     "direct": Kind(f"{_HERE}.direct:Direct", "direct", "MODEL", "all triples in one prompt"),
+    "retrieve": Kind(f"{_HERE}.retrieve:Retrieve", "direct", "MODEL", "the k triples most like the question"),
     "mindmap": Kind(f"{_HERE}.mindmap:MindMap", "prompting", "MODEL", "paths and neighbours, retold as prose"),
     "structgpt": Kind(
         f"{_HERE}.structgpt:StructGPT", "prompting", "MODEL", "pick a relation, read its triples, repeat"
@@ -43,7 +46,7 @@ _BUILT_IN = {
     "hub": Kind(f"{_HERE}.controls:Hub", "control", "", "the non-source node of highest degree"),
     "guess": Kind(f"{_HERE}.controls:Guess", "control", "", "a seeded non-source node"),
     "oracle": Kind(f"{_HERE}.controls:Oracle", "control", "", "the gold answers that still have an edge"),
-    "python": Kind(f"{_HERE}.python:PythonSystem", "custom", "FILE.py:NAME", "your own function or object"),
+    "python": Kind(f"{_HERE}.python:PythonSystem", "custom", "FILE.py:NAME", "your own function, object or service"),
     "file": Kind(f"{_HERE}.file:PredictionFile", "custom", "FILE.jsonl", "predictions made elsewhere"),
 }
 
@@ -85,30 +88,42 @@ class SystemSpec:
     def family(self) -> str:
         return kinds()[self.kind].family
 
-    def settings_type(self) -> "type[Settings]":
-        """The settings that this kind of system takes."""
-        from precompute.systems.python import PythonSystem
+    def keywords(self) -> "Keywords":
+        """The settings that this system takes."""
+        from precompute.systems.keywords import Keywords
 
-        found = self._found()
-        return (found if _is_system_class(found) else PythonSystem).settings_type
+        code = self._user_code()
+        return code.takes if code else Keywords.of_fields(self._found().settings_type)
 
     def build(self) -> "Configured[Any]":
         """The system, with its settings checked. No weights are loaded yet."""
-        from precompute.systems.python import PythonSystem
+        from precompute.systems.python import system_of
 
-        found, settings_type = self._found(), self.settings_type()
-        applicable = {key: value for key, value in self.defaults.items() if key in settings_type.model_fields}
-        settings = settings_type.parse({**applicable, **self.settings}, self.origin or f"The system {self.name!r}")
+        where = self.origin or f"The system {self.name!r}"
+        if code := self._user_code():
+            return system_of(code, self.name, self.settings, self.defaults, where)
+        found = self._found()
+        applicable = {key: value for key, value in self.defaults.items() if key in found.settings_type.model_fields}
+        return found(self.argument, found.settings_type.parse({**applicable, **self.settings}, where))
+
+    def _user_code(self) -> "UserCode | None":
+        """None for a class that is a system already."""
+        from precompute.systems.python import PythonSystem
+        from precompute.systems.user_code import UserCode
+
+        if (found := self._found()) is PythonSystem:
+            return UserCode(self.argument)
         if _is_system_class(found):
-            return found(self.argument, settings)
+            return None
         if self.target is None and self.argument:
             raise MissDiagError(f"The system {self.name!r}: {self.kind} takes no argument.")
-        return PythonSystem(self.argument or kinds()[self.kind].target, settings, found)
+        return UserCode(self.argument or kinds()[self.kind].target, found)
 
     def _found(self) -> Any:
         target = kinds()[self.kind].target
         try:
-            return resolve_name(target) if self.target is None else self.target
+            with prints_to_stderr():
+                return resolve_name(target) if self.target is None else self.target
         except Exception as error:  # a plug-in may raise anything as it is imported
             if isinstance(error, ImportError) and error.name in ("torch", "transformers", "safetensors"):
                 raise missing_extra(f"The system {self.name!r}", "sweep") from error

@@ -1,0 +1,47 @@
+"""A LlamaIndex PropertyGraphIndex as a service. It needs llama-index-core, and no network or API key."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from llama_index.core import PropertyGraphIndex
+from llama_index.core.graph_stores import SimplePropertyGraphStore
+from llama_index.core.indices.property_graph import CustomPGRetriever
+from llama_index.core.llms import MockLLM
+
+Triples = list[tuple[str, str, str]]
+
+
+class AroundNames(CustomPGRetriever):
+    """LlamaIndex's own retrievers ask a model where to start. This starts from the nodes that the question names."""
+
+    def custom_retrieve(self, query_str: str) -> list[str]:
+        named = [node for node in self.graph_store.get() if node.id.lower() in query_str.lower()]
+        found = self.graph_store.get_rel_map(named, depth=2, limit=100_000)
+        return [" -> ".join(part.id for part in triplet) for triplet in found]
+
+
+class Service:
+    def __init__(self, store: str = str(Path(__file__).with_name("property_graph_store.json"))) -> None:
+        self.digest = sha256(Path(store).read_bytes()).hexdigest()
+        self.store = SimplePropertyGraphStore.from_persist_path(store)  # a copy in memory: the file is never written
+        index = PropertyGraphIndex.from_existing(self.store, llm=MockLLM(), embed_kg_nodes=False)
+        self.retriever = index.as_retriever([AroundNames(self.store, include_text=False)])
+
+    def identity(self) -> dict[str, str]:
+        return {"graph": self.digest}
+
+    def hide(self, triples: Triples) -> None:
+        self.store.graph.triplets -= set(triples)  # store.delete() would take whole nodes, with all their edges
+
+    def restore(self, triples: Triples) -> None:
+        self.store.graph.triplets |= set(triples)
+
+    def present(self, triples: Triples) -> Triples:
+        return [triple for triple in triples if triple in self.store.graph.triplets]
+
+    def ask(self, question: str) -> dict[str, Any]:
+        """Matching words stands in for a model. With one, return a query engine's reply as "text"."""
+        triples = sorted(node.text.split(" -> ") for node in self.retriever.retrieve(question))
+        ends = [end for head, relation, tail in triples if relation[:4].lower() in question for end in (head, tail)]
+        return {"answers": list(dict.fromkeys(end for end in ends if end not in question)), "retrieved": triples}

@@ -1,0 +1,92 @@
+"""Finding the triples that a system says it retrieved among the edges of its graph."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields, replace
+
+from missdiag_core.answers import Answer, Trace
+from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.returned import Retrieving
+from precompute.contract import Request
+
+Warn = Callable[[str, str], None]
+"""Takes a topic, on which only the first warning is shown, and words that follow the system's name."""
+
+_ENOUGH_TO_JUDGE = 10
+
+
+def written(triple: Edge) -> str:
+    """A triple in a message."""
+    return repr(" -> ".join(triple))
+
+
+class Locator:
+    def __init__(self, warn: Warn) -> None:
+        self._warn = warn
+        self._index: _Index | None = None
+        self._first_triples: list[Edge] = []
+        self._found_any = False
+
+    def located(self, answer: Answer, request: Request) -> Answer:
+        """`answer` with `Trace.retrieved`, if it says what it retrieved. Triples outside the graph are passed over."""
+        if not isinstance(answer, Retrieving):
+            return answer
+        plain = Answer(**{field.name: getattr(answer, field.name) for field in fields(Answer)})
+        if answer.problem:
+            self._warn("unreadable", f"gave a `retrieved` that is not stored, since {answer.problem}.")
+            return plain
+        instance, gone = request.instance, set(request.removed)
+        if not self._index or self._index.instance is not instance:
+            self._index = _Index(instance)
+        matches = [found for triple in answer.triples if (found := self._index.positions(triple))]
+        self._found_any |= bool(matches)
+        if not self._found_any:
+            self._first_triples += answer.triples[:1]
+
+        retained = (position for position in range(len(instance.edges)) if position not in gone)
+        places = {position: place for place, position in enumerate(retained)}
+        read = dict.fromkeys(places[position] for found in matches for position in found if position in places)
+        trace = replace(answer.trace or Trace(), retrieved=list(read))
+        if leaked := [instance.triple(instance.edges[found[0]]) for found in matches if gone.issuperset(found)]:
+            self._warn(
+                "leak",
+                f"is leaking: for {instance.id!r} it retrieved {written(leaked[0])}, which was removed. Its losses "
+                "are understated. Look for a cache, or a second copy of the graph.",
+            )
+            remark = f"Leak: it retrieved what was removed: {'; '.join(map(written, leaked))}."
+            trace.notes = f"{trace.notes}\n{remark}" if trace.notes else remark
+        return replace(plain, trace=trace)
+
+    def sum_up(self) -> None:
+        """Call this after the last answer."""
+        if not self._found_any and len(self._first_triples) >= _ENOUGH_TO_JUDGE:
+            self._warn(
+                "unknown",
+                f"retrieved no edge of any question's graph, only such as {written(self._first_triples[0])}. If it "
+                "spells them another way, all evidence will seem not to have been retrieved.",
+            )
+
+
+class _Index:
+    """An instance's edges by id, by label, and by label as an index may have respelled it."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+        triples = list(map(instance.triple, instance.edges))
+        self._by_id, self._by_label = _positions(instance.edges), _positions(triples)
+        self._by_spelling = _positions(map(_respelled, triples))
+
+    def positions(self, triple: Edge) -> list[int]:
+        return self._by_label.get(triple) or self._by_id.get(triple) or self._by_spelling.get(_respelled(triple), [])
+
+
+def _positions(triples: Iterable[Edge]) -> dict[Edge, list[int]]:
+    found: dict[Edge, list[int]] = {}
+    for position, triple in enumerate(triples):
+        found.setdefault(triple, []).append(position)
+    return found
+
+
+def _respelled(triple: Edge) -> Edge:
+    head, relation, tail = (term.casefold().replace("_", " ").strip('" ') for term in triple)
+    return head, relation, tail

@@ -1,0 +1,142 @@
+"""A user's function, class or object, and the settings that it is made and called with."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pydantic import Field
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.settings import Settings
+from missdiag_core.stdout import prints_to_stderr
+from precompute.contract import CONCURRENCY, TIMEOUT, System
+from precompute.systems.keywords import Keywords
+from precompute.systems.loading import code_digest, file_digest, load
+from precompute.systems.secrets import masked, secrets_in
+
+SERVICE_METHODS = ("hide", "restore", "ask")
+
+
+class Pace(Settings):
+    """How `async` code and services are run. No answer depends on it, so it is not stored."""
+
+    concurrency: int = Field(CONCURRENCY, ge=1, le=512)
+    timeout: float = Field(TIMEOUT, gt=0, le=86_400)
+
+
+class UserCode:
+    """What `python:` names, before any object is made of it."""
+
+    def __init__(self, argument: str, target: Any = None) -> None:
+        self.argument, self.in_memory = argument, target is not None
+        self.target, self.file = (target, None) if self.in_memory else load(argument)
+        # Taken now, while the files are as they were loaded.
+        self.digest = code_digest(self.target, whole_file=not self.in_memory)
+        self.module_digest = file_digest(self.file) if self.file else self.digest
+        is_batched = hasattr(self.target, "answer_batch")
+        self.is_service = not is_batched and all(hasattr(self.target, name) for name in SERVICE_METHODS)
+        self.method = "ask" if self.is_service else "answer_batch" if is_batched else None
+
+    @cached_property
+    def takes(self) -> Keywords:
+        """Every setting that it can be given."""
+        return Keywords(dict.fromkeys(self._paced_by, Settings)) | self._for_making | self._for_calls
+
+    def pace(self, settings: Mapping[str, Any], where: str) -> Pace:
+        """From those of `settings` that say how it is run. `where` begins any message."""
+        return Pace.parse({key: value for key, value in settings.items() if key in self._paced_by}, where)
+
+    def make(self, settings: Mapping[str, Any], where: str) -> "Made":
+        """Each setting goes to the constructor or the method that names it, and else to a `**kwargs`."""
+        making, calling = {}, {}
+        for key, value in settings.items():
+            is_spare = key not in self.takes.hints
+            if is_spare and not self.takes.takes_any:
+                raise MissDiagError(f"{where}: {unknown_name('key', key, self.takes.hints)}")
+            if self.is_made_with(key):
+                making[key] = self._for_making.checked(key, value, where)
+            if key in self._for_calls.hints or (is_spare and key not in making):
+                calling[key] = self._for_calls.checked(key, value, where)
+        try:
+            stored = to_jsonable_python(making | calling, inf_nan_mode="strings")
+        except PydanticSerializationError as error:
+            raise MissDiagError(
+                f"{where}: a setting cannot be stored ({error}). Pass such a value with functools.partial."
+            ) from None
+        return Made(self, self._object(making), calling, stored)
+
+    def is_made_with(self, key: str) -> bool:
+        """Whether a setting goes to its constructor."""
+        return key in self._for_making.hints or (key not in self.takes.hints and self._for_making.takes_any)
+
+    def _object(self, keywords: Mapping[str, Any]) -> Any:
+        kind: Any = self.target
+        if not isinstance(kind, type):
+            return kind
+        try:
+            with prints_to_stderr():
+                return kind("", kind.settings_type(**keywords)) if issubclass(kind, System) else kind(**keywords)
+        except Exception as error:
+            raise MissDiagError(f"python:{self.argument}: making one raised {error!r}.") from error
+
+    @cached_property
+    def _function(self) -> Any:
+        """What is called for an answer. If the target is a class, it is not yet bound."""
+        if self.method or isinstance(self.target, type):
+            return getattr(self.target, self.method or "__call__")
+        return self.target
+
+    @cached_property
+    def _for_making(self) -> Keywords:
+        if not isinstance(self.target, type):
+            return Keywords()
+        if issubclass(self.target, System):
+            return Keywords.of_fields(self.target.settings_type)
+        return Keywords.of_callable(self.target, after=0)
+
+    @cached_property
+    def _for_calls(self) -> Keywords:
+        member = inspect.getattr_static(self.target, self.method or "__call__", None)
+        has_self = isinstance(self.target, type) and inspect.isfunction(member)
+        if isinstance(self.target, type) and not (self.method or has_self):
+            return Keywords()
+        return Keywords.of_callable(self._function, after=(1 if self.method else 3) + has_self)
+
+    @cached_property
+    def is_async(self) -> bool:
+        function = self._function
+        return callable(function) and any(
+            map(inspect.iscoroutinefunction, (function, inspect.unwrap(function), type(function).__call__))
+        )
+
+    @property
+    def _paced_by(self) -> Sequence[str]:
+        return ["timeout"] if self.is_service else list(Pace.model_fields) if self.is_async else []
+
+
+class Made(NamedTuple):
+    """A user's code with its settings."""
+
+    code: UserCode
+    target: Any
+    calling: Mapping[str, Any]
+    """The keywords for every call."""
+    stored: Mapping[str, Any]
+    """Those and its constructor's as JSON, secrets included."""
+
+    def identity(self) -> dict[str, Any]:
+        code = self.code
+        wants_nodes = not code.is_service and getattr(self.target, "wants_nodes", False)
+        identity = {"object": code.argument.rpartition(":")[2], "code": code.digest, "keeps_orphans": wants_nodes}
+        # The module that names it may only wrap or set up code that is defined elsewhere.
+        if code.module_digest != code.digest:
+            identity["module"] = code.module_digest
+        if self.stored:
+            identity["keywords"] = masked(self.stored)
+        with prints_to_stderr():
+            return identity | (self.target.identity() if hasattr(self.target, "identity") else {})
+
+    def secret_values(self) -> list[str]:
+        return list(secrets_in(self.stored, masked(self.stored)))
