@@ -15,18 +15,21 @@ Triples = list[tuple[str, str, str]]
 class AroundNames(CustomPGRetriever):
     """LlamaIndex's own retrievers ask a model where to start. This starts from the nodes that the question names."""
 
+    def init(self, **settings: Any) -> None:
+        self.depth = settings["depth"]
+
     def custom_retrieve(self, query_str: str) -> list[str]:
         named = [node for node in self.graph_store.get() if node.id.lower() in query_str.lower()]
-        found = self.graph_store.get_rel_map(named, depth=2, limit=100_000)
+        found = self.graph_store.get_rel_map(named, depth=self.depth, limit=100_000)
         return [" -> ".join(part.id for part in triplet) for triplet in found]
 
 
 class Service:
-    def __init__(self, store: str = str(Path(__file__).with_name("property_graph_store.json"))) -> None:
+    def __init__(self, store: str = "examples/property_graph_store.json", depth: int = 2) -> None:
         self.digest = sha256(Path(store).read_bytes()).hexdigest()
         self.store = SimplePropertyGraphStore.from_persist_path(store)  # a copy in memory: the file is never written
         index = PropertyGraphIndex.from_existing(self.store, llm=MockLLM(), embed_kg_nodes=False)
-        self.retriever = index.as_retriever([AroundNames(self.store, include_text=False)])
+        self.retriever = index.as_retriever([AroundNames(self.store, include_text=False, depth=depth)])
 
     def identity(self) -> dict[str, str]:
         return {"graph": self.digest}
