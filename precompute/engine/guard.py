@@ -11,6 +11,7 @@ from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.returned import answer_from, within_limits
 from missdiag_core.scoring.replies import ReplyReader
+from missdiag_core.secrets import without
 from missdiag_core.stdout import prints_to_stderr
 from precompute.contract import Configured, System, SystemInput
 from precompute.engine.awaiting import await_all
@@ -42,18 +43,18 @@ def checked(result: Any, system: Configured[Any]) -> Answer:
     except ENDS_THE_RUN:
         raise
     except BadRow as problem:
-        return Answer([], status=FAILED, error=_without_secrets(f"TypeError: {problem}", system))
+        return Answer([], status=FAILED, error=without(system.secret_values, f"TypeError: {problem}"))
     except BaseException as error:
         return Answer([], status=FAILED, error=described(error, system))
     if answer.trace and answer.trace.notes:
-        answer.trace.notes = _without_secrets(answer.trace.notes, system)
+        answer.trace.notes = without(system.secret_values, answer.trace.notes)
     return answer
 
 
 def described(error: BaseException, system: Configured[Any]) -> str:
     """An exception of `system` in one line that can be stored."""
     # Secrets go before the line is shortened, which could leave half of one.
-    text = _without_secrets(str(error), system).strip()
+    text = without(system.secret_values, str(error)).strip()
     line = f"{type(error).__name__}: {first_line(Exception(text))}" if text else type(error).__name__
     return line.encode(errors="replace").decode()
 
@@ -90,9 +91,3 @@ def _results(system: System[Any], inputs: Sequence[SystemInput]) -> list[Any]:
     if len(results) != len(inputs):
         raise ValueError(f"answer_batch returned {len(results)} results for {len(inputs)} inputs")
     return await_all(results, system.concurrency, system.timeout) if any(map(isawaitable, results)) else results
-
-
-def _without_secrets(text: str, system: Configured[Any]) -> str:
-    for secret in system.secret_values:
-        text = text.replace(secret, "***")
-    return text

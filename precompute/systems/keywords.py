@@ -10,8 +10,8 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.secrets import is_secret_name
 from missdiag_core.settings import Settings
-from precompute.systems.secrets import is_secret_name
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)

@@ -7,8 +7,8 @@ from typing import Any
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.graph import Edge
+from missdiag_core.secrets import lacks_secret, masked
 from precompute.contract import Configured, Service, System, SystemInput
-from precompute.systems.secrets import lacks_secret, masked
 from precompute.systems.user_code import SERVICE_METHODS, Made, Pace, UserCode
 
 

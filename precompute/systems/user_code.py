@@ -9,12 +9,12 @@ from pydantic import Field
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.secrets import masked, secrets_in, without
 from missdiag_core.settings import Settings
 from missdiag_core.stdout import prints_to_stderr
 from precompute.contract import CONCURRENCY, TIMEOUT, System
 from precompute.systems.keywords import Keywords
 from precompute.systems.loading import code_digest, file_digest, load
-from precompute.systems.secrets import masked, secrets_in
 
 SERVICE_METHODS = ("hide", "restore", "ask")
 
@@ -136,7 +136,9 @@ class Made(NamedTuple):
         if self.stored:
             identity["keywords"] = masked(self.stored)
         with prints_to_stderr():
-            return identity | (self.target.identity() if hasattr(self.target, "identity") else {})
+            own = self.target.identity() if hasattr(self.target, "identity") else {}
+        # It may well repeat a setting.
+        return identity | without(self.secret_values(), dict(own))
 
     def secret_values(self) -> list[str]:
         return list(secrets_in(self.stored, masked(self.stored)))

@@ -11,12 +11,12 @@ import pandas as pd
 import pytest
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.secrets import masked
 from precompute.contract import Request, system_input
 from precompute.engine.engine import Engine
 from precompute.sweep.config import SweepConfig
 from precompute.sweep.overrides import model_settings, with_set, with_settings
 from precompute.systems.registry import SystemSpec, parse_spec
-from precompute.systems.secrets import masked
 from tests.support.asking import RIVER, answers_of, system_of
 from tests.support.data import instance_of, row, write_rows
 from tests.support.studies import query
@@ -108,13 +108,17 @@ def test_a_call_that_is_cancelled_exits_or_hangs_fails_alone():
 
 def test_a_class_gets_settings_in_its_constructor_and_its_async_method():
     class Batched:
-        def __init__(self, first="a"):
-            self.first = first
+        def __init__(self, first="a", token=""):
+            self.first, self.token = first, token
+
+        def identity(self):
+            return vars(self)
 
         async def answer_batch(self, inputs, second="b"):
             return [[self.first, second]] * len(inputs)
 
     assert answers_of(system_of(Batched, first="x", second="y"))[0].answers == ["x", "y"]
+    assert "sesame" not in str(system_of(Batched, token="open-sesame").identity())
     with pytest.raises(MissDiagError, match="Did you mean 'second'"):
         system_of(Batched, secnd="y")
 

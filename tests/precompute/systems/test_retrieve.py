@@ -30,9 +30,7 @@ def test_the_best_retained_triples_make_the_prompt_and_each_is_embedded_once(mon
         (answer,) = answers_of(parse_spec("retrieve:m", {"base_url": address, "k": k}).build(), [removed], instance)
         return [system_input(instance, removed).edges[position] for position in answer.trace.retrieved]
 
-    with serving(
-        lambda _, body: prompts.append(body["messages"][-1]["content"]) or completion("Black Sea")
-    ) as address:
+    with serving(lambda _, body: prompts.append(body["messages"][-1]["content"]) or completion("Black Sea")) as address:
         best = retrieved(4, ())
         assert best[0] == GRAPH.edges[MOUTH]
         assert retrieved(3, (MOUTH,)) == best[1:]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from missdiag_core.protocol.hashing import digest
@@ -55,6 +55,17 @@ def secrets_in(value: Any, shown: Any) -> Iterator[str]:
     elif isinstance(value, str) and value != shown:
         parts = [found[0].removeprefix(found[1] or found[2]) for found in _IN_ADDRESS.finditer(value)]
         yield from (text for text in (value, value.removeprefix("Bearer "), *parts) if len(text) >= _SHORTEST_SOUGHT)
+
+
+def without(secrets: Sequence[str], value: Any) -> Any:
+    """A JSON value with `secrets` taken out of all its texts."""
+    if isinstance(value, dict):
+        return {key: without(secrets, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [without(secrets, item) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, _LEFT_OUT)
+    return value
 
 
 def _words(name: str) -> str:
