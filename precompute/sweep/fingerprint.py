@@ -1,5 +1,6 @@
 """A digest of a function or object that is passed in memory: its code, and all that it carries or refers to."""
 
+import copy
 import copyreg
 import inspect
 import logging
@@ -11,6 +12,8 @@ from functools import cache, cached_property
 from hashlib import blake2b
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
+
+from pydantic import BaseModel
 
 from precompute.contract import Configured
 
@@ -52,7 +55,7 @@ def carries_state(target: Any) -> bool:
     """False for a class, a plain function, and an object with no attributes."""
     if isinstance(target, FunctionType):
         return bool(target.__closure__)
-    return not isinstance(target, type) and (not _is_users(type(target)) or bool(target.__getstate__()))
+    return not isinstance(target, type) and (not _is_users(type(target)) or bool(_expendable(target).__getstate__()))
 
 
 def _digest(target: Any) -> str:
@@ -152,7 +155,7 @@ class _Walk:
         """By the parts that pickle would make it again from."""
         try:
             registered = copyreg.dispatch_table.get(type(value))
-            parts = registered(value) if registered else value.__reduce_ex__(4)
+            parts = registered(value) if registered else _expendable(value).__reduce_ex__(4)
         except Exception:  # an object may refuse with anything
             # A function commonly uses a client or a file of its module. All the rest of that is still followed.
             if not self._in_globals:
@@ -163,6 +166,12 @@ class _Walk:
             self._add_all(parts, [getattr(value, "__wrapped__", None)])
         else:
             self._add_all("object", [tuple(part) if isinstance(part, Iterator) else part for part in parts])
+
+
+def _expendable(value: Any) -> Any:
+    """Asked for their state, LlamaIndex's models delete from themselves whatever cannot be pickled."""
+    has_own_state = isinstance(value, BaseModel) and type(value).__getstate__ is not BaseModel.__getstate__
+    return copy.copy(value) if has_own_state else value
 
 
 def _enclosed(function: FunctionType) -> Iterator[Any]:

@@ -18,6 +18,7 @@ from missdiag_core.errors import MissDiagError
 from precompute.engine.journal import journal_folder
 from precompute.engine.workers import Workers
 from precompute.sweep.entrant import Entrant
+from precompute.sweep.fingerprint import fingerprint
 from precompute.systems.registry import SystemSpec, parse_spec
 from tests.support.asking import RIVER, answers_of, system_of
 from tests.support.data import DANUBE, REPOSITORY, instance_of
@@ -257,3 +258,12 @@ def test_the_llamaindex_example_hides_in_its_real_store(db, monkeypatch, caplog)
     for answers, removed in said:
         assert set(answers) == {"Skelder", "Wend Beck"} - {triple[0] for triple in map(list, removed)}
     assert len({tuple(answers) for answers, _ in said}) > 1
+
+
+def test_taking_a_fingerprint_leaves_a_llamaindex_object_whole():
+    from llama_index.core.llms import MockLLM
+
+    index = Index()
+    index.llm = MockLLM(completion_to_prompt=lambda text: text)
+    fingerprint(index)
+    assert "completion_to_prompt" in vars(index.llm)
