@@ -13,9 +13,9 @@ from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.budget import DEFAULT_SEVERITIES
 from missdiag_core.protocol.export import condition_rows
-from precompute.llm.pipeline import PipelineSettings
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
+from precompute.sweep.overrides import model_settings, with_settings
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 
@@ -96,10 +96,11 @@ def run(
 
     Args:
         dataset: What `load` returned.
-        systems: Specs such as "hub", functions, or objects with `answer_batch`: in a list, or by name in a dict.
+        systems: Specs such as "hub", functions, services, or objects with `answer_batch`: in a list, or by name in a
+            dict.
         db: The results file to make or extend.
         metrics: Score only these. By default, all.
-        settings: For every system that has them, as the `[defaults]` of a sweep.toml.
+        settings: For every system that has them, as with `--set`. A function gets them as keyword arguments.
         fresh: Answer these systems again. Their old answers go only once the new ones are in.
         explain: After the sweep, find the edges behind every loss, and what each single edge costs.
         explain_budget: With `explain`: the most answers to ask of a system for one question.
@@ -110,14 +111,14 @@ def run(
     Raises:
         MissDiagError: If the file holds other data, or another system's answers, under one of these names.
     """
-    PipelineSettings.parse(settings or {}, "settings")
-    defaults = {"seed": dataset.identity["seed"], **(settings or {})}
+    defaults = {"seed": dataset.identity["seed"], **model_settings(settings or {})}
     named = systems.items() if isinstance(systems, Mapping) else [(None, system) for system in listed(systems)]
     if not (specs := [_spec(name, system, defaults) for name, system in named]):
         raise MissDiagError("run: name at least one system.")
     if explain_budget < 1:
         raise MissDiagError("run: explain_budget must be at least 1.")
     scorer, budget = make_scorer(listed(metrics), None, defaults), explain_budget if explain else None
+    specs = with_settings(specs, settings or {})
     Sweep(dataset, specs, scorer, fresh=fresh, explain_budget=budget).run(Path(db).expanduser())
     return Results(db, dataset=dataset.name, systems=[spec.name for spec in specs])
 

@@ -7,7 +7,7 @@ from missdiag_core.answers import OK, Answer
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import OutcomeRow
-from precompute.sweep.interrupts import interrupt_deferred
+from precompute.engine.stops import stops_held
 from precompute.sweep.plan import Backlog, Work, slot_of
 
 
@@ -25,7 +25,7 @@ class Recorder:
 
     def save(self, wait: bool) -> None:
         """Commit all that has been taken. Without `wait`, a busy file puts the commit off until the next."""
-        with interrupt_deferred():
+        with stops_held():
             finished, self._unsaved = self._unsaved, []
             self._queue_answers([(work, answer) for work, answer in finished if answer and answer.status == OK])
             self._queue_outcomes(finished)

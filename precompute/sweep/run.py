@@ -45,6 +45,8 @@ class Sweep:
                 raise MissDiagError(f"Two systems are named {name!r}. Tell them apart with NAME=KIND:ARG.")
         has_gpu = self.workers.has_gpu()
         self._entrants = [Entrant(spec, has_gpu) for spec in self.specs]
+        for entrant in self._entrants:
+            entrant.require_fit_for(self.dataset)
 
     def run(self, path: Path) -> int:
         """Fill the results file at `path`. Returns how many conditions failed; the next run tries those again."""

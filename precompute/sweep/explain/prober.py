@@ -12,9 +12,9 @@ from missdiag_core.store.probes import ProbeLedger
 from missdiag_core.store.rows import AnswerKey, ProbeRow
 from precompute.contract import Request
 from precompute.engine.engine import Engine
+from precompute.engine.stops import stops_held
 from precompute.sweep.entrant import Entrant
 from precompute.sweep.explain.search import Removal, Score
-from precompute.sweep.interrupts import interrupt_deferred
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,12 @@ class Prober:
 
     def save(self, wait: bool) -> None:
         """Commit all that is finished. Without `wait`, a busy file puts the commit off until the next."""
-        with interrupt_deferred():
+        with stops_held():
             self._queue()
             self._ledger.writer.commit(wait)
 
     def _queue(self) -> None:
-        with interrupt_deferred():
+        with stops_held():
             finished, self._unscored = self._unscored, []
             answered = [(probe, answer) for probe, answer in finished if answer.status == OK]
             scored = self._scorer.score([(probe.instance, answer.answers, answer.text) for probe, answer in answered])
