@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from missdiag_core.protocol.graph import Edge, nodes_of
-from scripts.atlas.queries import TEMPLATES, Template, backwards, run_query, walk
-from scripts.atlas.world import BORDERS, CAPITAL, CONTINENT, World
+from missdiag_core.generation.queries import run_query, walk
+from missdiag_core.generation.support import Distractors
+from missdiag_core.protocol.graph import nodes_of
+from scripts.atlas.queries import TEMPLATES, Template, backwards
+from scripts.atlas.world import BORDERS, CAPITAL, Atlas
 
 SIZES = {"train": 1500, "dev": 300}
 _MAX_TRIPLES, _MAX_ANSWERS = 15, 4
@@ -23,12 +25,13 @@ _TAKES_THE = (
 )
 
 
-def generate(world: World, seed: int = 0) -> dict[str, list[dict[str, Any]]]:
+def generate(world: Atlas, seed: int = 0) -> dict[str, list[dict[str, Any]]]:
     """A question belongs to the split, and the group, of the country that it starts from."""
     random = Random(seed)
     countries = random.sample(world.countries, len(world.countries))
     homes = {"dev": countries[: len(countries) // 4], "train": countries[len(countries) // 4 :]}
     asked: set[tuple[str, frozenset[str]]] = set()
+    distractors = Distractors(world.notable, lambda edge: "(" not in edge[2], _MAX_TRIPLES)
     splits = {}
     for split, size in SIZES.items():
         rows: list[dict[str, Any]] = []
@@ -50,14 +53,15 @@ def generate(world: World, seed: int = 0) -> dict[str, list[dict[str, Any]]]:
             room[len(answers) > 1] -= 1
             names = [f"the {n}" if n.startswith(_TAKES_THE) or "Republic of" in n else n for n in sources]
             question = random.choice(template.wordings).format(*names)
+            final_relation = (template.then or template.branches[0])[-1][0]
             rows.append({
                 "question": question[0].upper() + question[1:],
                 "answers": answers,
                 "sources": list(sources),
-                "triples": [list(edge) for edge in _support(world, template, sources, answers, proof, random)],
+                "triples": [list(edge) for edge in distractors.around(proof, sources, answers, final_relation, random)],
                 "group": home,
                 "template": template.name,
-                "shape": "chain" if len(sources) == 1 else "intersection",
+                "shape": template.shape,
                 "query_hops": template.hops,
             })  # fmt: skip
             if len(rows) == size:
@@ -67,7 +71,7 @@ def generate(world: World, seed: int = 0) -> dict[str, list[dict[str, Any]]]:
     return splits
 
 
-def _draws(world: World, homes: list[str], random: Random) -> Iterator[tuple[Template, str, tuple[str, ...]]]:
+def _draws(world: Atlas, homes: list[str], random: Random) -> Iterator[tuple[Template, str, tuple[str, ...]]]:
     while True:
         template = random.choices(TEMPLATES, [template.weight for template in TEMPLATES])[0]
         home, first = random.choice(homes), template.branches[0]
@@ -90,30 +94,3 @@ def _draws(world: World, homes: list[str], random: Random) -> Iterator[tuple[Tem
             sources += random.sample(others, min(1, len(others)))
         if len(sources) == len(template.branches):
             yield template, home, tuple(sources)
-
-
-def _support(
-    world: World, template: Template, sources: tuple[str, ...], answers: list[str], proof: set[Edge], random: Random
-) -> list[Edge]:
-    """The proof, other facts at the sources, and wrong candidates of the answer's own type."""
-    support = set(proof)
-    size = min(_MAX_TRIPLES, len(proof) + random.randint(2, 9))
-
-    def add_one(edges: list[Edge]) -> None:
-        fresh = sorted({edge for edge in edges if "(" not in edge[2]} - support)
-        if fresh and len(support) < size:
-            support.add(random.choice(fresh))
-
-    for source in sources:
-        add_one([edge for edge in world.touching[source] if not set(answers) & {edge[0], edge[2]}])
-    final_relation = (template.then or template.branches[0])[-1][0]
-    for _ in range(4 * _MAX_TRIPLES):
-        nearby = [edge for node in nodes_of(sorted(support)) for edge in _notable(world, node)]
-        look_alikes = [edge for edge in nearby if edge[1] == final_relation]
-        add_one(look_alikes if random.random() < 0.5 and set(look_alikes) - support else nearby)
-    return random.sample(sorted(support), len(support))
-
-
-def _notable(world: World, node: str) -> list[Edge]:
-    """A continent's many members are not facts that one would retrieve about it."""
-    return [edge for edge in world.touching[node] if (edge[1], edge[2]) != (CONTINENT, node)]

@@ -1,9 +1,9 @@
-"""Question templates, and running a query on the whole graph."""
+"""Question templates: queries, each with its wordings."""
 
 from dataclasses import dataclass
 
-from missdiag_core.protocol.graph import Edge
-from scripts.atlas.world import BORDERS, CALLING_CODE, CAPITAL, CITY_IN, CONTINENT, CURRENCY, TIME_ZONE, Step, World
+from missdiag_core.generation.queries import Query, Step
+from scripts.atlas.world import BORDERS, CALLING_CODE, CAPITAL, CITY_IN, CONTINENT, CURRENCY, TIME_ZONE
 
 _COUNTRY_OF, _NEIGHBOUR, _RULED_FROM = (CITY_IN, True), (BORDERS, True), (CAPITAL, False)
 _CAPITAL, _CURRENCY, _CODE, _CONTINENT = (CAPITAL, True), (CURRENCY, True), (CALLING_CODE, True), (CONTINENT, True)
@@ -11,27 +11,19 @@ _USER_OF, _DIALLED_BY = (CURRENCY, False), (CALLING_CODE, False)
 
 
 @dataclass(frozen=True)
-class Template:
+class Template(Query):
     name: str
-    branches: tuple[tuple[Step, ...], ...]
-    """One path from each source. The nodes where all of them end are the meeting points."""
-    then: tuple[Step, ...]
-    """The path from a meeting point to an answer."""
     wordings: tuple[str, ...]
     """None gives away whether there is one answer or several."""
     weight: int = 2
 
-    @property
-    def hops(self) -> int:
-        return max(map(len, self.branches)) + len(self.then)
-
 
 def _chain(name: str, steps: tuple[Step, ...], *wordings: str, weight: int = 2) -> Template:
-    return Template(name, (steps,), (), wordings, weight)
+    return Template((steps,), (), name, wordings, weight)
 
 
 def _both(name: str, first: Step, second: Step, then: tuple[Step, ...], *wordings: str) -> Template:
-    return Template(name, ((first,), (second,)), then, wordings)
+    return Template(((first,), (second,)), then, name, wordings)
 
 
 # fmt: off
@@ -68,38 +60,14 @@ TEMPLATES = (
     _both("neighbour_with_currency_capital", _NEIGHBOUR, _USER_OF, (_CAPITAL,),
           "What is the capital of the neighbour of {0} whose currency code is {1}?",
           "Which city is the capital of the country that borders {0} and pays in {1}?"),
-    Template("between_city_code", ((_COUNTRY_OF, _NEIGHBOUR), (_NEIGHBOUR,)), (_CODE,), (
+    Template(((_COUNTRY_OF, _NEIGHBOUR), (_NEIGHBOUR,)), (_CODE,), "between_city_code", (
         "What is the calling code of the country that borders both {1} and the country of {0}?",
         "A country borders {1} and the country that {0} is in. What is its calling code?")),
-    Template("between_cities_capital", ((_COUNTRY_OF, _NEIGHBOUR), (_RULED_FROM, _NEIGHBOUR)), (_CAPITAL,), (
+    Template(((_COUNTRY_OF, _NEIGHBOUR), (_RULED_FROM, _NEIGHBOUR)), (_CAPITAL,), "between_cities_capital", (
         "What is the capital of the country that borders both the country of {0} and the one whose capital is {1}?",
         "Which city is the capital of a common neighbour of the country of {0} and the country whose capital is {1}?")),
 )
 # fmt: on
-
-
-def walk(world: World, start: str, steps: tuple[Step, ...]) -> dict[str, set[Edge]]:
-    """Each node at the end of `steps`, with the edges on the ways to it."""
-    reached: dict[str, set[Edge]] = {start: set()}
-    for step in steps:
-        further: dict[str, set[Edge]] = {}
-        for node, proof in reached.items():
-            for end, edge in world.follow(node, step):
-                further.setdefault(end, set()).update(proof, [edge])
-        reached = further
-    return reached
-
-
-def run_query(world: World, template: Template, sources: tuple[str, ...]) -> tuple[list[str], set[Edge]]:
-    """The answers, and the edges that prove them."""
-    branches = [walk(world, source, steps) for source, steps in zip(sources, template.branches, strict=True)]
-    answers: set[str] = set()
-    proof: set[Edge] = set()
-    for meeting in set.intersection(*map(set, branches)):
-        for answer, edges in walk(world, meeting, template.then).items():
-            answers.add(answer)
-            proof.update(edges, *(branch[meeting] for branch in branches))
-    return sorted(answers), proof
 
 
 def backwards(steps: tuple[Step, ...]) -> tuple[Step, ...]:

@@ -1,0 +1,86 @@
+"""A user's graph, walked as its questions are worded: by what names say, whatever their ids and spellings."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from missdiag_core.generation import descriptions
+from missdiag_core.generation.descriptions import FAR, NEAR
+from missdiag_core.generation.queries import Step, World, far_end
+from missdiag_core.generation.relations import read_relation
+from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.text import fold, normalise
+
+DESCRIBED = "\ue002"
+"""Begins a step that is a sentence of a description. Any other step holds the label of a relation."""
+_LONGEST_NAME = 100
+_MACHINE_MADE = re.compile(r"_:.*|[0-9a-f]{8}-[0-9a-f-]{27}|(\w+-)?[0-9a-f]{30,}")
+
+
+class LabelledWorld(World):
+    def __init__(self, edges: Sequence[Edge], labels: Mapping[str, str]) -> None:
+        super().__init__(edges)
+        self._labels = labels
+        self._name_uses = Counter(_key(self.label(node)) for node in self.touching)
+        # A hub is met again and again, and each visit would read all its edges.
+        self._follow = lru_cache(maxsize=50_000)(super().follow)
+
+    def label(self, term: str) -> str:
+        return self._labels.get(term, term)
+
+    def is_distinct(self, node: str) -> bool:
+        """Whether its label means this node alone, and is no other node's id."""
+        label = self.label(node)
+        key = _key(label)
+        return bool(key) and self._name_uses[key] == 1 and (label == node or label not in self.touching)
+
+    def can_be_named(self, node: str) -> bool:
+        """Whether a question or an answer can name it: not a namesake, a blank node, a hash or a paragraph."""
+        label = self.label(node)
+        return len(label) <= _LONGEST_NAME and not _MACHINE_MADE.fullmatch(label) and self.is_distinct(node)
+
+    def step_along(self, node: str, edge: Edge) -> Step | None:
+        """The step by which a question can leave `node` along `edge`; None if no wording hides the far end."""
+        if not self._is_described(edge):
+            relation = self.label(edge[1])
+            return relation, edge[0] == node or read_relation(relation).symmetric
+        far = self.label(far_end(node, edge))
+        discreet = (each for each in self._sentences(node, edge) if not descriptions.hints_at(each, far))
+        return next(((DESCRIBED + sentence, True) for sentence in discreet), None)
+
+    def follow(self, node: str, step: Step) -> list[tuple[str, Edge]]:
+        return self._follow(node, step)
+
+    def takes(self, node: str, edge: Edge, step: Step) -> bool:
+        text = self.label(edge[1])
+        if step[0].startswith(DESCRIBED):
+            opening = step[0].removeprefix(DESCRIBED).rstrip(".!。")
+            # Looking for its words first spares blanking every description at a hub.
+            if not all(word in text for word in re.split(f"[ {NEAR}{FAR}]", opening)) or not self._is_described(edge):
+                return False
+            # "Ana works at X" also holds where a description says "Ana works at X as a cook".
+            return any(re.match(f"{re.escape(opening)}($|[ ,;.!。])", each) for each in self._sentences(node, edge))
+        if len(text) > _LONGEST_NAME or (own := read_relation(text)).meaning != read_relation(step[0]).meaning:
+            return False
+        forward = step[1] != (own.inverted != read_relation(step[0]).inverted)
+        return own.symmetric or edge[0 if forward else 2] == node
+
+    def _is_described(self, edge: Edge) -> bool:
+        return descriptions.is_description(self.label(edge[1]), self.label(edge[0]), self.label(edge[2]))
+
+    def _sentences(self, node: str, edge: Edge) -> list[str]:
+        near, far = self.label(node), self.label(far_end(node, edge))
+        return descriptions.sentences(self.label(edge[1]), near, far, self._name_uses.__contains__)
+
+
+def meaning_of(step: Step) -> Step:
+    """The same for two steps that ask the same thing in other words."""
+    if step[0].startswith(DESCRIBED):
+        return step
+    relation = read_relation(step[0])
+    return relation.meaning, relation.symmetric or step[1] != relation.inverted
+
+
+def _key(label: str) -> str:
+    return fold(normalise(label))
