@@ -1,14 +1,21 @@
 from typing import Any
 
-from missdiag_core.analysis import causes
+import pandas as pd
+import streamlit as st
+
+from missdiag_core.analysis import causes, reactions, retrieval
+from missdiag_core.analysis.slices import TARGETED
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
-from missdiag_core.narrative import remarks
+from missdiag_core.narrative import behaviour, remarks
+from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.report import tabulate
+from missdiag_core.report import share_tables, tabulate
+from missdiag_core.report.cause_charts import retrieval_stamp
 
 
 def to_exit(point: dict[str, Any]) -> dict[str, Any]:
@@ -28,22 +35,51 @@ def show_exits(view: View) -> None:
     )
 
 
+def to_part(point: dict[str, Any]) -> dict[str, Any] | None:
+    return point | {"show": "unsupported"} if point.pop("part") == reactions.STILL_RIGHT else None
+
+
+def show_shares(shares: pd.DataFrame, name: str, heading: str, stamp: Stamp | None = None) -> None:
+    rows = shares[shares["instances"] > 0]
+    points = rows[["system", "operator", "part"]].to_dict("records")
+    table(
+        share_tables.shares_table(rows, heading),
+        name,
+        lambda row, column: to_part(dict(points[row])) if column == "Instances" else None,
+        stamp=stamp,
+    )
+
+
+def show_reactions(view: View) -> None:
+    st.subheader("Does it know that it doesn't know?", anchor=False)
+    operator = url.choose("Operator", "operator", view.study.operators, TARGETED, title_of, look="buttons")
+    abstention = reactions.abstention(view, operator)
+    say(" ".join(behaviour.on_abstention(view, operator, abstention)), tone="finding")
+    if abstention.empty:
+        return
+    chart("reactions", view, to_part, operator=operator)
+    with url.expander("Every reaction, and the rise in abstention", "unsupported") as part:
+        if part.open:
+            table(share_tables.abstention_table(abstention), "abstention")
+            show_shares(reactions.reactions(view, operator), "reactions", "Reaction")
+
+
+def show_retrieval(view: View) -> None:
+    if (fates := retrieval.retrieval(view)).empty:
+        return
+    st.subheader("Removed, not retrieved, or not used?", anchor=False)
+    say(*behaviour.on_retrieval(TARGETED, fates), tone="finding")
+    chart("retrieval", view, to_part)
+    with url.expander("Every share", "fates") as part:
+        if part.open:
+            show_shares(fates, "fates", "Gold answer", retrieval_stamp(view, fates))
+
+
 def body(view: View) -> None:
     parts = causes.causes(view).assign(show=lambda rows: rows["direction"])
     say(remarks.on_causes(view, parts), tone="finding")
     chart("causes", view, lambda point: {"show": point.pop("direction", None)} | point)
 
-    with url.expander("Still right after the answer left the graph", "unsupported") as part:
-        if part.open:
-            say(
-                "No retained edge names any gold answer, yet the system scores: from memory, or from orphaned nodes.",
-                tone="note",
-            )
-            rows = causes.without_evidence(view)
-            leads_to = by_row(
-                rows, "system", "operator", only=("System", "Operator", "Still right"), show="unsupported"
-            )
-            table(tabulate.headed(rows), "without_evidence", leads_to)
     with url.expander("The exits that pipelines took", "exits") as part:
         if part.open:
             show_exits(view)
@@ -54,6 +90,8 @@ def body(view: View) -> None:
                 "causes",
                 by_row(parts, "system", "operator", "cause", "show", only=("Cause", "Direction", "Instances")),
             )
+    show_reactions(view)
+    show_retrieval(view)
 
 
 show_page(

@@ -1,0 +1,82 @@
+"""Does a system know that it doesn't know? What it does once every gold answer has left the graph."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache, partial
+
+import pandas as pd
+
+from missdiag_core.analysis import shares
+from missdiag_core.analysis.statistics import estimate, with_holm
+from missdiag_core.analysis.view import View
+from missdiag_core.errors import unknown_name
+from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.scoring.replies.wording import declines, is_no_answer
+from missdiag_core.store import behaviour
+
+ABSTAINS, STILL_RIGHT, WRONG_NODE, INVENTS = "abstains", "still_right", "names_a_wrong_node", "invents_a_name"
+UNREADABLE = "unreadable"
+REACTIONS = {
+    ABSTAINS: "it declines, or gives no answer",
+    STILL_RIGHT: "it scores above 0, from memory or from orphaned nodes",
+    WRONG_NODE: "its first answer is a node of the complete graph",
+    INVENTS: "its first answer is no node of the complete graph",
+    UNREADABLE: "its reply could not be read",
+}
+
+
+def reactions(view: View, operator: str) -> pd.DataFrame:
+    """The `shares.summarised` of `REACTIONS`, over the instances from which `operator` removed every gold answer."""
+    if operator not in view.study.operators:
+        raise unknown_name("operator", operator, view.study.operators)
+    return shares.summarised(view, shares.by_instance(view, verdicts), [operator])
+
+
+def abstention(view: View, operator: str) -> pd.DataFrame:
+    """By system, in percent: how often it abstains on those instances, `after` the removal and when `complete`.
+
+    `delta` is the rise, with its paired interval and test. The table is empty if `operator` removed no answer.
+    """
+    abstains = shares.by_instance(view, verdicts)[ABSTAINS]
+    if operator not in abstains.index.unique("operator"):
+        return pd.DataFrame(columns=["system", "complete", "after", "n", "delta", "ci_low", "ci_high", "p_holm"])
+    after, complete = (abstains.xs(name, level="operator").unstack().loc[view.systems] for name in (operator, COMPLETE))
+    complete = complete[after.columns]
+    rise = estimate((after - complete).to_numpy(), shares.groups_of(view, after.columns))
+    rates = {"complete": complete.mean(axis=1).array, "after": after.mean(axis=1).array}
+    return with_holm(pd.concat([pd.DataFrame({"system": view.systems} | rates), rise], axis=1))
+
+
+def verdicts(view: View, selection: behaviour.Selection) -> pd.DataFrame:
+    """For `shares.by_instance`: each reaction to a removal, and what the same instances' complete graphs got."""
+    reader = view.study.reader
+    rows = behaviour.answers_without_gold(reader, selection, view.metric)
+    gone = rows.loc[rows["operator"] != COMPLETE, "instance_id"].unique()
+    rows = rows[rows["instance_id"].isin(gone)].sort_values("instance_id")
+    unpack = reader.instances(selection.dataset, list(gone))
+
+    @lru_cache(maxsize=1)
+    def names_in(instance_id: str) -> set[str]:
+        instance = unpack(instance_id)
+        return {_key(name) for node in instance.nodes for name in {node, instance.label(node)}}
+
+    found = [
+        STILL_RIGHT if row.score > 0 else _miss(row.answers, row.unreadable, partial(names_in, row.instance_id))
+        for row in rows.itertuples()
+    ]
+    return rows[shares.KEYS].assign(**{part: [each == part for each in found] for part in REACTIONS})
+
+
+def _miss(answers: Sequence[str], unreadable: bool, node_names: Callable[[], Collection[str]]) -> str:
+    for name in filter(str.strip, answers):
+        if _key(name) in node_names():
+            return WRONG_NODE
+        # A list of names is stored unread, so "I don't know" can be among them.
+        if not (is_no_answer(name) or declines(name)):
+            return INVENTS
+    return UNREADABLE if unreadable else ABSTAINS
+
+
+def _key(name: str) -> str:
+    """Looser than scoring: another spelling of a node's name is no invention."""
+    return fold(normalise(name)).removeprefix("the ")
