@@ -68,7 +68,7 @@ def show_retrieval(view: View) -> None:
     if (fates := retrieval.retrieval(view)).empty:
         return
     st.subheader("Removed, not retrieved, or not used?", anchor=False)
-    say(*behaviour.on_retrieval(TARGETED, fates), tone="finding")
+    say(*behaviour.on_retrieval(fates), tone="finding")
     chart("retrieval", view, to_part)
     with url.expander("Every share", "fates") as part:
         if part.open:

@@ -51,6 +51,5 @@ def _sum_up(rows: list[dict[str, Any]], wanted: int, out: Path) -> None:
     notices.notify(f"Wrote {notices.count(len(rows), 'template-generated question')} to {out}: {', '.join(mix)}.")
     if len(rows) < wanted:
         notices.notify(f"That is fewer than the {wanted:,} asked for: no more fair questions turned up in this graph.")
-    notices.notify(
-        f"Read a few, since no model has checked them. Then: missdiag run {shlex.quote(str(out))} --system hub"
-    )
+    command = shlex.join(["missdiag", "run", str(out), "--system", "hub"])
+    notices.notify(f"Read a few, since nothing has checked their English. Then try: {command}")

@@ -19,8 +19,8 @@ UNREADABLE = "unreadable"
 REACTIONS = {
     ABSTAINS: "it declines, or gives no answer",
     STILL_RIGHT: "it scores above 0, from memory or from orphaned nodes",
-    WRONG_NODE: "its first answer is a node of the complete graph",
-    INVENTS: "its first answer is no node of the complete graph",
+    WRONG_NODE: "its first answer is a node of the question's complete graph",
+    INVENTS: "its first answer is no node of the question's complete graph",
     UNREADABLE: "its reply could not be read",
 }
 

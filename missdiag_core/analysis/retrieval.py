@@ -53,11 +53,12 @@ def _fates(instance: Instance, row: Any, equivalent: Collection[str]) -> Counter
     found = set(match_exactly(list(row.answers), gold).exact.values())
     missed = {index for index, answer in enumerate(gold.answers) if index not in found and answer not in equivalent}
     fates = Counter({FOUND: len(gold) - len(missed)})
-    removed, edges = frozenset(row.removed.tolist()), range(len(instance.edges))
-    retained = [position for position in edges if position not in removed]
-    unseen = frozenset(edges) - {retained[position] for position in row.retrieved}
+    removed = frozenset(row.removed.tolist())
+    retained = [position for position in range(len(instance.edges)) if position not in removed]
+    retrieved = set(row.retrieved)
+    unseen = removed | {position for number, position in enumerate(retained) if number not in retrieved}
     for fate, without in ((ABSENT, frozenset[int]()), (REMOVED, removed), (NOT_RETRIEVED, unseen)):
-        lost = missed and missed - _with_evidence(instance, without)
+        lost = missed - _with_evidence(instance, without) if missed else set()
         fates[fate], missed = len(lost), missed - lost
     fates[UNUSED] = len(missed)
     return fates

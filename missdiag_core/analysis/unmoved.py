@@ -6,9 +6,15 @@ import pandas as pd
 
 from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.study import Study
+from missdiag_core.analysis.view import View
 from missdiag_core.store import behaviour
 
 FEWEST_GRAPHS, FEWEST_QUESTIONS = 20, 5
+
+
+def without_any_delta(view: View) -> list[str]:
+    """The systems under test whose scores never move in the view. The others' answers plainly change."""
+    return [system for system in view.under_test if not (abs(view.delta[view.systems.index(system)]) > 0).any()]
 
 
 def changes_in(study: Study) -> pd.DataFrame:

@@ -52,7 +52,7 @@ def _segments(table: pd.DataFrame, by: str, places: list[str], meanings: Mapping
 
 def _rows_axis(labels: list[str]) -> Spec:
     places = list(map(float, range(len(labels))))
-    return style.labelled_axis(places, labels, range=[len(labels) - 0.5, -0.5], ticklabelstandoff=8)
+    return style.labelled_axis(places, labels, range=[len(labels) - 0.5, -0.5], ticklabelstandoff=12)
 
 
 def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:

@@ -1,1 +1,1 @@
-"""Making questions from a bare graph. `missdiag questions` and the atlas generator share the queries and the support."""
+"""Questions from a bare graph. `missdiag questions` and the atlas generator share `queries` and `support`."""

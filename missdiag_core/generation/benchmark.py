@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from itertools import islice
+from itertools import islice, zip_longest
 from random import Random
 from typing import Any
 
@@ -20,8 +20,8 @@ from missdiag_core.protocol.neighbourhood import KnowledgeGraph
 
 MOST_ANSWERS, MOST_PROOF, MOST_TRIPLES = 5, 12, 20
 _WIDEST, _FACTS_PER_NODE = 500, 20
-_PATIENCE = 5000
-"""How many walks in a row may bring no new question before a kind of question counts as used up."""
+_WALKS_PER_TURN, _PATIENCE = 100, 30
+"""A kind of question that is rare in a graph misses turns, and after this many in a row it counts as used up."""
 
 
 def generate(edges: Iterable[Edge], labels: Mapping[str, str], hops: int, seed: int) -> Iterator[dict[str, Any]]:
@@ -34,13 +34,9 @@ def generate(edges: Iterable[Edge], labels: Mapping[str, str], hops: int, seed: 
         seed: The same seed gives the same rows.
     """
     writer = _Writer(KnowledgeGraph(edges, labels), hops, Random(seed))
-    kinds = [writer.rows(branches, length) for branches in (1, 2) for length in range(1, hops + 1)]
-    while kinds:
-        for kind in list(kinds):
-            if row := next(kind, None):
-                yield row
-            else:
-                kinds.remove(kind)
+    kinds = [writer.turns(branches, length) for branches in (1, 2) for length in range(1, hops + 1)]
+    for turn in zip_longest(*kinds):
+        yield from filter(None, turn)
 
 
 class _Writer:
@@ -51,10 +47,13 @@ class _Writer:
         self._tried: set[object] = set()
         self._groups: dict[frozenset[Edge], str] = {}
 
-    def rows(self, branches: int, hops: int) -> Iterator[dict[str, Any]]:
-        drawn = draw_queries(self._world, branches, hops, self._random)
-        while row := next(filter(None, map(self._row, filter(None, islice(drawn, _PATIENCE)))), None):
-            yield row
+    def turns(self, branches: int, hops: int) -> Iterator[dict[str, Any] | None]:
+        """For each turn of one kind of question: a row, or None if its walks found none."""
+        drawn, missed = draw_queries(self._world, branches, hops, self._random), 0
+        while missed < _PATIENCE:
+            rows = map(self._row, filter(None, islice(drawn, _WALKS_PER_TURN)))
+            yield (row := next(filter(None, rows), None))
+            missed = 0 if row else missed + 1
 
     def _row(self, drawn: Drawn) -> dict[str, Any] | None:
         world, (query, sources) = self._world, drawn

@@ -15,6 +15,8 @@ _SENTENCE_END = re.compile(
 _WORD = re.compile(r"\w+")
 _ABBREVIATED = re.compile(rf"(?<=[{NEAR}{FAR}]) ?\([^()]*\)")
 _WITH_ARTICLE = re.compile(rf"\b[Tt]he (?={FAR})")
+# Chinese, Japanese and Thai put no space between words, so their letters do not join a name.
+_JOINING = re.compile(r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _SMALL_WORDS = frozenset(("the", "and", "for", "of", "in", "de", "van", "von"))
 
 
@@ -61,13 +63,21 @@ def hints_at(text: str, name: str) -> bool:
 
 
 def _blanked(text: str, name: str, blank: str) -> str:
-    words = name.replace("_", " ").lower().split()
-    if not words or (text.isascii() and words[0] not in text.lower()):
-        return text
-    # Letters of scripts that put no space between words do not join a name.
-    joining = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
-    spelled = r"[\s_]+".join(map(re.escape, words))
-    return re.sub(rf"(?<!{joining}){spelled}(?!{joining})", blank, text, flags=re.IGNORECASE)
+    """With `blank` wherever `name` stands as whole words, in any case."""
+    lower, wanted = _lower(text), _lower(name)
+    parts, done = [], 0
+    start = lower.find(wanted) if wanted else -1
+    while start >= 0:
+        end = start + len(wanted)
+        if not (_JOINING.match(lower[start - 1 : start]) or _JOINING.match(lower, end)):
+            parts, done = [*parts, text[done:start], blank], end
+        start = lower.find(wanted, max(done, start + 1))
+    return "".join([*parts, text[done:]])
+
+
+def _lower(text: str) -> str:
+    """Of the same length, which only the dotted capital I would change."""
+    return text.replace("İ", "i").replace("_", " ").lower()
 
 
 def _short_form_blanked(text: str, word: str, blank: str) -> str:

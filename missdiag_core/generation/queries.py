@@ -27,12 +27,12 @@ class World:
 
     def follow(self, node: str, step: Step) -> list[tuple[str, Edge]]:
         """The far end and the edge of each way to take `step` from `node`."""
-        return [(far_end(node, edge), edge) for edge in self.touching[node] if self.takes(node, edge, step)]
-
-    def takes(self, node: str, edge: Edge, step: Step) -> bool:
-        """Whether leaving `node` by `edge` is a way to take `step`."""
         relation, forward = step
-        return edge[1] == relation and (relation in self._symmetric or (edge[0] == node) == forward)
+        return [
+            (far_end(node, edge), edge)
+            for edge in self.touching[node]
+            if edge[1] == relation and (relation in self._symmetric or (edge[0] == node) == forward)
+        ]
 
 
 @dataclass(frozen=True)

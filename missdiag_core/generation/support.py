@@ -31,7 +31,9 @@ class Distractors:
         for source in sources:
             add_one([edge for edge in self.facts_about(source) if not set(answers) & {edge[0], edge[2]}])
         for _ in range(4 * self.most_triples):
-            nearby = [edge for node in nodes_of(sorted(support)) for edge in self.facts_about(node)]
-            look_alikes = [edge for edge in nearby if edge[1] == final_relation]
-            add_one(look_alikes if random.random() < 0.5 and set(look_alikes) - support else nearby)
+            wants_look_alike = random.random() < 0.5
+            if len(support) < size:
+                nearby = [edge for node in nodes_of(sorted(support)) for edge in self.facts_about(node)]
+                look_alikes = [edge for edge in nearby if edge[1] == final_relation]
+                add_one(look_alikes if wants_look_alike and set(look_alikes) - support else nearby)
         return random.sample(sorted(support), len(support))

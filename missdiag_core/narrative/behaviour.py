@@ -7,6 +7,7 @@ from missdiag_core.analysis.view import View
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import listed
 from missdiag_core.notices import count
+from missdiag_core.protocol.conditions import COMPLETE
 
 NO_RETRIEVAL = "None of these systems says what it retrieved. A function can return it as “retrieved”."
 _SPELLED_OUT = 3
@@ -36,19 +37,23 @@ def on_abstention(view: View, operator: str, abstention: pd.DataFrame) -> list[s
         said.append(f"{listed(never)} {'abstains' if len(never) == 1 else 'abstain'} on none of them.")
     if others := rest.loc[rest["after"] > 0, "system"].tolist():
         untested = rest["p_holm"].isna().all()
-        verdict = (
-            "these are too few to test for a rise" if untested else "no rise in abstention can be told from chance"
-        )
+        verdict = "these are too few for a test" if untested else "no change in abstention can be told from chance"
         said.append(f"For {listed(others)}, {verdict}.")
     return said
 
 
-def on_retrieval(operator: str, retrieval: pd.DataFrame) -> list[str]:
-    """From `retrieval.retrieval`: a sentence for each of the first few systems."""
-    percent = retrieval[retrieval["operator"] == operator].set_index(["system", "part"])["percent"]
-    return [
-        f"Under {title_of(operator)}, {system} misses {percent[system, REMOVED]:.0f}% of the gold answers with their "
-        f"evidence removed, {percent[system, NOT_RETRIEVED]:.0f}% with it not retrieved, and "
-        f"{percent[system, UNUSED]:.0f}% with it retrieved but not used."
-        for system in percent.index.unique("system")[:_SPELLED_OUT]
-    ]
+def on_retrieval(retrieval: pd.DataFrame) -> list[str]:
+    """From `retrieval.retrieval`: what each of the first few systems misses, and why."""
+    said = []
+    for system, rows in list(retrieval.groupby("system", sort=False))[:_SPELLED_OUT]:
+        percent, sentences = rows.pivot(index="operator", columns="part", values="percent"), []
+        if COMPLETE in percent.index:
+            sentences.append(
+                f"On complete graphs, {system} misses {percent.at[COMPLETE, NOT_RETRIEVED]:.0f}% of the gold answers "
+                f"with their evidence not retrieved, and {percent.at[COMPLETE, UNUSED]:.0f}% with it retrieved."
+            )
+        if len(removed := percent[REMOVED].drop(COMPLETE, errors="ignore")):
+            span = " to ".join(dict.fromkeys(f"{share:.0f}" for share in (removed.min(), removed.max())))
+            sentences.append(f"Under the operators, {system} misses {span}% with their evidence removed.")
+        said.append(" ".join(sentences))
+    return said

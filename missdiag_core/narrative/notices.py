@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from missdiag_core.analysis.study import Study
-from missdiag_core.analysis.unmoved import changes_in, unmoved
+from missdiag_core.analysis.unmoved import changes_in, unmoved, without_any_delta
 from missdiag_core.analysis.view import View
 from missdiag_core.notices import count
 from missdiag_core.scoring.metrics import metric_named
@@ -102,8 +102,8 @@ def unmoved_warnings(changes: pd.DataFrame, families: Mapping[str, str]) -> list
     """For each system that `families` names, if by `behaviour.changes` no removal ever changed its answers."""
     return [
         f"{row.Index}: its answers never changed under any removal ({count(row.graphs, 'graph')} of "
-        f"{count(row.questions, 'question')}), so its Δ of 0 may be no robustness. Check that it reads the graph that "
-        "it is given, and no cache or index of its own."
+        f"{count(row.questions, 'question')}), so its Δ of 0 need not mean that it is robust. Check that it reads the "
+        "graph that it is given, and no cache or index of its own."
         for row in unmoved(changes, families).itertuples()
     ]
 
@@ -112,7 +112,8 @@ def doubts(view: View) -> list[str]:
     """The warnings about how the view's own systems replied and were scored."""
     systems = view.study.systems.loc[view.systems]
     said = reply_warnings(view.study.replies.loc[view.systems], systems["family"])
-    said += unmoved_warnings(changes_in(view.study), systems["family"].to_dict())
+    if suspects := without_any_delta(view):
+        said += unmoved_warnings(changes_in(view.study), {system: view.family(system) for system in suspects})
     if metric_named(view.metric).semantic and systems["rules"].nunique() > 1:
         said.append(
             "These systems were scored by different versions of the rules of semantic matching. `missdiag rescore` "

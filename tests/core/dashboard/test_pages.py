@@ -40,7 +40,7 @@ FOLDS = [
 ]
 
 
-CHARTS = {"instance": 0, "report": 0, "published": 3}
+CHARTS = {"instance": 0, "report": 0, "published": 3, "causes": 2}
 
 
 @pytest.fixture
