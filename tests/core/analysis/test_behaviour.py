@@ -6,6 +6,7 @@ import duckdb
 import pytest
 from plotly.graph_objects import Figure
 
+from missdiag_core.analysis.parts import having_part
 from missdiag_core.analysis.reactions import abstention, reactions
 from missdiag_core.analysis.retrieval import retrieval
 from missdiag_core.analysis.unmoved import changes_in
@@ -86,6 +87,7 @@ def test_each_reaction_is_told_apart_and_an_unreadable_reply_is_no_abstention(be
     assert percents(table, "moody", TARGETED) == dict.fromkeys(parts, 20)
     assert set(table["n"]) == {QUESTIONS}
     assert table.groupby("system")["percent"].sum().tolist() == pytest.approx([100] * 5)
+    assert having_part(view, ["moody"], TARGETED, "invents_a_name").nonzero()[0].tolist() == [3, 8, 13, 18]
     rates = abstention(view, TARGETED)
     by_system = rates.set_index("system")[["complete", "after", "delta", "distinct"]]
     assert by_system.loc["moody"].tolist() == [5, 20, 15, False]
@@ -120,6 +122,7 @@ def test_evidence_is_removed_not_retrieved_or_not_used(behaved):
             expected[operator, part] = expected.get((operator, part), 0) + 100 / len(fates) / QUESTIONS
     found = table[table["percent"] > 0].set_index(["operator", "part"])["percent"].to_dict()
     assert found == pytest.approx(expected)
+    assert having_part(view_of(behaved), ["retriever"], "complete", "not_retrieved").sum() == 5
     recall = view_of(behaved, "retriever", metric="recall").complete.mean()
     assert found["complete", "found"] == pytest.approx(recall)
     assert "25% of the gold answers with their evidence not retrieved, and 25%" in behaviour.on_retrieval(table)[0]
@@ -146,9 +149,9 @@ def test_an_instance_counts_once_over_its_draws_and_nothing_else_counts(behaved,
 
 def test_the_charts_are_valid_can_be_pinned_and_say_when_they_have_nothing(behaved):
     view = view_of(behaved)
-    for name, bars in (("reactions", 5), ("retrieval", 5)):
+    for name in ("reactions", "retrieval"):
         figure = Figure(chart_named(name, view, {}).draw().to_dict())
-        assert sum(sum(trace.x) for trace in figure.data if trace.type == "bar") == pytest.approx(100 * bars)
+        assert sum(sum(trace.x) for trace in figure.data if trace.type == "bar") == pytest.approx(5 * 100)
     report = write_report(view, Story(pins=[Pin.of("reactions", view, operator="random"), Pin.of("retrieval", view)]))
     assert "once Random has removed the answer" in report
     assert "Where each gold answer is lost" in report
