@@ -63,7 +63,7 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
         f"{style.plain(row.system)}<br>abstains on {points(row.complete)}% of the same instances' complete graphs"
         for row in abstention.itertuples()
     ]
-    complete = {"type": "scatter", "mode": "markers", "name": "Abstains on complete graphs", "marker": _DIAMOND}
+    complete: Spec = {"type": "scatter", "mode": "markers", "name": "Abstains on complete graphs", "marker": _DIAMOND}
     complete |= {"x": abstention["complete"].tolist(), "y": [systems.index(name) for name in abstention["system"]]}
     complete |= {"hovertext": hovers, "hoverinfo": "text", "cliponaxis": False}
     return style.figure(

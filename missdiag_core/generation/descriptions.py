@@ -65,14 +65,14 @@ def hints_at(text: str, name: str) -> bool:
 def _blanked(text: str, name: str, blank: str) -> str:
     """With `blank` wherever `name` stands as whole words, in any case."""
     lower, wanted = _lower(text), _lower(name)
-    parts, done = [], 0
+    blanked, done = "", 0
     start = lower.find(wanted) if wanted else -1
     while start >= 0:
         end = start + len(wanted)
         if not (_JOINING.match(lower[start - 1 : start]) or _JOINING.match(lower, end)):
-            parts, done = [*parts, text[done:start], blank], end
+            blanked, done = blanked + text[done:start] + blank, end
         start = lower.find(wanted, max(done, start + 1))
-    return "".join([*parts, text[done:]])
+    return blanked + text[done:]
 
 
 def _lower(text: str) -> str:
