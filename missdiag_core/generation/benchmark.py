@@ -1,6 +1,6 @@
 """A benchmark from a bare graph: the drawn queries that make fair questions, as rows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice, zip_longest
 from random import Random
@@ -24,7 +24,7 @@ _WALKS_PER_TURN, _PATIENCE = 100, 30
 """A kind of question that is rare in a graph misses turns, and after this many in a row it counts as used up."""
 
 
-def generate(edges: Iterable[Edge], labels: Mapping[str, str], hops: int, seed: int) -> Iterator[dict[str, Any]]:
+def generate(edges: Collection[Edge], labels: Mapping[str, str], hops: int, seed: int) -> Iterator[dict[str, Any]]:
     """Rows in the generic layout, for as long as new questions turn up.
 
     Args:
