@@ -12,22 +12,22 @@ from missdiag_core.files import refuse_overwrite, replacing
 from missdiag_core.notices import count, notify
 
 if TYPE_CHECKING:
-    from missdiag_core.datasets.dataset import Dataset
-
-
-def _load(data: str, protocol: Mapping[str, Any]) -> "Dataset":
-    from missdiag_core.datasets.load import load_dataset
     from missdiag_core.datasets.options import Protocol
 
-    return load_dataset(data, Protocol.parse(protocol, "Options"))
+
+def _parsed(protocol: Mapping[str, Any]) -> "Protocol":
+    from missdiag_core.datasets.options import Protocol
+
+    return Protocol.parse(protocol, "Options")
 
 
 @options.with_protocol
 def validate(data: options.Data, protocol: dict[str, Any]) -> None:
     """Check a data set: its layout, sizes, how well sources and answers align, and which operators are feasible."""
+    from missdiag_core.datasets.load import read_dataset
     from missdiag_core.datasets.summary import summarise
 
-    print(summarise(_load(data, protocol)))
+    print(summarise(read_dataset(data, _parsed(protocol))))
 
 
 @options.with_protocol
@@ -41,10 +41,11 @@ def perturb(
     ] = False,
 ) -> None:
     """Write every perturbed graph to a file, for a system that runs elsewhere."""
+    from missdiag_core.datasets.load import load_dataset
     from missdiag_core.protocol.export import condition_rows
 
     refuse_overwrite(out, data, protocol.get("kg"), *protocol.get("background", ()))
-    dataset, written = _load(data, protocol), 0
+    dataset, written = load_dataset(data, _parsed(protocol)), 0
     with replacing(out) as stream:
         for instance in dataset:
             for row in condition_rows(instance, dataset.severities, audit, dataset.draws, dataset.placebo):

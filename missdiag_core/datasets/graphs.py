@@ -1,73 +1,75 @@
-"""Reading a graph file: delimited triples, a table of them, or N-Triples."""
+"""Reading a graph: telling its format from its content, and handing it to that format's reader."""
 
-import csv
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from missdiag_core.datasets.formats import ntriples, tables
-from missdiag_core.datasets.formats.detect import XLSX, binary_format, read_records
-from missdiag_core.datasets.formats.record import Record
-from missdiag_core.datasets.formats.streams import read_lines
-from missdiag_core.datasets.limits import BadRow
-from missdiag_core.datasets.terms import TRIPLE_FIELDS, GraphBuilder
+from missdiag_core.datasets.formats.detect import PARQUET, binary_format
+from missdiag_core.datasets.formats.streams import first_text
+from missdiag_core.datasets.graph_formats import neo4j, rdf, table
+from missdiag_core.datasets.graph_formats.draft import Draft, GraphFile
+from missdiag_core.datasets.graph_formats.graphml import read_graphml
+from missdiag_core.datasets.graph_formats.json_graph import read_json_graph
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.graph import Edge
 
-_HEADERS = (*TRIPLE_FIELDS, ("source", "relation", "target"), ("h", "r", "t"), ("s", "p", "o"))
-_HEADER_ADVICE = "a file with a title or further columns needs the header head, relation, tail"
+_IN_A_TOOLS_FOLDER = (
+    "relationships.parquet",
+    "create_final_relationships.parquet",
+    "graph_chunk_entity_relation.graphml",
+    "property_graph_store.json",
+)
+_XML = re.compile(r"<(\?xml\s|!--|!DOCTYPE\s|(\w+:)?graphml[\s>]|[\w:.-]+\s[^<>]*xmlns[:=])")
+_JSON = re.compile(r'\{\s*["}]|\[\s*([\]{]|\[\s*["\d-]|"[^\n]*\]\s*$)', re.MULTILINE)
 
 
-def read_graph(path: Path) -> tuple[list[Edge], dict[str, str]]:
-    """The edges, and the labels of the terms that have ids."""
-    start = [] if binary_format(path) else list(islice(filter(str.strip, read_lines(path)), 200))
-    if any(ntriples.STATEMENT.fullmatch(line) for line in start):
-        edges, labels = ntriples.read_ntriples(path)
-    else:
-        graph = GraphBuilder()
-        for record in _records(path, start):
-            try:
-                if record.problem or not (names := _header_in(list(record.fields))):
-                    raise BadRow(record.problem or "expected the fields head, relation and tail")
-                graph.add(*(record.fields[name] for name in names))
-            except BadRow as problem:
-                raise MissDiagError(f"{path}, {record.place}: {problem}.") from None
-        edges, labels = list(graph.edges), graph.labels
-    if not edges:
-        raise MissDiagError(f"{path}: the graph has no triples.")
-    return edges, labels
+def read_graph(path: Path, columns: Mapping[str, str] | None = None) -> tuple[list[Edge], dict[str, str]]:
+    """The edges of `read_graph_file`, and the labels of the terms that have ids."""
+    graph = read_graph_file(path, columns or {})
+    return graph.edges, graph.labels
 
 
-def _header_in(names: list[str]) -> Sequence[str] | None:
-    return next((header for header in _HEADERS if set(header) <= set(names)), None)
+def read_graph_file(path: Path, columns: Mapping[str, str]) -> GraphFile:
+    """The graph in a file, or in the folder that a tool wrote.
+
+    `columns` gives the file's own names for `head`, `relation`, `tail` and a node's `name`, where they are unusual.
+    """
+    graph = _read_folder(path, columns) if path.is_dir() else _read_file(Draft(path, columns))
+    if not graph.edges:
+        raise MissDiagError(f"{path}: the graph has no triples. It was read as {graph.description}.")
+    return graph
 
 
-def _records(path: Path, start: list[str]) -> Iterator[Record]:
-    found = read_records(path, lambda names: _header_in(names) is not None)
-    if found and found[0] != XLSX:
-        return found[1]
-    if found:
-        rows = (row for sheet in tables.workbook_rows(path).values() for row in sheet)
-        return iter(list(found[1]) or _without_header(rows))
-    delimiter = max(tables.DELIMITERS, key=lambda mark: sum(len(_cells(line, mark)) == 3 for line in start))
-    return _without_header((f"line {n}", _cells(line, delimiter)) for n, line in enumerate(read_lines(path), start=1))
+def holds_graph(folder: Path) -> bool:
+    return folder.is_dir() and bool(_tools_file(folder) or list(neo4j.tables_in(folder, neo4j.is_relationships)))
 
 
-def _without_header(rows: Iterator[tuple[str, Sequence[Any]]]) -> Iterator[Record]:
-    for place, cells in rows:
-        if len(cells) == 3 and not all(map(tables.is_blank, cells)):
-            yield Record(place, dict(zip(_HEADERS[0], cells, strict=True)))
-        elif not all(map(tables.is_blank, cells)):
-            yield Record(place, problem=f"a triple has 3 parts, and this has {len(cells)} ({_HEADER_ADVICE})")
+def _tools_file(folder: Path) -> Path | None:
+    return next((folder / name for name in _IN_A_TOOLS_FOLDER if (folder / name).is_file()), None)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    line = line.rstrip("\n")
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True), [])
-    except csv.Error:
-        cells = line.split(delimiter)
-    while len(cells) > 3 and not cells[-1].strip():
-        cells.pop()
-    return cells
+def _read_folder(folder: Path, columns: Mapping[str, str]) -> GraphFile:
+    if file := _tools_file(folder):
+        return _read_file(Draft(file, columns))
+    if files := list(neo4j.tables_in(folder, neo4j.is_relationships)):
+        return table.read_neo4j_folder(Draft(folder, columns), files)
+    raise MissDiagError(f"{folder}: this folder has no graph of GraphRAG, LightRAG, LlamaIndex or Neo4j. Give a file.")
+
+
+def _read_file(draft: Draft) -> GraphFile:
+    path = draft.path
+    if binary := binary_format(path):
+        return table.read_parquet(draft) if binary == PARQUET else table.read_workbook(draft)
+    start = first_text(path)
+    if _XML.match(start):
+        if re.search(r"<(\w+:)?graphml[\s>]", start):
+            return read_graphml(draft)
+        if "22-rdf-syntax-ns#" in start and "<Ontology" not in start:
+            return rdf.read_rdf(path, [rdf.XML])
+        raise MissDiagError(f"{path}: this XML is neither GraphML nor RDF/XML. Export the graph as one of them.")
+    if _JSON.match(start):
+        is_linked_data = re.search(r'"@(context|graph|id)"\s*:', start)
+        return rdf.read_rdf(path, [rdf.JSON_LD]) if is_linked_data else read_json_graph(draft)
+    if syntaxes := rdf.text_syntaxes(path, start):
+        return rdf.read_rdf(path, syntaxes)
+    return table.read_delimited(draft)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from missdiag_core.datasets.formats.cells import unpack
-from missdiag_core.datasets.formats.tables import is_blank
+from missdiag_core.datasets.formats.record import is_blank
 from missdiag_core.datasets.limits import BadRow
+from missdiag_core.datasets.name_lists import NameLists
 from missdiag_core.datasets.terms import GraphBuilder, names_of, split_id, text_of
 from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.text import normalise
@@ -56,7 +57,9 @@ def columns_of(layout: Layout, names: Collection[str], chosen: Mapping[str, str]
     return columns
 
 
-def row_of(fields: Mapping[str, Any], layout: Layout, columns: Mapping[str, str], with_triples: bool) -> Row:
+def row_of(fields: Mapping[str, Any], layout: Layout, columns: Mapping[str, str], lists: NameLists) -> Row:
+    """The row that `fields` give. Its own triples are read unless `lists` has one big graph."""
+
     def required(ours: str) -> Any:
         if columns[ours] not in fields:
             hint = "give the graph with --kg, or " if ours == "triples" else ""
@@ -73,8 +76,14 @@ def row_of(fields: Mapping[str, Any], layout: Layout, columns: Mapping[str, str]
 
     identifier, question = required_text("id"), required_text("question")
     aliases = _aliases(fields.get(columns["aliases"]))
+    gold, graph = required("answers"), GraphBuilder(layout.allow_empty_tail)
+    if lists.whole_graph is None:
+        graph.add_evidence(required("triples"), repr(columns["triples"]), are_paths="path" in columns["triples"])
+    edges = graph.edges()
+    lists.begin_row(edges, graph)
+
     answers = []
-    for written in names_of(required("answers"), "the answers"):
+    for written in lists.answers(gold, aliases):
         label, node = split_id(written)
         answers.append(label)
         if node:
@@ -82,16 +91,13 @@ def row_of(fields: Mapping[str, Any], layout: Layout, columns: Mapping[str, str]
     if not any(map(normalise, answers)):
         raise BadRow("there is no gold answer")
 
-    graph = GraphBuilder(layout.allow_empty_tail)
-    if with_triples:
-        graph.add_evidence(required("triples"), repr(columns["triples"]))
-    sources = [graph.term(name) for name in names_of(fields.get(columns["sources"]), "the sources")]
+    sources = [graph.term(name) for name in lists.sources(fields.get(columns["sources"]))]
     taken = {*columns.values(), *layout.unread}
     return Row(
         id=identifier,
         question=question,
         answers=tuple(answers),
-        edges=tuple(graph.edges),
+        edges=tuple(edges),
         labels=graph.labels,
         sources=tuple(sources),
         aliases=aliases,

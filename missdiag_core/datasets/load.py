@@ -1,46 +1,71 @@
 """Data plus protocol: the instances of a data set."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from missdiag_core.datasets.dataset import Dataset
-from missdiag_core.datasets.graphs import read_graph
+from missdiag_core.datasets.graph_digest import graph_digest
+from missdiag_core.datasets.graph_formats.draft import GraphFile, NoSuchColumn
+from missdiag_core.datasets.graphs import holds_graph, read_graph, read_graph_file
 from missdiag_core.datasets.locate import Location, locate
 from missdiag_core.datasets.masked import with_masked_names
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.questions import QuestionReader
-from missdiag_core.notices import count, notify
+from missdiag_core.datasets.reach import Reach
+from missdiag_core.notices import notify
 from missdiag_core.protocol.build import build_instance, link_sources
 from missdiag_core.protocol.context import Background
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Row
-from missdiag_core.protocol.neighbourhood import KnowledgeGraph
+from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
 from missdiag_core.spool import Spool
 
-LabelledEdges = tuple[Iterable[Edge], Mapping[str, str]]
+LabelledEdges = tuple[Sequence[Edge], Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A data set, with what `validate` tells of how it was read."""
+
+    dataset: Dataset
+    first_row: Row
+    graph_file: GraphFile | None
+    reach: Reach
 
 
 def load_dataset(data: str, protocol: Protocol) -> Dataset:
+    """The data set of `read_dataset`, with a warning if its answers are not in its graphs."""
+    reading = read_dataset(data, protocol)
+    for warning in reading.reach.warnings():
+        notify(warning)
+    return reading.dataset
+
+
+def read_dataset(data: str, protocol: Protocol) -> Reading:
     """Read and check all input, so that no bad row turns up after something was written."""
     location = locate(data)
-    reader = QuestionReader(protocol.columns, protocol.skip_invalid, with_triples=protocol.kg is None)
     own_background = protocol.context > 0 and not protocol.background
-    rows: Iterable[Row] = reader.rows(location.files)
     identity: dict[str, Any] = {"seed": protocol.seed, "context": protocol.context, "hops": protocol.hops}
     identity |= {"kg": None, "background": "own" if own_background else None}
-    if protocol.kg is not None and protocol.hops is not None:
-        graph, hops = KnowledgeGraph(*read_graph(Path(protocol.kg).expanduser())), protocol.hops
-        identity["kg"] = _graph_digest((graph.edges, graph.labels))
-        rows = (graph.support(row, hops) for row in rows)
-
+    file = graph = None
+    if protocol.kg is not None:
+        file = read_graph_file(Path(protocol.kg).expanduser(), protocol.kg_columns)
+        graph = KnowledgeGraph(file.edges, file.labels, protocol.max_degree or EDGES_PER_NODE, file.ids)
+        identity["kg"] = graph_digest(graph.edges, graph.labels)
+        if graph.max_degree != EDGES_PER_NODE:
+            identity["max_degree"] = graph.max_degree
+    reader = QuestionReader(protocol.columns, protocol.skip_invalid, graph)
     anchors: set[str] = set()
 
     def linked() -> Iterator[Row]:
+        rows = reader.rows(location.files)
         for position, row in enumerate(rows if own_background else islice(rows, protocol.limit)):
+            if graph and protocol.hops:
+                row = graph.support(row, protocol.hops)
             if protocol.limit is None or position < protocol.limit:
                 row = replace(row, sources=link_sources(row))
                 anchors.update(row.sources)
@@ -48,41 +73,56 @@ def load_dataset(data: str, protocol: Protocol) -> Dataset:
 
     spooled = Spool(linked())
     about = _about(location, reader, protocol)
-    _report(reader)
+    reader.report()
 
     background = Background(anchors)
     if own_background:
         for row in spooled:
             background.add(row.edges, row.labels)
-        for part in _graphs_in(location.other_splits(), protocol):
+        for part in _graphs_in(location.other_splits(), protocol, file):
             background.add(*part)
     elif protocol.context:
         parts = set()
-        for part in _graphs_in([file for name in protocol.background for file in locate(name).files], protocol):
-            background.add(*part)
-            parts.add(_graph_digest(part))
+        for edges, labels in _graphs_in(_background_files(protocol), protocol, file):
+            background.add(edges, labels)
+            parts.add(graph_digest(sorted(edges), labels))
         identity["background"] = digest(sorted(parts))
 
-    chosen = islice(spooled, protocol.limit)
-    instances = Spool(build_instance(row, protocol.seed, protocol.context, background) for row in chosen)
+    chosen, reach = islice(spooled, protocol.limit), Reach(graph, protocol.hops)
+    instances = Spool(
+        reach.counting(build_instance(row, protocol.seed, protocol.context, background) for row in chosen)
+    )
     name = protocol.name or location.name
     dataset = Dataset(name, instances, protocol.severities, identity, about, protocol.draws, protocol.placebo)
-    return with_masked_names(dataset, keep_name=bool(protocol.name)) if protocol.mask_names else dataset
+    dataset = with_masked_names(dataset, keep_name=bool(protocol.name)) if protocol.mask_names else dataset
+    return Reading(dataset, spooled[0], file, reach)
 
 
-def _graphs_in(files: Iterable[Path], protocol: Protocol) -> Iterator[LabelledEdges]:
+def _background_files(protocol: Protocol) -> Iterator[Path]:
+    for name in protocol.background:
+        yield from [path] if holds_graph(path := Path(name).expanduser()) else locate(name).files
+
+
+def _graphs_in(files: Iterable[Path], protocol: Protocol, kg: GraphFile | None) -> Iterator[LabelledEdges]:
     """A background file is a graph, or questions with their support."""
     for file in files:
         readers = (QuestionReader(columns, protocol.skip_invalid) for columns in (protocol.columns, {}))
-        if reader := next((reader for reader in readers if reader.holds_questions(file)), None):
+        if kg and protocol.kg and file.samefile(Path(protocol.kg).expanduser()):
+            yield kg.edges, kg.labels
+        elif file.is_file() and (reader := next((reader for reader in readers if reader.holds_questions(file)), None)):
             yield from ((row.edges, row.labels) for row in reader.rows([file]))
-            _report(reader)
+            reader.report()
         else:
-            yield read_graph(file)
+            yield _background_graph(file, protocol)
 
 
-def _graph_digest(graph: LabelledEdges) -> str:
-    return digest(sorted(graph[0]), dict(graph[1]))
+def _background_graph(file: Path, protocol: Protocol) -> LabelledEdges:
+    try:
+        return read_graph(file, protocol.kg_columns)
+    except NoSuchColumn:
+        if protocol.kg is None:
+            raise
+        return read_graph(file)  # the columns were meant for --kg
 
 
 def _about(location: Location, reader: QuestionReader, protocol: Protocol) -> dict[str, Any]:
@@ -95,11 +135,3 @@ def _about(location: Location, reader: QuestionReader, protocol: Protocol) -> di
         "credit": location.credit,
         "skipped": len(reader.skipped),
     }
-
-
-def _report(reader: QuestionReader) -> None:
-    if reader.ignored_own_triples:
-        notify("The rows have triples of their own. With --kg, the support comes from the graph instead.")
-    if reader.skipped:
-        more = [f"... and {len(reader.skipped) - 5:,} more."] if len(reader.skipped) > 5 else []
-        notify("\n  ".join([f"Skipped {count(len(reader.skipped), 'invalid row')}:", *reader.skipped[:5], *more]))

@@ -34,4 +34,8 @@ class Protocol(Settings):
     def _graph_and_hops(self) -> Self:
         if (self.kg is None) != (self.hops is None):
             raise ValueError("--kg and --hops go together: give both or neither")
+        if self.max_degree is not None and self.kg is None:
+            raise ValueError("--max-degree goes with --kg")
+        if self.kg_columns and self.kg is None and not self.background:
+            raise ValueError("--kg-column goes with --kg or --background")
         return self

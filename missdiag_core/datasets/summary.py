@@ -1,25 +1,31 @@
 """What `missdiag validate` says about a data set."""
 
 from collections import Counter
+from collections.abc import Iterable
 from statistics import median
 
-from missdiag_core.datasets.dataset import Dataset
+from missdiag_core.datasets.load import Reading
+from missdiag_core.datasets.reach import ABSENT, CUT_OFF, TOO_FAR, Reach, look_alikes
+from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import REASONS, conditions_of
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.neighbourhood import KnowledgeGraph
 from missdiag_core.protocol.operators import OPERATORS
 
 _LOW_SHARE = 0.8
+_SHOWN = 3
+_LONGEST_TERM = 70
 _ADVICE = {
     "no_sources": "Give each row `sources` (or --column sources=NAME), or word the questions with the nodes' labels.",
-    "no_answer_node": (
-        "Spell the answers as the graph does, add `aliases`, or raise --hops if the support comes from --kg."
-    ),
+    "no_answer_node": "Spell the answers as the graph does, or add `aliases`.",
     "no_candidates": (
         "The sources have no edges apart from those to an answer. Add --background files or raise --context."
     ),
 }
 
 
-def summarise(dataset: Dataset) -> str:
+def summarise(reading: Reading) -> str:
+    dataset, reach = reading.dataset, reading.reach
     sizes, context = [], []
     totals: Counter[str] = Counter()
     reasons: dict[str, Counter[str]] = {name: Counter() for name in OPERATORS}
@@ -46,6 +52,7 @@ def summarise(dataset: Dataset) -> str:
     lines = [
         f"Data set   {dataset.name}",
         f"Layout     {dataset.about['layout']}",
+        *_as_read(reading),
         f"Questions  {len(dataset):,}, of which {totals['several']:,} have several answers",
         f"Skipped    {dataset.about['skipped']:,} invalid rows",
         f"Support    {min(sizes):,} to {max(sizes):,} edges, median {median(sizes):g}",
@@ -54,14 +61,72 @@ def summarise(dataset: Dataset) -> str:
         f"{share(totals['sources_in_graph'], totals['sources'])} sources have an edge",
         f"Answers    {share(totals['with_answer'])} questions have a gold node; "
         f"{share(totals['aligned'], totals['answers'])} gold answers are aligned",
+        *([f"Limits     {reach.cap_report()}"] if reach.capped else []),
         "",
         "Feasible",
     ]
-    advice: dict[str, None] = {}
+    advice = dict.fromkeys([*_on_look_alikes(dataset, reach), *_on_missing_answers(reach)])
     for name, why in reasons.items():
         lines.append(f"  {name:<18}{share(len(dataset) - why.total())}")
         lines += [f"      {number:,}: {REASONS[reason]}" for reason, number in why.most_common()]
         if why.total() > (1 - _LOW_SHARE) * len(dataset):
-            advice[_ADVICE[why.most_common(1)[0][0]]] = None
+            reason = why.most_common(1)[0][0]
+            if not (reason == "no_answer_node" and reach.graph):  # with --kg, the cause is known
+                advice[_ADVICE[reason]] = None
     lines.append(f"  {'all (common)':<18}{share(totals['common'])}")
     return "\n".join([*lines, *(["", "Advice"] if advice else []), *(f"  {line}" for line in advice)])
+
+
+def _as_read(reading: Reading) -> list[str]:
+    """The first triples, in which a column read as the wrong part shows at once."""
+    file, graph, row = reading.graph_file, reading.reach.graph, reading.first_row
+    lines = []
+    if file and graph:
+        sizes = f"{count(len(graph.edges), 'triple')} and {count(len(graph.nodes), 'node')}"
+        lines.append(f"Graph      {sizes} in {file.description}")
+    lines.append("Triples    (head, relation, tail), the first " + ("of the graph" if file else f"of row {row.id!r}"))
+    edges, labels = (file.edges, file.labels) if file else (row.edges, row.labels)
+    for edge in edges[:_SHOWN]:
+        lines.append(f"           ({', '.join(_on_one_line(labels.get(term, term)) for term in edge)})")
+    return lines
+
+
+def _on_one_line(term: str) -> str:
+    text = "".join(mark if mark.isprintable() else " " for mark in term[:_LONGEST_TERM])
+    return text + "…" * (len(term) > _LONGEST_TERM)
+
+
+def _on_missing_answers(reach: Reach) -> list[str]:
+    remedies = {
+        CUT_OFF: "cut off by the limits on edges. Raise --max-degree.",
+        TOO_FAR: f"in the graph, but not within {count(reach.hops or 0, 'hop')} of a source. Check the sources, or "
+        "raise --hops.",
+        ABSENT: f"not in the graph under that name. {_ADVICE['no_answer_node']}",
+    }
+    return [
+        f"{count(number, 'gold answer')}, such as {reach.examples[cause]!r}, {'is' if number == 1 else 'are'} "
+        + remedies[cause]
+        for cause, number in reach.missing.most_common()
+    ]
+
+
+def _on_look_alikes(instances: Iterable[Instance], reach: Reach) -> list[str]:
+    """Where no gold node is reached, a path may have broken at a name that is written in two ways."""
+    of_whole_graph = None
+    groups: Counter[tuple[str, ...]] = Counter()
+    questions = 0
+    for instance in instances:
+        if instance.hops is not None or set(instance.sources) & set(instance.answer_nodes):
+            continue
+        if reach.graph and of_whole_graph is None:
+            of_whole_graph = look_alikes(reach.graph)
+        alike = of_whole_graph if reach.graph else look_alikes(KnowledgeGraph(instance.edges, instance.labels))
+        if alike and (met := sorted({alike[node] for node in instance.nodes if node in alike})):
+            groups.update(met)
+            questions += 1
+    examples = "; ".join(", ".join(map(repr, labels[:5])) for labels, _ in groups.most_common(_SHOWN))
+    advice = (
+        f"No answer is reached in {count(questions, 'question')}, likely because names that differ only in case, "
+        f"accents or spacing are separate nodes: {examples}. If they are one thing, give them one spelling."
+    )
+    return [advice] if questions else []

@@ -1,56 +1,122 @@
 """Support cut from one big graph, without looking at the answers."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 
-from missdiag_core.protocol.graph import Edge, adjacency_of
+from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.linking import Linker
 
 EDGES_PER_NODE = 100
-"""The most edges followed out of one node, so that a hub such as `male` does not bring in half the graph."""
+"""The most edges followed out of one node by default, so that a hub such as `male` does not bring in half the graph."""
 EDGES_PER_QUESTION = 10_000
+_SORT_KEY = hasher("neighbourhood")
 
 
 class KnowledgeGraph:
-    def __init__(self, edges: Iterable[Edge], labels: Mapping[str, str]) -> None:
-        self.edges = sorted(set(edges))
-        self.labels = labels
-        self._adjacency = adjacency_of(self.edges)
-        self._linker = Linker(self._adjacency, labels)
-        self._followed: dict[str, list[tuple[str, int]]] = {}
-        self._sort_key = hasher("neighbourhood")
+    """A graph whose indexes are built when they are first needed."""
+
+    def __init__(
+        self,
+        edges: Collection[Edge],
+        labels: Mapping[str, str],
+        max_degree: int = EDGES_PER_NODE,
+        ids: Mapping[str, str] | None = None,
+    ) -> None:
+        """`ids` gives the node for each id of an export whose nodes are known by their names."""
+        self.labels, self.ids = labels, ids or {}
+        self.max_degree = max_degree
+        # Otherwise a higher degree would only run into the other limit.
+        self.max_edges = max(EDGES_PER_QUESTION, EDGES_PER_QUESTION * max_degree // EDGES_PER_NODE)
+        self.capped: set[str] = set()
+        """The ids of the rows whose support one of the two limits made smaller."""
+        self._given = edges
+        self._followed: dict[str, list[Edge]] = {}
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        """The distinct edges, sorted."""
+        return list(chain.from_iterable(sorted(set(self._leaving[head])) for head in sorted(self._leaving)))
+
+    @cached_property
+    def nodes(self) -> Collection[str]:
+        return self._leaving.keys() | self._entering.keys()
+
+    def named(self, name: str) -> list[str]:
+        """The nodes that have `name` as their id or label."""
+        return [node for node in self._linker.sources("", [name]) if node in self.nodes]
 
     def support(self, row: Row, hops: int) -> Row:
         """`row` with the edges on undirected walks of at most `hops` steps from its sources."""
         sources = self._linker.sources(row.question, row.sources)
-        taken: dict[int, None] = {}
+        taken: dict[Edge, None] = {}
         seen, frontier = set(sources), list(sources)
         for _ in range(hops):
             reached = []
             for node in frontier:
-                for neighbour, position in self._edges_out_of(node):
-                    if len(taken) == EDGES_PER_QUESTION:
+                for position, edge in enumerate(self._edges_out_of(node)):
+                    if position == self.max_degree or len(taken) == self.max_edges:
+                        self.capped.add(row.id)
                         break
-                    taken[position] = None
-                    if neighbour not in seen:
+                    taken[edge] = None
+                    if (neighbour := edge[2] if edge[0] == node else edge[0]) not in seen:
                         seen.add(neighbour)
                         reached.append(neighbour)
             frontier = reached
-        edges = tuple(self.edges[position] for position in taken)
-        labels = {term: self.labels[term] for edge in edges for term in edge if term in self.labels}
-        return replace(row, edges=edges, labels=labels, sources=sources)
+        labels = {term: self.labels[term] for edge in taken for term in edge if term in self.labels}
+        return replace(row, edges=tuple(taken), labels=labels, sources=sources)
 
-    def _edges_out_of(self, node: str) -> list[tuple[str, int]]:
-        """A node's relations take turns, so that its one birthplace survives beside a thousand films."""
+    def within(self, hops: int, sources: Iterable[str], targets: Iterable[str]) -> bool:
+        """Whether some target is at most `hops` steps from some source, with no limit on the edges followed."""
+        near, far = set(sources), set(targets)
+        for _ in range(hops):
+            if not near.isdisjoint(far):
+                break
+            # Growing the side with fewer edges keeps clear of the hubs for as long as can be.
+            near, far = sorted((near, far), key=lambda side: sum(map(self._degree, side)))
+            near |= {edge[end] for node in near for edge in self._touching(node) for end in (0, 2)}
+        return not near.isdisjoint(far)
+
+    @cached_property
+    def _leaving(self) -> dict[str, list[Edge]]:
+        return _grouped(self._given, 0)
+
+    @cached_property
+    def _entering(self) -> dict[str, list[Edge]]:
+        return _grouped(self._given, 2)
+
+    @cached_property
+    def _linker(self) -> Linker:
+        return Linker(self.nodes, self.labels)
+
+    def _touching(self, node: str) -> Iterable[Edge]:
+        return chain(self._leaving.get(node, ()), self._entering.get(node, ()))
+
+    def _degree(self, node: str) -> int:
+        return len(self._leaving.get(node, ())) + len(self._entering.get(node, ()))
+
+    def _edges_out_of(self, node: str) -> list[Edge]:
+        """The edges to follow, and one more if there is one.
+
+        A node's relations take turns, so that its one birthplace survives beside a thousand films.
+        """
         if node not in self._followed:
             turns: dict[tuple[str, bool], int] = {}
-            ranked: list[tuple[int, int, tuple[str, int]]] = []
-            for step in sorted(self._adjacency.get(node, ()), key=lambda step: self._sort_key(*self.edges[step[1]])):
-                head, relation, _ = self.edges[step[1]]
-                role = relation, head == node
+            ranked: list[tuple[int, int, Edge]] = []
+            for edge in sorted(set(self._touching(node)), key=lambda edge: _SORT_KEY(*edge)):
+                role = edge[1], edge[0] == node
                 turns[role] = turns.get(role, 0) + 1
-                ranked.append((turns[role], len(ranked), step))
-            self._followed[node] = [step for *_, step in sorted(ranked)[:EDGES_PER_NODE]]
+                ranked.append((turns[role], len(ranked), edge))
+            self._followed[node] = [edge for *_, edge in sorted(ranked)[: self.max_degree + 1]]
         return self._followed[node]
+
+
+def _grouped(edges: Iterable[Edge], end: int) -> dict[str, list[Edge]]:
+    groups = defaultdict(list)
+    for edge in edges:
+        groups[edge[end]].append(edge)
+    return groups

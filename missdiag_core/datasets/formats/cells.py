@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import Any
 
-from missdiag_core.datasets.formats.json_text import DECODER, decimal_text
+from missdiag_core.datasets.formats.json_stream import DECODER, decimal_text
 from missdiag_core.datasets.limits import MAX_NESTING, TOO_DEEP, BadRow
 
 _TOKEN = re.compile(

@@ -1,34 +1,24 @@
-"""JSON Lines and JSON arrays, read one row at a time."""
+"""Rows in JSON: one on each line, in an array, or in an object that wraps them."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from missdiag_core.datasets.formats.record import Record, record_of
+from missdiag_core.datasets.formats.json_stream import DECODER, JsonStream, cause_of
+from missdiag_core.datasets.formats.record import IsHeader, Record, field_name, record_of
 from missdiag_core.datasets.formats.streams import open_text, read_lines
-from missdiag_core.datasets.limits import MAX_NESTING, MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LARGE, BadRow
+from missdiag_core.datasets.limits import MAX_NESTING, MAX_ROW_CHARACTERS, TOO_DEEP, BadRow
 from missdiag_core.errors import MissDiagError
 
-_NOT_SPACE = re.compile(r"\S")
 
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        names = [name for name, _ in pairs]
-        raise BadRow(f"the field {next(name for name in fields if names.count(name) > 1)!r} is given twice")
-    return fields
-
-
-def decimal_text(written: str) -> str:
-    """A number as it was written, except that a spreadsheet's 1969.0 is 1969."""
-    return written.removesuffix(".0")
-
-
-# A bare NaN is how Python writes a missing value; the quoted "NaN" is text.
-DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=decimal_text, parse_constant=lambda _: None)
+def has_value_per_line(path: Path) -> bool:
+    """Whether a second JSON value begins on the line after the first."""
+    with open_text(path) as stream:
+        lines = filter(None, (line.strip() for line in iter(lambda: stream.readline(MAX_ROW_CHARACTERS), "")))
+        first, second = next(lines, ""), next(lines, "").removeprefix("\ufeff")
+    return (
+        len(first) < MAX_ROW_CHARACTERS - 1 and not first.endswith(("[", "{")) and second.startswith(first[:1] or "{")
+    )
 
 
 def read_json_lines(path: Path) -> Iterator[Record]:
@@ -37,46 +27,78 @@ def read_json_lines(path: Path) -> Iterator[Record]:
             try:
                 yield _record(f"line {number}", DECODER.decode(line.strip()))
             except (ValueError, RecursionError, BadRow) as error:
-                yield Record(f"line {number}", problem=_cause(error))
+                yield Record(f"line {number}", problem=cause_of(error))
 
 
 def read_json_array(path: Path) -> Iterator[Record]:
     with open_text(path) as stream:
-        text, start, number = "", 0, 0
+        yield from _numbered(path, _array(JsonStream(stream)))
 
-        def read_more() -> bool:
-            nonlocal text, start
-            more = stream.read(max(2**20, len(text) - start))
-            text, start = text[start:] + more, 0
-            return bool(more)
 
-        def peek() -> str:
-            nonlocal start
-            while not (found := _NOT_SPACE.search(text, start)):
-                start = len(text)
-                if not read_more():
-                    return ""
-            start = found.start()
-            return found[0]
+def read_json_object(path: Path, is_header: IsHeader) -> tuple[str, Iterator[Record]]:
+    """The format's name and the rows of a file that begins with `{`."""
+    if has_value_per_line(path):
+        return "JSON Lines", read_json_lines(path)
+    with open_text(path) as stream:
+        document = JsonStream(stream)
+        try:
+            keys, holders = _survey(document, is_header)
+        except BadRow as problem:
+            if document.line > 1:
+                raise MissDiagError(f"{path}, line {document.line}: {problem}.") from None
+            return "JSON Lines", read_json_lines(path)
+        is_one_line = document.line == 1
+    if is_header(list(map(field_name, keys))):
+        holders = []
+    if len(holders) > 1:
+        raise MissDiagError(f"{path}: several lists hold rows ({', '.join(holders)}). Save the one you want by itself.")
+    if is_one_line and not holders:
+        return "JSON Lines", read_json_lines(path)
+    return "JSON", _numbered(path, _objects(path, holders[0] if holders else None))
 
-        while (mark := peek()) == ("," if number else "["):
-            start += 1
-            if (mark := peek()) == "]":
-                break
-            number += 1
-            while True:
-                try:
-                    value, start = DECODER.raw_decode(text, start)
-                    break
-                except (ValueError, RecursionError, BadRow) as error:
-                    if len(text) - start > MAX_ROW_CHARACTERS:
-                        raise MissDiagError(f"{path}, row {number}: it is not valid JSON, or {TOO_LARGE}.") from error
-                    if not (isinstance(error, json.JSONDecodeError) and read_more()):
-                        raise MissDiagError(f"{path}, row {number}: {_cause(error)}.") from error
+
+def _survey(document: JsonStream, is_header: IsHeader) -> tuple[list[str], list[str]]:
+    """The outer object's keys, and those of them that hold a list of rows."""
+    keys, holders = [], {}
+    for key in document.members():
+        keys.append(key)
+        if document.peek() != "[":
+            document.skip()
+            continue
+        for value in document.elements():
+            if key not in holders and isinstance(value, dict) and is_header(list(map(field_name, value))):
+                holders[key] = True
+    return keys, list(holders)
+
+
+def _array(document: JsonStream) -> Iterator[Any]:
+    yield from document.elements()
+    document.end()
+
+
+def _objects(path: Path, holder: str | None) -> Iterator[Any]:
+    """The rows under the key `holder`. Without one, the outer objects are themselves the rows."""
+    with open_text(path) as stream:
+        document = JsonStream(stream)
+        if holder is None:
+            while document.peek():
+                yield document.value()
+            return
+        for key in document.members():
+            if key == holder:
+                yield from document.elements()
+            else:
+                document.skip()
+        document.end()
+
+
+def _numbered(path: Path, values: Iterable[Any]) -> Iterator[Record]:
+    number = 0
+    try:
+        for number, value in enumerate(values, start=1):
             yield _record(f"row {number}", value)
-        start += 1
-        if mark != "]" or peek():
-            raise MissDiagError(f"{path}, after row {number}: the JSON array is cut off, or a comma is missing.")
+    except BadRow as problem:
+        raise MissDiagError(f"{path}, row {number + 1}: {problem}.") from None
 
 
 def _record(place: str, value: object) -> Record:
@@ -88,9 +110,3 @@ def _record(place: str, value: object) -> Record:
         if not (level := [item for item in inside if type(item) in (list, dict)]):
             return record_of(place, value.items())
     return Record(place, problem=TOO_DEEP)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        return f"the JSON is cut off or not valid ({error.msg.removesuffix(' at')} at column {error.colno})"
-    return TOO_DEEP if isinstance(error, RecursionError) else str(error)

@@ -1,11 +1,14 @@
 """A file's row before its fields have a meaning."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 _INDEX_COLUMN = re.compile(r"|index|unnamed:_\d+|__index_level_\d+__")
+
+IsHeader = Callable[[list[str]], int]
+"""Is given a row's cells as field names. Says how well they fit as the header: 0 or False if they do not."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,10 @@ class Record:
 
 def field_name(name: object) -> str:
     return "_".join(str("" if name is None else name).lower().split())
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
 def record_of(place: str, pairs: Iterable[tuple[object, Any]]) -> Record:

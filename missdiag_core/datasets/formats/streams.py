@@ -51,6 +51,11 @@ def open_text(path: Path) -> Iterator[IO[str]]:
             raise MissDiagError(f"{path}: the text is cut off or is not valid {encoding}. Save it as UTF-8.") from error
 
 
+def first_text(path: Path, characters: int = 2**16) -> str:
+    with open_text(path) as stream:
+        return stream.read(characters).lstrip()
+
+
 def read_lines(path: Path) -> Iterator[str]:
     with open_text(path) as stream:
         for number, line in enumerate(iter(lambda: stream.readline(MAX_ROW_CHARACTERS + 1), ""), start=1):

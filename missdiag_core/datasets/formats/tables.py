@@ -1,14 +1,13 @@
-"""Delimited text, xlsx and Parquet."""
+"""Delimited text and Parquet."""
 
 import csv
-import io
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from missdiag_core.datasets.formats.record import Record, field_name, record_of
+from missdiag_core.datasets.formats.record import IsHeader, Record, field_name, is_blank, record_of
 from missdiag_core.datasets.formats.streams import open_bytes, read_lines
 from missdiag_core.datasets.limits import MAX_ROW_CHARACTERS
 from missdiag_core.errors import MissDiagError, first_line
@@ -17,8 +16,8 @@ DELIMITERS = "\t,;|"
 HEADER_SEARCH_ROWS = 50
 
 Cells = Sequence[Any]
-IsHeader = Callable[[list[str]], bool]
-"""Is given a row's cells as field names."""
+Line = tuple[str, Cells]
+"""A row's place, such as `line 7`, and its cells."""
 
 
 def delimiter_of(path: Path, is_header: IsHeader) -> str | None:
@@ -30,11 +29,7 @@ def delimiter_of(path: Path, is_header: IsHeader) -> str | None:
     return None
 
 
-def read_delimited(path: Path, delimiter: str, is_header: IsHeader) -> Iterator[Record]:
-    return _under_header(_delimited_rows(path, delimiter), is_header)
-
-
-def _delimited_rows(path: Path, delimiter: str) -> Iterator[tuple[str, Cells]]:
+def delimited_rows(path: Path, delimiter: str) -> Iterator[Line]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     lines: list[str] = []
 
@@ -58,75 +53,40 @@ def _delimited_rows(path: Path, delimiter: str) -> Iterator[tuple[str, Cells]]:
             yield place, lines[0].rstrip("\n").split(delimiter)
 
 
-def read_workbook(path: Path, is_header: IsHeader) -> Iterator[Record]:
-    sheets = {
-        title: rows
-        for title, rows in workbook_rows(path).items()
-        if any(is_header([field_name(cell) for cell in cells]) for _, cells in rows[:HEADER_SEARCH_ROWS])
-    }
-    if len(sheets) > 1:
-        raise MissDiagError(f"{path}: several sheets hold data ({', '.join(sheets)}). Save the one you want by itself.")
-    return _under_header(next(iter(sheets.values()), []), is_header)
-
-
-def workbook_rows(path: Path) -> dict[str, list[tuple[str, Cells]]]:
-    """Each sheet's rows, all of one width."""
-    from openpyxl import load_workbook
-
-    with open_bytes(path) as stream:
-        content = io.BytesIO(stream.read())
-    sheets: dict[str, list[tuple[str, Cells]]] = {}
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            for sheet in load_workbook(content, read_only=True, data_only=True).worksheets:
-                # The size that a sheet declares can be wrong, and rows beyond it would be lost.
-                sheet.reset_dimensions()
-                rows = [[_shown(cell) for cell in cells] for cells in sheet.iter_rows()]
-                width = max(map(len, rows), default=0)
-                sheets[sheet.title] = [
-                    (f"row {number}", cells + [None] * (width - len(cells))) for number, cells in enumerate(rows, 1)
-                ]
-    except Exception as error:  # openpyxl lets through whatever zipfile and the XML parser raise
-        raise MissDiagError(f"{path}: the xlsx file is cut off or damaged ({first_line(error)}).") from error
-    return sheets
-
-
-def _shown(cell: Any) -> Any:
-    """A number formatted as 000 is the code that the sheet shows."""
-    if isinstance(cell.value, int) and set(cell.number_format) == {"0"}:
-        return str(cell.value).zfill(len(cell.number_format))
-    return cell.value
-
-
-def read_parquet(path: Path) -> Iterator[Record]:
+@contextmanager
+def open_parquet(path: Path) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    number = 0
     with open_bytes(path) as stream:
         try:
-            for batch in pq.ParquetFile(stream).iter_batches(batch_size=16):
-                for row in batch.to_pylist(maps_as_pydicts="strict"):
-                    number += 1
-                    yield record_of(f"row {number}", row.items())
+            yield pq.ParquetFile(stream)
         except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
             raise MissDiagError(f"{path}: the Parquet file is cut off or damaged ({first_line(error)}).") from error
 
 
-def is_blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
+def read_parquet(path: Path) -> Iterator[Record]:
+    with open_parquet(path) as table:
+        rows = (row for batch in table.iter_batches(batch_size=16) for row in batch.to_pylist(maps_as_pydicts="strict"))
+        for number, row in enumerate(rows, start=1):
+            yield record_of(f"row {number}", row.items())
 
 
-def _under_header(rows: Iterable[tuple[str, Cells]], is_header: IsHeader) -> Iterator[Record]:
+def width_of(cells: Cells) -> int:
+    """The number of cells up to the last that holds something."""
+    return max((column for column, cell in enumerate(cells, start=1) if not is_blank(cell)), default=0)
+
+
+def under_header(rows: Iterable[Line], is_header: IsHeader, pad: bool = False) -> Iterator[Record]:
+    """The rows below the first header. With `pad`, a row may leave out the empty cells at its end."""
     header: list[str] | None = None
-    width = 0
     for place, cells in rows:
-        if all(map(is_blank, cells)):
+        if not (filled := width_of(cells)):
             continue
         if header is None:
-            if is_header(names := [field_name(cell) for cell in cells]):
-                header, width = names, max(column for column, name in enumerate(names, start=1) if name)
-        elif len(cells) < width or not all(map(is_blank, cells[width:])):
-            yield Record(place, problem=f"the row has {len(cells)} cells where the header has {width}")
+            if is_header(names := [field_name(cell) for cell in cells[:filled]]):
+                header = names
+        elif filled > len(header) or (len(cells) < len(header) and not pad):
+            yield Record(place, problem=f"the row has {len(cells)} cells where the header has {len(header)}")
         elif not all(field_name(cell) == name for cell, name in zip(cells, header, strict=False)):
-            yield record_of(place, zip(header, cells, strict=False))
+            yield record_of(place, zip(header, [*cells, *[None] * (len(header) - len(cells))], strict=False))

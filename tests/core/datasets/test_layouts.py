@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from missdiag_core.datasets.load import load_dataset
+from missdiag_core.datasets.load import load_dataset, read_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.summary import summarise
 from tests.support.data import row, write_rows
@@ -112,7 +112,7 @@ def test_the_limit_does_not_change_the_background(tmp_path):
 
 
 def test_validate_gives_advice_where_feasibility_is_low(tmp_path):
-    text = summarise(load_dataset(str(write_rows(tmp_path / "d.jsonl", [row(question="Which?")])), Protocol()))
+    text = summarise(read_dataset(str(write_rows(tmp_path / "d.jsonl", [row(question="Which?")])), Protocol()))
     assert "source_context    0 of 1" in text
     assert "Give each row `sources`" in text
 
@@ -128,5 +128,5 @@ def test_context_edges_make_a_star_around_the_answer_feasible(tmp_path, context,
     star = [["Danube", "flows through", "Vienna"], ["Danube", "flows through", "Budapest"]]
     data = write_rows(tmp_path / "d.jsonl", [row(number, triples=star) for number in (1, 2)])
     background = write_rows(tmp_path / "other.jsonl", [row(3)])
-    dataset = load_dataset(str(data), Protocol(context=context, background=(str(background),)))
-    assert f"(common)      {common} of 2" in summarise(dataset)
+    reading = read_dataset(str(data), Protocol(context=context, background=(str(background),)))
+    assert f"(common)      {common} of 2" in summarise(reading)

@@ -1,0 +1,1 @@
+"""Graphs as their tools export them: one module for each family of formats."""

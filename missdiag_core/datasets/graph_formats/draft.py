@@ -1,0 +1,157 @@
+"""A graph while it is being read, and the result."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from missdiag_core.datasets.formats.record import field_name, is_blank
+from missdiag_core.datasets.graph_formats.node_names import NodeNames
+from missdiag_core.datasets.limits import BadRow
+from missdiag_core.datasets.parts import PROSE, Parts, bare, find_parts
+from missdiag_core.datasets.terms import GraphBuilder, text_of
+from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.notices import count, notify
+from missdiag_core.protocol.graph import Edge
+
+UNNAMED = "related to"
+_TRIPLE = ("head", "relation", "tail")
+_NO_RELATION = re.compile(
+    r"|unnamed\d+|index.*|.*(id|ids|weight|score|degree|rank|count|time|date)|(cre|upd)atedat|value|confidence|properties"
+)
+
+
+@dataclass(frozen=True)
+class GraphFile:
+    edges: list[Edge]
+    """In the file's order."""
+    labels: dict[str, str]
+    """Of the terms that have ids."""
+    description: str
+    """The format, and the columns that were read."""
+    ids: dict[str, str] = field(default_factory=dict)
+    """For each id that the export gave a named node, the node."""
+
+
+class NoSuchColumn(MissDiagError):
+    """`--kg-column` names something that the file lacks."""
+
+
+@dataclass(frozen=True, slots=True)
+class EdgeLayout:
+    """How to read an edge from a row."""
+
+    head: int
+    tail: int
+    relations: tuple[int, ...]
+    is_prose: bool = False
+    """The relation may be a model's text, with GraphRAG's and LightRAG's quotes and separators."""
+    may_be_unnamed: bool = False
+
+
+class Draft:
+    """Collects the edges and nodes that a reader finds in `path`. `columns` are those of `--kg-column`."""
+
+    def __init__(self, path: Path, columns: Mapping[str, str]) -> None:
+        for part in columns:
+            if part not in (*_TRIPLE, "name"):
+                raise MissDiagError(f"--kg-column: {unknown_name('part', part, (*_TRIPLE, 'name'))}")
+        self.path = path
+        self.chosen = {part: field_name(name) for part, name in columns.items() if part in _TRIPLE}
+        self.terms = GraphBuilder()
+        self.nodes = NodeNames(self.terms, columns.get("name"))
+        self.left_out: Counter[str] = Counter()
+        """How many rows or edges were not read, by what they are."""
+        self._layouts: dict[tuple[Any, ...], EdgeLayout] = {}
+        self._columns_read = ""
+        self._unnamed = 0
+
+    def parts_in(self, names: Sequence[Any]) -> Parts | None:
+        """Where a row with these field names has its parts. A chosen column is a name, or a position from 1."""
+        numbers = {str(at + 1): at for at in range(len(names))}
+        positions = numbers | {field_name(name): at for at, name in enumerate(names) if not str(name).isdigit()}
+        return find_parts(tuple(names), *(positions.get(self.chosen.get(part, "\0")) for part in _TRIPLE))
+
+    def layout(self, names: Sequence[Any], is_table: bool = True) -> EdgeLayout:
+        """The layout of rows with these field names. In a table, every row has a relation if there is a column."""
+        listed, known = ", ".join(map(str, names)), {*map(field_name, names), *map(str, range(1, len(names) + 1))}
+        missing = [part for part, name in self.chosen.items() if name not in known]
+        if missing and is_table:
+            raise NoSuchColumn(f"{self.path}: there is no column {self.chosen[missing[0]]!r} (it has: {listed}).")
+        if not (parts := self.parts_in(names)):
+            raise BadRow(f"the head and tail are not clear among {listed}. Name them with --kg-column head=NAME")
+        relations = () if "relation" in missing else parts.relations or self._only_other(names, parts)
+        if relations and not self._columns_read:
+            read = (names[parts.head], " or ".join(str(names[at]) for at in relations), names[parts.tail])
+            self._columns_read = "; " + ", ".join(f"{part} = {name}" for part, name in zip(_TRIPLE, read, strict=True))
+        is_prose = any(bare(names[at]) in PROSE for at in relations)
+        return EdgeLayout(parts.head, parts.tail, relations, is_prose, is_prose or not (is_table and relations))
+
+    def by_position(self, width: int, first: int = 0) -> EdgeLayout:
+        """The layout of rows of `width` cells without names, whose triple begins at `first` unless the user chose."""
+        chosen = {}
+        for part, name in self.chosen.items():
+            if not (name.isdecimal() and 1 <= int(name) <= width):
+                raise NoSuchColumn(f"{self.path}: no header names a column {name!r}. By number they are 1 to {width}.")
+            chosen[part] = int(name) - 1
+        free = (at for at in range(first, first + 3) if at not in chosen.values())
+        head, relation, tail = (chosen[part] if part in chosen else next(free) for part in _TRIPLE)
+        return EdgeLayout(head, tail, (relation,))
+
+    def _only_other(self, names: Sequence[Any], parts: Parts) -> tuple[int, ...]:
+        others = [at for at, name in enumerate(names) if at not in parts[:2] and not _NO_RELATION.fullmatch(bare(name))]
+        if len(others) > 1:
+            listed = ", ".join(str(names[at]) for at in others)
+            raise BadRow(f"the relation is not clear among {listed}. Name it with --kg-column relation=NAME")
+        if others:
+            self.terms.remarks.setdefault("the relation is the only column left", str(names[others[0]]))
+        return tuple(others)
+
+    def add_fields(self, fields: Mapping[str, Any], is_table: bool = False) -> None:
+        """Add the edge of a row that carries its own field names."""
+        if (names := tuple(fields)) not in self._layouts:
+            self._layouts[names] = self.layout(names, is_table)
+        self.add_row(self._layouts[names], list(fields.values()))
+
+    def add_row(self, layout: EdgeLayout, cells: Sequence[Any]) -> None:
+        head, relation, tail = cells[layout.head], None, cells[layout.tail]
+        for at in layout.relations:
+            # Gephi's column Type says only this.
+            if not is_blank(cells[at]) and cells[at] not in ("Directed", "Undirected"):
+                relation = cells[at]
+                break
+        if layout.is_prose:
+            head, relation, tail = unquoted(head), _prose(relation) or None, unquoted(tail)
+        if relation is None and layout.may_be_unnamed:
+            relation = UNNAMED
+            self._unnamed += 1
+        self.terms.add(head, relation, tail)
+
+    def finish(self, file_format: str) -> GraphFile:
+        if "relation" in self.chosen and self._unnamed and not self._columns_read:
+            raise NoSuchColumn(f"{self.path}: no edge has the field {self.chosen['relation']!r}.")
+        edges, ids = self.nodes.named(self.terms.edges(), self.path)
+        for remark, example in self.terms.remarks.items():
+            notify(f"{self.path}: {remark}: {example}.")
+        if self._unnamed:
+            notify(f"{self.path}: the relation is {UNNAMED!r} for {count(self._unnamed, 'edge')} that had none.")
+        for what, number in self.left_out.items():
+            notify(f"{self.path}: left out {count(number, 'edge')} {what}.")
+        return GraphFile(edges, self.terms.labels, file_format + self._columns_read, ids)
+
+
+def unquoted(name: Any) -> Any:
+    """Older GraphRAG and LightRAG write a name in capitals inside literal quotes."""
+    if isinstance(name, str) and name.startswith('"') and name.endswith('"') and name == name.upper():
+        return name[1:-1]
+    return name
+
+
+def _prose(value: Any) -> str:
+    """One line of text. LightRAG joins what several passages gave with <SEP>, and may quote each."""
+    pieces = value if isinstance(value, list) else text_of(value, "a relation").split("<SEP>")
+    texts = (" ".join(text_of(piece, "a relation").split()) for piece in pieces)
+    bare_texts = (text[1:-1].strip() if text.startswith('"') and text.endswith('"') else text for text in texts)
+    return "; ".join(dict.fromkeys(filter(None, bare_texts)))

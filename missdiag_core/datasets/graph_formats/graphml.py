@@ -1,0 +1,90 @@
+"""GraphML, as networkx, Gephi, yEd, APOC and LightRAG write it.
+
+It is read as a stream, since networkx's reader holds the whole document and the whole graph in memory.
+"""
+
+from xml.parsers.expat import XMLParserType
+
+from missdiag_core.datasets.formats.xml_text import feed, xml_parser
+from missdiag_core.datasets.graph_formats.draft import Draft, GraphFile, unquoted
+from missdiag_core.datasets.limits import BadRow
+
+_YED_LABELS = ("NodeLabel", "EdgeLabel")
+
+
+def read_graphml(draft: Draft) -> GraphFile:
+    with xml_parser(draft.path) as parser:
+        handler = _Handler(draft, parser)
+        feed(parser, draft.path)
+    return draft.finish("undirected GraphML, each edge once" if handler.is_undirected else "GraphML")
+
+
+class _Handler:
+    def __init__(self, draft: Draft, parser: XMLParserType) -> None:
+        self._draft, self._parser = draft, parser
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        self.is_undirected = False
+        self._key_names: dict[str, str] = {}
+        self._last_key: dict[str, str] = {}
+        self._defaults: dict[str, dict[str, str]] = {"node": {}, "edge": {}}
+        self._open: list[dict[str, str]] = []
+        """The fields of the nodes and the edge that are being read. A node may hold a graph of its own."""
+        self._node_ids: list[str] = []
+        self._field: str | None = None
+        self._text: list[str] = []
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if ":" in tag:
+            tag = tag.rpartition(":")[2]
+        try:
+            if tag == "data":
+                self._collect(self._key_names.get(key := attributes["key"], key))
+            elif tag == "edge":
+                self._open.append({"source": unquoted(attributes["source"]), "target": unquoted(attributes["target"])})
+                if "label" in attributes:
+                    self._open[-1]["label"] = attributes["label"]
+            elif tag == "node":
+                self._node_ids.append(unquoted(attributes["id"]))
+                self._open.append({})
+            else:
+                self._start_other(tag, attributes)
+        except KeyError as missing:
+            raise BadRow(f"a <{tag}> lacks its attribute {missing}") from None
+
+    def _start_other(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "key":
+            self._last_key = attributes
+            self._key_names[attributes["id"]] = attributes.get("attr.name", attributes["id"])
+            if "yfiles.type" in attributes:
+                self._key_names[attributes["id"]] = ""
+        elif tag == "default":
+            self._collect(self._key_names.get(self._last_key.get("id", ""), ""))
+        elif tag in _YED_LABELS:
+            self._collect("label")
+        elif tag == "graph":
+            self.is_undirected |= attributes.get("edgedefault") == "undirected"
+        elif tag == "hyperedge":
+            self._draft.left_out["that GraphML calls hyperedges"] += 1
+
+    def _collect(self, field: str) -> None:
+        self._field, self._text = field, []
+        self._parser.CharacterDataHandler = self._text.append
+
+    def _end(self, tag: str) -> None:
+        if ":" in tag:
+            tag = tag.rpartition(":")[2]
+        if tag == "edge":
+            fields = self._open.pop()
+            self._draft.add_fields(self._defaults[tag] | fields if self._defaults[tag] else fields)
+        elif tag == "node":
+            self._draft.nodes.add(self._node_ids.pop(), self._defaults[tag] | self._open.pop())
+        elif self._field is not None and (tag in ("data", "default") or tag in _YED_LABELS):
+            self._parser.CharacterDataHandler = None
+            field, self._field = self._field, None
+            if field and tag == "default":
+                for kind, defaults in self._defaults.items():
+                    if self._last_key.get("for", "all") in (kind, "all"):
+                        defaults[field] = "".join(self._text)
+            elif field and self._open:
+                # A property that is called source does not replace the edge's own.
+                self._open[-1].setdefault(field, "".join(self._text))

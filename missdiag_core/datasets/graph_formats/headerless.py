@@ -1,0 +1,108 @@
+"""Tables of triples without a header, perhaps with a title, an index column or weights."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, dropwhile, islice
+from pathlib import Path
+
+from missdiag_core.datasets.formats.record import is_blank
+from missdiag_core.datasets.formats.streams import read_lines
+from missdiag_core.datasets.formats.tables import DELIMITERS, Cells, Line, width_of
+from missdiag_core.datasets.graph_formats.draft import Draft
+from missdiag_core.datasets.graph_formats.rows import add_rows, is_comment
+from missdiag_core.datasets.terms import is_qualifier
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
+
+SAMPLE_ROWS = 200
+_ADVICE = "Name the columns by header or by number, as in --kg-column head=1 --kg-column relation=2 --kg-column tail=3."
+
+
+def split_lines(path: Path) -> Iterator[Line]:
+    """The lines, divided at the delimiter that gives most of the first ones the same three or more cells."""
+    start = list(islice(filter(str.strip, read_lines(path)), SAMPLE_ROWS))
+
+    def fit(mark: str) -> tuple[int, bool, bool]:
+        widths = Counter(width for line in start if (width := width_of(_cells(line, mark))) >= 3)
+        width, lines = widths.most_common(1)[0] if widths else (0, 0)
+        return lines, mark == "\t", width == 3
+
+    has_marks = any(mark in line for line in start[1:] or start for mark in DELIMITERS)
+    delimiter = max(DELIMITERS, key=fit) if has_marks else " "
+    for number, line in enumerate(read_lines(path), start=1):
+        yield f"line {number}", _cells(line, delimiter)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    line = line.rstrip("\n")
+    if '"' in line or delimiter == " ":
+        try:
+            return next(csv.reader([line], delimiter=delimiter, strict=True, skipinitialspace=True), [])
+        except csv.Error:
+            pass
+    return line.split(delimiter)
+
+
+def usual_width(rows: Iterable[Line]) -> int:
+    """Of the rows that are no comments. Where two widths are as common, the greater."""
+    widths = Counter(width_of(cells) for _, cells in rows if width_of(cells) and not is_comment(cells))
+    return max(widths, key=lambda width: (widths[width], width == 3, width), default=0)
+
+
+def add_table(draft: Draft, rows: Iterator[Line]) -> None:
+    start = list(islice((row for row in rows if width_of(row[1])), SAMPLE_ROWS))
+    body = list(dropwhile(lambda row: is_comment(row[1]) or sum(not is_blank(cell) for cell in row[1]) < 3, start))
+    if not body:
+        if start and not is_comment(start[-1][1]):
+            raise MissDiagError(f"{draft.path}, {start[-1][0]}: a triple has 3 parts, and no row here has.")
+        return
+    for place, cells in [row for row in start[: -len(body)] if not is_comment(row[1])][:3]:
+        title = " ".join(str(cell) for cell in cells if not is_blank(cell))
+        notify(f"{draft.path}, {place}: left out {title[:60]!r}, as a title.")
+    if _is_numbering(body[0][1]) and not all(str(cell).strip().isdigit() for _, cells in body[1:] for cell in cells):
+        del body[0]
+    width = max(3, usual_width(body))
+    sample = [cells for _, cells in body if width_of(cells) == width and not is_comment(cells)]
+    layout = draft.by_position(width, first := _first_column(sample, width))
+    if not draft.chosen and sample:
+        _check_columns(draft.path, sample, first, width)
+    add_rows(draft.path, chain(body, rows), [None] * width, partial(draft.add_row, layout))
+
+
+def _is_numbering(cells: Cells) -> bool:
+    """The header that pandas gives columns without names: 0, 1, 2."""
+    names = [str(cell).strip() for cell in cells if not is_blank(cell)]
+    return names == [str(number) for number in range(len(names))]
+
+
+def _first_column(sample: Sequence[Cells], width: int) -> int:
+    """Past empty columns, and past one that numbers the rows."""
+    first = next((at for at in range(width - 3) if any(not is_blank(cells[at]) for cells in sample)), width - 3)
+    numbers = [str(cells[first]).strip() for cells in sample]
+    is_index = all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
+    return first + 1 if width - first > 3 and is_index and _relation_is_at(sample, first + 2, first + 1) else first
+
+
+def _relation_is_at(sample: Sequence[Cells], column: int, other: int) -> bool:
+    """Whether `column` is likelier than `other` to hold relations: they are words, and few."""
+    values, others = ({str(cells[at]).strip() for cells in sample} for at in (column, other))
+    if any(map(is_qualifier, values)) != any(map(is_qualifier, others)):
+        return not any(map(is_qualifier, values))
+    return not all(is_qualifier(cells[column + 1]) for cells in sample) or len(values) < len(others)
+
+
+def _check_columns(path: Path, sample: Sequence[Cells], first: int, width: int) -> None:
+    for cells in sample:
+        if not all(map(is_qualifier, cells[first + 3 : width])):
+            raise MissDiagError(f"{path}: its rows have {width} cells, as in {str(list(cells))[:100]}. {_ADVICE}")
+    if width > first + 3:
+        notify(f"{path}: the columns after the triple are ignored: {str(list(sample[0][first + 3 : width]))[:100]}.")
+    heads, middles, lasts = ({str(cells[at]).strip() for cells in sample} for at in range(first, first + 3))
+    # Tails turn up again as heads, and are many; relations do not, and are few.
+    if (heads & middles and not heads & lasts and len(lasts) <= len(middles)) or 5 * len(lasts) <= len(middles):
+        notify(
+            f"Warning: {path} is read as head, relation, tail, but its third column looks like the relation. "
+            f"If it is, add --kg-column relation={first + 3} --kg-column tail={first + 2}."
+        )

@@ -1,0 +1,144 @@
+"""Graphs in JSON: lists of triples, networkx's node-link data, APOC's export, and LlamaIndex's stores."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from missdiag_core.datasets.formats.json_stream import JsonStream
+from missdiag_core.datasets.formats.json_text import has_value_per_line
+from missdiag_core.datasets.formats.streams import open_text
+from missdiag_core.datasets.graph_formats.draft import Draft, GraphFile, unquoted
+from missdiag_core.datasets.limits import BadRow
+from missdiag_core.datasets.parts import bare
+from missdiag_core.errors import MissDiagError
+
+_NODE_LISTS = ("nodes", "vertices", "entities")
+_EDGE_LISTS = ("edges", "links", "rels", "relationships", "relations", "triples", "triplets", "facts", "data", "graph")
+_WRAPPERS = ("graph", "data", "elements")
+
+
+def read_json_graph(draft: Draft) -> GraphFile:
+    by_line = has_value_per_line(draft.path)
+    with open_text(draft.path) as stream:
+        reader = _Reader(draft, document := JsonStream(stream))
+        try:
+            reader.read_lines() if by_line else reader.read_document()
+        except BadRow as problem:
+            raise MissDiagError(f"{draft.path}, line {document.line}{reader.place}: {problem}.") from None
+    return draft.finish(reader.format)
+
+
+class _Reader:
+    def __init__(self, draft: Draft, document: JsonStream) -> None:
+        self._draft, self._document = draft, document
+        self.format = "JSON"
+        self._number = 0
+        self._has_nodes = False
+        self._chunks: set[str] = set()
+
+    @property
+    def place(self) -> str:
+        return f", item {self._number}" if self._number else ""
+
+    def read_lines(self) -> None:
+        self.format = "JSON Lines"
+        while self._document.peek():
+            self._add(self._document.value())
+
+    def read_document(self) -> None:
+        if self._document.peek() == "[":
+            self._add_all(self._document.elements())
+        elif (others := self._read_object()) and self._draft.parts_in(list(others)):
+            self._add(others)
+        # Objects that were printed one after another, each over several lines.
+        while self._document.peek() == "{":
+            self._add(self._document.value())
+        self._document.end()
+
+    def _read_object(self, is_outer: bool = True) -> dict[str, Any]:
+        """Reads the lists of nodes and edges. Returns the fields that are plain values."""
+        document, others = self._document, {}
+        for key in document.members():
+            name, opener = bare(key), document.peek()
+            if opener not in ("[", "{"):
+                others[key] = document.value()
+            elif name in _NODE_LISTS:
+                self._read_nodes()
+            elif name == "graphdict" and opener == "{":
+                self.format = "LlamaIndex's graph store"
+                self._add_all(self._adjacent())
+            elif name in _EDGE_LISTS and opener == "[":
+                self._add_all(document.elements())
+            elif name == "rels":
+                self._add_all(document.value() for _ in document.members())
+            elif name in _WRAPPERS and is_outer:
+                self._read_object(is_outer=False)
+            else:  # among them LlamaIndex's mapping of relations, which repeats its triplets
+                document.skip()
+        return others
+
+    def _adjacent(self) -> Iterator[Any]:
+        for head in self._document.members():
+            for pair in self._document.elements():
+                yield [head, *pair] if isinstance(pair, list) else pair
+
+    def _read_nodes(self) -> None:
+        document, self._has_nodes = self._document, True
+        if document.peek() == "[":
+            self.format = "node-link JSON"
+            for position, node in enumerate(document.elements()):
+                self._add_node(position, node if isinstance(node, dict) else {"id": node})
+            return
+        for identifier in document.members():
+            if not isinstance(node := document.value(), dict):
+                self._add_node(identifier, {"name": node})
+            elif "embedding" not in node or "properties" not in node:
+                self._add_node(identifier, node)
+            elif "name" in node:
+                self.format = "LlamaIndex's property graph store"
+                self._draft.nodes.add(identifier, {"name": node["name"]})
+            else:
+                self._chunks.add(identifier)
+
+    def _add_node(self, default_id: Any, node: dict[str, Any]) -> None:
+        fields = _flat(node, "data")
+        identifier = fields.pop("id", default_id)
+        self._draft.nodes.add(unquoted(identifier), _flat(fields, "properties"))
+
+    def _add_all(self, items: Iterable[Any]) -> None:
+        for self._number, item in enumerate(items, start=1):
+            self._add(item)
+        self._number = 0
+
+    def _add(self, item: Any) -> None:
+        if not isinstance(item, dict):
+            self._add_triples(item)
+        elif (kind := item.get("type")) == "node" and "id" in item:
+            self._add_node(None, item)
+        elif kind == "relationship" and isinstance(item.get("start"), dict) and isinstance(item.get("end"), dict):
+            self.format = "APOC's JSON"
+            for end in item["start"], item["end"]:
+                if end.get("properties"):
+                    self._add_node(None, end)
+            ends = {"start": item["start"].get("id"), "end": item["end"].get("id"), "label": item.get("label")}
+            self._draft.add_fields(_flat(item, "properties") | ends if self._draft.chosen else ends)
+        else:
+            fields = _flat(item, "data") if "data" in item else item
+            if type(fields.get("key")) is int:  # networkx numbers parallel edges, unless the keys are names
+                del fields["key"]
+            self._draft.add_fields(fields, is_table=not self._has_nodes and not {"source", "target"} <= fields.keys())
+
+    def _add_triples(self, item: Any) -> None:
+        if self._draft.chosen and isinstance(item, list):
+            self._draft.add_row(self._draft.by_position(len(item)), item)
+            return
+        for head, relation, tail in self._draft.terms.triples_in(item, "a triple"):
+            if self._chunks and not self._chunks.isdisjoint((str(head), str(tail))):
+                self._draft.left_out["to chunks of text"] += 1
+            else:
+                self._draft.terms.add(head, relation, tail)
+
+
+def _flat(fields: dict[str, Any], key: str) -> dict[str, Any]:
+    """`fields`, with those of the object under `key` among them."""
+    inner = fields.get(key)
+    return {name: value for name, value in fields.items() if name != key} | inner if isinstance(inner, dict) else fields

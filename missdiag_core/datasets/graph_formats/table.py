@@ -1,0 +1,133 @@
+"""Graphs in tables with a header: delimited text, xlsx and Parquet."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+from missdiag_core.datasets.formats import tables, workbook
+from missdiag_core.datasets.formats.record import field_name
+from missdiag_core.datasets.formats.tables import HEADER_SEARCH_ROWS, Cells, Line, width_of
+from missdiag_core.datasets.graph_formats import headerless, neo4j
+from missdiag_core.datasets.graph_formats.draft import Draft, EdgeLayout, GraphFile
+from missdiag_core.datasets.graph_formats.rows import add_rows, is_comment
+from missdiag_core.datasets.limits import BadRow
+from missdiag_core.datasets.parts import bare, find_parts
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
+
+_PLAIN_WORDS = ("relation", "predicate", "relationship")
+
+
+def read_delimited(draft: Draft) -> GraphFile:
+    if delimiter := tables.delimiter_of(draft.path, partial(_may_be_header, draft)):
+        rows = tables.delimited_rows(draft.path, delimiter)
+        start = list(islice(rows, headerless.SAMPLE_ROWS))
+        if (at := _header_position(draft, start)) is not None:
+            return _read(draft, start[at], chain(start[at + 1 :], rows), "TSV" if delimiter == "\t" else "CSV")
+    headerless.add_table(draft, headerless.split_lines(draft.path))
+    return draft.finish("text without a header")
+
+
+def read_workbook(draft: Draft) -> GraphFile:
+    sheets = workbook.sheets_of(draft.path)
+    headers = {title: _header_position(draft, rows[: headerless.SAMPLE_ROWS]) for title, rows in sheets.items()}
+    if headed := {title: sheets[title][at:] for title, at in headers.items() if at is not None}:
+        header, *rows = workbook.only_sheet(
+            draft.path, {t: each for t, each in headed.items() if len(each) > 1} or headed
+        )
+        return _read(draft, header, _padded(rows, len(header[1])), "xlsx")
+    for title, rows in sheets.items():
+        if (width := headerless.usual_width(rows[: headerless.SAMPLE_ROWS])) >= 3:
+            headerless.add_table(draft, _padded(rows, width))
+        elif rows:
+            notify(f"{draft.path}: left out the sheet {title!r}, which holds no triples.")
+    return draft.finish("xlsx without a header")
+
+
+def read_parquet(draft: Draft) -> GraphFile:
+    with tables.open_parquet(draft.path) as table:
+        names = table.schema_arrow.names
+        layout = draft.by_position(3) if names == ["0", "1", "2"] else _layout(draft, ("its columns", names))
+        # Other columns can be far larger, as GraphRAG's lists of text units are.
+        wanted = [names[at] for at in (layout.head, layout.tail, *layout.relations)]
+        add = partial(draft.add_row, replace(layout, head=0, tail=1, relations=tuple(range(2, len(wanted)))))
+        batches = table.iter_batches(batch_size=4096, columns=list(set(wanted)), use_threads=False)
+        rows = (row for batch in batches for row in zip(*(batch[name].to_pylist() for name in wanted), strict=True))
+        add_rows(draft.path, ((f"row {number}", row) for number, row in enumerate(rows, start=1)), wanted, add)
+    return draft.finish("Parquet")
+
+
+def read_neo4j_folder(draft: Draft, files: Iterable[tuple[Path, str]]) -> GraphFile:
+    """The graph of several files of relationships, each given with its delimiter."""
+    for path, delimiter in files:
+        _, header = next(rows := tables.delimited_rows(path, delimiter))
+        neo4j.add_relationships(draft, path, header, rows)
+    return _with_neo4j_nodes(draft, draft.path)
+
+
+def _with_neo4j_nodes(draft: Draft, folder: Path) -> GraphFile:
+    files = neo4j.add_nodes(draft, folder)
+    return draft.finish("Neo4j's import CSV" + (f", with the nodes of {', '.join(files)}" if files else ""))
+
+
+def _read(draft: Draft, header: Line, rows: Iterable[Line], file_format: str) -> GraphFile:
+    names = header[1][: width_of(header[1])]
+    if neo4j.is_relationships(names):
+        neo4j.add_relationships(draft, draft.path, names, rows)
+        return _with_neo4j_nodes(draft, draft.path.parent)
+    if neo4j.is_apoc(names):
+        neo4j.add_apoc(draft, names, rows)
+        return draft.finish("APOC's CSV")
+    add_rows(draft.path, rows, names, partial(draft.add_row, _layout(draft, (header[0], names))))
+    return draft.finish(file_format)
+
+
+def _layout(draft: Draft, header: Line) -> EdgeLayout:
+    place, names = header
+    try:
+        if _names_only_the_relation(draft, names):
+            head, tail = (str(at + 1) for at in range(3) if bare(names[at]) not in _PLAIN_WORDS)
+            draft.chosen = {"head": head, "tail": tail} | draft.chosen
+        return draft.layout(["" if name is None else name for name in names])
+    except BadRow as problem:
+        raise MissDiagError(f"{draft.path}, {place}: {problem}.") from None
+
+
+def _names_only_the_relation(draft: Draft, names: Cells) -> bool:
+    """As `drug, relation, disease` does."""
+    return len(names) == 3 and sum(bare(name) in _PLAIN_WORDS for name in names) == 1 and not draft.parts_in(names)
+
+
+def _may_be_header(draft: Draft, names: Cells) -> bool:
+    names = names[: width_of(names)]
+    named = {name for name in draft.chosen.values() if not name.isdigit()}
+    if (named and named <= set(map(field_name, names))) or neo4j.is_relationships(names):
+        return True
+    return find_parts(tuple(names)) is not None or _names_only_the_relation(draft, names)
+
+
+def _header_position(draft: Draft, rows: list[Line]) -> int | None:
+    """Which of the first rows is the header. A fact such as `start, leads to, end` only looks like one."""
+    for at, (_, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
+        if not _may_be_header(draft, cells):
+            continue
+        names = [field_name(cell) for cell in cells]
+        if neo4j.is_relationships(cells) or _names_all_parts(draft, names):
+            return at
+        above = [row for _, row in rows[:at] if width_of(row) >= width_of(cells) and not is_comment(row)]
+        below = ([field_name(cell) for cell in row] for _, row in rows[at + 1 :])
+        if not above and all(row == names or set(names).isdisjoint(filter(None, row)) for row in below):
+            return at
+    return None
+
+
+def _names_all_parts(draft: Draft, names: list[str]) -> bool:
+    if not ((parts := draft.parts_in(names)) and parts.relations):
+        return False
+    return len(names[parts.head]) > 1 or set(names) >= set("hrt") or set(names) >= set("spo")
+
+
+def _padded(rows: Iterable[Line], width: int) -> Iterator[Line]:
+    return ((place, [*cells, *[None] * (width - len(cells))]) for place, cells in rows)
