@@ -74,8 +74,8 @@ class GraphBuilder:
     def term(self, value: Any) -> str:
         if isinstance(value, Formatted):
             value = value.spellings[0]
-        if isinstance(value, str) and value in self._identities:
-            return self._identities[value]
+        if isinstance(value, str) and (known := self._identities.get(value)):
+            return known
         # A pasted no-break space would make a second node that looks like the first.
         label, identifier = split_id(text_of(value, "each part of a triple").replace("\xa0", " "))
         identity = sys.intern(identifier or label)

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
 
 from missdiag_core.protocol.text import fold, normalise
-from missdiag_core.protocol.values import NUMBER_WORDS, same_value
+from missdiag_core.protocol.values import NUMBER_WORDS, same_value, value_of
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _ROMAN = re.compile(r"(?=.)(xc|xl|l?x{0,3})(ix|iv|v?i{0,3})")
@@ -21,20 +23,36 @@ _SHORT_FORMS = {"junior": "jr", "senior": "sr"}
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 
 
+class _Name(NamedTuple):
+    """All that the rules ask of one name. It is worked out once, however many names it is compared with."""
+
+    folded: str
+    is_value: bool
+    has_words: bool
+    marks: tuple[list[str], list[str], set[str]]
+    words: list[str]
+
+
+@lru_cache(maxsize=2**16)
+def _examined(name: str) -> _Name:
+    folded = fold(normalise(name))
+    return _Name(folded, value_of(folded) is not None, bool(_WORD.search(folded)), _marks(folded), _bare_words(folded))
+
+
 def by_rule(first: str, second: str) -> bool | None:
     """True or False where accents, punctuation, values, truth, numerals or symbols decide it; otherwise None."""
-    first, second = fold(normalise(first)), fold(normalise(second))
-    if not first or not second:
+    one, other = _examined(first), _examined(second)
+    if not one.folded or not other.folded:
         return False
-    if first == second:
+    if one.folded == other.folded:
         return True
-    if first in _TRUTH and second in _TRUTH:
-        return _TRUTH[first] == _TRUTH[second]
-    if (verdict := same_value(first, second)) is not None:
-        return verdict
-    if not (_WORD.search(first) and _WORD.search(second)) or _marks(first) != _marks(second):
+    if one.folded in _TRUTH and other.folded in _TRUTH:
+        return _TRUTH[one.folded] == _TRUTH[other.folded]
+    if one.is_value or other.is_value:
+        return same_value(one.folded, other.folded)
+    if not (one.has_words and other.has_words) or one.marks != other.marks:
         return False
-    return True if _bare_words(first) == _bare_words(second) else None
+    return True if one.words == other.words else None
 
 
 def _bare_words(name: str) -> list[str]:

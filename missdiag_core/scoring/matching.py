@@ -1,6 +1,6 @@
 """Exact, one-to-one matching of a prediction with the gold answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from missdiag_core.protocol.gold import Gold
@@ -34,7 +34,7 @@ def match_exactly(answers: Sequence[str], gold: Gold) -> Match:
     return Match(tuple(predicted), tuple(gold.answers), pair_off(options))
 
 
-def pair_off(options: dict[int, Sequence[int]]) -> dict[int, int]:
+def pair_off(options: Mapping[int, Sequence[int]]) -> dict[int, int]:
     """As many one-to-one pairs as `options` allows (Kuhn's algorithm). An earlier prediction never loses its match."""
     holder: dict[int, int] = {}
 

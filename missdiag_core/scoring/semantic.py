@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any, Protocol
 
 from missdiag_core.protocol.instance import Instance
@@ -35,7 +34,6 @@ class SemanticMatcher:
 
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
-        self._by_rule = cache(by_rule)
         self._judged: dict[Pair, bool] = {}
 
     def extend(self, matches: Sequence[tuple[Instance, Match]]) -> list[Match]:
@@ -68,20 +66,20 @@ class SemanticMatcher:
                 if names_a_node and answer not in without_node:
                     continue
                 pairs = [(text, name) for name in names[answer]]
-                if accepted := [pair for pair in pairs if self._by_rule(*pair)]:
+                if accepted := [pair for pair in pairs if by_rule(*pair)]:
                     candidates[prediction, answer] = accepted
-                elif not names_a_node:
-                    candidates[prediction, answer] = [pair for pair in pairs if self._by_rule(*pair) is None]
+                elif not names_a_node and (open_pairs := [pair for pair in pairs if by_rule(*pair) is None]):
+                    candidates[prediction, answer] = open_pairs
         return candidates
 
     def _ask_judge(self, pairs: Iterable[Pair]) -> None:
-        new = [pair for pair in dict.fromkeys(pairs) if self._by_rule(*pair) is None and pair not in self._judged]
+        new = [pair for pair in dict.fromkeys(pairs) if by_rule(*pair) is None and pair not in self._judged]
         if new:
             self._judged.update(zip(new, self.judge.equivalent(new), strict=True))
 
     def _paired(self, candidates: Candidates) -> dict[int, int]:
-        options: dict[int, Sequence[int]] = {}
+        options: dict[int, list[int]] = {}
         for (prediction, answer), pairs in candidates.items():
-            if any(self._by_rule(*pair) or self._judged[pair] for pair in pairs):
-                options[prediction] = [*options.get(prediction, ()), answer]
+            if any(by_rule(*pair) or self._judged[pair] for pair in pairs):
+                options.setdefault(prediction, []).append(answer)
         return pair_off(options)

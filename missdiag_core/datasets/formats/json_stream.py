@@ -64,7 +64,11 @@ class JsonStream:
         more = self._enter("[", "]")
         while more:
             yield self._decode()
-            more = self._go_on("]")
+            # `_go_on` in short, for the millions of items that are not the last of what has been read.
+            if comma := _COMMA.match(self._text, self._at):
+                self._at = comma.end()
+            else:
+                more = self._go_on("]")
 
     def members(self) -> Iterator[str]:
         """The keys of the object that comes next. After each, the caller reads or skips its value."""
@@ -96,9 +100,6 @@ class JsonStream:
         return not self._leave(closer)
 
     def _go_on(self, closer: str) -> bool:
-        if comma := _COMMA.match(self._text, self._at):
-            self._at = comma.end()
-            return True
         if self.peek() != closer:
             self._take(",")
         return not self._leave(closer)

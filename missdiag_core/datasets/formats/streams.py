@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -58,7 +59,7 @@ def first_text(path: Path, characters: int = 2**16) -> str:
 
 def read_lines(path: Path) -> Iterator[str]:
     with open_text(path) as stream:
-        for number, line in enumerate(iter(lambda: stream.readline(MAX_ROW_CHARACTERS + 1), ""), start=1):
+        for number, line in enumerate(iter(partial(stream.readline, MAX_ROW_CHARACTERS + 1), ""), start=1):
             if len(line) > MAX_ROW_CHARACTERS:
                 raise MissDiagError(f"{path}, line {number}: {TOO_LARGE}.")
             # Files that were joined end to end keep their byte-order marks.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from missdiag_core.datasets.formats.record import field_name, is_blank
+from missdiag_core.datasets.formats.record import field_name
 from missdiag_core.datasets.graph_formats.node_names import NodeNames
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.parts import PROSE, Parts, bare, find_parts
@@ -18,8 +18,10 @@ from missdiag_core.protocol.graph import Edge
 
 UNNAMED = "related to"
 _TRIPLE = ("head", "relation", "tail")
+_NO_NAME = (None, "", "Directed", "Undirected")
+"""The last two are all that Gephi's column Type says."""
 _NO_RELATION = re.compile(
-    r"|unnamed\d+|index.*|.*(id|ids|weight|score|degree|rank|count|time|date)|(cre|upd)atedat|value|confidence|properties"
+    r"|unnamed\d+|index.*|.*(id|ids|weight|score|degree|rank|count|time|date)|(cre|upd)atedat|value|confidence|properties|directed|.*port"
 )
 
 
@@ -111,15 +113,14 @@ class Draft:
 
     def add_fields(self, fields: Mapping[str, Any], is_table: bool = False) -> None:
         """Add the edge of a row that carries its own field names."""
-        if (names := tuple(fields)) not in self._layouts:
-            self._layouts[names] = self.layout(names, is_table)
-        self.add_row(self._layouts[names], list(fields.values()))
+        if not (layout := self._layouts.get(names := tuple(fields))):
+            layout = self._layouts[names] = self.layout(names, is_table)
+        self.add_row(layout, [*fields.values()])
 
     def add_row(self, layout: EdgeLayout, cells: Sequence[Any]) -> None:
         head, relation, tail = cells[layout.head], None, cells[layout.tail]
         for at in layout.relations:
-            # Gephi's column Type says only this.
-            if not is_blank(cells[at]) and cells[at] not in ("Directed", "Undirected"):
+            if cells[at] not in _NO_NAME:
                 relation = cells[at]
                 break
         if layout.is_prose:

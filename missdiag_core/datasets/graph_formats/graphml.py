@@ -34,15 +34,13 @@ class _Handler:
         self._text: list[str] = []
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        if ":" in tag:
-            tag = tag.rpartition(":")[2]
         try:
             if tag == "data":
                 self._collect(self._key_names.get(key := attributes["key"], key))
             elif tag == "edge":
-                self._open.append({"source": unquoted(attributes["source"]), "target": unquoted(attributes["target"])})
-                if "label" in attributes:
-                    self._open[-1]["label"] = attributes["label"]
+                self._open.append(attributes)
+                if '"' in attributes["source"] or '"' in attributes["target"]:
+                    attributes.update(source=unquoted(attributes["source"]), target=unquoted(attributes["target"]))
             elif tag == "node":
                 self._node_ids.append(unquoted(attributes["id"]))
                 self._open.append({})
@@ -52,7 +50,9 @@ class _Handler:
             raise BadRow(f"a <{tag}> lacks its attribute {missing}") from None
 
     def _start_other(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag == "key":
+        if ":" in tag:
+            self._start(tag.rpartition(":")[2], attributes)
+        elif tag == "key":
             self._last_key = attributes
             self._key_names[attributes["id"]] = attributes.get("attr.name", attributes["id"])
             if "yfiles.type" in attributes:
@@ -71,8 +71,6 @@ class _Handler:
         self._parser.CharacterDataHandler = self._text.append
 
     def _end(self, tag: str) -> None:
-        if ":" in tag:
-            tag = tag.rpartition(":")[2]
         if tag == "edge":
             fields = self._open.pop()
             self._draft.add_fields(self._defaults[tag] | fields if self._defaults[tag] else fields)
@@ -88,3 +86,5 @@ class _Handler:
             elif field and self._open:
                 # A property that is called source does not replace the edge's own.
                 self._open[-1].setdefault(field, "".join(self._text))
+        elif ":" in tag:
+            self._end(tag.rpartition(":")[2])

@@ -123,9 +123,9 @@ class _Reader:
             self._draft.add_fields(_flat(item, "properties") | ends if self._draft.chosen else ends)
         else:
             fields = _flat(item, "data") if "data" in item else item
-            if type(fields.get("key")) is int:  # networkx numbers parallel edges, unless the keys are names
+            if "key" in fields and not isinstance(fields["key"], str):  # networkx numbers parallel edges by default
                 del fields["key"]
-            self._draft.add_fields(fields, is_table=not self._has_nodes and not {"source", "target"} <= fields.keys())
+            self._draft.add_fields(fields, is_table=not self._has_nodes and "source" not in fields)
 
     def _add_triples(self, item: Any) -> None:
         if self._draft.chosen and isinstance(item, list):

@@ -4,6 +4,7 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -88,7 +89,7 @@ def _graph_of(quads: Iterable[Any], path: Path, is_line_based: bool) -> tuple[li
         name = names.get(resource) or names.get(resource.replace("/prop/direct/", "/entity/"))
         return name[1] if name else unquote(resource.rstrip("/#").rpartition("/")[2].rpartition("#")[2])
 
-    used = {term for edge in edges for term in edge}
+    used = set(chain.from_iterable(edges))
     return edges, {resource: label(resource) for resource in resources.values() if resource in used}
 
 
