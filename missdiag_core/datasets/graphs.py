@@ -64,12 +64,14 @@ def _read_file(draft: Draft) -> GraphFile:
     if _XML.match(start):
         if re.search(r"<(\w+:)?graphml[\s>]", start):
             return read_graphml(draft)
-        if "22-rdf-syntax-ns#" in start and "<Ontology" not in start:
+        if "22-rdf-syntax-ns#" in start and "ontologyIRI" not in start:
             return rdf.read_rdf(path, [rdf.XML])
         raise MissDiagError(f"{path}: this XML is neither GraphML nor RDF/XML. Export the graph as one of them.")
+    if syntaxes := rdf.text_syntaxes(path, start):
+        return rdf.read_rdf(path, syntaxes)
     if _JSON.match(start):
         is_linked_data = re.search(r'"@(context|graph|id)"\s*:', start)
         return rdf.read_rdf(path, [rdf.JSON_LD]) if is_linked_data else read_json_graph(draft)
-    if syntaxes := rdf.text_syntaxes(path, start):
-        return rdf.read_rdf(path, syntaxes)
+    if start.startswith(("//", "#", "```")) and _JSON.match(start.partition("\n")[2].lstrip()):
+        raise MissDiagError(f"{path}, line 1: JSON has no comments or code fences. Remove this line.")
     return table.read_delimited(draft)

@@ -14,7 +14,7 @@ from missdiag_core.datasets.locate import Location, locate
 from missdiag_core.datasets.masked import with_masked_names
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.questions import QuestionReader
-from missdiag_core.datasets.reach import Reach
+from missdiag_core.datasets.reach import CUT_OFF, Reach
 from missdiag_core.notices import notify
 from missdiag_core.protocol.build import build_instance, link_sources
 from missdiag_core.protocol.context import Background
@@ -92,6 +92,8 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
     instances = Spool(
         reach.counting(build_instance(row, protocol.seed, protocol.context, background) for row in chosen)
     )
+    if reach.missing[CUT_OFF]:
+        about["cut_off_answers"] = reach.missing[CUT_OFF]
     name = protocol.name or location.name
     dataset = Dataset(name, instances, protocol.severities, identity, about, protocol.draws, protocol.placebo)
     dataset = with_masked_names(dataset, keep_name=bool(protocol.name)) if protocol.mask_names else dataset

@@ -42,7 +42,10 @@ class QuestionReader:
         if not binary_format(path) and word.isascii() and word not in first_text(path, MAX_ROW_CHARACTERS).lower():
             return False
         found = read_records(path, self._is_header)
-        return found is not None and any(self._is_header(list(record.fields)) for record in islice(found[1], 20))
+        try:
+            return found is not None and any(self._is_header(list(record.fields)) for record in islice(found[1], 20))
+        except MissDiagError:  # such as a graph in one line of JSON, which is too large for a row
+            return False
 
     def rows(self, paths: Sequence[Path]) -> Iterator[Row]:
         """The rows of the files, which together are one data set."""

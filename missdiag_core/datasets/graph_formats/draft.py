@@ -1,7 +1,6 @@
 """A graph while it is being read, and the result."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,7 +20,7 @@ _TRIPLE = ("head", "relation", "tail")
 _NO_NAME = (None, "", "Directed", "Undirected")
 """The last two are all that Gephi's column Type says."""
 _NO_RELATION = re.compile(
-    r"|unnamed\d+|index.*|.*(id|ids|weight|score|degree|rank|count|time|date)|(cre|upd)atedat|value|confidence|properties|directed|.*port"
+    r"|unnamed\d+|index.*|.*(id|ids|weight|score|degree|rank|count|time|date)|(cre|upd)atedat|value|confidence|properties|directed|(source|target)port"
 )
 
 
@@ -64,8 +63,8 @@ class Draft:
         self.chosen = {part: field_name(name) for part, name in columns.items() if part in _TRIPLE}
         self.terms = GraphBuilder()
         self.nodes = NodeNames(self.terms, columns.get("name"))
-        self.left_out: Counter[str] = Counter()
-        """How many rows or edges were not read, by what they are."""
+        self.chunks: set[str] = set()
+        """The nodes that are passages of text, and no entities."""
         self._layouts: dict[tuple[Any, ...], EdgeLayout] = {}
         self._columns_read = ""
         self._unnamed = 0
@@ -76,11 +75,20 @@ class Draft:
         positions = numbers | {field_name(name): at for at, name in enumerate(names) if not str(name).isdigit()}
         return find_parts(tuple(names), *(positions.get(self.chosen.get(part, "\0")) for part in _TRIPLE))
 
+    def names_all_parts(self, names: Sequence[Any]) -> bool:
+        """Whether a row is surely a header. Single letters are that only as h, r, t or s, p, o."""
+        given = set(map(field_name, names))
+        chosen = {name for name in self.chosen.values() if not name.isdigit()}
+        parts = self.parts_in(names) if chosen and chosen <= given else find_parts(tuple(names))
+        if not (parts and parts.relations):
+            return False
+        return len(bare(names[parts.head])) > 1 or bool(chosen) or given >= set("hrt") or given >= set("spo")
+
     def layout(self, names: Sequence[Any], is_table: bool = True) -> EdgeLayout:
         """The layout of rows with these field names. In a table, every row has a relation if there is a column."""
         listed, known = ", ".join(map(str, names)), {*map(field_name, names), *map(str, range(1, len(names) + 1))}
         missing = [part for part, name in self.chosen.items() if name not in known]
-        if missing and is_table:
+        if missing and (is_table or missing != ["relation"]):
             raise NoSuchColumn(f"{self.path}: there is no column {self.chosen[missing[0]]!r} (it has: {listed}).")
         if not (parts := self.parts_in(names)):
             raise BadRow(f"the head and tail are not clear among {listed}. Name them with --kg-column head=NAME")
@@ -93,11 +101,10 @@ class Draft:
 
     def by_position(self, width: int, first: int = 0) -> EdgeLayout:
         """The layout of rows of `width` cells without names, whose triple begins at `first` unless the user chose."""
-        chosen = {}
-        for part, name in self.chosen.items():
-            if not (name.isdecimal() and 1 <= int(name) <= width):
-                raise NoSuchColumn(f"{self.path}: no header names a column {name!r}. By number they are 1 to {width}.")
-            chosen[part] = int(name) - 1
+        if unknown := [name for name in self.chosen.values() if not (name.isdecimal() and 1 <= int(name) <= width)]:
+            listed = " and ".join(map(repr, unknown))
+            raise NoSuchColumn(f"{self.path}: no header has {listed}. By number, the columns are 1 to {width}.")
+        chosen = {part: int(name) - 1 for part, name in self.chosen.items()}
         free = (at for at in range(first, first + 3) if at not in chosen.values())
         head, relation, tail = (chosen[part] if part in chosen else next(free) for part in _TRIPLE)
         return EdgeLayout(head, tail, (relation,))
@@ -133,13 +140,15 @@ class Draft:
     def finish(self, file_format: str) -> GraphFile:
         if "relation" in self.chosen and self._unnamed and not self._columns_read:
             raise NoSuchColumn(f"{self.path}: no edge has the field {self.chosen['relation']!r}.")
-        edges, ids = self.nodes.named(self.terms.edges(), self.path)
+        edges = self.terms.edges()
+        facts = [edge for edge in edges if self.chunks.isdisjoint(edge)] if self.chunks else edges
+        if len(facts) < len(edges):
+            notify(f"{self.path}: left out {count(len(edges) - len(facts), 'edge')} to chunks of text.")
+        edges, ids = self.nodes.named(facts, self.path)
         for remark, example in self.terms.remarks.items():
             notify(f"{self.path}: {remark}: {example}.")
         if self._unnamed:
             notify(f"{self.path}: the relation is {UNNAMED!r} for {count(self._unnamed, 'edge')} that had none.")
-        for what, number in self.left_out.items():
-            notify(f"{self.path}: left out {count(number, 'edge')} {what}.")
         return GraphFile(edges, self.terms.labels, file_format + self._columns_read, ids)
 
 

@@ -64,7 +64,7 @@ class _Handler:
         elif tag == "graph":
             self.is_undirected |= attributes.get("edgedefault") == "undirected"
         elif tag == "hyperedge":
-            self._draft.left_out["that GraphML calls hyperedges"] += 1
+            self._draft.terms.remarks.setdefault("hyperedges are left out", f"line {self._parser.CurrentLineNumber}")
 
     def _collect(self, field: str) -> None:
         self._field, self._text = field, []

@@ -11,12 +11,13 @@ from missdiag_core.datasets.formats.record import is_blank
 from missdiag_core.datasets.formats.streams import read_lines
 from missdiag_core.datasets.formats.tables import DELIMITERS, Cells, Line, width_of
 from missdiag_core.datasets.graph_formats.draft import Draft
-from missdiag_core.datasets.graph_formats.rows import add_rows, is_comment
+from missdiag_core.datasets.graph_formats.rows import add_rows, filled, is_comment
 from missdiag_core.datasets.terms import is_qualifier
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
 
 SAMPLE_ROWS = 200
+_BY_NAME = "add --kg-column head=NAME, and likewise for relation and tail."
 _ADVICE = "Name the columns by header or by number, as in --kg-column head=1 --kg-column relation=2 --kg-column tail=3."
 
 
@@ -53,12 +54,12 @@ def usual_width(rows: Iterable[Line]) -> int:
 
 def add_table(draft: Draft, rows: Iterator[Line]) -> None:
     start = list(islice((row for row in rows if width_of(row[1])), SAMPLE_ROWS))
-    body = list(dropwhile(lambda row: is_comment(row[1]) or sum(not is_blank(cell) for cell in row[1]) < 3, start))
+    body = list(dropwhile(lambda row: is_comment(row[1]) or filled(row[1]) < 3, start))
     if not body:
-        if start and not is_comment(start[-1][1]):
-            raise MissDiagError(f"{draft.path}, {start[-1][0]}: a triple has 3 parts, and no row here has.")
+        if place := next((place for place, cells in start if not is_comment(cells)), None):
+            raise MissDiagError(f"{draft.path}, {place}: a triple has 3 parts, and no row here has.")
         return
-    for place, cells in [row for row in start[: -len(body)] if not is_comment(row[1])][:3]:
+    for place, cells in [row for row in start[: -len(body)] if filled(row[1]) >= 3 or not is_comment(row[1])][:3]:
         title = " ".join(str(cell) for cell in cells if not is_blank(cell))
         notify(f"{draft.path}, {place}: left out {title[:60]!r}, as a title.")
     if _is_numbering(body[0][1]) and not all(str(cell).strip().isdigit() for _, cells in body[1:] for cell in cells):
@@ -99,6 +100,9 @@ def _check_columns(path: Path, sample: Sequence[Cells], first: int, width: int) 
             raise MissDiagError(f"{path}: its rows have {width} cells, as in {str(list(cells))[:100]}. {_ADVICE}")
     if width > first + 3:
         notify(f"{path}: the columns after the triple are ignored: {str(list(sample[0][first + 3 : width]))[:100]}.")
+    below = [str(cell).strip() for cells in sample[1:] for cell in cells]
+    if len({cells[first + 1] for cells in sample}) < len(sample) / 5 and set(map(str, sample[0])).isdisjoint(below):
+        notify(f"Warning: {path}: the first row, {list(sample[0])}, is read as a triple. If it is a header: {_BY_NAME}")
     heads, middles, lasts = ({str(cells[at]).strip() for cells in sample} for at in range(first, first + 3))
     # Tails turn up again as heads, and are many; relations do not, and are few.
     if (heads & middles and not heads & lasts and len(lasts) <= len(middles)) or 5 * len(lasts) <= len(middles):

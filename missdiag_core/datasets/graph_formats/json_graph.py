@@ -6,7 +6,7 @@ from typing import Any
 from missdiag_core.datasets.formats.json_stream import JsonStream
 from missdiag_core.datasets.formats.json_text import has_value_per_line
 from missdiag_core.datasets.formats.streams import open_text
-from missdiag_core.datasets.graph_formats.draft import Draft, GraphFile, unquoted
+from missdiag_core.datasets.graph_formats.draft import Draft, EdgeLayout, GraphFile, unquoted
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.parts import bare
 from missdiag_core.errors import MissDiagError
@@ -21,7 +21,10 @@ def read_json_graph(draft: Draft) -> GraphFile:
     with open_text(draft.path) as stream:
         reader = _Reader(draft, document := JsonStream(stream))
         try:
-            reader.read_lines() if by_line else reader.read_document()
+            if by_line:
+                reader.read_lines()
+            else:
+                reader.read_document()
         except BadRow as problem:
             raise MissDiagError(f"{draft.path}, line {document.line}{reader.place}: {problem}.") from None
     return draft.finish(reader.format)
@@ -33,7 +36,8 @@ class _Reader:
         self.format = "JSON"
         self._number = 0
         self._has_nodes = False
-        self._chunks: set[str] = set()
+        self._header: EdgeLayout | None = None
+        self._width = 0
 
     @property
     def place(self) -> str:
@@ -63,6 +67,8 @@ class _Reader:
                 others[key] = document.value()
             elif name in _NODE_LISTS:
                 self._read_nodes()
+            elif name == "columns" and opener == "[":  # pandas' orient="split"
+                self._take_header(document.value())
             elif name == "graphdict" and opener == "{":
                 self.format = "LlamaIndex's graph store"
                 self._add_all(self._adjacent())
@@ -97,7 +103,7 @@ class _Reader:
                 self.format = "LlamaIndex's property graph store"
                 self._draft.nodes.add(identifier, {"name": node["name"]})
             else:
-                self._chunks.add(identifier)
+                self._draft.chunks.add(self._draft.terms.term(identifier))
 
     def _add_node(self, default_id: Any, node: dict[str, Any]) -> None:
         fields = _flat(node, "data")
@@ -128,14 +134,22 @@ class _Reader:
             self._draft.add_fields(fields, is_table=not self._has_nodes and "source" not in fields)
 
     def _add_triples(self, item: Any) -> None:
-        if self._draft.chosen and isinstance(item, list):
-            self._draft.add_row(self._draft.by_position(len(item)), item)
-            return
-        for head, relation, tail in self._draft.terms.triples_in(item, "a triple"):
-            if self._chunks and not self._chunks.isdisjoint((str(head), str(tail))):
-                self._draft.left_out["to chunks of text"] += 1
-            else:
-                self._draft.terms.add(head, relation, tail)
+        draft, is_list = self._draft, isinstance(item, list)
+        if self._header:
+            if not is_list or len(item) != self._width:
+                raise BadRow(f"a row must be a list of {self._width} values, as its header is")
+            draft.add_row(self._header, item)
+        elif self._number == 1 and is_list and draft.names_all_parts(list(map(str, item))):
+            self._take_header(item)
+        elif draft.chosen and is_list:
+            draft.add_row(draft.by_position(len(item)), item)
+        else:
+            for triple in draft.terms.triples_in(item, "a triple"):
+                draft.terms.add(*triple)
+
+    def _take_header(self, names: list[Any]) -> None:
+        if all(isinstance(name, str) for name in names):
+            self._header, self._width = self._draft.layout(names), len(names)
 
 
 def _flat(fields: dict[str, Any], key: str) -> dict[str, Any]:

@@ -92,16 +92,18 @@ def _add_node_file(draft: Draft, path: Path, delimiter: str) -> None:
 
 
 def add_apoc(draft: Draft, header: Cells, rows: Iterable[tables.Line]) -> None:
-    """Nodes fill the columns before `_start`, and relationships the others."""
+    """The rows without `_start` are nodes, and the others are relationships."""
     names = _properties(header)
     identifier, start = names.index("_id"), names.index("_start")
-    properties = {name: at for at, name in enumerate(names[:start]) if not name.startswith("_")}
-    layout = draft.layout(["_start", "_end", "_type", *(names[start + 3 :] if "relation" in draft.chosen else ())])
+    # A node and a relationship may both have a property `name`. The node's comes first.
+    properties = {name: names.index(name) for name in names if not name.startswith("_")}
+    wanted = ("_start", "_end", "_type", *draft.chosen.values())
+    layout = draft.layout([name if name in wanted else "" for name in names])
 
     def add(cells: Cells) -> None:
         if is_blank(cells[start]):
             draft.nodes.add(cells[identifier], {name: cells[at] for name, at in properties.items()})
         else:
-            draft.add_row(layout, cells[start:])
+            draft.add_row(layout, cells)
 
     add_rows(draft.path, rows, header, add)

@@ -1,9 +1,10 @@
 """The rows of a graph table, checked against its shape."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from missdiag_core.datasets.formats.record import field_name
+from missdiag_core.datasets.formats.record import field_name, is_blank
 from missdiag_core.datasets.formats.tables import Cells, Line, width_of
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.errors import MissDiagError
@@ -11,8 +12,11 @@ from missdiag_core.errors import MissDiagError
 
 def is_comment(cells: Cells) -> bool:
     """`# exported facts` is one, and `#1 Record` is a name."""
-    first = str(cells[0]).strip() if cells else ""
-    return first.partition(" ")[0].strip("#") == "" and first.startswith("#")
+    return bool(cells) and re.match(r"\s*#+( |$)", str(cells[0])) is not None
+
+
+def filled(cells: Cells) -> int:
+    return sum(not is_blank(cell) for cell in cells)
 
 
 def add_rows(path: Path, rows: Iterable[Line], header: Cells, add: Callable[[Cells], None]) -> None:
@@ -22,9 +26,9 @@ def add_rows(path: Path, rows: Iterable[Line], header: Cells, add: Callable[[Cel
     for place, cells in rows:
         try:
             if len(cells) != width:
-                if not (filled := width_of(cells)) or is_comment(cells):
+                if not (used := width_of(cells)) or is_comment(cells):
                     continue
-                if filled > width or len(cells) < width:
+                if used > width or len(cells) < width:
                     raise BadRow(f"the row has {len(cells)} cells where the others have {width}")
             if cells[width - 1] != last or list(map(field_name, cells[:width])) != names:
                 add(cells)

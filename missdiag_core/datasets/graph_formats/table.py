@@ -11,7 +11,7 @@ from missdiag_core.datasets.formats.record import field_name
 from missdiag_core.datasets.formats.tables import HEADER_SEARCH_ROWS, Cells, Line, width_of
 from missdiag_core.datasets.graph_formats import headerless, neo4j
 from missdiag_core.datasets.graph_formats.draft import Draft, EdgeLayout, GraphFile
-from missdiag_core.datasets.graph_formats.rows import add_rows, is_comment
+from missdiag_core.datasets.graph_formats.rows import add_rows, filled, is_comment
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.parts import bare, find_parts
 from missdiag_core.errors import MissDiagError
@@ -87,7 +87,7 @@ def _read(draft: Draft, header: Line, rows: Iterable[Line], file_format: str) ->
 def _layout(draft: Draft, header: Line) -> EdgeLayout:
     place, names = header
     try:
-        if _names_only_the_relation(draft, names):
+        if _names_only_the_relation(names):
             head, tail = (str(at + 1) for at in range(3) if bare(names[at]) not in _PLAIN_WORDS)
             draft.chosen = {"head": head, "tail": tail} | draft.chosen
         return draft.layout(["" if name is None else name for name in names])
@@ -95,9 +95,9 @@ def _layout(draft: Draft, header: Line) -> EdgeLayout:
         raise MissDiagError(f"{draft.path}, {place}: {problem}.") from None
 
 
-def _names_only_the_relation(draft: Draft, names: Cells) -> bool:
+def _names_only_the_relation(names: Cells) -> bool:
     """As `drug, relation, disease` does."""
-    return len(names) == 3 and sum(bare(name) in _PLAIN_WORDS for name in names) == 1 and not draft.parts_in(names)
+    return len(names) == 3 and sum(bare(name) in _PLAIN_WORDS for name in names) == 1 and not find_parts(tuple(names))
 
 
 def _may_be_header(draft: Draft, names: Cells) -> bool:
@@ -105,28 +105,24 @@ def _may_be_header(draft: Draft, names: Cells) -> bool:
     named = {name for name in draft.chosen.values() if not name.isdigit()}
     if (named and named <= set(map(field_name, names))) or neo4j.is_relationships(names):
         return True
-    return find_parts(tuple(names)) is not None or _names_only_the_relation(draft, names)
+    return find_parts(tuple(names)) is not None or _names_only_the_relation(names)
 
 
 def _header_position(draft: Draft, rows: list[Line]) -> int | None:
     """Which of the first rows is the header. A fact such as `start, leads to, end` only looks like one."""
-    for at, (_, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
+    for at, (place, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
         if not _may_be_header(draft, cells):
             continue
         names = [field_name(cell) for cell in cells]
-        if neo4j.is_relationships(cells) or _names_all_parts(draft, names):
+        above = [row for _, row in rows[:at] if filled(row) >= filled(cells) and not is_comment(row)]
+        if neo4j.is_relationships(cells) or draft.names_all_parts(names):
+            if above:
+                notify(f"{draft.path}, {place}: this is read as the header, so the rows above it are left out.")
             return at
-        above = [row for _, row in rows[:at] if width_of(row) >= width_of(cells) and not is_comment(row)]
         below = ([field_name(cell) for cell in row] for _, row in rows[at + 1 :])
         if not above and all(row == names or set(names).isdisjoint(filter(None, row)) for row in below):
             return at
     return None
-
-
-def _names_all_parts(draft: Draft, names: list[str]) -> bool:
-    if not ((parts := draft.parts_in(names)) and parts.relations):
-        return False
-    return len(names[parts.head]) > 1 or set(names) >= set("hrt") or set(names) >= set("spo")
 
 
 def _padded(rows: Iterable[Line], width: int) -> Iterator[Line]:
