@@ -45,8 +45,9 @@ class Reach:
         """What the limits on edges did, if anything."""
         if not (self.graph and self.capped):
             return None
-        limits = f"The limits of {self.graph.max_degree:,} edges per node and {self.graph.max_edges:,} per question"
-        effect = f"{limits} made the support of {self.capped:,} of {count(self.questions, 'question')} smaller"
+        limits = f"At most {count(self.graph.max_degree, 'edge')} per node and {self.graph.max_edges:,} per question"
+        questions = f"{self.capped:,} of {count(self.questions, 'question')}"
+        effect = f"{limits} are followed. That made the support of {questions} smaller"
         if not self.missing[CUT_OFF]:
             return f"{effect}, and cut off no gold answer."
         return (
@@ -58,8 +59,8 @@ class Reach:
         found = [f"Warning: {self.cap_report()}"] if self.missing[CUT_OFF] else []
         if self.with_gold_node < _FEW * self.questions:
             found.append(
-                f"Warning: few answers align with the graph: {self.with_gold_node:,} of "
-                f"{count(self.questions, 'question')} have a gold answer among their nodes. `missdiag validate` with "
+                f"Warning: few answers align with the graph: some gold answer is a node in "
+                f"{self.with_gold_node:,} of {count(self.questions, 'question')}. `missdiag validate` with "
                 "the same data options shows how the data was read, and the likely reason."
             )
         return found

@@ -105,7 +105,8 @@ def _check_columns(path: Path, sample: Sequence[Cells], first: int, width: int) 
         notify(f"Warning: {path}: the first row, {list(sample[0])}, is read as a triple. If it is a header: {_BY_NAME}")
     heads, middles, lasts = ({str(cells[at]).strip() for cells in sample} for at in range(first, first + 3))
     # Tails turn up again as heads, and are many; relations do not, and are few.
-    if (heads & middles and not heads & lasts and len(lasts) <= len(middles)) or 5 * len(lasts) <= len(middles):
+    recur = heads & middles and not heads & lasts and len(lasts) <= len(middles)
+    if recur or (len(sample) >= 10 and 1.2 * len(lasts) < len(middles)):
         notify(
             f"Warning: {path} is read as head, relation, tail, but its third column looks like the relation. "
             f"If it is, add --kg-column relation={first + 3} --kg-column tail={first + 2}."

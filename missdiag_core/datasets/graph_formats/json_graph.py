@@ -111,8 +111,10 @@ class _Reader:
         self._draft.nodes.add(unquoted(identifier), _flat(fields, "properties"))
 
     def _add_all(self, items: Iterable[Any]) -> None:
-        for self._number, item in enumerate(items, start=1):
+        self._number = 1
+        for item in items:
             self._add(item)
+            self._number += 1
         self._number = 0
 
     def _add(self, item: Any) -> None:

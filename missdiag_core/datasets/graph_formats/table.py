@@ -1,5 +1,6 @@
 """Graphs in tables with a header: delimited text, xlsx and Parquet."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,11 +14,11 @@ from missdiag_core.datasets.graph_formats import headerless, neo4j
 from missdiag_core.datasets.graph_formats.draft import Draft, EdgeLayout, GraphFile
 from missdiag_core.datasets.graph_formats.rows import add_rows, filled, is_comment
 from missdiag_core.datasets.limits import BadRow
-from missdiag_core.datasets.parts import bare, find_parts
+from missdiag_core.datasets.parts import find_parts
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
 
-_PLAIN_WORDS = ("relation", "predicate", "relationship")
+_RELATION = re.compile(r"relation|predicate|relationship|type\(\w+\)")
 
 
 def read_delimited(draft: Draft) -> GraphFile:
@@ -88,16 +89,20 @@ def _layout(draft: Draft, header: Line) -> EdgeLayout:
     place, names = header
     try:
         if _names_only_the_relation(names):
-            head, tail = (str(at + 1) for at in range(3) if bare(names[at]) not in _PLAIN_WORDS)
-            draft.chosen = {"head": head, "tail": tail} | draft.chosen
+            head, tail, relation = sorted("123", key=lambda number: _is_relation(names[int(number) - 1]))
+            draft.chosen = {"head": head, "relation": relation, "tail": tail} | draft.chosen
         return draft.layout(["" if name is None else name for name in names])
     except BadRow as problem:
         raise MissDiagError(f"{draft.path}, {place}: {problem}.") from None
 
 
+def _is_relation(name: object) -> bool:
+    return _RELATION.fullmatch(field_name(name)) is not None
+
+
 def _names_only_the_relation(names: Cells) -> bool:
-    """As `drug, relation, disease` does."""
-    return len(names) == 3 and sum(bare(name) in _PLAIN_WORDS for name in names) == 1 and not find_parts(tuple(names))
+    """As `drug, relation, disease` does, and a Cypher query's `n.name, type(r), m.name`."""
+    return len(names) == 3 and sum(map(_is_relation, names)) == 1 and not find_parts(tuple(names))
 
 
 def _may_be_header(draft: Draft, names: Cells) -> bool:

@@ -77,6 +77,7 @@ GRAPHS = {
     "source, target, type": "source,target,type\n" + each("{h},{t},{r}"),
     "another order": "Relation Type;Target ID;Source ID\n" + each("{r};{t};{h}"),
     "only the relation named": "firm,relation,other\n" + each("{h},{r},{t}"),
+    "a Cypher query": "n.name,m.name,type(r)\n" + each("{h},{t},{r}"),
     "only the ends named": "from,to,weight,verb\n" + each("{h},{t},1,{r}"),
     "Gephi": "Source,Target,Type,Id,Label\n" + each("{h},{t},Directed,7,{r}"),
     "a header in a comment": "# source\ttarget\ttype\n" + each("{h}\t{t}\t{r}"),
@@ -169,6 +170,7 @@ def test_columns_are_chosen_by_name_or_number(tmp_path):
     [
         (each("{h},{t},{r}"), "--kg-column relation=3"),
         ("firm,does,whom\n" + "".join(f"a{n},knows,b{n}\n" for n in range(20)), "If it is a header"),
+        ("20\n" + "".join(f"{n} {n + 1} {n % 3}\n" for n in range(20)), "--kg-column relation=3"),
         ("source,target,weight\n" + each("{h},{t},1"), "'related to' for 3 edges"),
     ],
 )

@@ -41,4 +41,4 @@ def test_few_aligned_answers_bring_a_warning(tmp_path, notices):
     load_dataset(str(write_rows(tmp_path / "d.jsonl", rows[:2])), Protocol())
     assert not notices
     load_dataset(str(write_rows(tmp_path / "d.jsonl", rows)), Protocol())
-    assert "few answers align with the graph: 1 of 3 questions" in notices[0]
+    assert "few answers align" in notices[0] and "1 of 3 questions" in notices[0]
