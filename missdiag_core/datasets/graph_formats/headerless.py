@@ -47,7 +47,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def usual_width(rows: Iterable[Line]) -> int:
-    """Of the rows that are no comments. Where two widths are as common, the greater."""
+    """The commonest width of the rows that are no comments. In a tie 3 wins, and then the greater."""
     widths = Counter(width_of(cells) for _, cells in rows if width_of(cells) and not is_comment(cells))
     return max(widths, key=lambda width: (widths[width], width == 3, width), default=0)
 
@@ -106,7 +106,7 @@ def _check_columns(path: Path, sample: Sequence[Cells], first: int, width: int) 
     heads, middles, lasts = ({str(cells[at]).strip() for cells in sample} for at in range(first, first + 3))
     # Tails turn up again as heads, and are many; relations do not, and are few.
     recur = heads & middles and not heads & lasts and len(lasts) <= len(middles)
-    if recur or (len(sample) >= 10 and 1.2 * len(lasts) < len(middles)):
+    if recur or (len(middles) >= 10 and 1.2 * len(lasts) < len(middles)):
         notify(
             f"Warning: {path} is read as head, relation, tail, but its third column looks like the relation. "
             f"If it is, add --kg-column relation={first + 3} --kg-column tail={first + 2}."

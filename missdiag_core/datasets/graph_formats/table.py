@@ -35,15 +35,16 @@ def read_workbook(draft: Draft) -> GraphFile:
     sheets = workbook.sheets_of(draft.path)
     headers = {title: _header_position(draft, rows[: headerless.SAMPLE_ROWS]) for title, rows in sheets.items()}
     if headed := {title: sheets[title][at:] for title, at in headers.items() if at is not None}:
-        header, *rows = workbook.only_sheet(
-            draft.path, {t: each for t, each in headed.items() if len(each) > 1} or headed
-        )
+        with_rows = {title: rows for title, rows in headed.items() if len(rows) > 1}
+        header, *rows = workbook.only_sheet(draft.path, with_rows or headed)
         return _read(draft, header, _padded(rows, len(header[1])), "xlsx")
+    read = []
     for title, rows in sheets.items():
         if (width := headerless.usual_width(rows[: headerless.SAMPLE_ROWS])) >= 3:
             headerless.add_table(draft, _padded(rows, width))
-        elif rows:
-            notify(f"{draft.path}: left out the sheet {title!r}, which holds no triples.")
+            read.append(title)
+    if sum(map(bool, sheets.values())) > 1:
+        notify(f"{draft.path}: no sheet has a header. Those read as triples are: {', '.join(read) or 'none'}.")
     return draft.finish("xlsx without a header")
 
 
