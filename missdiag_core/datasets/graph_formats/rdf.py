@@ -4,7 +4,6 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -71,16 +70,17 @@ def _graph_of(quads: Iterable[Any], path: Path, is_line_based: bool) -> tuple[li
     names: dict[str, tuple[int, str]] = {}
     quoted = 0
     for quad in quads:
-        head, relation, tail = resources[quad.subject], resources[quad.predicate], quad.object
+        tail = quad.object
         if type(tail) is Triple:
             quoted += 1
         elif type(tail) is not Literal:
-            edges.append((head, relation, resources[tail]))
-        elif relation.endswith(_LABEL_RELATIONS):
+            edges.append((resources[quad.subject], resources[quad.predicate], resources[tail]))
+        elif quad.predicate.value.endswith(_LABEL_RELATIONS):
+            head = resources.id_of(quad.subject)
             name = {"en": 0, "": 1}.get((tail.language or "").partition("-")[0], 2), tail.value
             names[head] = min(name, names.get(head, name))
         else:
-            edges.append((head, relation, sys.intern(tail.value)))
+            edges.append((resources[quad.subject], resources[quad.predicate], sys.intern(tail.value)))
     if quoted:
         notify(f"{path}: left out {count(quoted, 'statement')} about other statements.")
 
@@ -89,28 +89,29 @@ def _graph_of(quads: Iterable[Any], path: Path, is_line_based: bool) -> tuple[li
         name = names.get(resource) or names.get(resource.replace("/prop/direct/", "/entity/"))
         return name[1] if name else unquote(resource.rstrip("/#").rpartition("/")[2].rpartition("#")[2])
 
-    used = set(chain.from_iterable(edges))
-    return edges, {resource: label(resource) for resource in resources.values() if resource in used}
+    return edges, {resource: label(resource) for resource in resources.values()}
 
 
 class _Resources(dict[Any, str]):
-    """The id of each IRI and blank node."""
+    """The id of each IRI and blank node that is part of an edge."""
 
     def __init__(self, is_line_based: bool) -> None:
         self._is_line_based = is_line_based
+        self._anonymous: dict[str, str] = {}
 
     def __missing__(self, term: Any) -> str:
-        if type(term).__name__ == "NamedNode":
-            identifier = term.value.removeprefix(_BASE)
-        elif type(term).__name__ != "BlankNode":
-            raise SyntaxError(f"{term} stands where an IRI must")
-        elif not self._is_line_based and _RANDOM_ID.fullmatch(term.value):
-            # The parser gives [] a random id, which would differ from run to run.
-            identifier = f"_:anonymous{len(self)}"
-        else:
-            identifier = f"_:{term.value}"
-        self[term] = identifier
+        self[term] = identifier = self.id_of(term)
         return identifier
+
+    def id_of(self, term: Any) -> str:
+        if type(term).__name__ == "NamedNode":
+            return term.value.removeprefix(_BASE)
+        if type(term).__name__ != "BlankNode":
+            raise SyntaxError(f"{term} stands where an IRI must")
+        if not self._is_line_based and _RANDOM_ID.fullmatch(term.value):
+            # The parser gives [] a random id, which would differ from run to run.
+            return self._anonymous.setdefault(term.value, f"_:anonymous{len(self._anonymous) + 1}")
+        return f"_:{term.value}"
 
 
 class _Utf8(io.RawIOBase):
