@@ -1,6 +1,7 @@
 """Which names count as which gold answer. Alignment and scoring share this, so they cannot disagree."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 from missdiag_core.protocol.text import fold, normalise
 from missdiag_core.protocol.values import same_value, value_of
@@ -48,8 +49,15 @@ class Gold:
 
     def names_of(self, index: int) -> list[str]:
         """An answer's own name, and then its aliases."""
-        aliases = [self.label(name) for name in self._aliases if index in self.named_by(name)]
-        return list(dict.fromkeys([self.answers[index], *aliases]))
+        return list(dict.fromkeys([self.answers[index], *self._aliases_by_answer.get(index, ())]))
+
+    @cached_property
+    def _aliases_by_answer(self) -> dict[int, list[str]]:
+        aliases: dict[int, list[str]] = {}
+        for name in self._aliases:
+            for index in self.named_by(name):
+                aliases.setdefault(index, []).append(self.label(name))
+        return aliases
 
     def unnamed(self, nodes: Iterable[str]) -> list[int]:
         """The answers that none of `nodes` names exactly."""

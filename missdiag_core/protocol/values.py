@@ -3,6 +3,7 @@
 import re
 from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
 
 _NUMBER = re.compile(r"[+-]?(\d{1,3}(,\d{3})+|0|[1-9]\d*)(\.\d+)?")
 _MIDNIGHT = re.compile(r"t00:00:00(\.0+)?(z|\+00:00)?$")
@@ -16,6 +17,7 @@ sixteen seventeen eighteen nineteen twenty"""
 NUMBER_WORDS = {word: value for value, word in enumerate(_SMALL_NUMBERS.split())}
 
 
+@lru_cache(maxsize=2**16)
 def value_of(folded: str) -> Decimal | date | None:
     """The number or the day that the whole of a folded name stands for. `007` is a code, not a number."""
     if folded in NUMBER_WORDS:

@@ -10,6 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 from precompute.backends.weights import loading, model_files
 
 _BATCH = 64
+_PAIRS_AT_ONCE = 256
 
 
 class TextEncoder:
@@ -52,7 +53,12 @@ class TextEncoder:
         """The cosine of the mean token states, which is how sentence-transformers pools them."""
         texts = sorted({text for pair in pairs for text in pair})
         means = dict(zip(texts, (states.mean(0) for states in self.token_states(texts)), strict=True))
-        return [torch.cosine_similarity(means[first], means[second], dim=0).item() for first, second in pairs]
+        cosines: list[float] = []
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            sides = zip(*pairs[start : start + _PAIRS_AT_ONCE], strict=True)
+            firsts, seconds = (torch.stack([means[text] for text in side]) for side in sides)
+            cosines += torch.cosine_similarity(firsts, seconds, dim=1).tolist()
+        return cosines
 
 
 shared_encoder = cache(TextEncoder)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from missdiag_core.answers import OK
@@ -36,8 +36,10 @@ class EncoderJudge:
         from precompute.backends.encoder import shared_encoder
 
         encoder = shared_encoder(ENCODER)
-        folded = [(fold(first), fold(second)) for first, second in pairs]
-        readable = [pair for pair in folded if all(map(encoder.can_read, pair))]
+        # Once for each name, which may be in thousands of pairs.
+        fold_once, can_read = cache(fold), cache(encoder.can_read)
+        folded = [(fold_once(first), fold_once(second)) for first, second in pairs]
+        readable = [pair for pair in folded if all(map(can_read, pair))]
         found = dict(zip(readable, encoder.similarities(readable), strict=True))
         return [found.get(pair, 0) for pair in folded]
 
