@@ -11,6 +11,7 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative import behaviour, remarks
+from missdiag_core.narrative.checks import how_draws_count
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.protocol.conditions import COMPLETE
@@ -35,17 +36,13 @@ def show_exits(view: View) -> None:
     )
 
 
-def to_part(point: dict[str, Any]) -> dict[str, Any] | None:
-    return point | {"show": "unsupported"} if point.pop("part") == reactions.STILL_RIGHT else None
-
-
 def show_shares(shares: pd.DataFrame, name: str, heading: str, stamp: Stamp | None = None) -> None:
     rows = shares[shares["instances"] > 0]
     points = rows[["system", "operator", "part"]].to_dict("records")
     table(
         share_tables.shares_table(rows, heading),
         name,
-        lambda row, column: to_part(dict(points[row])) if column == "Instances" else None,
+        lambda row, column: to_exit(points[row]) if column == "Instances" else None,
         stamp=stamp,
     )
 
@@ -57,7 +54,7 @@ def show_reactions(view: View) -> None:
     say(" ".join(behaviour.on_abstention(view, operator, abstention)), tone="finding")
     if abstention.empty:
         return
-    chart("reactions", view, to_part, operator=operator)
+    chart("reactions", view, to_exit, operator=operator)
     with url.expander("Every reaction, and the rise in abstention", "unsupported") as part:
         if part.open:
             table(share_tables.abstention_table(abstention), "abstention")
@@ -69,13 +66,14 @@ def show_retrieval(view: View) -> None:
         return
     st.subheader("Removed, not retrieved, or not used?", anchor=False)
     say(*behaviour.on_retrieval(fates), tone="finding")
-    chart("retrieval", view, to_part)
+    chart("retrieval", view, to_exit)
     with url.expander("Every share", "fates") as part:
         if part.open:
             show_shares(fates, "fates", "Gold answer", retrieval_stamp(view, fates))
 
 
 def body(view: View) -> None:
+    say(*how_draws_count(view), tone="note")
     parts = causes.causes(view).assign(show=lambda rows: rows["direction"])
     say(remarks.on_causes(view, parts), tone="finding")
     chart("causes", view, lambda point: {"show": point.pop("direction", None)} | point)

@@ -24,6 +24,7 @@ def _protocol(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
 
 
 DATA_HELP = "A file of questions, atlas:dev, kgqagen:dev or hf:OWNER/NAME:SPLIT."
+KG_COLUMN_HELP = "The graph's column for head, relation, tail or a node's name, by name or number; repeats."
 Database = Annotated[Path, typer.Argument(metavar="DB", help="A results file.", show_default=False)]
 Data = Annotated[str, typer.Argument(help=DATA_HELP, metavar="DATA", show_default=False)]
 _PROTOCOL = {
@@ -37,9 +38,7 @@ _PROTOCOL = {
     "kg": _protocol(str, "--kg", "FILE", "One big graph to cut each question's support from."),
     "hops": _protocol(int, "--hops", "H", "With --kg: how far from the sources the support reaches."),
     "max_degree": _protocol(int, "--max-degree", "N", "With --kg: most edges to follow from one node. Default: 100."),
-    "kg_columns": _protocol(
-        list[str], "--kg-column", "PART=NAME", "A graph table's column for head, relation or tail; repeats."
-    ),
+    "kg_columns": _protocol(list[str], "--kg-column", "PART=NAME", KG_COLUMN_HELP),
     "seed": _protocol(int, "--seed", "N", "Seeds every order and draw. Default: 0."),
     "draws": _protocol(int, "--draws", "N", "Removals for each operator and severity. Default: 1."),
     "placebo": _protocol(bool, "--placebo", None, "Also answer each complete graph with its edges in another order."),

@@ -23,7 +23,7 @@ def questions(
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the choice of questions.")] = 0,
     kg_column: Annotated[
         list[str] | None,
-        typer.Option(metavar="PART=NAME", help="A graph table's column for head, relation or tail; repeats."),
+        typer.Option(metavar="PART=NAME", help=options.KG_COLUMN_HELP),
     ] = None,
 ) -> None:
     """Make a benchmark from a bare graph: questions from templates, with gold answers from the graph."""
@@ -33,8 +33,8 @@ def questions(
 
     kg, out = kg.expanduser(), out.expanduser()
     refuse_overwrite(out, kg)
-    options.pairs("--kg-column", kg_column, "head=source")
-    rows = list(islice(generate(*read_graph(kg), hops, seed), count))
+    columns = options.pairs("--kg-column", kg_column, "head=source")
+    rows = list(islice(generate(*read_graph(kg, columns), hops, seed), count))
     if not rows:
         raise MissDiagError(
             f"{kg}: no question can be made. One needs a source and at most {MOST_ANSWERS} answers, each with a short "

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis import critical
 from missdiag_core.analysis.causes import CAUSES, draw_answer_gone, draw_cause_codes, exits_taken
+from missdiag_core.analysis.parts import having_part
 from missdiag_core.analysis.slices import TARGETED, Slicing, members
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.view import View
@@ -32,7 +34,11 @@ class Focus:
     """Keep only the instances that are infeasible for this reason."""
     exit: str | None = None
     exit_under: str | None = None
-    """The operator under which the exit was taken, or `complete`."""
+    """The operator under which the exit was taken or the part is had, or `complete`."""
+    part: str | None = None
+    """One of `parts.PARTS`."""
+    critical: str | None = None
+    """Keep only the instances behind a number of Critical facts: see `critical.members`."""
 
     @property
     def named(self) -> list[str]:
@@ -118,6 +124,10 @@ def _narrowed(view: View, focus: Focus) -> Array:
     if focus.reason:
         keep &= ~view.removals.feasible[:, position]
         keep &= view.removals.reason[:, position] == list(REASONS).index(focus.reason)
+    if focus.critical:
+        keep &= critical.members(view, focus.systems, focus.operator, focus.critical)
+    if focus.part:
+        keep &= having_part(view, focus.systems, focus.exit_under or focus.operator, focus.part)
     if focus.exit:
         taken = exits_taken(view)
         under = taken["operator"] == (focus.exit_under or focus.operator)

@@ -1,6 +1,5 @@
 """From a verdict on each answer to shares of instances. An instance counts once, as the mean over its draws."""
 
-import sys
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -35,7 +34,7 @@ def _selection(view: View) -> Selection:
         "instance_id": view.study.instances["instance_id"].array[instances],
         "operator": pd.array([*view.study.operators, COMPLETE], dtype="str")[operators],
     }
-    return Selection(view.study.dataset, view.severity, sys.maxsize, view.systems, pd.DataFrame(included))
+    return Selection(view.study.dataset, view.severity, view.draws, view.systems, pd.DataFrame(included))
 
 
 def groups_of(view: View, instance_ids: pd.Index) -> Array:

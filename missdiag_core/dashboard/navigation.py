@@ -19,6 +19,7 @@ SECTIONS = {
         "severity": "Severity",
         "slices": "Slices",
         "causes": "Causes",
+        "critical": "Critical facts",
         "metrics": "Metrics",
         "compare": "Compare",
     },

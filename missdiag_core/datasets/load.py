@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from missdiag_core.datasets.dataset import Dataset
+from missdiag_core.datasets.generated import credit_of
 from missdiag_core.datasets.graph_digest import graph_digest
 from missdiag_core.datasets.graph_formats.draft import GraphFile, NoSuchColumn
 from missdiag_core.datasets.graphs import holds_graph, read_graph, read_graph_file
@@ -72,7 +73,7 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
             yield row
 
     spooled = Spool(linked())
-    about = _about(location, reader, protocol)
+    about = _about(location, reader, protocol) | {"credit": location.credit or credit_of(spooled[0])}
     reader.report()
 
     background = Background(anchors)
@@ -134,6 +135,5 @@ def _about(location: Location, reader: QuestionReader, protocol: Protocol) -> di
         "files": [file.name for file in location.files],
         "background": [Path(name).name for name in protocol.background],
         "kg": protocol.kg and Path(protocol.kg).name,
-        "credit": location.credit,
         "skipped": len(reader.skipped),
     }

@@ -8,6 +8,7 @@ import pandas as pd
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.unmoved import changes_in, unmoved, without_any_delta
 from missdiag_core.analysis.view import View
+from missdiag_core.narrative.checks import unused_draws
 from missdiag_core.notices import count
 from missdiag_core.scoring.metrics import metric_named
 
@@ -18,7 +19,7 @@ def omissions(view: View) -> list[str]:
     """All that a view leaves out, a sentence each: systems, and the work that its own systems have not done."""
     study, done = view.study, view.study.finished(view.metric, view.severity).sum(1)
     planned = study.removals.planned[study.severities.index(view.severity)].any(1)
-    said = []
+    said = unused_draws(view)
     for (system, row), finished in zip(study.systems.iterrows(), done, strict=True):
         troubles = _troubles(row)
         has = f"{system} has {finished:,} of {len(study.instances):,} instances at α = {view.severity:g}"

@@ -106,7 +106,8 @@ SELECT dataset, system, instance_id, operator, severity, metric, complete_score,
 FROM paired
 JOIN conditions USING (dataset, instance_id, operator, severity, draw)
 LEFT JOIN only_matching USING (dataset, system, instance_id, operator, severity, draw)
-ANTI JOIN (SELECT * FROM outcomes WHERE status = 'too_long') USING (dataset, system, instance_id)
+ANTI JOIN (SELECT * FROM outcomes WHERE status = 'too_long' AND operator <> 'reorder')
+    USING (dataset, system, instance_id)
 """,
     "predictions": f"""
 SELECT dataset, system, instance_id, operator, severity, draw, question, gold,

@@ -11,6 +11,7 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative import notices
 from missdiag_core.notices import notify
 from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.store import behaviour
 from missdiag_core.store.differences import differences
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.queries import Queries
@@ -133,7 +134,9 @@ class Sweep:
         replies = replies.loc[[each.name for each in self._entrants if each.name in replies.index]]
         for line in notices.reply_counts(replies):
             notify(line)
-        for warning in notices.reply_warnings(replies, {each.name: each.spec.family for each in self._entrants}):
+        families = {each.name: each.spec.family for each in self._entrants}
+        unmoved = notices.unmoved_warnings(behaviour.changes(ledger.reader, ledger.dataset), families)
+        for warning in [*notices.reply_warnings(replies, families), *unmoved]:
             notify(f"Warning: {warning}")
         if (stored := len(ledger.digests())) > len(plan):
             notify(
