@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from missdiag._api import load, perturb, run
-    from missdiag._results import Results
+    from missdiag._results import Results, compare
     from missdiag_core.datasets.dataset import Dataset
     from missdiag_core.errors import MissDiagError
     from precompute.contract import System, SystemInput
 
-__all__ = ["Dataset", "MissDiagError", "Results", "System", "SystemInput", "load", "perturb", "run"]
+__all__ = ["Dataset", "MissDiagError", "Results", "System", "SystemInput", "compare", "load", "perturb", "run"]
 
 _HOMES = {
     "Dataset": "missdiag_core.datasets.dataset",
@@ -18,6 +18,7 @@ _HOMES = {
     "Results": "missdiag._results",
     "System": "precompute.contract",
     "SystemInput": "precompute.contract",
+    "compare": "missdiag._results",
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import typer
 
 from missdiag.commands import data, manage, results, serve, systems
+from missdiag.commands.compare import compare
 from missdiag.commands.options import Command, launch
 from missdiag.commands.questions import questions
 from missdiag.commands.run import run
@@ -18,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode="rich",
 )
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Look at results": (serve.demo, serve.dashboard, results.profile, results.report),
+    "Look at results": (serve.demo, serve.dashboard, results.profile, compare, results.report),
     "Make results": (run, train, results.rescore, systems.systems),
     "Work with data": (data.validate, data.perturb, questions),
 }

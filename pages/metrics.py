@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -26,7 +27,7 @@ def body(view: View) -> None:
         command = ["missdiag", "rescore", str(view.study.reader.path), "--dataset", view.study.dataset]
         st.code(shlex.join(command), language="bash", wrap_lines=True)
         return
-    orders = metric_comparison.operator_order(both)
+    orders = metric_comparison.operator_order(view, both)
     say(remarks.on_metrics(both), remarks.on_operator_order(orders), tone="finding")
     say(remarks.without_both_metrics(view, both), tone="warning")
     systems = orders["system"].tolist()
@@ -42,7 +43,8 @@ def body(view: View) -> None:
             chart("metrics", view, lambda point: point | place)
     with url.expander("The order of the operators", "order") as part:
         if part.open:
-            table(tabulate.order_table(orders), "order", stamp=stamp)
+            say(tabulate.ORDER_KEY, tone="note")
+            table(tabulate.order_table(orders), "order", stamp=replace(stamp, notes=(tabulate.ORDER_KEY, *stamp.notes)))
     with url.expander("The answers on which the two disagree", "pairs") as part:
         if part.open:
             say("Semantic F1 accepts these pairs, and exact F1 does not.", tone="note")

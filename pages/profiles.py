@@ -1,31 +1,39 @@
+import streamlit as st
+
 from missdiag_core.analysis import profiles
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
-from missdiag_core.dashboard.exhibits import by_row, chart, table
+from missdiag_core.dashboard.exhibits import by_row, chart, choose_measure, columns_with_lists, measure_in_link, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.primer import show_primer
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures import heatmap
 from missdiag_core.narrative import findings, notices, provenance
+from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import tabulate
 
 
 def body(view: View) -> None:
-    profile = profiles.profile(view)
     show_primer(view)
-    say(*findings.findings(view, profile), tone="finding")
-    say(*notices.doubts(view), *findings.warnings(view), tone="warning")
-    chart("profiles", view)
+    said = st.container()
+    profile = profiles.profile(view, measure := choose_measure())
+    with said:
+        say(*findings.findings(view, profile, measure), tone="finding")
+        say(*notices.doubts(view), *findings.warnings(view), tone="warning")
+    chart("profiles", view, measure=measure)
     say(findings.operator_meanings(view), provenance.backbones(view), tone="note")
 
     keys = ["system"] if tabulate.one_cohort(profile) else ["system", "operator"]
     by_system = profile.drop_duplicates(keys)
+    stamp = Stamp.of(view).measuring(measure)
+    only = columns_with_lists(measure)
     with url.expander("As the paper's table", "table") as part:
         if part.open:
-            table(tabulate.profile_table(profile), "profile", by_row(by_system, *keys))
-    with url.expander("Every cell, with its test", "tests") as part:
+            table(tabulate.profile_table(profile, measure), "profile", by_row(by_system, *keys, only=only), stamp=stamp)
+    with url.expander("Every cell" + (", with its test" if measure == profiles.LOST else ""), "tests") as part:
         if part.open:
-            table(tabulate.profile_cells(profile), "cells", by_row(profile, "system", "operator"))
+            leads_to = by_row(profile, "system", "operator", only=only)
+            table(tabulate.profile_cells(profile, measure), "cells", leads_to, stamp=stamp)
     with url.expander("Complete scores inside and outside the cohort", "outside") as part:
         if part.open:
             say("The cohort is no random sample: the questions outside it can be easier or harder.", tone="note")
@@ -36,4 +44,4 @@ def body(view: View) -> None:
             )
 
 
-show_page("profiles", f"{heatmap.HOW_TO_READ} Click a cell for the instances behind it.", body)
+show_page("profiles", f"{heatmap.how_to_read(measure_in_link())} Click a cell for the instances behind it.", body)

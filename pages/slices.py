@@ -3,6 +3,7 @@ from typing import Any
 import streamlit as st
 
 from missdiag_core.analysis import slices
+from missdiag_core.analysis.slice_contrasts import contrasts
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
@@ -44,7 +45,7 @@ def body(view: View) -> None:
     if rows.empty:
         say("No instance is feasible for all the operators that this table compares.", tone="warning")
         return
-    say(remarks.on_slices(rows, systems), tone="finding")
+    say(*remarks.on_slices(contrasts(view, slicing, systems), systems), tone="finding")
     cuts = " ".join(map(str, slices.cuts_of(view, slicing)))
     place: dict[str, Any] = {"by": by, "cuts": cuts, "removal": slicing.operator, "system": chosen}
     chart("slices", view, lambda point: point | place, **place)

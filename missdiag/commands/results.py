@@ -21,24 +21,29 @@ Cohort = Annotated[
     str,
     typer.Option(metavar="NAME", help="common: instances feasible for every operator. feasible: each operator's own."),
 ]
+Format = Annotated[str, typer.Option("--format", metavar="NAME", help="table, json, csv, markdown or latex.")]
 
 
 def profile(
     db: options.Database,
-    dataset: DatasetName = None,
+    datasets: Annotated[
+        list[str] | None,
+        typer.Option("--dataset", metavar="NAME", help="Needed if the file holds several data sets; repeats."),
+    ] = None,
     systems: Systems = None,
     severity: Severity = None,
     metric: Metric = None,
     cohort: Cohort = "common",
-    file_format: Annotated[
-        str, typer.Option("--format", metavar="NAME", help="table, json, csv, markdown or latex.")
-    ] = "table",
+    file_format: Format = "table",
+    measure: Annotated[
+        str, typer.Option(metavar="NAME", help="lost: Δ. left: the score after the removal. kept: its share, in %.")
+    ] = "lost",
 ) -> None:
     """Print each system's Δ under the four operators, with paired 95% intervals."""
-    from missdiag_core.report.profile_text import open_view, write_profile
+    from missdiag_core.report.profile_text import open_views, write_profiles
 
-    view = open_view(db, dataset, systems or (), metric, severity, cohort)
-    sys.stdout.write(write_profile(view, file_format))
+    views = open_views(db, datasets or [None], systems or (), metric, severity, cohort)
+    sys.stdout.write(write_profiles(views, file_format, measure))
 
 
 def report(

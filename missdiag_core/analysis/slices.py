@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.profiles import mean_over
-from missdiag_core.analysis.statistics import Array, estimate, with_holm
+from missdiag_core.analysis.statistics import Array, estimate_change, with_holm
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
@@ -150,17 +150,22 @@ def partition_of(name: str) -> str:
     return "answers" if name in _CARDINALITIES else "size"
 
 
+def slice_values(view: View, slicing: Slicing, systems: Sequence[str]) -> dict[str, Array]:
+    """Each instance's δ under each of the table's operators, and its gap. Systems are averaged."""
+    by_operator = view.delta[view.rows_of(systems)].mean(0)
+    deltas = {name: by_operator[:, view.study.operators.index(name)] for name in _operators(view, slicing)}
+    return deltas | {GAP: deltas[TARGETED] - deltas[BASELINE]}
+
+
 def slice_table(view: View, slicing: Slicing, systems: Sequence[str]) -> pd.DataFrame:
     """One row per slice and operator, and one for its gap. Systems are averaged per instance, before any interval."""
-    rows, operators = view.rows_of(systems), _operators(view, slicing)
-    complete, by_operator = view.complete[rows].mean(0), view.delta[rows].mean(0)
-    deltas = {name: by_operator[:, view.study.operators.index(name)] for name in operators}
-    stacked = np.array([*deltas.values(), deltas[TARGETED] - deltas[BASELINE]])
+    values, complete = slice_values(view, slicing, systems), view.complete[view.rows_of(systems)].mean(0)
+    stacked = np.array(list(values.values()))
     parts = [
-        estimate(stacked[:, chosen], view.groups[chosen]).assign(
+        estimate_change(stacked[:, chosen], view.groups[chosen]).assign(
             slice=name,
             partition=partition_of(name) if slicing.by == PAPER else "",
-            operator=[*operators, GAP],
+            operator=list(values),
             complete=float(mean_over(complete, chosen)),
         )
         for name, chosen in members(view, slicing).items()

@@ -1,41 +1,87 @@
-"""Intervals and tests for the mean of paired differences. Instances of one group are never taken as independent."""
+"""Means with their intervals and tests. Instances of one group are never taken as independent.
 
-from functools import lru_cache
+Each function takes one row for each figure and one column for each instance, and `groups`, which numbers the group of
+each instance. `intervals.py` and `signflip.py` hold the methods, and `benchmarks/error_rates.py` measures them.
+"""
+
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import special
+
+from missdiag_core.analysis.intervals import Reweighting
+from missdiag_core.analysis.signflip import sign_flip_p
 
 Array: TypeAlias = Any
 """A NumPy array. NumPy's own types cannot tell what a reduction along an axis returns."""
 
 LEVEL = 0.05
-RESAMPLES = 2000
 FEWEST_GROUPS = 10
-TOO_FEW, NO_VARIATION = "too few instances", "no variation"
-_ROUNDING = 1e-9
-_RESAMPLES_AT_ONCE = 250
+TOO_FEW, NO_VARIATION, NOTHING_RIGHT = "too few instances", "no variation", "too few right"
+ROUNDING = 1e-9
+_WHOLE = 100
 
 
-def estimate(differences: Array, groups: Array) -> pd.DataFrame:
-    """For each row of `differences` (one column per instance): n, delta, ci_low, ci_high, p and note.
+def estimate_change(differences: Array, groups: Array, whole: float = _WHOLE) -> pd.DataFrame:
+    """For each row of paired differences: n, its mean `delta`, ci_low, ci_high, p and note.
 
-    The interval is Hesterberg's expanded percentile bootstrap (2015) over whole groups. The test is the paired t-test
-    with cluster-robust errors. Where there is no interval, `note` says why.
+    `p` tests the mean against zero. Where there is no interval, `note` says why. `whole` is a whole loss or gain,
+    which is allowed for even if none was seen.
     """
-    rows, count = differences.shape
-    codes = np.unique(groups, return_inverse=True)[1]
-    sizes = np.bincount(codes)
-    means = differences.mean(1) if count else np.full(rows, np.nan)
-    table = {"n": count, "delta": np.where(abs(means) < _ROUNDING, 0, means), "ci_low": np.nan, "ci_high": np.nan}
-    if len(sizes) < FEWEST_GROUPS or not rows:
-        return pd.DataFrame(table | {"p": np.nan, "note": TOO_FEW})
-    sums = np.array([np.bincount(codes, row) for row in differences])
-    low, high = _bootstrap(sums, sizes)
-    varies = high - low > _ROUNDING
-    table |= {"ci_low": np.where(varies, low, np.nan), "ci_high": np.where(varies, high, np.nan)}
-    return pd.DataFrame(table | {"p": _p_values(sums, sizes), "note": np.where(varies, "", NO_VARIATION)})
+    sums, sizes = _by_group(differences, groups)
+    means = _means(differences)
+    if len(sizes) < FEWEST_GROUPS or not len(sums):
+        return _table(means, sizes, TOO_FEW)
+    reweighting = Reweighting(sums, sizes, sizes, _either_way(differences, whole))
+    # Signs alone can mislead where losses and gains differ in size. No figure whose interval holds zero is distinct.
+    by_signs, by_interval = sign_flip_p(sums), reweighting.p(0)
+    p = np.where(by_interval >= LEVEL, np.maximum(by_signs, by_interval), by_signs)
+    return _table(means, sizes, _variation(sums, sizes), reweighting.interval(LEVEL), p)
+
+
+def estimate(values: Array, groups: Array) -> pd.DataFrame:
+    """As `estimate_change`, for values in any unit that may be shares: if none is below zero, nor is the interval."""
+    table = estimate_change(values, groups, whole=0)
+    return table.assign(ci_low=table["ci_low"].mask((values >= 0).all(1) & (table["ci_low"] < 0), 0))
+
+
+def estimate_score(scores: Array, groups: Array) -> pd.DataFrame:
+    """As `estimate_change`, for values from 0 to 100. The interval stays within those, and nothing is tested."""
+    sums, sizes = _by_group(scores, groups)
+    if len(sizes) < FEWEST_GROUPS or not len(sums):
+        return _table(_means(scores), sizes, TOO_FEW)
+    ends = Reweighting(sums, sizes, sizes, np.array([[0], [_WHOLE]])).interval(LEVEL)
+    return _table(_means(scores), sizes, _variation(sums, sizes), ends)
+
+
+def estimate_kept(after: Array, before: Array, groups: Array) -> pd.DataFrame:
+    """As `estimate_score`, for the mean of `after` as a percentage of the mean of `before`. It can exceed 100."""
+    (left, sizes), (whole, _) = _by_group(after, groups), _by_group(before, groups)
+    kept = 100 * left.sum(1) / np.where(whole.sum(1) > 0, whole.sum(1), np.nan)
+    if len(sizes) < FEWEST_GROUPS or not len(left):
+        return _table(kept, sizes, TOO_FEW)
+    # left / (left + whole) lies between 0 and 1, where left / whole has no upper end.
+    shares = Reweighting(left, left + whole, sizes, np.array([[0], [1]]), _WHOLE).interval(LEVEL)
+    enough = ((whole > 0).sum(1) >= FEWEST_GROUPS) & (shares[1] < 1)
+    notes = np.where(enough, _variation(left, whole), NOTHING_RIGHT)
+    return _table(kept, sizes, notes, 100 * shares / np.maximum(1 - shares, ROUNDING))
+
+
+def exceeds(differences: Array, groups: Array, parts: Sequence[Array], level: float) -> Array:
+    """Parts × parts × rows: whether the mean in one part of the instances is clearly above that in another.
+
+    Each of `parts` marks instances of `FEWEST_GROUPS` groups or more. Their intervals at `level` are combined as
+    Newcombe combines those of two shares.
+    """
+    means, ends = [], []
+    for part in parts:
+        sums, sizes = _by_group(differences[:, part], groups[part])
+        means.append(_means(differences[:, part]))
+        ends.append(Reweighting(sums, sizes, sizes, _either_way(differences, _WHOLE)).interval(level))
+    mean = np.array(means)
+    below, above = abs(np.array(ends).swapaxes(0, 1) - mean)
+    return mean[:, None] - mean[None] > np.hypot(below[:, None], above[None]) + ROUNDING
 
 
 def with_holm(table: pd.DataFrame) -> pd.DataFrame:
@@ -52,29 +98,29 @@ def holm(p_values: Array) -> Array:
     return adjusted
 
 
-def _p_values(sums: Array, sizes: Array) -> Array:
-    groups, means = len(sizes), sums.sum(1) / sizes.sum()
-    errors = np.sqrt(((sums - np.outer(means, sizes)) ** 2).sum(1) * groups / (groups - 1)) / sizes.sum()
-    by_t = 2 * special.stdtr(groups - 1, -abs(means) / np.maximum(errors, _ROUNDING))
-    # However alike they are, k changed groups all point one way by chance once in 2^(k−1) times.
-    by_signs = 2.0 ** (1 - (abs(sums) > _ROUNDING).sum(1))
-    return np.minimum(1, np.maximum(by_t, by_signs))
+def _by_group(values: Array, groups: Array) -> tuple[Array, Array]:
+    """Each row's sum in each group, and the groups' sizes."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(codes).astype(float)
+    return np.array([np.bincount(codes, row) for row in values], float).reshape(len(values), len(sizes)), sizes
 
 
-def _bootstrap(sums: Array, sizes: Array) -> Array:
-    groups = len(sizes)
-    columns = np.vstack([sums, sizes]).T
-    totals = np.vstack([draws.astype(float) @ columns for draws in _draws(groups)])
-    # Plain percentiles are too narrow for few groups; these are as wide as Student's t would be.
-    tail = special.ndtr(np.sqrt(groups / (groups - 1)) * special.stdtrit(groups - 1, LEVEL / 2))
-    return np.quantile(totals[:, :-1] / totals[:, -1:], [tail, 1 - tail], axis=0)
+def _means(values: Array) -> Array:
+    means = values.mean(1) if values.shape[1] else np.full(len(values), np.nan)
+    return np.where(abs(means) < ROUNDING, 0, means)
 
 
-@lru_cache(maxsize=8)
-def _draws(groups: int) -> list[Array]:
-    """How often each resample draws each group. The seed is fixed, so a figure is the same wherever it is shown."""
-    random = np.random.default_rng(0)
-    counts = np.empty((RESAMPLES, groups), np.uint8)
-    for resample in counts:
-        resample[:] = np.bincount(random.integers(groups, size=groups), minlength=groups)
-    return np.split(counts, RESAMPLES // _RESAMPLES_AT_ONCE)
+def _either_way(differences: Array, whole: float) -> Array:
+    """How much a group that was not seen may change, for better or for worse."""
+    return np.array([[-1.0], [1.0]]) * np.maximum(whole, abs(differences).max(1))
+
+
+def _variation(parts: Array, wholes: Array) -> Array:
+    ratios = parts.sum(1, keepdims=True) / np.maximum(wholes.sum(-1, keepdims=True), ROUNDING)
+    return np.where((abs(parts - ratios * wholes) > ROUNDING * (1 + wholes)).any(1), "", NO_VARIATION)
+
+
+def _table(means: Array, sizes: Array, notes: Array, ends: Array = (np.nan, np.nan), p: Array = np.nan) -> pd.DataFrame:
+    low, high = (np.where(notes == "", end, np.nan) for end in ends)
+    columns = {"n": int(sizes.sum()), "delta": means, "ci_low": low, "ci_high": high, "p": p, "note": notes}
+    return pd.DataFrame(columns)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from html import escape
 from typing import Any
@@ -10,11 +10,13 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from missdiag_core.analysis.profiles import LOST
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import grid, url
 from missdiag_core.dashboard.navigation import open_instances
 from missdiag_core.dashboard.pinning import pin_button
 from missdiag_core.dashboard.text import say
+from missdiag_core.narrative.glossary import MEASURES
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.protocol.operators import OPERATORS
 from missdiag_core.report.cells import key_to
@@ -34,10 +36,23 @@ def stamp_page(view: View | None) -> None:
     st.session_state[_STAMP] = view and Stamp.of(view)
 
 
+def measure_in_link() -> str:
+    """What `choose_measure` will give, for the text above it."""
+    return url.read("measure", list(MEASURES), LOST, quietly=True)
+
+
+def choose_measure(measures: Sequence[str] = tuple(MEASURES)) -> str:
+    """The switch among points lost, score left and share kept."""
+    hidden: dict[str, Any] = {"look": "buttons", "label_visibility": "collapsed"}
+    return url.choose("Show", "measure", measures, shown=lambda name: MEASURES[name].title, **hidden)
+
+
 def chart(
     name: str, view: View | None, leads_to: Callable[[dict[str, Any]], Parameters | None] = dict, **options: Any
 ) -> None:
     """Draw one of `report.charts`. `leads_to` turns the keys of a clicked point into the Instance page's parameters."""
+    # A pin names no default, so that one chart is always the same pin.
+    options = {key: value for key, value in options.items() if (key, value) != ("measure", LOST)}
     drawn = chart_named(name, view, options)
     with st.container(key=f"chart_{name}", gap=None):
         event = st.plotly_chart(
@@ -92,6 +107,11 @@ def table(
 
 def _below(name: str) -> Any:
     return st.container(horizontal=True, horizontal_alignment="right", key=f"below_{name}")
+
+
+def columns_with_lists(measure: str) -> Collection[str] | None:
+    """For `by_row`'s `only`. The lists give δ, and so no other measure's figure."""
+    return None if measure == LOST else ("System", "Operator", "N")
 
 
 def by_row(rows: pd.DataFrame, *columns: str, only: Collection[str] | None = None, **fixed: Any) -> LeadsTo:

@@ -34,10 +34,12 @@ def show_page(
     body: Callable[[View], None],
     needs_cohort: bool = True,
     without_results: Callable[[], None] | None = None,
+    own_scope: bool = False,
 ) -> None:
     """Run a page's `body` under the filters. Without `needs_cohort`, it runs even if they select no instance.
 
-    A page that does not show the user's results gives `without_results`, to run when there are none.
+    A page that does not show the user's results gives `without_results`, to run when there are none. One whose
+    figures do not rest on the filters' instances gives `own_scope`, and says itself what they rest on.
     """
     navigation.ensure_navigation()
     url.begin()
@@ -64,7 +66,7 @@ def show_page(
         elif view is None:
             _explain_empty(path, study)
         else:
-            if not without_results:
+            if not (without_results or own_scope):
                 _say_scope(view, with_omissions=name != "runs")
             if needs_cohort and not view.included.any():
                 say(_why_no_instances(view), tone="warning")

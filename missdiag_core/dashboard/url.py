@@ -13,7 +13,8 @@ REPORT_FILTERS = "report"
 FILTERS = ("dataset", "systems", "metric", "severity", "cohort")
 CARRIED = (*FILTERS, "pin", REPORT_FILTERS)
 _HELD, _UNKNOWN = "held", "unknown"
-_NOUNS = {"dataset": "data set", "by": "way of slicing", "removal": "operator", "exit_under": "operator"}
+_NOUNS = {"by": "way of slicing", "removal": "operator", "exit_under": "operator"}
+_NOUNS |= dict.fromkeys(("dataset", "against"), "data set")
 _NOUNS |= dict.fromkeys(("systems", "first", "second", "versus", "also", "trace"), "system")
 
 

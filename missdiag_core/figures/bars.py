@@ -22,7 +22,7 @@ _PARTS = ("#882255", "#6F5FC9", "#DDCC77", "#88CCEE", "#999933", "#AAAAAA", "#44
 _ERROR_BAR: Spec = {"type": "data", "symmetric": False, "color": style.GREY, "thickness": 1.5, "width": 3}
 
 
-def _bars(rows: pd.DataFrame, *keys: str, **shared: Any) -> list[Spec]:
+def _bars(rows: pd.DataFrame, *keys: str, symbol: str = "Δ", **shared: Any) -> list[Spec]:
     """Upright bars of Δ at `x`, under the `heading` of each row.
 
     Those with no interval are a trace of their own, since plotly would draw them one of zero width.
@@ -34,7 +34,9 @@ def _bars(rows: pd.DataFrame, *keys: str, **shared: Any) -> list[Spec]:
             "type": "bar",
             "x": part["x"].tolist(),
             "y": part["delta"].tolist(),
-            "hovertext": [style.hover(row, row.heading, title_of(row.operator)) for row in part.itertuples()],
+            "hovertext": [
+                style.hover(row, row.heading, title_of(row.operator), symbol=symbol) for row in part.itertuples()
+            ],
             "hoverinfo": "text",
             "customdata": style.keys(part, *keys),
         } | shared
@@ -83,13 +85,15 @@ def _dividers(partitions: list[str]) -> Spec:
     }
 
 
-def difference_bars(difference: pd.DataFrame, metric_title: str, first: str, second: str) -> Figure:
-    """The Δ of the system `first` minus that of `second`."""
+def difference_bars(difference: pd.DataFrame, what: str, first: str, second: str) -> Figure:
+    """The figure of the system `first` minus that of `second`. `what` names the figure."""
     rows = difference.assign(x=range(len(difference)), heading=f"{first} minus {second}")
     x_axis = style.labelled_axis(rows["x"].tolist(), [title_of(operator) for operator in rows["operator"]])
-    y_axis = style.axis(f"Δ {metric_title}: {style.plain(first, 30)}<br>minus {style.plain(second, 30)}")
+    y_axis = style.axis(f"{what}:<br>{style.plain(first, 44)}<br>minus {style.plain(second, 38)}")
     layout: Spec = {"showlegend": False, "barmode": "overlay"}
-    return style.figure(_bars(rows, "operator", width=0.45), 360, xaxis=x_axis, yaxis=y_axis, **layout)
+    return style.figure(
+        _bars(rows, "operator", symbol="Difference", width=0.45), 360, xaxis=x_axis, yaxis=y_axis, **layout
+    )
 
 
 def metric_bars(both: pd.DataFrame, sheet: int | None = None) -> Figure:

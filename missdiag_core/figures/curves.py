@@ -1,19 +1,23 @@
-"""Δ against severity."""
+"""Δ, the score left or the share kept, against severity."""
 
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.analysis.profiles import LOST
 from missdiag_core.figures import style
 from missdiag_core.figures.panels import Panels, padded_range
-from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.glossary import MEASURES, title_of
 
-HOW_TO_READ = (
-    "Each line is one operator's Δ as more edges go, with its 95% interval as a band. Steeper is more fragile."
-)
+
+def how_to_read(measure: str = LOST) -> str:
+    return (
+        f"Each line is one operator. It shows {MEASURES[measure].meaning}, as more edges go, with its 95% interval as "
+        "a band. Steeper is more fragile."
+    )
 
 
 def severity_curves(
-    curves: pd.DataFrame, metric_title: str, realised: bool = False, sheet: int | None = None
+    curves: pd.DataFrame, metric_title: str, realised: bool = False, sheet: int | None = None, measure: str = LOST
 ) -> Figure:
     """With `realised`, against the share of edges that really went."""
     curves = curves.dropna(subset="delta")
@@ -32,7 +36,14 @@ def severity_curves(
             "line": {"color": colour, "width": 2},
             "marker": {"color": colour, "symbol": symbol, "size": 8},
             "hovertext": [
-                style.hover(row, system, title_of(operator), f"α = {row.severity:g}", f"{row.realised:.0%} removed")
+                style.hover(
+                    row,
+                    system,
+                    title_of(operator),
+                    f"α = {row.severity:g}",
+                    f"{row.realised:.0%} removed",
+                    symbol=MEASURES[measure].symbol,
+                )
                 for row in points
             ],
             "hoverinfo": "text",
@@ -61,4 +72,4 @@ def severity_curves(
     else:
         x_axis = style.axis("severity α", range=across, tickvals=sorted(set(curves["x"])), zeroline=False)
     heights = padded_range(curves[["delta", "ci_low", "ci_high"]].to_numpy(float).ravel().tolist())
-    return panels.figure(x_axis, style.axis(f"Δ {metric_title}", range=heights))
+    return panels.figure(x_axis, style.axis(MEASURES[measure].of(metric_title), range=heights))

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.analysis.profiles import KEPT, LEFT, LOST
 from missdiag_core.figures import style
 from missdiag_core.figures.style import Spec
-from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.glossary import MEASURES, title_of
 from missdiag_core.narrative.wording import interval, points
 
 # Purple and brown, which no operator has. They are translucent, so the page's own text colour reads on them.
@@ -25,13 +26,18 @@ _SCALE = [
 _HATCH = "#262730"
 _ROW_PIXELS, _HEADING_ROWS, _SMALLEST_RANGE = 38, 0.6, 5
 _COMPLETE_X, _N_X = -1.27, -0.76
-HOW_TO_READ = (
-    "Each cell is Δ, the points that a system loses to that kind of removal, with its own 95% interval. Brown is a "
-    "loss and purple a gain."
-)
+_COLOURS = {
+    LOST: "Brown is a loss and purple a gain.",
+    LEFT: "The deeper the purple, the higher the score.",
+    KEPT: "Brown is less than 100% and purple more.",
+}
 
 
-def profile_heatmap(profile: pd.DataFrame, metric_title: str) -> Figure:
+def how_to_read(measure: str = LOST) -> str:
+    return f"Each cell is {MEASURES[measure].meaning}, with its own 95% interval. {_COLOURS[measure]}"
+
+
+def profile_heatmap(profile: pd.DataFrame, metric_title: str, measure: str = LOST) -> Figure:
     operators = list(profile["operator"].unique())
     systems = profile.drop_duplicates("system")
     edges, labels, row_of = [0.0], [], {}
@@ -51,11 +57,10 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str) -> Figure:
     values: list[list[float | None]] = [[None] * len(operators) for _ in labels]
     for row in shown.itertuples():
         values[row_of[row.system]][row.x] = row.delta
-    reach = max([_SMALLEST_RANGE, *shown["delta"].abs()])
     colours: Spec = {"type": "heatmap", "z": values, "x": list(range(len(operators))), "y": edges, "hoverinfo": "skip"}
-    colours |= {"colorscale": _SCALE, "zmin": -reach, "zmid": 0, "zmax": reach, "xgap": 3, "ygap": 3}
+    colours |= _scale(shown["delta"], measure) | {"xgap": 3, "ygap": 3}
     colours["colorbar"] = {
-        "title": {"text": "Δ, points", "font": {"size": 13}},
+        "title": {"text": "Δ, points" if measure == LOST else MEASURES[measure].symbol, "font": {"size": 13}},
         "thickness": 10,
         "outlinewidth": 0,
         "lenmode": "pixels",
@@ -65,7 +70,7 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str) -> Figure:
     }
     headings = [f"Complete<br>{metric_title}", "N", *(_heading(cells, operator) for operator in operators)]
     return style.figure(
-        [colours, _targets(shown), _texts(cells)],
+        [colours, _targets(shown, measure), _texts(cells, measure)],
         _ROW_PIXELS * edges[-1] + 76,
         xaxis=style.labelled_axis(
             [_COMPLETE_X, _N_X, *range(len(operators))],
@@ -79,15 +84,26 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str) -> Figure:
     )
 
 
+def _scale(values: pd.Series, measure: str) -> Spec:
+    if measure == LEFT:
+        return {"colorscale": [[0, style.faded(_GAIN, 0.04)], [1, style.faded(_GAIN, 0.7)]], "zmin": 0, "zmax": 100}
+    middle = 100 if measure == KEPT else 0
+    # A share of a tiny score can be huge, and would leave all the others pale.
+    reach = min(100, max([_SMALLEST_RANGE, *(values - middle).abs()]))
+    ends = {"zmin": middle - reach, "zmid": middle, "zmax": middle + reach}
+    return ends | {"colorscale": _SCALE, "reversescale": measure == KEPT}
+
+
 def _heading(cells: pd.DataFrame, operator: str) -> str:
     counts = cells.loc[cells["operator"] == operator, "n"].unique()
     own_count = f"<br>N = {counts[0]:,}" if len(counts) == 1 and cells["n"].nunique() > 1 else ""
     return f'<span style="color:{style.mark_of(operator)[0]}">■</span> {style.plain(title_of(operator))}{own_count}'
 
 
-def _targets(cells: pd.DataFrame) -> Spec:
+def _targets(cells: pd.DataFrame, measure: str) -> Spec:
     """A heatmap reports no clicks, so a clear bar lies over each cell. It also carries the hatching."""
-    hatching = {"shape": ["" if distinct else "/" for distinct in cells["distinct"]], "size": 7, "solidity": 0.14}
+    shapes = ["" if distinct or measure != LOST else "/" for distinct in cells["distinct"]]
+    hatching, symbol = {"shape": shapes, "size": 7, "solidity": 0.14}, MEASURES[measure].symbol
     return {
         "type": "bar",
         "orientation": "h",
@@ -99,15 +115,17 @@ def _targets(cells: pd.DataFrame) -> Spec:
             "color": style.CLEAR,
             "pattern": hatching | {"fgcolor": _HATCH, "fgopacity": 0.3, "bgcolor": style.CLEAR},
         },
-        "hovertext": [style.hover(row, row.system, title_of(row.operator)) for row in cells.itertuples()],
+        "hovertext": [
+            style.hover(row, row.system, title_of(row.operator), symbol=symbol) for row in cells.itertuples()
+        ],
         "hoverinfo": "text",
         "customdata": style.keys(cells, "system", "operator"),
     }
 
 
-def _texts(cells: pd.DataFrame) -> Spec:
+def _texts(cells: pd.DataFrame, measure: str) -> Spec:
     every = list(cells.itertuples())
-    placed = [(row.x, row.y, _cell_text(row)) for row in every]
+    placed = [(row.x, row.y, _cell_text(row, measure)) for row in every]
     for y in {row.y: None for row in every}:
         scored = [row for row in every if row.y == y and row.n]
         for x, name, write in ((_COMPLETE_X, "complete", points), (_N_X, "n", "{:,}".format)):
@@ -117,10 +135,10 @@ def _texts(cells: pd.DataFrame) -> Spec:
     return {"type": "scatter", "mode": "text", "x": across, "y": down, "text": text, "hoverinfo": "skip"}
 
 
-def _cell_text(row: Any) -> str:
+def _cell_text(row: Any, measure: str) -> str:
     if pd.isna(row.delta):
-        return "no instances"
+        return "none right" if row.n else "no instances"
     if not (below := interval(row.ci_low, row.ci_high) or row.note):
         return points(row.delta)
-    value = f"<b>{points(row.delta)}</b>" if row.distinct else f"<i>{points(row.delta)}</i>"
+    value = f"<b>{points(row.delta)}</b>" if row.distinct or measure != LOST else f"<i>{points(row.delta)}</i>"
     return f'{value}<br><span style="font-size:11px">{below}</span>'

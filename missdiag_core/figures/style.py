@@ -51,10 +51,12 @@ def system_label(row: Any, longest: int = 44) -> str:
     return plain(row.system, longest) + (f" {ORPHANS_MARK}" if row.keeps_orphans else "")
 
 
-def hover(row: Any, *heading: str) -> str:
-    lines = [" · ".join(map(plain, heading)), f"Δ {points(row.delta)}"]
+def hover(row: Any, *heading: str, symbol: str = "Δ") -> str:
+    lines = [" · ".join(map(plain, heading)), f"{symbol} {points(row.delta)}"]
     if span := interval(row.ci_low, row.ci_high):
-        lines.append(f"95% interval {span}{'' if row.distinct else '; cannot be told from zero'}")
+        # A score has an interval and no test.
+        in_doubt = not row.distinct and pd.notna(row.p_holm)
+        lines.append(f"95% interval {span}{'; cannot be told from zero' if in_doubt else ''}")
     elif row.note:
         lines.append(f"no interval: {row.note}")
     if pd.notna(row.n):

@@ -2,16 +2,19 @@
 
 import pandas as pd
 
-from missdiag_core.analysis.statistics import FEWEST_GROUPS, TOO_FEW, estimate
+from missdiag_core.analysis.profiles import LOST
+from missdiag_core.analysis.statistics import FEWEST_GROUPS, LEVEL, TOO_FEW, estimate_change
 from missdiag_core.analysis.view import View
+from missdiag_core.narrative import leads
 from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.wording import listed, points, with_interval
+from missdiag_core.narrative.wording import listed, points
 from missdiag_core.notices import count
 from missdiag_core.protocol.operators import OPERATORS
 
 
-def findings(view: View, profile: pd.DataFrame) -> list[str]:
-    cells = profile[profile["system"].isin(view.under_test)].dropna(subset="delta")
+def findings(view: View, profile: pd.DataFrame, measure: str = LOST) -> list[str]:
+    """From the `profile` of a view in that `measure`."""
+    cells = profile[profile["system"].isin(view.under_test) & (profile["n"] > 0)]
     if cells.empty:
         return ["No instance is in this cohort. Try the feasible cohort, or fewer systems."]
     if (cells["note"] == TOO_FEW).all():
@@ -19,7 +22,9 @@ def findings(view: View, profile: pd.DataFrame) -> list[str]:
             f"The evidence is too thin to say anything: {count(cells['n'].max(), 'instance')}, where an interval needs "
             f"{FEWEST_GROUPS} independent instances or groups."
         ]
-    said = [_worst(cells)]
+    if measure != LOST:
+        return leads.on_afterwards(view, cells, measure)
+    said = [leads.on_worst(view, cells)]
     helped = cells[cells["distinct"] & (cells["delta"] < 0)].sort_values("delta")
     if len(helped):
         gains = (
@@ -39,29 +44,12 @@ def findings(view: View, profile: pd.DataFrame) -> list[str]:
     return said
 
 
-def _worst(cells: pd.DataFrame) -> str:
-    means = cells.groupby("operator", sort=False)["delta"].mean()
-    if means.max() <= 0:
-        return "No operator lowers the score on average."
-    leaders = means.index[means.round(9) == round(means.max(), 9)]
-    worst = cells.loc[cells["delta"].idxmax()]
-    hedge = "" if cells.loc[cells["operator"].isin(leaders), "distinct"].any() else ", though that may be chance"
-    lead = f"{listed(map(title_of, leaders))} {'hurts' if len(leaders) == 1 else 'hurt'} most{hedge}"
-    if (systems := cells["system"].nunique()) == 1:
-        return f"{lead}: {worst['system']} loses {with_interval(worst)}."
-    return (
-        f"{lead}: {points(means.max())} points on average over {systems} systems. "
-        f"The largest loss is that of {worst['system']} under {title_of(worst['operator'])}: "
-        f"{with_interval(worst)}."
-    )
-
-
 def warnings(view: View) -> list[str]:
     return [warning for warning in (_strong_control(view), _mostly_context(view)) if warning]
 
 
 def _strong_control(view: View) -> str | None:
-    """A control does as well as a system unless the system's lead has an interval above zero."""
+    """A control does as well as a system unless the system's lead passes the test."""
     rows = view.included.any(1)
     real = [system for system in view.systems if view.family(system) != "control"]
     controls = [name for name in view.systems if name not in real and view.study.systems.at[name, "kind"] != "oracle"]
@@ -69,8 +57,8 @@ def _strong_control(view: View) -> str | None:
         return None
     scores = dict(zip(view.systems, view.complete[:, rows], strict=True))
     control = max(controls, key=lambda name: scores[name].mean())
-    leads = estimate(view.complete[view.rows_of(real)][:, rows] - scores[control], view.groups[rows])
-    matched = [name for name, lead in zip(real, leads.itertuples(), strict=True) if lead.delta <= 0 or lead.ci_low <= 0]
+    ahead = estimate_change(view.complete[view.rows_of(real)][:, rows] - scores[control], view.groups[rows])
+    matched = [name for name, lead in zip(real, ahead.itertuples(), strict=True) if lead.delta <= 0 or lead.p >= LEVEL]
     if not matched:
         return None
     lacks = (

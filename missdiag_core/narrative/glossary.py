@@ -1,10 +1,32 @@
 """What the identifiers in tables and figures mean, in words."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
+from missdiag_core.analysis.profiles import KEPT, LEFT, LOST
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 
 COHORTS = {"common": "feasible for every operator", "feasible": "each operator's own feasible instances"}
+
+
+class Measure(NamedTuple):
+    """The words for one way of showing what a removal did."""
+
+    title: str
+    symbol: str
+    """Before a figure, or above a column of them."""
+    meaning: str
+
+    def of(self, metric_title: str) -> str:
+        """For an axis or a caption."""
+        return f"{self.symbol} {metric_title}" if self.symbol == "Δ" else f"{metric_title} {self.symbol.lower()}"
+
+
+MEASURES = {
+    LOST: Measure("Points lost", "Δ", "Δ, the points that a system loses to the removal"),
+    LEFT: Measure("Score left", "Left", "the score that a system has left after the removal"),
+    KEPT: Measure("Share kept", "Kept (%)", "the percentage of its complete score that a system keeps"),
+}
 
 CAUSES = EVIDENCE_STATES | {"matching": "exact F1 changed and semantic F1 did not"}
 CAUSES_CAVEAT = "These are structural labels, not proof of cause."

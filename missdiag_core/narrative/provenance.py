@@ -1,6 +1,6 @@
 """Which data, protocol and systems are behind a view, in words."""
 
-from missdiag_core.analysis.statistics import RESAMPLES
+from missdiag_core.analysis.pairing import is_masked
 from missdiag_core.analysis.view import View
 from missdiag_core.narrative.glossary import COHORTS, title_of
 from missdiag_core.notices import count
@@ -58,14 +58,15 @@ def protocol_paragraph(view: View) -> str:
         + (f" ({about['credit']})" if about.get("credit") else "")
         + (f", after skipping {count(about['skipped'], 'invalid row')}." if about.get("skipped") else "."),
         f"Each support graph is {support}, with {context}; the seed is {protocol['seed']}.",
+        *(["Entities' names were replaced with names that mean nothing."] if is_masked(study) else []),
         f"From a graph of n edges, each operator ({', '.join(map(title_of, study.operators))}) removes up to α·n of "
         "its candidates, rounded half to even, at least one and never all edges.",
         f"Δ is the mean of the complete graph's score minus the perturbed graph's, in points of {view.title}, at "
         f"α = {view.severity:g}, on the {view.cohort} cohort ({COHORTS[view.cohort]}) among the instances that all "
         f"{count(len(view.systems), 'system')} finished: N = {_size(view)}.",
-        f"Intervals are paired 95% expanded percentile bootstrap intervals from {RESAMPLES:,} resamples of "
-        + ("whole groups." if study.instances["group_id"].notna().any() else "instances."),
-        "Tests are paired t-tests with cluster-robust errors, Holm-corrected over the cells of each figure.",
+        "Intervals are paired 95% Bayesian bootstrap intervals, with half an unseen unit added at each extreme. Tests "
+        "are paired sign-flip tests, Holm-corrected over the cells of each figure. The unit of both is "
+        + ("the whole group." if study.instances["group_id"].notna().any() else "the instance."),
     ]
     if "encoder" in study.judge:
         sentences.append(f"Semantic F1 uses {study.judge['encoder']} at a cosine of {study.judge['threshold']}.")

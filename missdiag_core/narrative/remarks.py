@@ -1,38 +1,32 @@
 """The sentence with which each further analysis opens, computed from its table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from missdiag_core.analysis.causes import EXACT, SEMANTIC
-from missdiag_core.analysis.profiles import mean_over
-from missdiag_core.analysis.slices import GAP
+from missdiag_core.analysis.profiles import LOST, profile
+from missdiag_core.analysis.slices import GAP, TARGETED
 from missdiag_core.analysis.view import View
+from missdiag_core.narrative import leads
+from missdiag_core.narrative.findings import findings
 from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.wording import listed, points, with_interval
+from missdiag_core.narrative.wording import listed, points
 
 
-def on_severity(view: View, curves: pd.DataFrame) -> list[str]:
-    rows = curves[curves["system"].isin(view.under_test)].dropna(subset="delta")
+def on_severity(view: View, curves: pd.DataFrame, measure: str = LOST) -> list[str]:
+    rows = curves[curves["system"].isin(view.under_test) & (curves["n"] > 0)]
     low, high = rows["severity"].min(), rows["severity"].max()
     if low == high:
         return [f"Only α = {low:g} was run for these systems. Add more with --severity to see a curve."]
-    ends = (
-        rows[rows["severity"].isin([low, high])]
-        .pivot(index=["system", "operator"], columns="severity", values="delta")
-        .dropna()
-    )
-    said = []
-    if len(ends):
-        means = ends.groupby("operator").mean()
-        steepest = (means[high] - means[low]).idxmax()
-        verb = "grows most" if means.at[steepest, high] > means.at[steepest, low] else "falls least"
-        said.append(
-            f"From α = {low:g} to {high:g}, Δ {verb} under {title_of(steepest)}: "
-            f"from {points(means.at[steepest, low])} to "
-            f"{points(means.at[steepest, high])} points, for {listed(ends.index.unique('system'))}"
-            f"{' on average' if len(ends.index.unique('system')) > 1 else ''}."
-        )
+    if measure == LOST:
+        said = leads.on_growth(view, low, high)
+    else:
+        hardest = replace(view, severity=high)
+        first, *rest = findings(hardest, profile(hardest, measure), measure)
+        said = [f"At α = {high:g}, {first[0].lower()}{first[1:]}", *rest]
     removed = rows[rows["severity"] == high].groupby("operator")["realised"].mean()
     if removed.min() < 0.8 * removed.max():
         said.append(
@@ -54,14 +48,29 @@ def gaps_in_curves(view: View, curves: pd.DataFrame) -> list[str]:
     return said
 
 
-def on_slices(slices: pd.DataFrame, systems: Sequence[str]) -> str:
-    gaps = slices[slices["operator"] == GAP].dropna(subset="ci_low")
-    if gaps.empty:
-        return "No slice has enough instances that differ for its gap to have an interval."
-    widest = gaps.loc[gaps["delta"].idxmax()]
+def on_slices(contrasts: pd.DataFrame, systems: Sequence[str]) -> list[str]:
+    """Who suffers more, from `slice_contrasts.contrasts`: a paragraph for each way of splitting the instances."""
+    if contrasts.empty:
+        return ["No two slices have enough instances to be tested against each other."]
+
+    def compared(row: Any) -> str:
+        lead = "The gap is wider in “{}” than in" if row.operator == GAP else "Under {1}, “{0}” loses more than"
+        figures = f"{points(row.more_delta)} against {points(row.less_delta)} points"
+        return f"{lead.format(row.more, title_of(row.operator))} “{row.less}”: {figures}."
+
+    said = []
+    for _, rows in contrasts.groupby("partition"):
+        if len(clear := rows[rows["distinct"]].drop_duplicates("operator")):
+            said.append(" ".join(map(compared, clear.itertuples())))
+            continue
+        widest = rows[rows["operator"] == TARGETED].iloc[0]
+        said.append(
+            f"“{widest['more']}” and “{widest['less']}” cannot be told apart"
+            f"{', nor can any other two of that kind' if rows['operator'].duplicated().any() else ''}. Under "
+            f"{title_of(TARGETED)} they lose {points(widest['more_delta'])} and {points(widest['less_delta'])} points."
+        )
     who = systems[0] if len(systems) == 1 else f"the mean of {len(systems)} systems"
-    hedge = "" if widest["distinct"] else " It cannot be told from zero after Holm's correction."
-    return f"For {who}, the widest gap with an interval is in “{widest['slice']}”: {with_interval(widest)}.{hedge}"
+    return [f"For {who}, {said[0][0].lower()}{said[0][1:]}", *said[1:]]
 
 
 def on_causes(view: View, causes: pd.DataFrame) -> str:
@@ -69,35 +78,23 @@ def on_causes(view: View, causes: pd.DataFrame) -> str:
     if losses.empty:
         return "No instance lost anything."
     shares = losses.groupby("cause")["points"].sum() / losses["points"].sum()
-    largest = title_of(shares.idxmax())
-    said = f"Over all operators, the largest share of the losses, {shares.max():.0%}, falls under “{largest}”."
+    parts = (f"{share:.0%} under “{title_of(cause)}”" for cause, share in shares.nlargest(2).items())
+    said = f"Of the points lost here, over all operators, {listed(parts).replace(' under', ' fall under', 1)}."
     if harmless := shares.get("intact", 0):
         said += f" {harmless:.1%} came with the support intact, which points at the system and not at the graph."
     return said
 
 
-def on_comparison(view: View, difference: pd.DataFrame, first: str, second: str) -> list[str]:
-    complete = mean_over(view.complete[view.rows_of([first, second])], view.included.any(1))
-    said = [
-        f"Under {title_of(row['operator'])}, {first if row['delta'] > 0 else second} loses more. The difference is "
-        f"{with_interval(row)}."
-        for _, row in difference[difference["distinct"]].iterrows()
-    ]
-    return [
-        *(said or ["Under no operator can the two be told apart."]),
-        f"On complete graphs {first} scores {points(complete[0])} and {second} {points(complete[1])}: "
-        "the system that scores more has more to lose.",
-    ]
-
-
 def on_operator_order(orders: pd.DataFrame) -> str:
     """From `metric_comparison.operator_order`."""
-    changed = orders.loc[~orders["holds"], "system"]
+    changed, turned = (orders.loc[rows, "system"] for rows in (~orders["holds"], orders["reversed"]))
+    if len(turned):
+        return f"The two metrics clearly disagree on which of two operators hurts more, for {listed(turned)}."
     if changed.empty:
-        return "The order of the operators is the same under both metrics, for every system."
+        return "As measured, the order of the operators is the same under both metrics, for every system."
     return (
-        f"The order of the operators holds for {len(orders) - len(changed)} of {len(orders)} systems, and changes for "
-        f"{listed(changed)}. This compares point estimates, so close ones can swap by chance."
+        f"As measured, the order of the operators is the same for {len(orders) - len(changed)} of {len(orders)} "
+        f"systems. It differs for {listed(changed)}, but no two operators clearly change places."
     )
 
 
@@ -108,7 +105,7 @@ def on_metrics(both: pd.DataFrame) -> str:
     if shifts.max() < 1e-9:
         return "Semantic matching changes no Δ here."
     return (
-        f"Semantic matching moves no Δ by more than {shifts.max():.2f} points. That is for {system} under "
+        f"As measured, semantic matching moves no Δ by more than {shifts.max():.2f} points. That is for {system} under "
         f"{title_of(operator)}: {points(deltas.at[(system, operator), EXACT])} exact, "
         f"{points(deltas.at[(system, operator), SEMANTIC])} semantic."
     )

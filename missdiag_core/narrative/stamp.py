@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from missdiag_core.analysis.profiles import LOST
 from missdiag_core.analysis.view import View
+from missdiag_core.narrative.glossary import MEASURES
 from missdiag_core.narrative.notices import omissions
 
 _NAMED_IN_FILES = 3
@@ -28,6 +30,10 @@ class Stamp:
         return replace(
             cls(view.study.dataset, view.title, severity, view.cohort, tuple(view.systems), notes), **changes
         )
+
+    def measuring(self, measure: str) -> Self:
+        """For figures that may be the score left or the share kept, and not Δ."""
+        return self if measure == LOST else replace(self, metric=MEASURES[measure].of(self.metric))
 
     def sentences(self) -> list[str]:
         """For a caption."""

@@ -20,13 +20,14 @@ def interval(low: float, high: float) -> str:
     return f"{low:z.{digits}f} to {high:z.{digits}f}".replace("-", "−")
 
 
-def with_interval(row: pd.Series) -> str:
+def with_interval(row: pd.Series, unit: str = " points") -> str:
     span = interval(row["ci_low"], row["ci_high"])
-    return f"{points(row['delta'])} points ({f'95% interval {span}' if span else row['note']})"
+    return f"{points(row['delta'])}{unit} ({f'95% interval {span}' if span else row['note']})"
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], most: int = _NAMED) -> str:
+    """Past `most` names, the rest are counted, unless there is only one."""
     items = list(names)
-    if len(items) > _NAMED + 1:
-        items = [*items[:_NAMED], f"{len(items) - _NAMED} more"]
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

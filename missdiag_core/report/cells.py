@@ -101,7 +101,7 @@ def key_to(table: pd.DataFrame) -> list[str]:
     cells = [
         value for name in table.select_dtypes(object, exclude=str) for value in table[name] if isinstance(value, Cell)
     ]
-    brackets = ["In brackets: the paired 95% interval, or why there is none."] if any(c.aside for c in cells) else []
+    brackets = ["In brackets: the 95% interval, or why there is none."] if any(c.aside for c in cells) else []
     used = {cell.mark for cell in cells}
     return brackets + [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
 

@@ -5,17 +5,24 @@ from functools import partial
 
 import pandas as pd
 
-from missdiag_core.analysis import causes, metric_comparison, profiles, published, runs, slices
+from missdiag_core.analysis import causes, comparison, metric_comparison, profiles, published, runs, slices
+from missdiag_core.analysis.pairing import Pair, sibling
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.figures import bars, curves, heatmap
 from missdiag_core.narrative import glossary
+from missdiag_core.narrative.comparison import stamp_of
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import cause_charts
 from missdiag_core.report.chart import INTERVALS, Chart, Options, orphans_key
 
 PUBLISHED = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{published.SEVERITY}", "the paper's", ())
 BOTH_METRICS = "exact and semantic F1"
+_PROFILE_TITLES = {
+    profiles.LOST: "What each system loses to each removal",
+    profiles.LEFT: "What each system scores after each removal",
+    profiles.KEPT: "The share of its score that each system keeps",
+}
 
 
 def chart_named(name: str, view: View | None, options: Options) -> Chart:
@@ -24,9 +31,9 @@ def chart_named(name: str, view: View | None, options: Options) -> Chart:
         return _PUBLISHED[name](view)
     if name not in _CHARTS:
         raise unknown_name("chart", name, [*_CHARTS, *_PUBLISHED])
-    if view is None or not (view.included.any() or name == "feasibility"):
+    if view is None or not (view.included.any() or name in ("feasibility", "difference")):
         raise MissDiagError("No instance is in this cohort, so there is nothing to draw.")
-    for system in [*options.get("system", ()), *filter(None, map(options.get, ("first", "second")))]:
+    for system in options.get("system", ()):
         if system not in view.systems:
             raise unknown_name("system", system, view.systems)
     return _CHARTS[name](view, options)
@@ -44,6 +51,11 @@ def slicing_of(view: View, options: Options) -> slices.Slicing:
     return slices.Slicing(by, options.get("removal"), tuple(map(float, options.get("cuts", "").split())))
 
 
+def pair_of(view: View, options: Options) -> Pair:
+    """From the choices `first`, `second` and `against`, which is the second's data set."""
+    return Pair.of(view, options["first"], options["second"], sibling(view.study, options.get("against")))
+
+
 def beside_published(view: View | None) -> tuple[pd.DataFrame, Stamp]:
     """The paper's profiles, each followed by those of the view's systems that match it."""
     rows = published.published_profile()
@@ -59,18 +71,22 @@ def _heatmap_key(profile: pd.DataFrame) -> tuple[str, ...]:
     return (*([] if profile["distinct"].all() else [glossary.HATCHING]), *orphans_key(profile))
 
 
-def _profiles(view: View, _: Options) -> Chart:
-    table = profiles.profile(view)
-    draw = partial(heatmap.profile_heatmap, table, view.title)
-    return Chart("What each system loses to each removal", "profiles", draw, Stamp.of(view), _heatmap_key(table))
+def _profiles(view: View, options: Options) -> Chart:
+    table = profiles.profile(view, measure := options.get("measure", profiles.LOST))
+    draw = partial(heatmap.profile_heatmap, table, view.title, measure)
+    key = _heatmap_key(table) if measure == profiles.LOST else orphans_key(table)
+    return Chart(_PROFILE_TITLES[measure], "profiles", draw, Stamp.of(view).measuring(measure), key)
 
 
 def _severity(view: View, options: Options) -> Chart:
-    table = profiles.curves(view).dropna(subset="delta")
-    draw = partial(curves.severity_curves, table, view.title, options.get("axis") == "realised")
-    stamp = replace(severities_stamp(view), systems=tuple(table["system"].unique()))
-    key = ("Bands are paired 95% intervals.", *orphans_key(table))
-    return Chart("Δ as more edges go", "severity", draw, stamp, key, len(stamp.systems))
+    measure = options.get("measure", profiles.LOST)
+    if (table := profiles.curves(view, measure).dropna(subset="delta")).empty:
+        raise MissDiagError("No system has anything right on the complete graphs, so there is no share to draw.")
+    draw = partial(curves.severity_curves, table, view.title, options.get("axis") == "realised", measure=measure)
+    stamp = replace(severities_stamp(view).measuring(measure), systems=tuple(table["system"].unique()))
+    key = ("Bands are 95% intervals.", *orphans_key(table))
+    what = "Δ" if measure == profiles.LOST else glossary.MEASURES[measure].title
+    return Chart(f"{what} as more edges go", "severity", draw, stamp, key, len(stamp.systems))
 
 
 def _slices(view: View, options: Options) -> Chart:
@@ -93,10 +109,16 @@ def _metrics(view: View, _: Options) -> Chart:
 
 
 def _difference(view: View, options: Options) -> Chart:
-    first, second = options["first"], options["second"]
-    draw = partial(bars.difference_bars, profiles.difference(view, first, second), view.title, first, second)
-    key = (f"Above zero, {first} loses more than {second}.", INTERVALS)
-    return Chart(f"{first} against {second}", "compare", draw, Stamp.of(view, systems=(first, second)), key)
+    if not (pair := pair_of(view, options)).included.any():
+        raise MissDiagError("The two have no finished instance of this cohort in common, so there is nothing to draw.")
+    if options.get("measure") == profiles.LEFT:
+        table, what, verb = comparison.score_differences(pair), view.title, "scores"
+    else:
+        table, what, verb = comparison.delta_differences(pair), f"Δ {view.title}", "loses"
+    first, second = pair.names
+    draw = partial(bars.difference_bars, table, what, first, second)
+    key = (f"Above zero, {first} {verb} more than {second}.", INTERVALS)
+    return Chart(f"{first} against {second}", "compare", draw, stamp_of(pair), key)
 
 
 def _feasibility(view: View, _: Options) -> Chart:

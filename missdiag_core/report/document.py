@@ -13,15 +13,18 @@ from plotly.offline import get_plotlyjs
 
 from missdiag_core.analysis import metric_comparison, profiles, slices
 from missdiag_core.analysis.listing import most_telling
+from missdiag_core.analysis.slice_contrasts import contrasts
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures import curves, heatmap
 from missdiag_core.figures.embedding import viewer_assets
 from missdiag_core.narrative import findings, notices, provenance, remarks
+from missdiag_core.narrative.glossary import MEASURES
 from missdiag_core.report import tabulate
 from missdiag_core.report.cells import table_part
-from missdiag_core.report.charts import chart_named
+from missdiag_core.report.charts import chart_named, pair_of
+from missdiag_core.report.pair_parts import pair_part, usual_pairs
 from missdiag_core.report.question import pinned_question, question_part
 from missdiag_core.report.story import MOST_PINS, QUESTION, Pin, Story, question_pin
 
@@ -70,19 +73,32 @@ def _full_results(view: View) -> dict[str, Any]:
         "findings": findings.findings(view, profile),
         "warnings": [*notices.doubts(view), *findings.warnings(view)],
         "operators": findings.operator_meanings(view),
-        "how_to_read": {"profile": heatmap.HOW_TO_READ, "curves": curves.HOW_TO_READ},
+        "how_to_read": {"profile": heatmap.how_to_read(), "curves": curves.how_to_read()},
         "heatmap": _chart("profiles", view),
         "profile_table": table_part(tabulate.profile_table(profile)),
+        "afterwards": [_afterwards(view, measure) for measure in (profiles.LEFT, profiles.KEPT)],
+        "comparisons": [pair_part(pair) for pair in usual_pairs(view)],
         "outside": table_part(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
         "curves": _chart("severity", view),
         "curve_gaps": remarks.gaps_in_curves(view, profiles.curves(view)),
         "slice_chart": _chart("slices", view) if len(by_slice) else None,
+        "slice_findings": remarks.on_slices(contrasts(view, slices.Slicing(), view.under_test), view.under_test),
         "slice_table": table_part(tabulate.slices_table(by_slice)) if len(by_slice) else None,
         "metric_table": table_part(tabulate.metrics_table(both)) if len(both) else None,
-        "order": remarks.on_operator_order(metric_comparison.operator_order(both)) if len(both) else "",
+        "order": remarks.on_operator_order(metric_comparison.operator_order(view, both)) if len(both) else "",
         "unmatched": remarks.without_both_metrics(view, both),
         "causes": _chart("causes", view),
         "protocol": provenance.protocol_paragraph(view),
+    }
+
+
+def _afterwards(view: View, measure: str) -> dict[str, Any]:
+    profile, words = profiles.profile(view, measure), MEASURES[measure]
+    return {
+        "title": words.title,
+        "meaning": words.meaning,
+        "findings": findings.findings(view, profile, measure),
+        "table": table_part(tabulate.profile_table(profile, measure)),
     }
 
 
@@ -95,10 +111,12 @@ def _pinned(pin: Pin, study_named: Callable[[str], Study], path: Path) -> dict[s
             shown = {"case": pinned_question(view, pin)}
         else:
             shown = {"chart": _chart(pin.what, view, **pin.options)}
+        if pin.what == "difference":
+            shown["pair"] = pair_part(pair_of(view, pin.options))
     except MissDiagError as error:
         # A report gets handed on, and need not carry the sender's folders.
-        shown = {"missing": str(error).removeprefix(f"{path}: ")}
-    return {"note": pin.note, "case": None, "chart": None, "missing": None} | shown
+        shown = {"missing": str(error).removeprefix(f"{path}: ").replace(f" of {path}", "")}
+    return {"note": pin.note, "case": None, "chart": None, "pair": None, "missing": None} | shown
 
 
 def _chart(name: str, view: View, **options: Any) -> dict[str, Any]:

@@ -25,6 +25,7 @@ _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "δ": r"$\delta$",
     "α": r"$\alpha$",
     "−": "$-$",
+    "≈": r"$\approx$",
     "†": r"\dag{}",
 }
 # What pdfLaTeX sets with no package loaded.

@@ -1,6 +1,5 @@
 """The profile, for a terminal or a pipe."""
 
-import json
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,46 +9,54 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from rich.cells import cell_len
 
-from missdiag_core.analysis.profiles import PUBLIC_COLUMNS, profile
-from missdiag_core.analysis.study import open_study
-from missdiag_core.analysis.view import View, choose_view, default_severity
+from missdiag_core.analysis.profiles import LOST, profile, public_table
+from missdiag_core.analysis.statistics import with_holm
+from missdiag_core.analysis.study import Study, open_study
+from missdiag_core.analysis.view import View, choose_view, default_metric, default_severity
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.narrative import notices
+from missdiag_core.narrative.glossary import MEASURES
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.notices import notify
 from missdiag_core.report import tables, tabulate
 from missdiag_core.report.cells import cell_rows, one_line
 
 FORMATS = ("table", "json", *tables.FORMATS)
+RECORDS = {"json": tables.to_json, "csv": tables.to_csv}
+"""The formats for programs, which keep the identifiers."""
 
 
 def write_profile(view: View, file_format: str = "table") -> str:
+    return write_profiles([view], file_format)
+
+
+def write_profiles(views: Sequence[View], file_format: str = "table", measure: str = LOST) -> str:
+    """One table of all the `views`, which differ in their data sets. Holm's correction is over all its cells."""
     if file_format not in FORMATS:
         raise unknown_name("format", file_format, FORMATS)
-    table = profile(view)
-    if file_format == "json":
-        rows = table[PUBLIC_COLUMNS].to_dict("records")
-        return (
-            json.dumps(
-                [{key: None if pd.isna(value) else value for key, value in row.items()} for row in rows], indent=1
-            )
-            + "\n"
-        )
-    if file_format == "csv":
-        return tables.to_csv(table[PUBLIC_COLUMNS])
+    table, view = with_holm(pd.concat([profile(each, measure) for each in views], ignore_index=True)), views[0]
+    if file_format in RECORDS:
+        return RECORDS[file_format](public_table(table, measure))
     if table.empty:
         return ""
+    if len(views) == 1:
+        shown, stamp = tabulate.profile_table(table, measure), Stamp.of(view)
+    else:
+        shown = tabulate.profiles_table([rows for _, rows in table.groupby("dataset", sort=False)], measure)
+        notes = tuple(f"{each.study.dataset}: {note}" for each in views for note in notices.omissions(each))
+        names = ", ".join(each.study.dataset for each in views)
+        shown, stamp = shown.drop(columns="Family"), Stamp.of(view, dataset=names, systems=(), notes=notes)
     if file_format != "table":
-        return tables.FORMATS[file_format].write(tabulate.profile_table(table), Stamp.of(view))
-    heading = f"{view.study.dataset}: Δ in points of {view.title} at α = {view.severity:g}, {view.cohort} cohort."
-    return (
-        f"{heading}\nPositive is a loss; paired 95% intervals in brackets.\n\n{_aligned(tabulate.profile_table(table))}"
-    )
+        return tables.FORMATS[file_format].write(shown, stamp.measuring(measure))
+    what, key = f"Δ in points of {view.title}", "Positive is a loss; paired 95% intervals in brackets."
+    if measure != LOST:
+        what, key = MEASURES[measure].of(view.title), "95% intervals in brackets."
+    heading = f"{stamp.dataset}: {what} at α = {view.severity:g}, {view.cohort} cohort."
+    return f"{heading}\n{key}\n\n{aligned(shown.drop(columns='Family', errors='ignore'))}"
 
 
-def _aligned(table: pd.DataFrame) -> str:
+def aligned(table: pd.DataFrame) -> str:
     """Never cut or wrapped, however narrow the terminal: half a number is worse than a long line."""
-    table = table.drop(columns="Family")
     texts = [[one_line(cell, marked=False) for cell in cells] for cells in cell_rows(table)]
     rows = [[text if text.isprintable() else repr(text) for text in row] for row in [list(table.columns), *texts]]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
@@ -63,19 +70,59 @@ def _aligned(table: pd.DataFrame) -> str:
     return "".join("  ".join(map(padded, row, widths, right)).rstrip() + "\n" for row in rows)
 
 
+def scored_study(db: Path, dataset: str | None) -> Study:
+    """Raises, and says why, if it has no scores."""
+    study = open_study(db, dataset)
+    if not study.metrics or not study.severities:
+        raise MissDiagError(f"{db}: " + "\n  ".join(notices.why_unscored(study)))
+    return study
+
+
+def shared_choices(studies: Sequence[Study], metric: str | None, severity: float | None) -> tuple[str, float]:
+    """The user's metric and severity; by default, the usual ones among those that all the `studies` have."""
+    first = studies[0]
+    metrics = [name for name in (default_metric(first), *first.metrics) if all(name in s.metrics for s in studies)]
+    severities = [value for value in first.severities if all(value in study.severities for study in studies)]
+    if severity is None:
+        severity = default_severity(severities or first.severities)
+    return metric or next(iter(metrics), default_metric(first)), severity
+
+
 def open_view(
     db: Path, dataset: str | None, systems: Sequence[str], metric: str | None, severity: float | None, cohort: str
 ) -> View:
     """The view of a user's choices, after telling them what it leaves out and which systems are in doubt."""
-    study = open_study(db, dataset)
-    if not study.metrics or not study.severities:
-        raise MissDiagError(f"{db}: " + "\n  ".join(notices.why_unscored(study)))
-    view = choose_view(study, systems, metric, severity, cohort)
-    for sentence in [*notices.omissions(view), *(f"Warning: {doubt}" for doubt in notices.doubts(view))]:
-        notify(sentence)
-    if view.systems and not view.included.any():
-        notify("No instance is in this cohort. Try `missdiag profile --cohort feasible`, or fewer systems.")
-    return view
+    return open_views(db, [dataset], systems, metric, severity, cohort)[0]
+
+
+def open_views(
+    db: Path,
+    datasets: Sequence[str | None],
+    systems: Sequence[str],
+    metric: str | None,
+    severity: float | None,
+    cohort: str,
+) -> list[View]:
+    """As `open_view`, for each data set, under one metric and severity. A system need not be in them all."""
+    studies = [scored_study(db, dataset) for dataset in dict.fromkeys(datasets)]
+    known = dict.fromkeys(system for study in studies for system in study.systems.index)
+    for system in systems:
+        if system not in known:
+            raise unknown_name("system", system, known)
+    views, choices = [], shared_choices(studies, metric, severity)
+    for study in studies:
+        own = [system for system in systems if system in study.systems.index]
+        said = [f"Left out: {system}, which was not run on it." for system in systems if system not in own]
+        if own or not systems:
+            views.append(view := choose_view(study, own, *choices, cohort))
+            said += [*notices.omissions(view), *(f"Warning: {doubt}" for doubt in notices.doubts(view))]
+            if view.systems and not view.included.any():
+                said.append(
+                    "No instance is in this cohort. Try `missdiag profile --cohort feasible`, or fewer systems."
+                )
+        for sentence in said:
+            notify(f"{study.dataset}: {sentence}" if len(studies) > 1 else sentence)
+    return views
 
 
 def print_profile(

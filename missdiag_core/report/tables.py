@@ -1,5 +1,6 @@
 """A table as a file: CSV, Markdown or LaTeX. Whatever a name looks like, it stays text."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,12 @@ def to_csv(table: pd.DataFrame) -> str:
     """Text stays text in a spreadsheet, and numbers keep their digits."""
     guarded = table.map(spreadsheet_text).rename(columns=spreadsheet_text)
     return guarded.to_csv(index=False, float_format="%.10g", lineterminator="\r\n")
+
+
+def to_json(table: pd.DataFrame) -> str:
+    """A list of records, with null for what is missing."""
+    rows = [{key: None if pd.isna(value) else value for key, value in row.items()} for row in table.to_dict("records")]
+    return json.dumps(rows, indent=1) + "\n"
 
 
 def to_markdown(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:

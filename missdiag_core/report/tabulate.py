@@ -1,17 +1,21 @@
 """The analyses' long tables, laid out for reading. The dashboard, the report and the command line share these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise, product
 from typing import Any
 
 import pandas as pd
 
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.causes import EXACT
+from missdiag_core.analysis.profiles import LOST
 from missdiag_core.analysis.slices import GAP
 from missdiag_core.narrative.answers import answers_of, why_no_answer
-from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.glossary import MEASURES, title_of
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.report.cells import Cell, estimate_cell, interval_cell, number_cell, p_cell, system_cell
+
+ORDER_KEY = "> hurts clearly more than the next, after Holm's correction; ≈ cannot be told from it; = is the same."
 
 
 def _each(table: pd.DataFrame, make: Callable[[Any], Cell]) -> list[Cell]:
@@ -22,20 +26,17 @@ def _systems(table: pd.DataFrame) -> dict[str, Any]:
     return {"System": _each(table, system_cell), "Family": table["family"].tolist()}
 
 
-def _evidence(table: pd.DataFrame) -> dict[str, list[Cell]]:
-    return {"95% interval": _each(table, interval_cell), "p (Holm)": _each(table, p_cell)}
-
-
-def profile_cells(profile: pd.DataFrame) -> pd.DataFrame:
+def profile_cells(profile: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
     """One row per system and operator."""
-    names = {"operator": "Operator", "n": "N", "complete": "Complete", "delta": "Δ"}
+    names = {"operator": "Operator", "n": "N", "complete": "Complete", "delta": MEASURES[measure].symbol}
     numbers = {heading: profile[column].array for column, heading in names.items()}
-    return pd.DataFrame(_systems(profile) | numbers | _evidence(profile))
+    test = {"p (Holm)": _each(profile, p_cell)} if measure == LOST else {}
+    return pd.DataFrame(_systems(profile) | numbers | {"95% interval": _each(profile, interval_cell)} | test)
 
 
-def curve_points(curves: pd.DataFrame) -> pd.DataFrame:
+def curve_points(curves: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
     """One row per system, operator and severity."""
-    table = profile_cells(curves)
+    table = profile_cells(curves, measure)
     table.insert(3, "α", [number_cell(severity) for severity in curves["severity"]])
     table.insert(4, "Removed, %", 100 * curves["realised"].to_numpy())
     return table
@@ -54,11 +55,18 @@ def one_cohort(profile: pd.DataFrame) -> bool:
     return len(profile.drop_duplicates(["system", "n", "complete"])) == profile["system"].nunique()
 
 
-def profile_table(profile: pd.DataFrame) -> pd.DataFrame:
+def profile_table(profile: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
     """As the paper's main table, unless each operator has its own instances."""
     if not one_cohort(profile):
-        return profile_cells(profile)
+        return profile_cells(profile, measure)
     return _by_operator(profile, "system", _systems(profile.drop_duplicates("system")))
+
+
+def profiles_table(profiles: Sequence[pd.DataFrame], measure: str = LOST) -> pd.DataFrame:
+    """The profiles of several data sets, one below the other."""
+    lay_out = profile_table if all(map(one_cohort, profiles)) else profile_cells
+    parts = {profile["dataset"].iloc[0]: lay_out(profile, measure) for profile in profiles}
+    return pd.concat(parts, names=["Data set"]).reset_index(level=0).reset_index(drop=True)
 
 
 def outside_cohort(profile: pd.DataFrame) -> pd.DataFrame:
@@ -89,31 +97,20 @@ def metrics_table(both: pd.DataFrame) -> pd.DataFrame:
 
 
 def order_table(orders: pd.DataFrame) -> pd.DataFrame:
-    """Each system's operators from most to least harmful, under each metric."""
+    """Each system's operators from most to least harmful, under each metric. `ORDER_KEY` explains the signs."""
 
-    def ranking(places: list[list[str]]) -> str:
-        return " > ".join(" = ".join(map(title_of, tied)) for tied in places)
+    def ranking(places: list[list[str]], clear: set[tuple[str, str]]) -> str:
+        signs = ["", *(" > " if clear.issuperset(product(*two)) else " ≈ " for two in pairwise(places))]
+        return "".join(sign + " = ".join(map(title_of, tied)) for sign, tied in zip(signs, places, strict=True))
 
-    return headed(orders.assign(exact=orders["exact"].map(ranking), semantic=orders["semantic"].map(ranking)))
+    worded = {name: list(map(ranking, orders[name], orders[f"{name}_clear"])) for name in ("exact", "semantic")}
+    return headed(orders[["system"]].assign(**worded, same_as_measured=orders["holds"]))
 
 
 def causes_table(causes: pd.DataFrame) -> pd.DataFrame:
     """Every part of every Δ."""
     names = {"system": "System", "operator": "Operator", "cause": "Cause", "direction": "Direction"}
     return causes.rename(columns=names | {"instances": "Instances", "n": "N", "points": "Points of Δ"})
-
-
-def difference_headings(first: str, second: str) -> dict[str, str]:
-    """For each column of `profiles.difference` that the table shows."""
-    deltas = {"first": f"Δ of {first}", "second": f"Δ of {second}", "delta": "Difference"}
-    counts = {"only_first": f"Only {first} breaks", "only_second": f"Only {second} breaks", "both": "Both break"}
-    return {"operator": "Operator", "n": "N"} | deltas | counts
-
-
-def difference_table(difference: pd.DataFrame, first: str, second: str) -> pd.DataFrame:
-    """Two systems' Δ, the first's minus the second's, and how often each breaks."""
-    headings = difference_headings(first, second)
-    return difference.assign(delta=_each(difference, estimate_cell))[list(headings)].rename(columns=headings)
 
 
 def outcomes_table(case: Case, operator: str) -> pd.DataFrame:

@@ -1,0 +1,26 @@
+"""The sign-flip test: if nothing changed but by chance, each group's sum is as likely to have had the other sign."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+_ENUMERATED = 10
+_SIGNS = np.array(list(product((1.0, -1.0), repeat=_ENUMERATED))).T
+_ROUNDING = 1e-9
+
+
+def sign_flip_p(sums: Any) -> Any:
+    """For each row of `sums`, which has a column for each of ten or more groups: the two-sided p of its total.
+
+    Every sign of the ten largest sums is tried, so p is exact for up to ten groups that changed, and a few large groups
+    cannot mislead it. The smaller ones add up to a normal variable. Nothing is sampled, so p has no floor.
+    """
+    parts = np.partition(abs(sums), -_ENUMERATED, axis=1)
+    largest, rest = parts[:, -_ENUMERATED:], parts[:, :-_ENUMERATED]
+    variance = (rest**2).sum(1, keepdims=True)
+    # The continuity correction. Equal sums move their total in steps of twice this.
+    half_step = variance / np.maximum(rest.sum(1, keepdims=True), _ROUNDING)
+    short_by = abs(sums.sum(1, keepdims=True)) - largest @ _SIGNS - half_step - 1000 * _ROUNDING
+    return np.minimum(1, 2 * special.ndtr(-short_by / np.maximum(np.sqrt(variance), _ROUNDING)).mean(1))

@@ -1,0 +1,152 @@
+"""What a comparison of two systems says, what it rests on, and whether it passes a gate."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from missdiag_core.analysis.comparison import share_paired
+from missdiag_core.analysis.pairing import Pair
+from missdiag_core.analysis.statistics import FEWEST_GROUPS, ROUNDING
+from missdiag_core.errors import MissDiagError
+from missdiag_core.narrative import notices
+from missdiag_core.narrative.glossary import title_of
+from missdiag_core.narrative.stamp import Stamp
+from missdiag_core.narrative.wording import listed, points, with_interval
+from missdiag_core.notices import count
+from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.scoring.metrics import metric_named
+from missdiag_core.store.differences import differences
+
+_LEAST_PAIRED = 0.8
+
+
+def scope(pair: Pair) -> str:
+    view = pair.first
+    return (
+        f"{' against '.join(pair.names)}: {view.title} at α = {view.severity:g}, on the "
+        f"{count(pair.included.any(1).sum(), 'instance')} of the {view.cohort} cohort that both have finished."
+    )
+
+
+def stamp_of(pair: Pair) -> Stamp:
+    datasets = " against ".join(dict.fromkeys(view.study.dataset for view in pair.views))
+    systems = (*pair.first.chosen, *pair.second.chosen)
+    return Stamp.of(pair.together, dataset=datasets, systems=systems, notes=tuple(caveats(pair)))
+
+
+def findings(pair: Pair, scores: pd.DataFrame, deltas: pd.DataFrame) -> list[str]:
+    """From `score_differences` and `delta_differences`: who scores more, and who loses more."""
+    if not (n := scores["n"].max()):
+        return ["The two have no finished instance of this cohort in common. The feasible cohort may have some."]
+    if scores["p"].isna().all():
+        complete = scores.iloc[0]
+        return [
+            f"No test was run: there {'is' if n == 1 else 'are'} {count(n, 'instance')}, and a test needs "
+            f"{FEWEST_GROUPS} independent instances or groups. As measured, {pair.names[0]} scores "
+            f"{points(complete['first'])} on complete graphs and {pair.names[1]} {points(complete['second'])}."
+        ]
+    return [
+        *_on_memory(pair, scores, deltas),
+        _verdicts(pair, scores, "scores more", "The scores"),
+        _verdicts(pair, deltas, "loses more", "The losses"),
+    ]
+
+
+def _where(operators: Collection[str]) -> str:
+    removals = [title_of(operator) for operator in operators if operator != COMPLETE]
+    parts = ["on complete graphs"] if len(removals) < len(operators) else []
+    return " and ".join([*parts, *([f"under {listed(removals)}"] if removals else [])])
+
+
+def _verdicts(pair: Pair, table: pd.DataFrame, more: str, what: str) -> str:
+    said = []
+    for name, ours, theirs in ((pair.names[0], "first", "second"), (pair.names[1], "second", "first")):
+        rows = table[table["distinct"] & (table[ours] > table[theirs])]
+        places = [
+            f"{_where([row['operator']])} ({points(row[ours])} against {points(row[theirs])})"
+            for _, row in rows.iterrows()
+        ]
+        said += [f"{name} {more} {listed(places, most=len(table))}."] if places else []
+    if len(level := table[~table["distinct"] & table["p"].notna()]):
+        said.append(f"{what} cannot be told apart {_where(level['operator'])}.")
+    if len(untested := table[table["p"].isna()]):
+        said.append(f"{what} were not tested {_where(untested['operator'])}: there are too few instances.")
+    return " ".join(said)
+
+
+def _on_memory(pair: Pair, scores: pd.DataFrame, deltas: pd.DataFrame) -> list[str]:
+    """What one system owes to the real names: of its score, and of its robustness."""
+    if pair.masked is None or pair.first.chosen != pair.second.chosen:
+        return []
+    system, complete = pair.first.chosen[0], _named_minus_masked(pair, scores).iloc[0]
+    if complete["distinct"] and complete["delta"] > 0:
+        share = complete["delta"] / max(complete["first"], complete["second"])
+        said = f"Is it memory? The real names give {system} {with_interval(complete)}, {share:.0%} of its score."
+    else:
+        said = f"Is it memory? The real names do not clearly raise the score of {system}: {with_interval(complete)}."
+    losses = _named_minus_masked(pair, deltas)
+    if len(hidden := losses[losses["distinct"] & (losses["delta"] < 0)]):
+        spared = listed(f"{points(-row.delta)} points under {title_of(row.operator)}" for row in hidden.itertuples())
+        return [f"{said} They also spare it a loss of {spared}: that much of its robustness goes with them."]
+    return [f"{said} They do not clearly make it more robust."]
+
+
+def _named_minus_masked(pair: Pair, table: pd.DataFrame) -> pd.DataFrame:
+    if pair.masked == 1:
+        return table
+    return table.assign(delta=-table["delta"], ci_low=-table["ci_high"], ci_high=-table["ci_low"])
+
+
+def _lacks(pair: Pair) -> list[tuple[str, str]]:
+    return [(name, lack) for name, view in zip(pair.names, pair.views, strict=True) for lack in notices.omissions(view)]
+
+
+def caveats(pair: Pair) -> list[str]:
+    """What either run lacks, and all in which two data sets differ besides the systems."""
+    if not pair.across:
+        return notices.omissions(pair.together)
+    said = [f"{name}: {lack}" for name, lack in _lacks(pair)]
+    found, (ours, theirs) = pair.matching, (view.study for view in pair.views)
+    paired = len(found.first)
+    for name, study in zip(pair.names, (ours, theirs), strict=True):
+        if alone := len(study.instances) - paired - found.strangers:
+            said.append(f"Left out: {count(alone, 'instance')} of {name}, with no such id in the other data set.")
+    if found.strangers:
+        said.append(f"Left out: {count(found.strangers, 'id')} under which the two data sets have different questions.")
+    unlike = {
+        "are worded differently": found.reworded,
+        "have other gold answers": found.other_gold,
+        "differ in their graphs, the order of their edges or the edges removed": found.other_removals,
+    }
+    if parts := [f"{number:,} {how}" for how, number in unlike.items() if number]:
+        said.append(f"Of the {paired:,} paired instances, {'; '.join(parts)}. The differences include what that does.")
+    wording, unmasked = "{} is {!r} against {!r}", {"mask_names": None}
+    if changed := differences(ours.protocol | unmasked, theirs.protocol | unmasked, wording):
+        said.append(f"The protocols differ: {changed}.")
+    if metric_named(pair.first.metric).semantic and (changed := differences(ours.judge, theirs.judge, wording)):
+        said.append(f"The judges differ: {changed}.")
+    if pair.masked is not None and pair.first.chosen != pair.second.chosen:
+        said.append("The systems differ, and only one had masked names. To see memory, choose the same system twice.")
+    return said
+
+
+def gate_failures(pair: Pair, scores: pd.DataFrame, max_drop: float) -> list[str]:
+    """Why the first system does not pass as at most `max_drop` points below the second; empty if it does."""
+    if not 0 <= max_drop < math.inf:
+        raise MissDiagError(f"--max-drop is a number of points, 0 or more, not {max_drop:g}.")
+    said = [f"The run of {name} is not complete. {lack}" for name, lack in _lacks(pair)]
+    if not scores["n"].any():
+        return [*said, "No instance was compared."]
+    if (share := share_paired(pair)) < _LEAST_PAIRED:
+        said.append(f"Only {share:.0%} of the baseline's instances were compared, and {_LEAST_PAIRED:.0%} must be.")
+    in_baseline = np.array([True, *pair.second.included.any(0)])
+    if len(missed := scores[(scores["n"] == 0) & in_baseline]):
+        said.append(f"No instance was compared {_where(missed['operator'])}.")
+    for _, row in scores[scores["delta"] < -max_drop - ROUNDING].iterrows():
+        said.append(
+            f"{pair.names[0]} is {-row['delta']:.2f} points below {pair.names[1]} "
+            f"{_where([row['operator']])}, and {max_drop:g} are allowed."
+        )
+    return said
