@@ -1,6 +1,6 @@
 """How often the test raises a false alarm, and how often an interval holds the truth: python -m benchmarks.error_rates
 
-The method was chosen on the seeds 101 and 102. The figures in docs/method.md are those of `SEED`.
+The method was chosen on other seeds than `SEED`, whose figures are those in docs/method.md.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from numpy.random import Generator
 from missdiag_core.analysis import statistics
 from missdiag_core.analysis.statistics import LEVEL, Array
 
-SEED, RUNS, CELLS = 2026, 4000, 16
+SEED, RUNS, CELLS = 7000, 8000, 16
 _ALIKE = 0.8
 """How often an instance has its group's outcome, and not one of its own."""
 
@@ -33,9 +33,12 @@ def _law(loss: float, gain: float, half_loss: float = 0) -> Law:
     return Law((100, 0, 100, 100, 0), (0, 100, 50, 100, 0), (loss, gain, half_loss, same, same))
 
 
-NO_EFFECT = {"common": _law(0.15, 0.15), "rare": _law(0.015, 0.015)}
-LOPSIDED = Law((100, 50, 100), (0, 60, 100), (0.03, 0.3, 0.67))
-"""No effect on the mean: a few whole losses, and many small gains."""
+NO_EFFECT = {
+    "common": _law(0.15, 0.15),
+    "rare": _law(0.015, 0.015),
+    # A few whole losses balance many small gains.
+    "lopsided": Law((100, 50, 100), (0, 60, 100), (0.03, 0.3, 0.67)),
+}
 EFFECTS = {"usual": _law(0.14, 0.06, 0.04), "large": _law(0.5, 0), "rare": _law(0.02, 0.005)}
 SIZES = {
     "10 groups of 1": [1] * 10,
@@ -87,14 +90,13 @@ def coverage(random: Generator, law: Law, sizes: Sequence[int], runs: int) -> li
 
 def main() -> None:
     random = np.random.default_rng(SEED)
-    headings = [f"Alarms, {name}" for name in NO_EFFECT] + ["After Holm", "Alarms, lopsided"]
-    headings += [f"Δ, {name}" for name in EFFECTS] + ["Score left, least", "Share kept, least"]
+    headings = [*(f"Alarms, {name}" for name in NO_EFFECT), "After Holm, most", *(f"Δ, {name}" for name in EFFECTS)]
+    headings += ["Score left, least", "Share kept, least"]
     print(f"| Groups | {' | '.join(headings)} |\n|---|{'---:|' * len(headings)}")
     for name, sizes in SIZES.items():
         cells, profiles = zip(*(false_alarms(random, law, sizes, RUNS) for law in NO_EFFECT.values()), strict=True)
-        lopsided, _ = false_alarms(random, LOPSIDED, sizes, RUNS)
         lost, left, kept = np.array([coverage(random, law, sizes, RUNS) for law in EFFECTS.values()]).T
-        shares = [*cells, max(profiles), lopsided, *lost, np.fmin.reduce(left), np.fmin.reduce(kept)]
+        shares = [*cells, max(profiles), *lost, np.fmin.reduce(left), np.fmin.reduce(kept)]
         print(f"| {name} | {' | '.join('withheld' if np.isnan(each) else f'{100 * each:.1f}' for each in shares)} |")
 
 

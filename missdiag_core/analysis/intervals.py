@@ -2,8 +2,8 @@
 
 It is Rubin's Bayesian bootstrap (1981), worked out from moments and not by sampling, with two additions:
 
-- Half a group that was not seen is added, at the extreme that lies on the side being sought. For a share this gives
-  Jeffreys' interval, and it is what keeps few groups and rare changes from looking certain.
+- Half a group that was not seen is added, at the extreme that lies on the side being sought. For a share this is close
+  to Jeffreys' interval, and it is what keeps few groups and rare changes from looking certain.
 - Each of the few largest groups is left out or counted twice, in every combination, as in the sign-flip test. A smooth
   weight is too seldom near zero to show how much rests on one such group.
 """

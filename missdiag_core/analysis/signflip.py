@@ -19,8 +19,10 @@ def sign_flip_p(sums: Any) -> Any:
     """
     parts = np.partition(abs(sums), -_ENUMERATED, axis=1)
     largest, rest = parts[:, -_ENUMERATED:], parts[:, :-_ENUMERATED]
-    variance = (rest**2).sum(1, keepdims=True)
+    variance, most = (rest**2).sum(1, keepdims=True), rest.sum(1, keepdims=True)
+    # What the smaller ones must add, under each choice of signs, for the total to be reached.
+    needed = abs(sums.sum(1, keepdims=True)) - largest @ _SIGNS - 1000 * _ROUNDING
     # The continuity correction. Equal sums move their total in steps of twice this.
-    half_step = variance / np.maximum(rest.sum(1, keepdims=True), _ROUNDING)
-    short_by = abs(sums.sum(1, keepdims=True)) - largest @ _SIGNS - half_step - 1000 * _ROUNDING
-    return np.minimum(1, 2 * special.ndtr(-short_by / np.maximum(np.sqrt(variance), _ROUNDING)).mean(1))
+    half_step = variance / np.maximum(most, _ROUNDING)
+    chances = special.ndtr((half_step - needed) / np.maximum(np.sqrt(variance), _ROUNDING)) * (needed <= most)
+    return np.minimum(1, 2 * chances.mean(1))

@@ -34,9 +34,8 @@ def estimate_change(differences: Array, groups: Array, whole: float = _WHOLE) ->
     if len(sizes) < FEWEST_GROUPS or not len(sums):
         return _table(means, sizes, TOO_FEW)
     reweighting = Reweighting(sums, sizes, sizes, _either_way(differences, whole))
-    # Signs alone can mislead where losses and gains differ in size. No figure whose interval holds zero is distinct.
-    by_signs, by_interval = sign_flip_p(sums), reweighting.p(0)
-    p = np.where(by_interval >= LEVEL, np.maximum(by_signs, by_interval), by_signs)
+    # Signs alone mislead where a few whole losses balance many small gains. The interval allows for those.
+    p = np.maximum(sign_flip_p(sums), reweighting.p(0))
     return _table(means, sizes, _variation(sums, sizes), reweighting.interval(LEVEL), p)
 
 

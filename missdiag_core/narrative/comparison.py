@@ -116,12 +116,14 @@ def caveats(pair: Pair) -> list[str]:
     if found.strangers:
         said.append(f"Left out: {count(found.strangers, 'id')} under which the two data sets have different questions.")
     unlike = {
-        "are worded differently": found.reworded,
-        "have other gold answers": found.other_gold,
-        "differ in their graphs, the order of their edges or the edges removed": found.other_removals,
+        "worded differently": found.reworded,
+        "with other gold answers": found.other_gold,
+        "with another graph, order of edges or removal": found.other_removals,
     }
     if parts := [f"{number:,} {how}" for how, number in unlike.items() if number]:
-        said.append(f"Of the {paired:,} paired instances, {'; '.join(parts)}. The differences include what that does.")
+        said.append(
+            f"Of the {paired:,} paired instances, {'; '.join(parts)}. The figures mix that with what the systems do."
+        )
     wording, unmasked = "{} is {!r} against {!r}", {"mask_names": None}
     if changed := differences(ours.protocol | unmasked, theirs.protocol | unmasked, wording):
         said.append(f"The protocols differ: {changed}.")

@@ -117,7 +117,8 @@ def test_a_saved_chart_has_one_size_and_says_what_it_is_of(page, address):
         max(picture.eval_on_selector_all("text", "all => all.map(each => each.getBoundingClientRect().right)")) < 1000
     )
     assert download(page, page.get_by_role("button", name="PNG")).path().read_bytes().startswith(b"\x89PNG")
-    table = download(page, page.get_by_role("button", name="CSV")).path().read_text(encoding="utf-8-sig")
+    button = page.locator(".st-key-table_difference").get_by_role("button", name="CSV")
+    table = download(page, button).path().read_text(encoding="utf-8-sig")
     assert table.startswith("Operator,N,Δ of hub,Δ of oracle,Difference,Difference low,")
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import missdiag as api
 from missdiag_core.analysis import causes, metric_comparison, profiles, published, slices
 from missdiag_core.analysis.listing import Focus, instances_behind, most_telling
 from missdiag_core.narrative import findings
@@ -77,17 +78,31 @@ def test_size_cuts(swept):
     ]
 
 
-def test_a_comparison_is_paired(swept):
-    view = view_of(swept)
-    assert (profiles.difference(view, "hub", "hub")["note"] == "no variation").all()
-    found = profiles.difference(view, "oracle", "matcher").iloc[3]
-    assert found["delta"] == pytest.approx(found["first"] - found["second"])
-    assert found["only_first"] == len(instances_behind(view, Focus(("oracle",), show="loss", versus="matcher")))
+def test_the_score_left_and_the_share_kept_equal_the_results_view(swept):
+    expected = query(
+        swept,
+        "SELECT system, operator, severity, 100 * avg(complete_score - delta), "
+        "100 * sum(complete_score - delta) / sum(complete_score) FROM results WHERE metric = 'exact_f1' GROUP BY ALL",
+    )
+    results = api.Results(swept, cohort="feasible")
+    for column, measure in enumerate(("left", "kept"), start=3):
+        found = results.curves(measure).set_index(["system", "operator", "severity"])
+        assert found[measure].to_dict() == pytest.approx({each[:3]: each[column] for each in expected})
+        shown = found.dropna(subset="ci_low")
+        assert len(shown) > 30
+        assert ((shown["ci_low"] >= 0) & (shown["ci_low"] < shown[measure]) & (shown[measure] < shown["ci_high"])).all()
+        assert not {"delta", "p_holm"} & set(found)
+    assert results.profile("left")["ci_high"].max() <= 100
+    with pytest.raises(api.MissDiagError, match="Unknown measure 'lef'"):
+        results.figure("profile", "lef")
 
 
 def test_metrics_side_by_side(swept):
     view = view_of(swept)
-    assert metric_comparison.operator_order(metric_comparison.both_metrics(view)).set_index("system").at["hub", "holds"]
+    orders = metric_comparison.operator_order(view, metric_comparison.both_metrics(view)).set_index("system")
+    assert orders.at["hub", "holds"]
+    assert ("answer_adjacent", "random") in orders.at["oracle", "exact_clear"]
+    assert not orders["reversed"].any()
     pairs = metric_comparison.disagreements(view)
     assert set(pairs["system"]) == {HOSTILE}
     assert (pairs["predicted"] == "the " + pairs["gold"]).all()

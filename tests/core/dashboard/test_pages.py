@@ -17,7 +17,8 @@ from missdiag_core.figures import heatmap
 from missdiag_core.narrative.notices import omissions
 from missdiag_core.narrative.remarks import gaps_in_curves
 from missdiag_core.report.document import write_report
-from missdiag_core.resources import DATABASE_VARIABLE
+from missdiag_core.report.story import read_story
+from missdiag_core.resources import DATABASE_VARIABLE, PINS_VARIABLE
 from tests.support.data import DANUBE, REPOSITORY, row, write_rows
 from tests.support.studies import sweep, view_of
 
@@ -75,7 +76,11 @@ def assert_drawn(app, page):
 
 @pytest.mark.parametrize("page", TITLES)
 @pytest.mark.parametrize(
-    "parameters", [{}, {"cohort": "feasible", "systems": ["hub", "guess"], "severity": "0.50", "metric": "recall"}]
+    "parameters",
+    [
+        {},
+        {"cohort": "feasible", "systems": ["hub", "guess"], "severity": "0.50", "metric": "recall", "measure": "left"},
+    ],
 )
 def test_every_page_draws_with_everything_unfolded(visit, swept, page, parameters):
     app = visit(swept, page, **parameters)
@@ -107,7 +112,9 @@ def meagre(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", TITLES)
-@pytest.mark.parametrize("parameters", [{}, {"cohort": "feasible", "instance": "q2"}, {"systems": "broken"}])
+@pytest.mark.parametrize(
+    "parameters", [{}, {"cohort": "feasible", "instance": "q2", "measure": "kept"}, {"systems": "broken"}]
+)
 def test_every_page_copes_with_next_to_nothing(visit, meagre, page, parameters):
     assert "said error" not in said(visit(meagre, page, **parameters))
 
@@ -230,3 +237,17 @@ def test_a_filter_is_written_to_the_url(visit, swept):
     app.selectbox(key="url_metric").set_value("recall").run()
     assert app.query_params["metric"] in ("recall", ["recall"])
     assert "recall at α = 0.3" in said(app)
+
+
+def test_the_measure_is_in_the_url_the_pin_and_the_report(visit, swept, tmp_path, monkeypatch):
+    monkeypatch.setenv(PINS_VARIABLE, str(tmp_path / "pins.json"))
+    app = visit(swept, "profiles", systems=["matcher", "oracle"])
+    app.button_group(key="url_measure").set_value("kept").run()
+    assert app.query_params["measure"] in ("kept", ["kept"])
+    assert "the share kept runs from" in said(app)
+    app.button(key="pin_profiles").click().run()
+    story = read_story(swept)
+    assert [pin.options for pin in story.pins] == [{"measure": "kept"}]
+    pinned, _, full = write_report(view_of(swept), story).partition("<body>")[2].partition("The full results")
+    assert "exact F1 kept (%) at α = 0.3" in pinned
+    assert all(part in full for part in ("Score left", "Share kept", "<h2>Compare", "the other never right"))

@@ -5,13 +5,20 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.analysis import causes, metric_comparison, profiles, published, runs, slices
 from missdiag_core.figures import bars, curves, heatmap
+from missdiag_core.report.charts import chart_named
 from tests.support.studies import HOSTILE, view_of
 
 FIGURES = {
     "heatmap": lambda view: heatmap.profile_heatmap(profiles.profile(view), "F1"),
     "curves": lambda view: curves.severity_curves(profiles.curves(view), "F1", realised=True),
     "slices": lambda view: bars.slice_bars(slices.slice_table(view, slices.Slicing(), ["hub"]), "F1"),
-    "difference": lambda view: bars.difference_bars(profiles.difference(view, "hub", "guess"), "F1", HOSTILE, "guess"),
+    "difference": lambda view: chart_named("difference", view, {"first": HOSTILE, "second": "guess"}).draw(),
+    "scores": lambda view: chart_named(
+        "difference", view, {"first": "hub", "second": HOSTILE, "measure": "left"}
+    ).draw(),
+    "left": lambda view: chart_named("profiles", view, {"measure": "left"}).draw(),
+    "kept": lambda view: chart_named("profiles", view, {"measure": "kept"}).draw(),
+    "kept curves": lambda view: chart_named("severity", view, {"measure": "kept"}).draw(),
     "metrics": lambda view: bars.metric_bars(metric_comparison.both_metrics(view)),
     "causes": lambda view: bars.cause_bars(causes.causes(view), profiles.profile(view), "F1"),
     "feasibility": lambda view: bars.feasibility_bars(runs.feasibility(view.study, 0.3)),

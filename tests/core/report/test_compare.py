@@ -1,0 +1,227 @@
+"""`missdiag compare`, and the Compare page. The systems lose just what they are told to, so each figure is known."""
+
+import json
+import re
+import shutil
+
+import duckdb
+import pytest
+from scipy import stats
+from streamlit.testing.v1 import AppTest
+from typer.testing import CliRunner
+
+import missdiag as api
+from missdiag.cli import app
+from missdiag_core.analysis import comparison
+from missdiag_core.analysis.pairing import Pair, mask_twin
+from missdiag_core.analysis.study import open_study
+from missdiag_core.analysis.view import choose_view
+from missdiag_core.report.document import write_report
+from missdiag_core.report.pair_text import check_gate, write_comparison
+from missdiag_core.report.story import Pin, Story
+from missdiag_core.resources import DATABASE_VARIABLE
+from tests.support.data import DANUBE, QUESTION, REPOSITORY, row, write_rows
+from tests.support.processes import missdiag
+from tests.support.studies import HOSTILE, query, sweep
+
+
+def knowing(before, after):
+    """Right on the questions numbered in `before` with a complete graph, and on those in `after` with less."""
+
+    def answer(question, sources, triples):
+        right = before if len(triples) == len(DANUBE) else after
+        return ["Danube"] if int(question.split()[-1]) in right else ["Rhine"]
+
+    return answer
+
+
+def failing(question, sources, triples):
+    return ["Danube"] if int(question.split()[-1]) >= 5 else 1 / 0
+
+
+STRONG, STEADY = knowing(range(40), range(24)), knowing([*range(12), 38, 39], [*range(12), 39])
+
+
+def questions(numbers):
+    return [row(number, question=f"{QUESTION} {number}") for number in numbers]
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compare")
+    db = folder / "r.duckdb"
+
+    def add(name, rows, systems, **protocol):
+        sweep(db, write_rows(folder / "d.jsonl", rows), systems, name=name, context=0, severities=(0.3,), **protocol)
+
+    add("v1", questions(range(40)), [("strong", STRONG), ("steady", STEADY), ("failing", failing)])
+    # In another order, without q0 and q1, and with q2 another question, q3 reworded and q4 on a changed graph.
+    changed = [
+        row(2, question="Where is Vienna? 2", answers=["Austria"]),
+        row(3, question=f"Say: {QUESTION} 3"),
+        row(4, question=f"{QUESTION} 4", triples=[*DANUBE[:-1], ["Black Sea", "part of", "World Ocean"]]),
+    ]
+    add("v2", [*questions(range(39, 4, -1)), *changed], [("strong", STEADY)])
+    add("few", questions(range(35, 40)), [("strong", STRONG), ("steady", STEADY)], seed=1)
+    add("unrelated", [row(n, question=f"Where is Vienna? {n}", answers=["Austria"]) for n in range(3)], ["hub"])
+    add("v1-masked", [row(n, question=f"Tazmel? {QUESTION} {n}") for n in range(38)], [("strong", STEADY)])
+    with duckdb.connect(db) as connection:
+        marked = "json_merge_patch(protocol, '{\"mask_names\": true}')"
+        connection.execute(f"UPDATE datasets SET protocol = {marked} WHERE dataset = 'v1-masked'")
+    return db
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def test_scores_and_losses_are_both_tested_on_the_pairs_own_instances(file):
+    rows = json.loads(command("compare", file, "strong", "steady", "--dataset", "v1", "--format", "json"))
+    assert [each["operator"] for each in rows] == [
+        "complete",
+        "random",
+        "source_context",
+        "relation",
+        "answer_adjacent",
+    ]
+    assert " ".join(rows[0]) == (
+        "operator n score baseline_score difference ci_low ci_high p_holm "
+        "delta_difference delta_ci_low delta_ci_high delta_p_holm"
+    )
+    assert list(rows[0].values())[1:5] == [40, 100, 35, 65]
+    assert rows[0]["delta_difference"] is None
+    last = rows[-1]
+    assert [last[key] for key in ("n", "score", "baseline_score", "difference", "delta_difference")] == [
+        *(40, 60, 32.5, 27.5, 37.5)
+    ]
+    # Four operators have the same p, so Holm multiplies it by four.
+    assert last["p_holm"] == pytest.approx(4 * stats.binomtest(12, 13).pvalue, rel=0.1)
+    assert last["delta_p_holm"] == pytest.approx(4 * stats.binomtest(15, 15).pvalue, rel=0.25)
+    assert 0 < last["delta_ci_low"] < 37.5 < last["delta_ci_high"]
+
+    pair = Pair.of(choose_view(open_study(file, "v1")), "steady", "strong")
+    said = write_comparison(pair)
+    assert "strong scores more on complete graphs (100.0 against 35.0), under Random (60.0 against 32.5)" in said
+    assert "strong loses more under Random (40.0 against 2.5)" in said
+    for form in ("csv", "markdown", "latex"):
+        assert "27.5" in write_comparison(pair, form)
+
+
+def test_a_comparison_equals_the_results_view(swept):
+    found = api.compare(swept, "matcher", HOSTILE, severity=0.5, metric="recall").set_index("operator")
+    expected = query(
+        swept,
+        "SELECT operator, count(*), 100 * avg(a.complete_score - a.delta), 100 * avg(b.complete_score - b.delta), "
+        "100 * avg(a.delta - b.delta) FROM results a JOIN results b USING (instance_id, operator, severity, metric) "
+        "WHERE a.system = 'matcher' AND b.system = ? AND severity = 0.5 AND metric = 'recall' GROUP BY operator",
+        HOSTILE,
+    )
+    assert len(expected) == 4
+    for operator, *figures in expected:
+        assert found.loc[operator, ["n", "score", "baseline_score", "delta_difference"]].tolist() == pytest.approx(
+            figures
+        )
+
+
+def test_questions_that_the_other_never_had_right_are_counted_apart(file):
+    pair = Pair.of(choose_view(open_study(file, "v1")), "strong", "steady")
+    assert comparison.delta_differences(pair).iloc[0][list(comparison.BREAKS)].tolist() == [1, 1, 14, 0, 0]
+    listed = comparison.lone_breaks(pair, 0, "random")
+    assert (listed["instance_id"].tolist(), listed["held"].sum()) == ([f"q{n}" for n in (39, *range(24, 38))], 1)
+
+
+def test_too_few_instances_are_not_said_to_be_alike(file):
+    said = command("compare", file, "strong", "steady", "--dataset", "few")
+    assert "No test was run: there are 5 instances" in said
+    assert "told apart" not in said
+
+
+def test_pairing_across_data_sets_goes_by_id_and_says_what_differs(file, caplog):
+    found = api.compare(file, "strong", "strong", dataset="v1", baseline_dataset="v2").iloc[1]
+    assert found[["n", "score", "baseline_score"]].tolist() == pytest.approx([37, 2100 / 37, 1000 / 37])
+    assert "Left out: 2 instances of strong on v1, with no such id" in caplog.text
+    assert "Left out: 1 id under which the two data sets have different questions" in caplog.text
+    assert "Of the 37 paired instances, 1 worded differently; 1 with another graph" in caplog.text
+    api.compare(file, "strong", "strong", dataset="v1", baseline_dataset="few")
+    assert "5 with another graph" in caplog.text
+    assert "seed is 0 against 1" in caplog.text
+    with pytest.raises(api.MissDiagError, match="3 of those name different questions"):
+        api.compare(file, "strong", "hub", dataset="v1", baseline_dataset="unrelated")
+    with pytest.raises(api.MissDiagError, match="share no instance id"):
+        api.compare(file, "strong", "hub", dataset="few", baseline_dataset="unrelated")
+
+
+def test_the_gate(file, db):
+    shutil.copy(file, db)
+    assert not api.compare(file, "strong", "strong", dataset="v1", baseline_db=db, max_drop=0)["difference"].any()
+    view = choose_view(open_study(file, "v1"))
+    check_gate(Pair.of(view, "strong", "steady"), 0)
+    check_gate(Pair.of(view, "steady", "strong"), 65)
+    for system, baseline, max_drop, message in [
+        ("steady", "strong", 64.9, "65.00 points below strong on complete graphs, and 64.9 are allowed.$"),
+        ("steady", "strong", 27, "27.50 points below strong under Relation"),
+        ("failing", "steady", 100, "run of failing is not complete"),
+        ("strong", "failing", 100, "run of failing is not complete"),
+        ("strong", "strong", 100, "compared with itself"),
+        ("strong", "steady", float("nan"), "0 or more"),
+    ]:
+        with pytest.raises(api.MissDiagError, match=message):
+            check_gate(Pair.of(view, system, baseline), max_drop)
+    with pytest.raises(api.MissDiagError, match="Only 12% of the baseline's"):
+        api.compare(file, "strong", "strong", dataset="few", baseline_dataset="v1", max_drop=100)
+    done = missdiag(
+        "compare", file, "steady", "strong", "--dataset", "v1", "--max-drop", 5, "--format", "json", expect=1
+    )
+    assert len(json.loads(done.stdout)) == 5
+    assert "The gate is not passed" in done.stderr
+
+
+def test_the_gate_does_not_pass_on_an_empty_cohort_or_a_system_without_answers(db, tmp_path):
+    stars = write_rows(tmp_path / "d.jsonl", [row(n, triples=DANUBE[:3]) for n in range(2)])
+    sweep(db, stars, ["hub", "guess", ("broken", lambda *_: 1 / 0)], context=0, severities=(0.3,))
+    study = open_study(db)
+    check_gate(Pair.of(choose_view(study, cohort="feasible"), "hub", "guess"), 100)
+    for system, cohort in (("hub", "common"), ("broken", "feasible")):
+        with pytest.raises(api.MissDiagError, match="No instance was compared"):
+            check_gate(Pair.of(choose_view(study, cohort=cohort), system, "guess"), 100)
+
+
+def test_masked_names_are_compared_with_the_real_ones_on_the_page_and_in_the_report(file, monkeypatch):
+    view = choose_view(open_study(file, "v1"))
+    assert (mask_twin(view.study), mask_twin(open_study(file, "v1-masked"))) == ("v1-masked", "v1")
+    memory = r"Is it memory\? The real names give strong 68.4 points \(95% interval [\d. to]+\), 68% of its score"
+    pin = Pin.of("difference", view, first="strong", second="strong", against="v1-masked", measure="left")
+    assert len(re.findall(memory, write_report(view, Story(pins=[pin])))) == 2
+    assert re.search(
+        memory, command("compare", file, "strong", "strong", "--dataset", "v1-masked", "--baseline-dataset", "v1")
+    )
+
+    monkeypatch.setenv(DATABASE_VARIABLE, str(file))
+    page = AppTest.from_file(REPOSITORY / "app.py", default_timeout=120).run().switch_page("pages/compare.py").run()
+    assert "against=v1-masked" in page.main.get("page_link")[0].proto.query_string
+    # `failing` is among the sidebar's systems, and has finished only 35.
+    assert "on the 40 instances" in " ".join(each.proto.body for each in page.main.get("html"))
+    page.selectbox(key="url_against").set_value("v1-masked").run()
+    said = " ".join(each.proto.body for each in page.main.get("html"))
+    assert re.search(memory, said)
+    assert "another graph" not in said
+    assert len(page.get("plotly_chart")) == 1
+
+
+def test_several_data_sets_make_one_table(file, caplog):
+    both = "--dataset", "v1", "--dataset", "v2", "--system", "strong", "--system", "steady"
+    rows = json.loads(command("profile", file, *both, "--format", "json"))
+    found = {(each["dataset"], each["system"]): (each["n"], each["delta"]) for each in rows}
+    assert found == {
+        ("v1", "strong"): (40, 40),
+        ("v1", "steady"): (40, 2.5),
+        ("v2", "strong"): (38, pytest.approx(100 / 38)),
+    }
+    assert "v2: Left out: steady" in caplog.text
+    lines = [line.split()[:5] for line in command("profile", file, *both, "--measure", "left").splitlines()]
+    assert lines[4:] == [
+        ["v1", "strong", "40", "100.0", "60.0"],
+        ["v1", "steady", "40", "35.0", "32.5"],
+        ["v2", "strong", "38", "28.9", "26.3"],
+    ]
+    assert command("profile", file, *both, "--format", "latex").count(r"\begin{tabular}") == 1
