@@ -8,11 +8,11 @@ from missdiag_core.analysis import comparison
 from missdiag_core.analysis.pairing import Pair, is_masked, mask_twin, sibling
 from missdiag_core.analysis.profiles import LEFT, LOST
 from missdiag_core.analysis.slices import TARGETED
-from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.exhibits import by_row, chart, choose_measure, table
 from missdiag_core.dashboard.frame import show_page
+from missdiag_core.dashboard.loading import database_path, snapshot
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative.comparison import caveats, findings, scope, stamp_of
 from missdiag_core.narrative.glossary import title_of
@@ -21,12 +21,13 @@ from missdiag_core.report import pair_tables
 
 def choose_pair(view: View) -> Pair | None:
     """The sidebar's systems come first. Any can be chosen, since no third one has a say here."""
-    study, datasets, twin = view.study, view.study.reader.datasets(), mask_twin(view.study)
+    study, datasets = view.study, snapshot(database_path()).datasets
+    twin = mask_twin(study) if len(datasets) > 1 else None
     columns = st.columns(3 if len(datasets) > 1 else 2)
     systems = list(dict.fromkeys([*view.systems, *study.systems.index]))
     with columns[0]:
         first = url.choose("First system", "first", systems)
-    other: Study = study
+    other = study
     if len(datasets) > 1:
         with columns[2]:
             usual = twin if twin and len(systems) == 1 else study.dataset
@@ -38,7 +39,7 @@ def choose_pair(view: View) -> Pair | None:
         return None
     with columns[1]:
         second = url.choose("Second system", "second", seconds, first, quietly=url.read_all("second") == [first])
-    if twin and (other.dataset, second) != (twin, first):
+    if twin and (other.dataset, second) != (twin, first) and first in study.reader.systems(twin):
         names = "real" if is_masked(study) else "masked"
         label = f"Is it memory? Compare the first system with itself on {names} names"
         navigation.link("compare", label, first=first, second=first, against=twin, measure=LEFT)
@@ -128,7 +129,7 @@ def body(view: View) -> None:
 show_page(
     "compare",
     "The first system minus the second, paired by instance, with 95% intervals: who scores more, and who loses more. "
-    "Click a bar for the questions behind it.",
+    "Click a bar for the questions where only the more fragile one breaks.",
     body,
     needs_cohort=False,
     own_scope=True,

@@ -50,7 +50,7 @@ def lone_breaks(pair: Pair, side: int, operator: str) -> pd.DataFrame:
     held, never = (kinds[kind][:, position] for kind in BREAKS[1 + 2 * side : 3 + 2 * side])
     instances = pair.views[side].study.instances.iloc[pair.matching[side]]
     table = instances[["instance_id", "question", "gold"]].assign(
-        delta=pair.delta[side, :, position], complete=pair.complete[side], other=pair.complete[1 - side], held=held
+        delta=pair.delta[side, :, position], complete=pair.complete[side], held=held
     )
     return table[held | never].sort_values(["held", "delta"], ascending=False, kind="stable", ignore_index=True)
 

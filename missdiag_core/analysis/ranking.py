@@ -19,12 +19,16 @@ class Lead(NamedTuple, Generic[Key]):
     """Those that the first cannot be told from, largest first."""
     above_zero: bool
     """Whether the first is clearly above zero, after correcting for the number that could have come first."""
-    tested: bool
-    """False if there were too few instances for any test."""
+    untested: list[Key]
+    """Those with too few instances for their test: against zero for the first, and against the first for the rest."""
 
     @property
     def best(self) -> Key:
         return next(iter(self.means))
+
+    @property
+    def tested(self) -> bool:
+        return self.best not in self.untested
 
 
 def lead(values: Mapping[Key, Array], groups: Array) -> Lead[Key]:
@@ -43,7 +47,8 @@ def lead(values: Mapping[Key, Array], groups: Array) -> Lead[Key]:
         table = estimate_change(differences[alike][:, rows], groups[rows])
         p[alike], ahead[alike] = table["p"], table["delta"] > ROUNDING
     rivals = [key for key, clear in zip(others, (ahead & (p < LEVEL))[1:], strict=True) if not clear]
-    return Lead(means, rivals, bool(ahead[0] and p[0] * len(means) < LEVEL), not np.isnan(p).all())
+    untested = [key for key, each in zip(means, p, strict=True) if np.isnan(each)]
+    return Lead(means, rivals, bool(ahead[0] and p[0] * len(means) < LEVEL), untested)
 
 
 def _cohort_delta(view: View, systems: list[str]) -> Array:

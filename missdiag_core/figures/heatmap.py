@@ -8,6 +8,7 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag_core.analysis.profiles import KEPT, LEFT, LOST
+from missdiag_core.analysis.statistics import NOTHING_RIGHT
 from missdiag_core.figures import style
 from missdiag_core.figures.style import Spec
 from missdiag_core.narrative.glossary import MEASURES, title_of
@@ -55,10 +56,12 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str, measure: str = LOS
 
     shown = cells.dropna(subset="delta")
     values: list[list[float | None]] = [[None] * len(operators) for _ in labels]
-    for row in shown.itertuples():
+    # A share of next to nothing can be huge, and would draw the eye.
+    coloured = shown[shown["note"] != NOTHING_RIGHT]
+    for row in coloured.itertuples():
         values[row_of[row.system]][row.x] = row.delta
     colours: Spec = {"type": "heatmap", "z": values, "x": list(range(len(operators))), "y": edges, "hoverinfo": "skip"}
-    colours |= _scale(shown["delta"], measure) | {"xgap": 3, "ygap": 3}
+    colours |= _scale(coloured["delta"], measure) | {"xgap": 3, "ygap": 3}
     colours["colorbar"] = {
         "title": {"text": "Δ, points" if measure == LOST else MEASURES[measure].symbol, "font": {"size": 13}},
         "thickness": 10,
@@ -88,7 +91,6 @@ def _scale(values: pd.Series, measure: str) -> Spec:
     if measure == LEFT:
         return {"colorscale": [[0, style.faded(_GAIN, 0.04)], [1, style.faded(_GAIN, 0.7)]], "zmin": 0, "zmax": 100}
     middle = 100 if measure == KEPT else 0
-    # A share of a tiny score can be huge, and would leave all the others pale.
     reach = min(100, max([_SMALLEST_RANGE, *(values - middle).abs()]))
     ends = {"zmin": middle - reach, "zmid": middle, "zmax": middle + reach}
     return ends | {"colorscale": _SCALE, "reversescale": measure == KEPT}

@@ -39,7 +39,7 @@ def findings(view: View, profile: pd.DataFrame, measure: str = LOST) -> list[str
     if unclear := (~cells["distinct"]).sum():
         silent = [name for name, rows in cells.groupby("operator", sort=False) if not rows["distinct"].any()]
         where = f", among them all under {listed(map(title_of, silent))}" if silent and unclear < len(cells) else ""
-        scope = " (controls aside)" if len(view.under_test) < len(view.systems) else ""
+        scope = leads.controls_aside(view)
         said.append(f"The evidence is too thin to tell {unclear} of {len(cells)} cells{scope} from zero{where}.")
     return said
 

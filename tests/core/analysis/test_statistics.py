@@ -110,7 +110,7 @@ def test_one_of_several_that_are_level_is_seldom_named_first():
     random, groups = np.random.default_rng(6), np.arange(120)
     named = [not lead(dict(enumerate(drops(random, (2 + run % 3, 120)))), groups).rivals for run in range(90)]
     assert np.mean(named) <= 0.05
-    assert lead({"a": drops(random, 120), "b": drops(random, 120) + 30}, groups)[1:] == ([], True, True)
+    assert lead({"a": drops(random, 120), "b": drops(random, 120) + 30}, groups)[1:] == ([], True, [])
 
 
 def test_a_small_slice_seldom_differs_from_a_large_one_by_chance():
