@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from functools import cache
 
 import duckdb
 import pytest
@@ -16,8 +17,10 @@ from missdiag_core.analysis import comparison
 from missdiag_core.analysis.pairing import Pair, mask_twin
 from missdiag_core.analysis.study import open_study
 from missdiag_core.analysis.view import choose_view
+from missdiag_core.narrative.comparison import caveats
 from missdiag_core.report.document import write_report
 from missdiag_core.report.pair_text import check_gate, write_comparison
+from missdiag_core.report.profile_text import write_profiles
 from missdiag_core.report.story import Pin, Story
 from missdiag_core.resources import DATABASE_VARIABLE
 from tests.support.data import DANUBE, QUESTION, REPOSITORY, row, write_rows
@@ -71,6 +74,13 @@ def file(tmp_path_factory):
     return db
 
 
+study_of = cache(open_study)
+
+
+def across(file, first, second, system="strong"):
+    return Pair.of(choose_view(study_of(file, first)), "strong", system, study_of(file, second))
+
+
 def command(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
@@ -99,7 +109,7 @@ def test_scores_and_losses_are_both_tested_on_the_pairs_own_instances(file):
     assert last["delta_p_holm"] == pytest.approx(4 * stats.binomtest(15, 15).pvalue, rel=0.25)
     assert 0 < last["delta_ci_low"] < 37.5 < last["delta_ci_high"]
 
-    pair = Pair.of(choose_view(open_study(file, "v1")), "steady", "strong")
+    pair = Pair.of(choose_view(study_of(file, "v1")), "steady", "strong")
     said = write_comparison(pair)
     assert "strong scores more on complete graphs (100.0 against 35.0), under Random (60.0 against 32.5)" in said
     assert "strong loses more under Random (40.0 against 2.5)" in said
@@ -124,14 +134,14 @@ def test_a_comparison_equals_the_results_view(swept):
 
 
 def test_questions_that_the_other_never_had_right_are_counted_apart(file):
-    pair = Pair.of(choose_view(open_study(file, "v1")), "strong", "steady")
+    pair = Pair.of(choose_view(study_of(file, "v1")), "strong", "steady")
     assert comparison.delta_differences(pair).iloc[0][list(comparison.BREAKS)].tolist() == [1, 1, 14, 0, 0]
     listed = comparison.lone_breaks(pair, 0, "random")
     assert (listed["instance_id"].tolist(), listed["held"].sum()) == ([f"q{n}" for n in (39, *range(24, 38))], 1)
 
 
 def test_too_few_instances_are_not_said_to_be_alike(file):
-    said = command("compare", file, "strong", "steady", "--dataset", "few")
+    said = write_comparison(across(file, "few", "few", "steady"))
     assert "No test was run: there are 5 instances" in said
     assert "told apart" not in said
 
@@ -142,19 +152,17 @@ def test_pairing_across_data_sets_goes_by_id_and_says_what_differs(file, caplog)
     assert "Left out: 2 instances of strong on v1, with no such id" in caplog.text
     assert "Left out: 1 id under which the two data sets have different questions" in caplog.text
     assert "Of the 37 paired instances, 1 worded differently; 1 with another graph" in caplog.text
-    api.compare(file, "strong", "strong", dataset="v1", baseline_dataset="few")
-    assert "5 with another graph" in caplog.text
-    assert "seed is 0 against 1" in caplog.text
+    assert re.search("5 with another graph.*seed is 0 against 1", " ".join(caveats(across(file, "v1", "few"))))
     with pytest.raises(api.MissDiagError, match="3 of those name different questions"):
-        api.compare(file, "strong", "hub", dataset="v1", baseline_dataset="unrelated")
+        caveats(across(file, "v1", "unrelated", "hub"))
     with pytest.raises(api.MissDiagError, match="share no instance id"):
-        api.compare(file, "strong", "hub", dataset="few", baseline_dataset="unrelated")
+        caveats(across(file, "few", "unrelated", "hub"))
 
 
 def test_the_gate(file, db):
     shutil.copy(file, db)
     assert not api.compare(file, "strong", "strong", dataset="v1", baseline_db=db, max_drop=0)["difference"].any()
-    view = choose_view(open_study(file, "v1"))
+    view = choose_view(study_of(file, "v1"))
     check_gate(Pair.of(view, "strong", "steady"), 0)
     check_gate(Pair.of(view, "steady", "strong"), 65)
     for system, baseline, max_drop, message in [
@@ -168,7 +176,7 @@ def test_the_gate(file, db):
         with pytest.raises(api.MissDiagError, match=message):
             check_gate(Pair.of(view, system, baseline), max_drop)
     with pytest.raises(api.MissDiagError, match="Only 12% of the baseline's"):
-        api.compare(file, "strong", "strong", dataset="few", baseline_dataset="v1", max_drop=100)
+        check_gate(across(file, "few", "v1"), 100)
     done = missdiag(
         "compare", file, "steady", "strong", "--dataset", "v1", "--max-drop", 5, "--format", "json", expect=1
     )
@@ -187,14 +195,12 @@ def test_the_gate_does_not_pass_on_an_empty_cohort_or_a_system_without_answers(d
 
 
 def test_masked_names_are_compared_with_the_real_ones_on_the_page_and_in_the_report(file, monkeypatch):
-    view = choose_view(open_study(file, "v1"))
-    assert (mask_twin(view.study), mask_twin(open_study(file, "v1-masked"))) == ("v1-masked", "v1")
+    view = choose_view(study_of(file, "v1"))
+    assert (mask_twin(view.study), mask_twin(study_of(file, "v1-masked"))) == ("v1-masked", "v1")
     memory = r"Is it memory\? The real names give strong 68.4 points \(95% interval [\d. to]+\), 68% of its score"
     pin = Pin.of("difference", view, first="strong", second="strong", against="v1-masked", measure="left")
     assert len(re.findall(memory, write_report(view, Story(pins=[pin])))) == 2
-    assert re.search(
-        memory, command("compare", file, "strong", "strong", "--dataset", "v1-masked", "--baseline-dataset", "v1")
-    )
+    assert re.search(memory, write_comparison(across(file, "v1-masked", "v1")))
 
     monkeypatch.setenv(DATABASE_VARIABLE, str(file))
     page = AppTest.from_file(REPOSITORY / "app.py", default_timeout=120).run().switch_page("pages/compare.py").run()
@@ -218,10 +224,11 @@ def test_several_data_sets_make_one_table(file, caplog):
         ("v2", "strong"): (38, pytest.approx(100 / 38)),
     }
     assert "v2: Left out: steady" in caplog.text
-    lines = [line.split()[:5] for line in command("profile", file, *both, "--measure", "left").splitlines()]
+    views = [choose_view(study_of(file, "v1"), ["strong", "steady"]), choose_view(study_of(file, "v2"))]
+    lines = [line.split()[:5] for line in write_profiles(views, measure="left").splitlines()]
     assert lines[4:] == [
         ["v1", "strong", "40", "100.0", "60.0"],
         ["v1", "steady", "40", "35.0", "32.5"],
         ["v2", "strong", "38", "28.9", "26.3"],
     ]
-    assert command("profile", file, *both, "--format", "latex").count(r"\begin{tabular}") == 1
+    assert write_profiles(views, "latex").count(r"\begin{tabular}") == 1
