@@ -7,13 +7,17 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag._arguments import File, listed
-from missdiag_core.analysis import causes, comparison, profiles, slices
+from missdiag_core.analysis import causes, checks, comparison, critical, profiles, reactions, retrieval, slices
+from missdiag_core.analysis.slices import TARGETED
+from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.narrative.critical import why_nothing
 from missdiag_core.report.charts import chart_named
 from missdiag_core.report.pair_text import check_gate, open_pair
 from missdiag_core.report.profile_text import open_view
 
 _FIGURES = {"profile": "profiles", "curves": "severity", "slices": "slices", "causes": "causes"}
+_FIGURES |= {name: name for name in ("checks", "reactions", "retrieval", "fragility", "losses")}
 
 
 class Results:
@@ -61,13 +65,70 @@ class Results:
         """Losses and gains by cause. For a system and operator, `points` adds up to Δ."""
         return causes.causes(self._view)
 
+    def draws(self) -> pd.DataFrame:
+        """The profile that each draw alone gives."""
+        return checks.Checks(self._view).draws[checks.DRAW_COLUMNS]
+
+    def placebo(self) -> pd.DataFrame:
+        """The placebo (`reorder`) and each operator: Δ, the percentages changed, and the Δ `beyond` the placebo's."""
+        return checks.Checks(self._view).placebo[checks.PLACEBO_COLUMNS]
+
+    def reactions(self, operator: str = TARGETED) -> pd.DataFrame:
+        """What each system does once `operator` has removed every gold answer: a `percent` for each `part`."""
+        return reactions.reactions(self._view, operator)
+
+    def abstention(self, operator: str = TARGETED) -> pd.DataFrame:
+        """How often each system abstains there, `after` the removal and when `complete`. `delta` is the rise."""
+        columns = ["system", "n", "complete", "after", "delta", "ci_low", "ci_high", "p_holm"]
+        return reactions.abstention(self._view, operator)[columns]
+
+    def retrieval(self) -> pd.DataFrame:
+        """For systems that say what they retrieved: the `percent` of gold answers found, and lost at each stage."""
+        return retrieval.retrieval(self._view)
+
+    def fragility(self) -> pd.DataFrame:
+        """For each explained system: of the answers that it gets partly `right`, how many one edge alone breaks.
+
+        `fragility` is that share in percent. It is a lower bound if any are `undecided`, for having untested edges.
+        """
+        return critical.fragility(self._explained()).drop(columns="note")
+
+    def losses(self) -> pd.DataFrame:
+        """The explained systems' `losses` by operator and `kind`, and how many of them come down to `one_edge`."""
+        return critical.loss_kinds(self._explained())
+
+    def critical_facts(self, by: str = critical.FACT, system: str | None = None) -> pd.DataFrame:
+        """What costs most `points` over the benchmark when it is missing, the costliest first.
+
+        Args:
+            by: "fact" or "relation".
+            system: An explained system. By default, what breaks at least two of those that are no controls.
+        """
+        view = self._explained()
+        if by not in critical.NAMES:
+            raise unknown_name("subject", by, critical.NAMES)
+        if system is not None and system not in critical.explained_systems(view):
+            raise unknown_name("explained system", system, critical.explained_systems(view))
+        table = critical.costs(view, by, [system] if system else critical.compared_systems(view))
+        return table[[*critical.NAMES[by], "points", "systems", "questions", "evidence", "tested"]]
+
     def figure(self, name: str = "profile", measure: str = profiles.LOST) -> Figure:
-        """The dashboard's plotly figure: profile, curves, slices or causes. The first two take any `measure`."""
+        """One of the dashboard's plotly figures.
+
+        Args:
+            name: profile, curves, slices, causes, checks, reactions, retrieval, fragility or losses.
+            measure: For the first two, as in `profile`.
+        """
         if name not in _FIGURES:
             raise unknown_name("figure", name, _FIGURES)
         if measure != profiles.LOST and name not in ("profile", "curves"):
             raise MissDiagError(f"The figure {name!r} shows only the points lost.")
         return chart_named(_FIGURES[name], self._view, {"measure": measure}).draw()
+
+    def _explained(self) -> View:
+        if not critical.explained_systems(self._view):
+            raise MissDiagError(why_nothing(self._view))
+        return self._view
 
     def _slices(self, by: str) -> pd.DataFrame:
         if by not in (known := slices.dimensions(self._view.study)):

@@ -74,9 +74,7 @@ def delta_table(view: View, pair: Pair, deltas: pd.DataFrame, name: str, heading
     lists, columns = lists_behind(view, pair), {heading: column for column, heading in headings.items()}
 
     def from_cell(row: int, heading: str) -> dict[str, Any] | None:
-        # The list of where only one loses also holds the questions that the other never had right.
-        if (column := columns[heading]).startswith("only_") and deltas.at[row, f"{column.removeprefix('only_')}_never"]:
-            return None
+        column = columns[heading]
         return lists[column] | {"operator": deltas.at[row, "operator"]} if column in lists else None
 
     table(pair_tables.laid_out(deltas, headings), name, from_cell, stamp=stamp_of(pair))
@@ -84,15 +82,15 @@ def delta_table(view: View, pair: Pair, deltas: pd.DataFrame, name: str, heading
 
 def only_one_breaks(view: View, pair: Pair) -> None:
     operator = url.choose("Operator", "operator", view.study.operators, TARGETED, title_of, look="buttons")
-    lists, stamp = lists_behind(view, pair), stamp_of(pair)
-    for side, column in enumerate(("only_first", "only_second")):
+    stamp = stamp_of(pair)
+    for side in (0, 1):
         rows = comparison.lone_breaks(pair, side, operator)
         said = (
             f"Under {title_of(operator)}, {pair.names[side]} loses on {rows['held'].sum():,} where "
             f"{pair.names[1 - side]} holds, and on {(~rows['held']).sum():,} where that one was never right."
         )
         say(said)
-        place = lists.get(column, place_of(view, pair, side)) | {"operator": operator}
+        place = place_of(view, pair, side) | {"operator": operator}
         leads_to = by_row(rows.assign(instance=rows["instance_id"]), "instance", **place)
         noted = replace(stamp, notes=(said, *stamp.notes))
         table(pair_tables.lone_breaks_table(rows), f"only_one_breaks_{side + 1}", leads_to, stamp=noted)

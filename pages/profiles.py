@@ -3,6 +3,7 @@ import streamlit as st
 from missdiag_core.analysis import profiles
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
+from missdiag_core.dashboard.checks import show_checks
 from missdiag_core.dashboard.exhibits import by_row, chart, choose_measure, columns_with_lists, measure_in_link, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.primer import show_primer
@@ -42,6 +43,8 @@ def body(view: View) -> None:
                 "cohort",
                 by_row(by_system, *keys, only=("N inside", "Complete inside")),
             )
+    if measure == profiles.LOST:
+        show_checks(view)
 
 
 show_page("profiles", f"{heatmap.how_to_read(measure_in_link())} Click a cell for the instances behind it.", body)

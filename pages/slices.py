@@ -11,6 +11,7 @@ from missdiag_core.dashboard.focus import parse_cuts
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative import remarks
+from missdiag_core.narrative.checks import how_draws_count
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import tabulate
@@ -32,6 +33,7 @@ def choose_slicing(view: View, by: str) -> slices.Slicing:
 
 
 def body(view: View) -> None:
+    say(*how_draws_count(view), tone="note")
     dimensions = slices.dimensions(view.study)
     left, middle, right = st.columns([4, 4, 3])
     with left:

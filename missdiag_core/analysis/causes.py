@@ -56,20 +56,6 @@ def draw_answer_gone(view: View) -> Array:
     return np.array([view.included & answer_gone(view, draw) for draw in range(view.draws)])
 
 
-def without_evidence(view: View) -> pd.DataFrame:
-    """How often a system still scores after every gold answer has left the graph."""
-    gone, rows = draw_answer_gone(view), []
-    for row, system in enumerate(view.systems):
-        right = (view.complete[row, :, None] - view.draw_delta[:, row] > 0) & gone
-        keeps_orphans = view.study.systems.at[system, "keeps_orphans"]
-        for position, operator in enumerate(view.study.operators):
-            if (cases := gone[..., position]).any():
-                hits = right[..., position]
-                counts = cases.any(0).sum(), hits.any(0).sum(), 100 * hits.sum() / cases.sum()
-                rows.append((system, operator, *counts, keeps_orphans))
-    return pd.DataFrame(rows, columns=["system", "operator", "answer_gone", "still_right", "percent", "keeps_orphans"])
-
-
 def exits_taken(view: View) -> pd.DataFrame:
     """The exit of each pipeline on each instance of the view, for the complete graph and each removal."""
     instances, operators = np.nonzero(np.column_stack([view.included, view.included.any(1)]))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from missdiag_core.analysis.arrays import mean_score
 from missdiag_core.analysis.coverage import draws_reached
-from missdiag_core.analysis.statistics import Array, estimate, with_holm
+from missdiag_core.analysis.statistics import Array, estimate_change, with_holm
 from missdiag_core.analysis.view import View
 from missdiag_core.protocol.placebo import REORDER
 
@@ -36,7 +36,9 @@ class Checks:
         view, parts = self.view, []
         for draw, deltas in enumerate(view.draw_delta):
             cells = [
-                estimate(deltas[:, rows, position], view.groups[rows]).assign(system=view.systems, operator=operator)
+                estimate_change(deltas[:, rows, position], view.groups[rows]).assign(
+                    system=view.systems, operator=operator
+                )
                 for position, (operator, rows) in enumerate(zip(view.study.operators, view.included.T, strict=True))
             ]
             parts.append(with_holm(pd.concat(cells, keys=range(len(cells)))).assign(draw=draw))
@@ -79,7 +81,7 @@ class Checks:
         changed = view.study.changed_answers(view.severity)[:, view.study.systems.index.isin(self.placebo_systems)]
 
         def part(operator: str, delta: Array, new_score: Array, new_answers: Array, chosen: Array) -> pd.DataFrame:
-            return estimate(delta[:, chosen], view.groups[chosen]).assign(
+            return estimate_change(delta[:, chosen], view.groups[chosen]).assign(
                 system=self.placebo_systems,
                 operator=operator,
                 scores_changed=_percent(new_score[..., chosen]),
@@ -91,7 +93,7 @@ class Checks:
         for position, operator in enumerate(view.study.operators):
             delta, chosen = view.delta[rows, :, position], answered & view.included[:, position]
             new_score = view.draw_delta[..., position][:, rows] != 0
-            beyond = estimate((delta - noise)[:, chosen], view.groups[chosen]).rename(columns=_BEYOND)
+            beyond = estimate_change((delta - noise)[:, chosen], view.groups[chosen]).rename(columns=_BEYOND)
             tested = {name: beyond[name] for name in [*_BEYOND.values(), "p"]}
             parts.append(part(operator, delta, new_score, changed[..., position], chosen).assign(**tested))
         # In every part, a row's index is its system's position.

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.explanations import LOSS_KINDS, explanations_of
-from missdiag_core.analysis.statistics import Array, estimate
+from missdiag_core.analysis.statistics import Array, estimate_score
 from missdiag_core.analysis.view import View
 
 FACT, RELATION, FRAGILE = "fact", "relation", "fragile"
-_NAMES = {FACT: ["head", "relation", "tail"], RELATION: ["relation"]}
+NAMES = {FACT: ["head", "relation", "tail"], RELATION: ["relation"]}
 _FRAGILITY = ["system", "questions", "right", "fragile", "undecided", "fragility", "ci_low", "ci_high", "note"]
 
 
@@ -45,7 +45,7 @@ def fragility(view: View) -> pd.DataFrame:
         questions = _questions(view, [system])
         right = questions[questions["complete"] > 0]
         broken = right["instance_id"].isin(_breaks(view, [system])["instance_id"]).to_numpy()
-        share = estimate(100.0 * broken[None], cluster_of[right["instance_id"]].to_numpy()).iloc[0]
+        share = estimate_score(100.0 * broken[None], cluster_of[right["instance_id"]].to_numpy()).iloc[0]
         undecided = int((~broken & ~right["every_edge"]).sum())
         counts = len(questions), len(right), int(broken.sum()), undecided
         rows.append((system, *counts, share["delta"], share["ci_low"], share["ci_high"], share["note"]))
@@ -76,7 +76,7 @@ def costs(view: View, subject: str, systems: Sequence[str]) -> pd.DataFrame:
     share = worst["delta"] / worst["system"].map(explained) / len(systems)
     broken = worst[worst["delta"] > 0]
 
-    table = broken.drop_duplicates(key).set_index(key)[[*_NAMES[subject], "instance_id", "edge", "system"]]
+    table = broken.drop_duplicates(key).set_index(key)[[*NAMES[subject], "instance_id", "edge", "system"]]
     table = table.assign(
         points=share.groupby(worst[key]).sum().reindex(table.index),
         systems=broken.groupby(key)["system"].nunique(),
@@ -88,7 +88,7 @@ def costs(view: View, subject: str, systems: Sequence[str]) -> pd.DataFrame:
     # Rounded, so that equal costs summed in another order still tie.
     order = table.assign(points=table["points"].round(9))
     order = order.sort_values(
-        ["points", "questions", *_NAMES[subject]], ascending=[False, False, *[True] * len(_NAMES[subject])]
+        ["points", "questions", *NAMES[subject]], ascending=[False, False, *[True] * len(NAMES[subject])]
     )
     return table.loc[order.index].reset_index(drop=True)
 
@@ -111,7 +111,7 @@ def members(view: View, systems: Sequence[str], operator: str, which: str) -> Ar
 def name_of(view: View, key: str) -> str | None:
     """The fact or relation with this key, in labels; None if none was tested."""
     effects = explanations_of(view.study).effects
-    for subject, columns in _NAMES.items():
+    for subject, columns in NAMES.items():
         for labels in effects.loc[effects[f"{subject}_key"] == key, columns].itertuples(index=False):
             return " → ".join(labels)
     return None

@@ -27,7 +27,7 @@ class Focus:
     slicing: Slicing | None = None
     slice: str | None = None
     versus: str | None = None
-    """Keep only the instances on which this other system loses nothing."""
+    """Keep only the instances that this other system had right, and on which it loses nothing."""
     also: str | None = None
     """Keep only the instances on which this other system loses too."""
     reason: str | None = None
@@ -118,7 +118,8 @@ def _narrowed(view: View, focus: Focus) -> Array:
     if focus.slice:
         keep &= members(view, focus.slicing).get(focus.slice, False) if focus.slicing else False
     if focus.versus:
-        keep &= view.delta[view.systems.index(focus.versus), :, position] <= 0
+        other = view.systems.index(focus.versus)
+        keep &= (view.complete[other] > 0) & (view.delta[other, :, position] <= 0)
     if focus.also:
         keep &= view.delta[view.systems.index(focus.also), :, position] > 0
     if focus.reason:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.statistics import Array, estimate_change, estimate_kept, estimate_score, with_holm
-from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import unknown_name
 
@@ -16,9 +15,6 @@ LOST, LEFT, KEPT = MEASURES = "lost", "left", "kept"
 """Δ; the score after the removal; and that score as a percentage of the complete one."""
 PUBLIC_COLUMNS = ["dataset", "system", "operator", "severity", "metric", "n", "complete", "delta", "ci_low", "ci_high"]
 _ABOUT = ["system", "family", "keeps_orphans"]
-# Pages and visitors ask for the same few profiles again and again. They are forgotten with their study.
-_KNOWN: WeakKeyDictionary[Study, dict[object, pd.DataFrame]] = WeakKeyDictionary()
-_MOST_KNOWN = 200
 
 
 def mean_over(values: Array, chosen: Array) -> Array:
@@ -30,13 +26,8 @@ def profile(view: View, measure: str = LOST) -> pd.DataFrame:
     """One row per system and operator. `delta` and its interval are of the `measure`; only Δ is tested."""
     if measure not in MEASURES:
         raise unknown_name("measure", measure, MEASURES)
-    known = _KNOWN.setdefault(view.study, {})
-    if len(known) > _MOST_KNOWN:
-        known.clear()
     key = tuple(view.systems), view.metric, view.severity, view.cohort, measure
-    if (table := known.get(key)) is None:
-        table = known[key] = _profile(view, measure)
-    return table.copy(deep=False)
+    return remembered(view.study, key, lambda: _profile(view, measure))
 
 
 def _profile(view: View, measure: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import pandas as pd
 
 from missdiag_core.analysis import shares
-from missdiag_core.analysis.statistics import estimate, with_holm
+from missdiag_core.analysis.statistics import estimate_change, with_holm
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import unknown_name
 from missdiag_core.protocol.conditions import COMPLETE
@@ -42,7 +42,7 @@ def abstention(view: View, operator: str) -> pd.DataFrame:
         return pd.DataFrame(columns=["system", "complete", "after", "n", "delta", "ci_low", "ci_high", "p_holm"])
     after, complete = (abstains.xs(name, level="operator").unstack().loc[view.systems] for name in (operator, COMPLETE))
     complete = complete[after.columns]
-    rise = estimate((after - complete).to_numpy(), shares.groups_of(view, after.columns))
+    rise = estimate_change((after - complete).to_numpy(), shares.groups_of(view, after.columns))
     rates = {"complete": complete.mean(axis=1).array, "after": after.mean(axis=1).array}
     return with_holm(pd.concat([pd.DataFrame({"system": view.systems} | rates), rise], axis=1))
 

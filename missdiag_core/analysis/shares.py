@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.memory import remembered
-from missdiag_core.analysis.statistics import Array, estimate
+from missdiag_core.analysis.statistics import Array, estimate_score
 from missdiag_core.analysis.view import View
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.store.behaviour import Selection
@@ -51,8 +51,7 @@ def summarised(view: View, shares: pd.DataFrame, operators: Sequence[str]) -> pd
     for system in view.systems:
         for operator in (operator for operator in operators if (system, operator) in cells):
             cell = cells[system, operator]
-            table = estimate(cell.to_numpy().T, groups_of(view, cell.index.get_level_values("instance_id")))
-            table[["ci_low", "ci_high"]] = table[["ci_low", "ci_high"]].clip(0, 100)
+            table = estimate_score(cell.to_numpy().T, groups_of(view, cell.index.get_level_values("instance_id")))
             about = {"system": system, "operator": operator, "part": cell.columns, "percent": table["delta"]}
             orphans = view.study.systems.at[system, "keeps_orphans"]
             tables.append(table.assign(**about, instances=(cell > 0).sum().array, keeps_orphans=orphans)[COLUMNS])

@@ -23,26 +23,20 @@ ROUNDING = 1e-9
 _WHOLE = 100
 
 
-def estimate_change(differences: Array, groups: Array, whole: float = _WHOLE) -> pd.DataFrame:
+def estimate_change(differences: Array, groups: Array) -> pd.DataFrame:
     """For each row of paired differences: n, its mean `delta`, ci_low, ci_high, p and note.
 
-    `p` tests the mean against zero. Where there is no interval, `note` says why. `whole` is a whole loss or gain,
-    which is allowed for even if none was seen.
+    `p` tests the mean against zero. Where there is no interval, `note` says why. A whole loss or gain is allowed for
+    even if none was seen.
     """
     sums, sizes = _by_group(differences, groups)
     means = _means(differences)
     if len(sizes) < FEWEST_GROUPS or not len(sums):
         return _table(means, sizes, TOO_FEW)
-    reweighting = Reweighting(sums, sizes, sizes, _either_way(differences, whole))
+    reweighting = Reweighting(sums, sizes, sizes, _either_way(differences))
     # Signs alone mislead where a few whole losses balance many small gains. The interval allows for those.
     p = np.maximum(sign_flip_p(sums), reweighting.p(0))
     return _table(means, sizes, _variation(sums, sizes), reweighting.interval(LEVEL), p)
-
-
-def estimate(values: Array, groups: Array) -> pd.DataFrame:
-    """As `estimate_change`, for values in any unit that may be shares: if none is below zero, nor is the interval."""
-    table = estimate_change(values, groups, whole=0)
-    return table.assign(ci_low=table["ci_low"].mask((values >= 0).all(1) & (table["ci_low"] < 0), 0))
 
 
 def estimate_score(scores: Array, groups: Array) -> pd.DataFrame:
@@ -77,7 +71,7 @@ def exceeds(differences: Array, groups: Array, parts: Sequence[Array], level: fl
     for part in parts:
         sums, sizes = _by_group(differences[:, part], groups[part])
         means.append(_means(differences[:, part]))
-        ends.append(Reweighting(sums, sizes, sizes, _either_way(differences, _WHOLE)).interval(level))
+        ends.append(Reweighting(sums, sizes, sizes, _either_way(differences)).interval(level))
     mean = np.array(means)
     below, above = abs(np.array(ends).swapaxes(0, 1) - mean)
     return mean[:, None] - mean[None] > np.hypot(below[:, None], above[None]) + ROUNDING
@@ -109,9 +103,9 @@ def _means(values: Array) -> Array:
     return np.where(abs(means) < ROUNDING, 0, means)
 
 
-def _either_way(differences: Array, whole: float) -> Array:
+def _either_way(differences: Array) -> Array:
     """How much a group that was not seen may change, for better or for worse."""
-    return np.array([[-1.0], [1.0]]) * np.maximum(whole, abs(differences).max(1))
+    return np.array([[-1.0], [1.0]]) * np.maximum(_WHOLE, abs(differences).max(1))
 
 
 def _variation(parts: Array, wholes: Array) -> Array:

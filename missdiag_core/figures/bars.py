@@ -108,13 +108,7 @@ def metric_bars(both: pd.DataFrame, sheet: int | None = None) -> Figure:
             for trace in _bars(placed, "system", "operator", "metric", width=0.36, marker=marker):
                 panels.add(panel, trace, title)
     heights = padded_range(both[["delta", "ci_low", "ci_high"]].to_numpy(float).ravel().tolist())
-    return panels.figure(_operator_axis(operators), style.axis("Δ, points", range=heights), barmode="overlay")
-
-
-def _operator_axis(operators: Sequence[str]) -> Spec:
-    labels = [style.plain(title_of(operator)).replace("-", "-<br>") for operator in operators]
-    places = list(map(float, range(len(operators))))
-    return style.labelled_axis(places, labels, tickangle=0, tickfont={"size": 11}, range=[-0.6, len(operators) - 0.4])
+    return panels.figure(style.operator_axis(operators), style.axis("Δ, points", range=heights), barmode="overlay")
 
 
 def _stack(rows: pd.DataFrame, operators: list[str], value: str, order: int, texts: list[str], *keys: str) -> Spec:
@@ -162,7 +156,9 @@ def cause_bars(causes: pd.DataFrame, profile: pd.DataFrame, metric_title: str, s
         }
         panels.add(panel, net | {"customdata": style.keys(totals, "system", "operator")}, "Net Δ")
     heights = padded_range(causes.groupby(["system", "operator", "direction"])["points"].sum().tolist())
-    return panels.figure(_operator_axis(operators), style.axis(f"Δ {metric_title}", range=heights), barmode="relative")
+    return panels.figure(
+        style.operator_axis(operators), style.axis(f"Δ {metric_title}", range=heights), barmode="relative"
+    )
 
 
 def exit_bars(
@@ -182,7 +178,9 @@ def exit_bars(
                 _stack(rows, conditions, "percent", order + 3, texts, "system", "operator", "exit"),
                 title_of(kind),
             )
-    return panels.figure(_operator_axis(conditions), style.axis("% of instances", range=[0, 100]), barmode="relative")
+    return panels.figure(
+        style.operator_axis(conditions), style.axis("% of instances", range=[0, 100]), barmode="relative"
+    )
 
 
 def feasibility_bars(feasibility: pd.DataFrame) -> Figure:

@@ -7,7 +7,6 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.analysis.explanations import BRITTLE, EVIDENCE, LOSS_KINDS, UNALIGNED, UNSETTLED
 from missdiag_core.figures import style
-from missdiag_core.figures.bars import _operator_axis as operator_axis
 from missdiag_core.figures.panels import Panels, padded_range
 from missdiag_core.figures.style import Spec
 from missdiag_core.narrative.glossary import title_of
@@ -68,4 +67,4 @@ def loss_bars(
         trace |= {"hovertext": texts, "customdata": style.keys(rows, "system", "operator", "kind")}
         panels.add(systems.index(system), trace | {"legendrank": list(LOSS_KINDS).index(kind)}, title_of(kind))
     heights = padded_range(kinds.groupby(["system", "operator"])["losses"].sum().tolist())
-    return panels.figure(operator_axis(operators), style.axis("losses", range=heights), barmode="relative")
+    return panels.figure(style.operator_axis(operators), style.axis("losses", range=heights), barmode="relative")

@@ -2,12 +2,13 @@
 
 import html
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag_core.narrative.glossary import ORPHANS_MARK
+from missdiag_core.narrative.glossary import ORPHANS_MARK, title_of
 from missdiag_core.narrative.wording import interval, points
 from missdiag_core.protocol.operators import OPERATORS
 
@@ -82,6 +83,12 @@ def axis(title: str = "", **more: Any) -> Spec:
 def labelled_axis(positions: list[float], labels: list[str], **more: Any) -> Spec:
     """Numbered underneath, so that names which look like numbers or dates stay names."""
     return axis(tickmode="array", tickvals=positions, ticktext=labels, showgrid=False, zeroline=False, **more)
+
+
+def operator_axis(operators: Sequence[str]) -> Spec:
+    labels = [plain(title_of(operator)).replace("-", "-<br>") for operator in operators]
+    places = list(map(float, range(len(operators))))
+    return labelled_axis(places, labels, tickangle=0, tickfont={"size": 11}, range=[-0.6, len(operators) - 0.4])
 
 
 def figure(traces: list[Spec], height: float, **layout: Any) -> Figure:

@@ -47,7 +47,10 @@ def protocol_sentences(view: View) -> list[str]:
     said, study = [], view.study
     if study.protocol.get("mask_names"):
         left_out = count(study.about.get("not_masked", 0), "row")
-        said.append(f"Names are masked, which left out {left_out} whose question does not name its sources.")
+        said.append(
+            f"Entities' names were replaced with names that mean nothing, which left out {left_out} whose question "
+            "does not name its sources."
+        )
     if view.draws > 1:
         said.append(f"Each instance's perturbed score is its mean over {view.draws} draws of the removal.")
     return said

@@ -1,7 +1,8 @@
 """What a comparison of two systems says, what it rests on, and whether it passes a gate."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from missdiag_core.analysis.comparison import share_paired
 from missdiag_core.analysis.pairing import Pair
 from missdiag_core.analysis.statistics import FEWEST_GROUPS, ROUNDING
+from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative import notices
 from missdiag_core.narrative.glossary import title_of
@@ -99,15 +101,15 @@ def _named_minus_masked(pair: Pair, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(delta=-table["delta"], ci_low=-table["ci_high"], ci_high=-table["ci_low"])
 
 
-def _lacks(pair: Pair) -> list[tuple[str, str]]:
-    return [(name, lack) for name, view in zip(pair.names, pair.views, strict=True) for lack in notices.omissions(view)]
+def _lacks(names: Iterable[str], views: Iterable[View]) -> list[tuple[str, str]]:
+    return [(name, lack) for name, view in zip(names, views, strict=True) for lack in notices.omissions(view)]
 
 
 def caveats(pair: Pair) -> list[str]:
     """What either run lacks, and all in which two data sets differ besides the systems."""
     if not pair.across:
         return notices.omissions(pair.together)
-    said = [f"{name}: {lack}" for name, lack in _lacks(pair)]
+    said = [f"{name}: {lack}" for name, lack in _lacks(pair.names, pair.views)]
     found, (ours, theirs) = pair.matching, (view.study for view in pair.views)
     paired = len(found.first)
     for name, study in zip(pair.names, (ours, theirs), strict=True):
@@ -138,7 +140,9 @@ def gate_failures(pair: Pair, scores: pd.DataFrame, max_drop: float) -> list[str
     """Why the first system does not pass as at most `max_drop` points below the second; empty if it does."""
     if not 0 <= max_drop < math.inf:
         raise MissDiagError(f"--max-drop is a number of points, 0 or more, not {max_drop:g}.")
-    said = [f"The run of {name} is not complete. {lack}" for name, lack in _lacks(pair)]
+    # A run is not incomplete because the other has fewer draws.
+    whole = [replace(view, most_draws=None) for view in pair.views]
+    said = [f"The run of {name} is not complete. {lack}" for name, lack in _lacks(pair.names, whole)]
     if not scores["n"].any():
         return [*said, "No instance was compared."]
     if (share := share_paired(pair)) < _LEAST_PAIRED:

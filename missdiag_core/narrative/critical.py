@@ -17,10 +17,10 @@ FRAGILITY = (
     "lowers its score. It is over all explained questions, whatever the severity and the cohort."
 )
 COSTS = {
-    critical.FACT: "Points: what the score over all explained questions falls by if this one fact is missing, gains "
+    critical.FACT: "A fact's points are what the score over all explained questions falls by if it is missing, gains "
     "included. Protect a fact that is evidence, or give the graph a second route to what it says. One that is no "
     "evidence shows a brittle system, not a gap in the graph.",
-    critical.RELATION: "Points: the same, if each question loses its costliest fact of this relation.",
+    critical.RELATION: "A relation's points are the same, if each question loses its costliest fact of that relation.",
 }
 RANKING_CAVEAT = (
     "These are exact counts on this benchmark. Their order is not tested, and may differ on other questions."

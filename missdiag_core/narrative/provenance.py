@@ -1,9 +1,10 @@
 """Which data, protocol and systems are behind a view, in words."""
 
-from missdiag_core.analysis.pairing import is_masked
 from missdiag_core.analysis.view import View
+from missdiag_core.narrative.checks import protocol_sentences
 from missdiag_core.narrative.glossary import COHORTS, title_of
 from missdiag_core.notices import count
+from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE
 
 PUBLISHED_CREDIT = (
     "Published by Wang, Dong, Liu and Ren in “MissDiag: Diagnostic Evaluation of Incomplete-Knowledge Robustness in "
@@ -28,9 +29,10 @@ def models(view: View) -> dict[str, list[str]]:
 def summary(view: View) -> str:
     study = view.study
     credit = f": {study.about['credit']}" if study.about.get("credit") else ""
+    draws = f", over {view.draws} draws" if view.draws > 1 else ""
     return (
         f"{study.dataset}{credit}. N = {_size(view)} of {len(study.instances):,}; "
-        f"{view.title} at α = {view.severity:g}."
+        f"{view.title} at α = {view.severity:g}{draws}."
     )
 
 
@@ -49,6 +51,9 @@ def protocol_paragraph(view: View) -> str:
     support = "the benchmark's own triples"
     if protocol.get("kg"):
         support = f"the undirected {protocol['hops']}-hop neighbourhood of the sources in {about['kg']}"
+        support += f", following at most {protocol.get('max_degree', EDGES_PER_NODE):,} edges from one node"
+        if cut_off := about.get("cut_off_answers"):
+            support += f" (which cut off {count(cut_off, 'gold answer')})"
     context = "no context edges"
     if protocol["context"]:
         background = " and ".join(about["background"]) or "the data's own triples"
@@ -58,7 +63,7 @@ def protocol_paragraph(view: View) -> str:
         + (f" ({about['credit']})" if about.get("credit") else "")
         + (f", after skipping {count(about['skipped'], 'invalid row')}." if about.get("skipped") else "."),
         f"Each support graph is {support}, with {context}; the seed is {protocol['seed']}.",
-        *(["Entities' names were replaced with names that mean nothing."] if is_masked(study) else []),
+        *protocol_sentences(view),
         f"From a graph of n edges, each operator ({', '.join(map(title_of, study.operators))}) removes up to α·n of "
         "its candidates, rounded half to even, at least one and never all edges.",
         f"Δ is the mean of the complete graph's score minus the perturbed graph's, in points of {view.title}, at "
@@ -84,5 +89,7 @@ def _how_models_ran(view: View) -> list[str]:
         revision = f" at revision {str(settings['revision'])[:10]}" if settings.get("revision") else ""
         how = ", ".join(str(settings[key]) for key in ("backend", "dtype", "decoding") if settings.get(key))
         mode = f", {settings.get('mode')} mode" if view.family(system) in ("prompting", "agent") else ""
+        if kind == "retrieve":
+            mode = f", the top {settings['k']} triples by {settings['embedder']}"
         alike.setdefault(f"{settings['model']}{revision} ({how})", []).append(f"{system} ({kind}{mode})")
     return [f"{model} ran {', '.join(systems)}." for model, systems in alike.items()]

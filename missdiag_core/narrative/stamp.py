@@ -18,6 +18,7 @@ class Stamp:
     dataset: str
     metric: str
     severity: str
+    """Empty for what rests on no severity, and so on no cohort."""
     cohort: str
     systems: tuple[str, ...]
     notes: tuple[str, ...] = ()
@@ -38,7 +39,8 @@ class Stamp:
     def sentences(self) -> list[str]:
         """For a caption."""
         systems = f" Systems: {', '.join(self.systems)}." if self.systems else ""
-        return [f"{self.dataset}: {self.metric} at α = {self.severity}, {self.cohort} cohort.{systems}", *self.notes]
+        scope = f" at α = {self.severity}, {self.cohort} cohort" if self.severity else ""
+        return [f"{self.dataset}: {self.metric}{scope}.{systems}", *self.notes]
 
     def columns(self) -> dict[str, str]:
         """For a CSV file, which has no room for a caption."""
@@ -49,7 +51,8 @@ class Stamp:
     def file_name(self, name: str) -> str:
         """Without a suffix, and safe on any system."""
         systems = self.systems if len(self.systems) <= _NAMED_IN_FILES else [f"{len(self.systems)} systems"]
-        parts = [name, self.dataset, self.metric, f"alpha {self.severity}", self.cohort, *systems]
+        scope = [f"alpha {self.severity}", self.cohort] if self.severity else []
+        parts = [name, self.dataset, self.metric, *scope, *systems]
         # Cut in bytes, which is what file systems count.
         safe = (re.sub(r"[^\w.]+", "-", part).encode()[-_LONGEST_PART:].decode(errors="ignore") for part in parts)
         return "_".join(part.strip("-.") for part in safe)[:120]

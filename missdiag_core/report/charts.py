@@ -13,7 +13,7 @@ from missdiag_core.figures import bars, curves, heatmap
 from missdiag_core.narrative import glossary
 from missdiag_core.narrative.comparison import stamp_of
 from missdiag_core.narrative.stamp import Stamp
-from missdiag_core.report import cause_charts
+from missdiag_core.report import cause_charts, checks, critical
 from missdiag_core.report.chart import INTERVALS, Chart, Options, orphans_key
 
 PUBLISHED = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{published.SEVERITY}", "the paper's", ())
@@ -31,7 +31,7 @@ def chart_named(name: str, view: View | None, options: Options) -> Chart:
         return _PUBLISHED[name](view)
     if name not in _CHARTS:
         raise unknown_name("chart", name, [*_CHARTS, *_PUBLISHED])
-    if view is None or not (view.included.any() or name in ("feasibility", "difference")):
+    if view is None or not (view.included.any() or name in ("feasibility", "difference", "fragility")):
         raise MissDiagError("No instance is in this cohort, so there is nothing to draw.")
     for system in options.get("system", ()):
         if system not in view.systems:
@@ -148,6 +148,8 @@ _CHARTS = {
     "severity": _severity,
     "slices": _slices,
     **cause_charts.CHARTS,
+    **checks.CHARTS,
+    **critical.CHARTS,
     "metrics": _metrics,
     "difference": _difference,
     "feasibility": _feasibility,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -13,8 +14,10 @@ from missdiag_core.figures.critical import fragility_bars, loss_bars
 from missdiag_core.narrative import critical as sentences
 from missdiag_core.narrative.glossary import meanings, title_of
 from missdiag_core.narrative.stamp import Stamp
-from missdiag_core.report.cells import Cell, interval_cell
+from missdiag_core.report.cells import Cell, interval_cell, table_part
 from missdiag_core.report.chart import Chart, Options
+
+_ROWS_IN_REPORT, _ROWS_FOR_EACH_OF_MANY = 10, 5
 
 
 def single_edge_stamp(view: View, systems: Sequence[str]) -> Stamp:
@@ -67,3 +70,17 @@ def costs_table(costs: pd.DataFrame, shared: bool) -> pd.DataFrame:
     exact = [Cell(f"{value:z.2f}".replace("-", "−"), {"": value}) for value in costs["points"]]
     table = costs.assign(points=pd.Series(exact, dtype=object))
     return table[[name for name in names if name in table]].rename(columns=names)
+
+
+def report_tables(view: View) -> list[dict[str, Any]]:
+    """The costliest facts and relations, each table with its `title`: those that are shared, and each system's own."""
+    compared, parts = critical.compared_systems(view), []
+    lists = [(compared, _ROWS_IN_REPORT)]
+    lists += [([system], _ROWS_FOR_EACH_OF_MANY) for system in compared] if len(compared) > 1 else []
+    for systems, most in lists:
+        whose = systems[0] if len(systems) == 1 else f"at least two of {len(systems)} systems"
+        for subject in (critical.FACT, critical.RELATION):
+            if len(costs := critical.costs(view, subject, systems)):
+                title = f"The costliest {subject}s for {whose}: {min(most, len(costs))} of {len(costs):,}"
+                parts.append({"title": title, "table": table_part(costs_table(costs.head(most), len(systems) > 1))})
+    return parts

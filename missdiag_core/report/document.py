@@ -11,7 +11,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from missdiag_core.analysis import metric_comparison, profiles, slices
+from missdiag_core.analysis import critical, metric_comparison, profiles, reactions, retrieval, slices
 from missdiag_core.analysis.listing import most_telling
 from missdiag_core.analysis.slice_contrasts import contrasts
 from missdiag_core.analysis.study import Study
@@ -19,11 +19,13 @@ from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures import curves, heatmap
 from missdiag_core.figures.embedding import viewer_assets
-from missdiag_core.narrative import findings, notices, provenance, remarks
+from missdiag_core.narrative import behaviour, findings, notices, provenance, remarks
+from missdiag_core.narrative import critical as on_critical
 from missdiag_core.narrative.glossary import MEASURES
-from missdiag_core.report import tabulate
+from missdiag_core.report import checks, tabulate
 from missdiag_core.report.cells import table_part
 from missdiag_core.report.charts import chart_named, pair_of
+from missdiag_core.report.critical import report_tables
 from missdiag_core.report.pair_parts import pair_part, usual_pairs
 from missdiag_core.report.question import pinned_question, question_part
 from missdiag_core.report.story import MOST_PINS, QUESTION, Pin, Story, question_pin
@@ -79,6 +81,8 @@ def _full_results(view: View) -> dict[str, Any]:
         "afterwards": [_afterwards(view, measure) for measure in (profiles.LEFT, profiles.KEPT)],
         "comparisons": [pair_part(pair) for pair in usual_pairs(view)],
         "outside": table_part(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
+        "check_sections": checks.report_parts(view),
+        "check_chart": _chart("checks", view) if checks.has_chart(view) else None,
         "curves": _chart("severity", view),
         "curve_gaps": remarks.gaps_in_curves(view, profiles.curves(view)),
         "slice_chart": _chart("slices", view) if len(by_slice) else None,
@@ -88,7 +92,33 @@ def _full_results(view: View) -> dict[str, Any]:
         "order": remarks.on_operator_order(metric_comparison.operator_order(view, both)) if len(both) else "",
         "unmatched": remarks.without_both_metrics(view, both),
         "causes": _chart("causes", view),
+        **_behaviour(view),
+        "critical": _critical_facts(view),
         "protocol": provenance.protocol_paragraph(view),
+    }
+
+
+def _behaviour(view: View) -> dict[str, Any]:
+    abstention, fates = reactions.abstention(view, slices.TARGETED), retrieval.retrieval(view)
+    return {
+        "reactions": _chart("reactions", view) if len(abstention) else None,
+        "on_reactions": " ".join(behaviour.on_abstention(view, slices.TARGETED, abstention)),
+        "retrieval": _chart("retrieval", view) if len(fates) else None,
+        "on_retrieval": behaviour.on_retrieval(fates),
+    }
+
+
+def _critical_facts(view: View) -> dict[str, Any] | None:
+    if (fragility := critical.fragility(view)).empty:
+        return None
+    kinds = critical.loss_kinds(view)
+    return {
+        "findings": on_critical.findings(view, fragility, kinds),
+        "gaps": on_critical.gaps(view, fragility),
+        "fragility": _chart("fragility", view),
+        "losses": _chart("losses", view) if len(kinds) else None,
+        "key": [*on_critical.COSTS.values(), on_critical.RANKING_CAVEAT],
+        "tables": report_tables(view),
     }
 
 

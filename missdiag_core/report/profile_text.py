@@ -18,7 +18,7 @@ from missdiag_core.narrative import notices
 from missdiag_core.narrative.glossary import MEASURES
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.notices import notify
-from missdiag_core.report import tables, tabulate
+from missdiag_core.report import checks, tables, tabulate
 from missdiag_core.report.cells import cell_rows, one_line
 
 FORMATS = ("table", "json", *tables.FORMATS)
@@ -52,7 +52,8 @@ def write_profiles(views: Sequence[View], file_format: str = "table", measure: s
     if measure != LOST:
         what, key = MEASURES[measure].of(view.title), "95% intervals in brackets."
     heading = f"{stamp.dataset}: {what} at α = {view.severity:g}, {view.cohort} cohort."
-    return f"{heading}\n{key}\n\n{aligned(shown.drop(columns='Family', errors='ignore'))}"
+    text = f"{heading}\n{key}\n\n{aligned(shown.drop(columns='Family', errors='ignore'))}"
+    return text + (checks.terminal_text(view, aligned) if len(views) == 1 and measure == LOST else "")
 
 
 def aligned(table: pd.DataFrame) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import missdiag as api
-from missdiag_core.analysis import causes, metric_comparison, profiles, published, slices
+from missdiag_core.analysis import causes, metric_comparison, profiles, published, reactions, slices
 from missdiag_core.analysis.listing import Focus, instances_behind, most_telling
 from missdiag_core.narrative import findings
 from missdiag_core.narrative.notices import omissions
@@ -134,7 +134,7 @@ def test_a_system_with_far_fewer_instances_is_set_apart_unless_chosen(db, mixed)
 
 def test_only_a_system_that_ignores_the_graph_is_right_without_evidence(db, mixed):
     sweep(db, mixed, ["oracle", ("memory", lambda *_: ["Danube"])], context=0)
-    rows = causes.without_evidence(view_of(db, severity=0.5)).query("operator == 'answer_adjacent'")
+    rows = reactions.reactions(view_of(db, severity=0.5), "answer_adjacent").query("part == 'still_right'")
     assert dict(zip(rows["system"], rows["percent"], strict=True)) == {"memory": 100, "oracle": 0}
 
 

@@ -14,7 +14,7 @@ from missdiag_core.analysis.arrays import mean_score
 from missdiag_core.analysis.checks import Checks
 from missdiag_core.analysis.coverage import draws_reached
 from missdiag_core.analysis.listing import Focus, instances_behind
-from missdiag_core.analysis.statistics import estimate, holm
+from missdiag_core.analysis.statistics import estimate_change, holm
 from missdiag_core.analysis.view import on_same_draws
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
@@ -82,7 +82,7 @@ def test_profiles_and_causes_take_the_mean_over_draws(drawn, cohort):
     sql = "SELECT instance_id, operator, avg(support_removed), bool_or(NOT answer_present) FROM conditions"
     facts = in_cohort(view, f"{sql} WHERE severity > 0 GROUP BY ALL", ["instance_id", "operator", "edges", "gone"])
     assert view.removals.support[view.included].sum() == pytest.approx(facts["edges"].sum())
-    assert causes.without_evidence(view).query("system == 'matcher'")["answer_gone"].sum() == facts["gone"].sum() > 0
+    assert causes.draw_answer_gone(view).any(0).sum() == facts["gone"].sum() > 0
 
 
 def test_equal_scores_give_exactly_no_change():
@@ -129,7 +129,7 @@ def test_the_placebo_is_paired_with_each_operator(drawn, cohort):
     for row in (operators := table.query("operator != 'reorder'")).itertuples():
         beyond = (deltas[row.operator] - deltas["reorder"]).loc[row.system].dropna()
         assert row.beyond == pytest.approx(beyond.mean())
-        p_values.append(estimate(beyond.to_numpy()[None], groups[beyond.index].to_numpy())["p"].item())
+        p_values.append(estimate_change(beyond.to_numpy()[None], groups[beyond.index].to_numpy())["p"].item())
     assert operators["p_holm"].tolist() == pytest.approx(holm(np.array(p_values)).tolist(), nan_ok=True)
 
 

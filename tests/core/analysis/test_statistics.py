@@ -9,7 +9,6 @@ from missdiag_core.analysis.statistics import (
     NO_VARIATION,
     NOTHING_RIGHT,
     TOO_FEW,
-    estimate,
     estimate_change,
     estimate_kept,
     estimate_score,
@@ -82,7 +81,10 @@ def test_the_order_of_the_instances_does_not_matter():
 
 def test_paraphrases_add_no_certainty():
     values = drops(np.random.default_rng(2), (1, 60))
-    once, thrice = estimate(values, np.arange(60)), estimate(np.tile(values, 3), np.tile(np.arange(60), 3))
+    once, thrice = (
+        estimate_change(values, np.arange(60)),
+        estimate_change(np.tile(values, 3), np.tile(np.arange(60), 3)),
+    )
     columns = ["delta", "ci_low", "ci_high", "p"]
     assert thrice[columns].to_numpy() == pytest.approx(once[columns].to_numpy())
 
@@ -125,7 +127,7 @@ def test_a_small_slice_seldom_differs_from_a_large_one_by_chance():
     [([100, 0, 50], TOO_FEW), ([], TOO_FEW), ([0] * 40, NO_VARIATION), ([100 / 3] * 40, NO_VARIATION)],
 )
 def test_no_interval_has_zero_width(values, note):
-    found = estimate(np.array([values], float), np.arange(len(values))).iloc[0]
+    found = estimate_change(np.array([values], float), np.arange(len(values))).iloc[0]
     assert found["note"] == note
     assert np.isnan(found["ci_low"])
 
