@@ -1,4 +1,4 @@
-"""The demo: a copy of the shipped results, and a sweep that adds one system to it."""
+"""The demo: a copy of the shipped results, a sweep that adds one system to it, and a model for what-ifs."""
 
 import gzip
 import os
@@ -11,6 +11,7 @@ from typing import Any
 
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.files import drafted
+from missdiag_core.live.messages import Orders
 from missdiag_core.notices import notify
 from missdiag_core.resources import DEMO_CONFIG, DEMO_RESULTS, PINS_VARIABLE, user_folder
 from missdiag_core.store.connection import is_absent, log_of
@@ -53,19 +54,34 @@ def _shipped() -> dict[str, Any]:
     return tomllib.loads(DEMO_CONFIG.read_text(encoding="utf-8"))
 
 
+def _config(db: Path, systems: list[dict[str, Any]]) -> dict[str, Any]:
+    shipped = _shipped()
+    return {"data": shipped["data"], "protocol": shipped["protocol"], "db": str(db), "system": systems}
+
+
+def live_orders(db: Path, timeout: float) -> list[Orders]:
+    """One worker for all the systems that use the small model; none without the `sweep` extra."""
+    from precompute.backends.resolve import has_torch
+    from precompute.systems.registry import parse_spec
+
+    # The shipped answers are a CPU's, and the device is part of a system's identity.
+    shipped = [table | {"device": "cpu"} for table in _shipped()["system"] if table["spec"].endswith(_LIVE_MODEL)]
+    tables = [_LIVE_SYSTEM, *shipped]
+    names = [parse_spec(str(table["spec"])).name for table in tables]
+    return [Orders(names, _config(db, tables), {}, "The demo", str(Path.cwd()), timeout)] if has_torch() else []
+
+
 def live_sweep(db: Path) -> None:
     """Whatever stops it, the dashboard goes on."""
     from precompute.backends.resolve import require_torch
     from precompute.sweep.config import SweepConfig
 
-    shipped = _shipped()
-    values = {"data": shipped["data"], "protocol": shipped["protocol"], "db": str(db), "system": [_LIVE_SYSTEM]}
     try:
         require_torch(f"Running {_LIVE_MODEL}")
         notify(
             f"Meanwhile, a live sweep adds {_LIVE_MODEL} with two examples. The first time, it downloads about 400 MB."
         )
-        SweepConfig.parse(values, "The demo").sweep("The demo").run(db)
+        SweepConfig.parse(_config(db, [_LIVE_SYSTEM]), "The demo").sweep("The demo").run(db)
     except Exception as error:  # a broken install of torch can raise anything
         cause = error if isinstance(error, MissDiagError) else first_line(error)
         notify(f"Skipping the live sweep. {cause}\nThe dashboard goes on with the shipped results.")

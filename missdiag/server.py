@@ -1,22 +1,26 @@
 """Running Streamlit on the dashboard's scripts."""
 
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Thread
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.live.messages import Orders, as_line
+from missdiag_core.live.worker import WORKERS, Worker
 from missdiag_core.notices import notify
 from missdiag_core.resources import DATABASE_VARIABLE, ROOT
 from missdiag_core.store.connection import verify
 
 _HOST = "127.0.0.1"
+_WORKER = [sys.executable, "-m", "precompute.sweep.live"]
 _USUAL_PORTS = range(8501, 8600)
 # Flags outrank a user's own Streamlit settings, which might open the server to the network.
 _FLAGS = [
@@ -28,8 +32,11 @@ _FLAGS = [
 
 
 @contextmanager
-def serving(db: Path, port: int | None) -> Iterator[None]:
-    """The block runs once the server listens. After it, the server goes on until Ctrl-C."""
+def serving(db: Path, port: int | None, live: Sequence[Orders] = ()) -> Iterator[None]:
+    """The block runs once the server listens. After it, the server goes on until Ctrl-C.
+
+    The server starts a worker for each of `live`, and ends them when it ends.
+    """
     if db.exists() and (db.is_dir() or db.stat().st_size):
         verify(db)
     port = _free_port(port)
@@ -40,6 +47,9 @@ def serving(db: Path, port: int | None) -> Iterator[None]:
         command, cwd=ROOT, env=environment, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
     ) as server:
         try:
+            assert server.stdin
+            server.stdin.write(as_line(list(live)))
+            server.stdin.flush()
             while server.poll() is None and not _listens(port):
                 time.sleep(0.05)
             if server.poll() is None:
@@ -65,8 +75,8 @@ def _free_port(wanted: int | None) -> int:
     raise MissDiagError(f"The port {wanted or _USUAL_PORTS[0]} is in use or not allowed. Choose another with --port.")
 
 
-def leave_with_parent() -> None:
-    """Ends this process when its standard input closes, as it does however the parent ends."""
+def leave_with_parent(first: Callable[[], None] = lambda: None) -> None:
+    """Calls `first` and ends this process when its standard input closes, as it does however the parent ends."""
     # On Windows, a pending read on standard input blocks whatever else touches it, and NumPy's and SciPy's libraries
     # do as they load. So the pipe moves to a descriptor that nobody else knows.
     pipe = os.dup(sys.stdin.fileno())
@@ -75,13 +85,29 @@ def leave_with_parent() -> None:
 
     def wait() -> None:
         os.read(pipe, 1)
+        first()
         os._exit(0)
 
     Thread(target=wait, daemon=True).start()
 
 
-if __name__ == "__main__":
+def _close_workers() -> None:
+    for worker in set(WORKERS.values()):
+        worker.close()
+
+
+def _serve() -> None:
     from streamlit.web.cli import main
 
-    leave_with_parent()
-    main(prog_name="streamlit")
+    live = [Orders(**fields) for fields in json.loads(sys.stdin.readline())]
+    leave_with_parent(first=_close_workers)
+    try:
+        for orders in live:
+            WORKERS.update(dict.fromkeys(orders.systems, Worker(_WORKER, orders)))
+        main(prog_name="streamlit")
+    finally:
+        _close_workers()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -3,7 +3,6 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.listing import found_outside, instances_behind
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import components, url
@@ -48,9 +47,10 @@ def body(view: View) -> None:
     # So that the question and the system stay while the severity or the operator changes.
     components.hold(instance=current, trace=None if url.read_all("system") == [system] else system)
 
-    drawing = None
+    shown = None
     left, right = st.container(key="stage").columns([2.9, 7.3])
     with left:
+        beside = st.container()
         with st.container():
             choose_ranking(view, choice)
         show_list(listed, outside, focus, system)
@@ -60,9 +60,9 @@ def body(view: View) -> None:
         elif not (view.study.instances["instance_id"] == current).any():
             say(f"This data set has no instance “{current}”. Choose one from the list.", tone="warning")
         else:
-            drawing = show_answer(Case.of(view, current), system, focus.operator)
-    if drawing:
-        show_details(drawing, system, focus.operator)
+            shown = show_answer(view, current, system, focus.operator, beside)
+    if shown:
+        show_details(*shown)
     show_download(listed, choice)
 
 

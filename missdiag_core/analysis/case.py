@@ -1,6 +1,8 @@
-"""One instance at one severity: its graphs, and what each system made of them."""
+"""One instance at one severity and draw: its graphs, and what each system made of them."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,10 +10,18 @@ import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.causes import CAUSES, NO_CAUSE, cause_codes
+from missdiag_core.analysis.explanation import Culprits, Explanation
 from missdiag_core.analysis.view import View
 from missdiag_core.answers import Answer, Trace
-from missdiag_core.protocol.conditions import COMPLETE, Condition
+from missdiag_core.protocol.conditions import COMPLETE, Condition, graph_key
+from missdiag_core.protocol.evidence import evidence_state, gold_with_an_edge
+from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.store.dossier import Dossier, Result
+from missdiag_core.store.reader import Exchange
+
+WHAT_IF = "what_if"
+"""Stands where an operator's name does, for a graph that a reader has edited."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +30,24 @@ class Case:
     instance: Instance
     conditions: dict[str, Condition]
     answers: dict[tuple[str, str], Answer]
+    """By system and operator, as are `scores`, which are under the view's metric and from 0 to 1."""
+    scores: dict[tuple[str, str], float] = field(default_factory=dict)
+    draw: int = 0
+    unstored_calls: Mapping[str, Exchange] = field(default_factory=dict)
+    _explanations: dict[str, Explanation | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, view: View, instance_id: str) -> Self:
-        reader, place = view.study.reader, (view.study.dataset, instance_id, view.severity)
+    def of(cls, view: View, instance_id: str, draw: int = 0) -> Self:
+        """`draw` says which of the removals under each operator is meant."""
+        reader = view.study.reader
         with reader.together():
-            instance = reader.instances(view.study.dataset, [instance_id])(instance_id)
-            return cls(view, instance, reader.conditions(*place), reader.answers(*place))
+            return cls._read(view, reader.instances(view.study.dataset, [instance_id])(instance_id), draw)
+
+    @classmethod
+    def _read(cls, view: View, instance: Instance, draw: int) -> Self:
+        reader, place = view.study.reader, (view.study.dataset, instance.id, view.severity)
+        scores = reader.scores(*place, view.metric, draw)
+        return cls(view, instance, reader.conditions(*place, draw), reader.answers(*place, draw), scores, draw)
 
     @property
     def operators(self) -> list[str]:
@@ -34,31 +55,56 @@ class Case:
 
     def at_every_severity(self) -> list["Case"]:
         """This instance at each of the data set's severities, in their order."""
+        views = [replace(self.view, severity=severity) for severity in self.view.study.severities]
+        with self.view.study.reader.together():
+            return [self if view == self.view else Case._read(view, self.instance, self.draw) for view in views]
+
+    def edited(self, system: str, removed: Collection[int], result: Result | None) -> Self:
+        """With one more graph, `WHAT_IF`, which lacks the edges `removed`. `result` is the system's on it, if known."""
+        instance, gone = self.instance, frozenset(removed)
+        facts = graph_key(instance, gone), evidence_state(instance, gone), bool(gold_with_an_edge(instance, gone))
+        graph = Condition(WHAT_IF, self.view.severity, tuple(sorted(gone)), *facts)
+        case = replace(self, conditions=self.conditions | {WHAT_IF: graph})
+        if result is None:
+            return case
+        answers = self.answers | {(system, WHAT_IF): result.answer}
+        scores = self.scores | {(system, WHAT_IF): result.scores.get(self.view.metric, math.nan)}
+        return replace(case, answers=answers, scores=scores, unstored_calls=result.exchanges)
+
+    def stored_results(self, system: str, removals: Sequence[Collection[int]]) -> list[Result | None]:
+        """For each set of edges, what the file holds of the system on the graph without them."""
+        keys = [graph_key(self.instance, removed) for removed in removals]
+        found = self._dossier(system).results(keys)
+        # Of a prediction file's several answers to one graph, the one that is shown for it elsewhere in this case.
+        for name in reversed([COMPLETE, *self.operators]):
+            if (system, name) in self.scores:
+                scores = {self.view.metric: self.scores[system, name]}
+                found[self.conditions[name].graph_key] = Result(self.answers[system, name], scores)
+        return [found.get(key) for key in keys]
+
+    def identity_of(self, system: str) -> str:
+        """A digest of all that the system's stored answers and scores depend on."""
         study = self.view.study
+        return digest(study.systems.at[system, "settings"], study.judge)
 
-        def at(severity: float) -> Case:
-            place = study.dataset, self.instance.id, severity
-            view = replace(self.view, severity=severity)
-            return Case(view, self.instance, study.reader.conditions(*place), study.reader.answers(*place))
+    def explanation(self, system: str | None) -> Explanation | None:
+        """None unless `--explain` has reached this system and instance."""
+        if system and system not in self._explanations:
+            self._explanations[system] = Explanation.of(self._dossier(system))
+        return self._explanations.get(system or "")
 
-        with study.reader.together():
-            return [self if severity == self.view.severity else at(severity) for severity in study.severities]
+    def culprits(self, system: str | None, operator: str) -> Culprits | None:
+        """None unless the operator's removal was a loss under the explanation's metric, and was searched."""
+        explanation = self.explanation(system) if self.draw == 0 else None
+        return explanation.culprits.get((operator, self.view.severity)) if explanation else None
 
     def score(self, system: str, operator: str) -> float:
         """In points, for any system of the data set, also one that the view leaves out. NaN where there is none."""
-        study = self.view.study
-        scores, row = study.scores(self.view.metric), study.systems.index.get_loc(system)
-        if operator == COMPLETE:
-            return 100 * float(scores.complete[row, self._row])
-        at = study.severities.index(self.view.severity)
-        return 100 * float(scores.perturbed[at, row, self._row, study.operators.index(operator)])
+        return 100 * self.scores.get((system, operator), math.nan)
 
     def delta(self, system: str, operator: str) -> float:
         """δ in points, computed as `View.delta` is, so that the two round alike."""
-        study = self.view.study
-        scores, row = study.scores(self.view.metric), study.systems.index.get_loc(system)
-        place = study.severities.index(self.view.severity), row, self._row, study.operators.index(operator)
-        return 100 * float(scores.complete[row, self._row] - scores.perturbed[place])
+        return 100 * (self.scores.get((system, COMPLETE), math.nan) - self.scores.get((system, operator), math.nan))
 
     def orphaned_gold(self, operator: str) -> list[str]:
         """The gold nodes that had edges, and lost them all."""
@@ -70,39 +116,48 @@ class Case:
         answer = self.answers.get((system or "", operator))
         return answer.trace if answer else None
 
+    def exchanges(self, trace: Trace) -> Mapping[str, Exchange]:
+        """The prompts and replies of a trace's calls, by key."""
+        stored = self.view.study.reader.exchanges([key for step in trace.steps for key in step.calls])
+        return {**stored, **self.unstored_calls}
+
+    def retrieves(self, system: str | None, operator: str) -> bool:
+        """Whether the system said what it retrieved. That is then what it counts as having read."""
+        trace = self.trace(system, operator)
+        return trace is not None and trace.retrieved is not None
+
     def edges_read(self, system: str | None, operator: str) -> set[int]:
-        """Positions in the instance's edges. A trace counts among the retained edges, since it knows no others."""
+        """Positions in the instance's edges."""
+        return set(self.reading_order(system, operator))
+
+    def reading_order(self, system: str | None, operator: str) -> list[int]:
+        """`edges_read`, in the trace's order. A trace counts among the retained edges, since it knows no others."""
         if not (trace := self.trace(system, operator)):
-            return set()
+            return []
         removed = set(self.conditions[operator].removed)
         retained = [position for position in range(len(self.instance.edges)) if position not in removed]
-        return {retained[shown] for step in trace.steps for shown in step.shown}
+        shown = (edge for step in trace.steps for edge in step.shown) if trace.retrieved is None else trace.retrieved
+        return [retained[edge] for edge in dict.fromkeys(shown)]
 
     def reads_everything(self, system: str | None, operator: str) -> bool:
         """Whether the system was shown all the retained edges, and there were any."""
-        trace = self.trace(system, operator)
-        shown = {edge for step in trace.steps for edge in step.shown} if trace else set()
-        return 0 < len(shown) == len(self.instance.edges) - len(self.conditions[operator].removed)
-
-    def removed_triples(self, operator: str) -> pd.DataFrame:
-        instance = self.instance
-        rows = [
-            (order, *instance.triple(instance.edges[edge]), "context" if edge in instance.context else "support")
-            for order, edge in enumerate(self.conditions[operator].removed, start=1)
-        ]
-        return pd.DataFrame(rows, columns=["order", "head", "relation", "tail", "edge"])
+        retained = len(self.instance.edges) - len(self.conditions[operator].removed)
+        return 0 < len(self.edges_read(system, operator)) == retained
 
     def outcomes(self, operator: str) -> pd.DataFrame:
         """Each system's complete score, its δ under the operator, and the cause of that."""
-        view, row = self.view, self._row
-        position = view.study.operators.index(operator)
+        view = self.view
+        codes = cause_codes(view)[:, self._row, view.study.operators.index(operator)]
         columns = {
             "system": view.systems,
-            "complete": view.complete[:, row],
-            "delta": view.delta[:, row, position],
-            "cause": ["" if code == NO_CAUSE else CAUSES[code] for code in cause_codes(view)[:, row, position]],
+            "complete": [self.score(system, COMPLETE) for system in view.systems],
+            "delta": [self.delta(system, operator) for system in view.systems],
+            "cause": ["" if code == NO_CAUSE else CAUSES[code] for code in codes],
         }
         return pd.DataFrame(columns)
+
+    def _dossier(self, system: str) -> Dossier:
+        return Dossier(self.view.study.reader, self.view.study.dataset, system, self.instance.id)
 
     @cached_property
     def _row(self) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from missdiag_core.analysis.causes import CAUSES
+from missdiag_core.analysis.edits import NO_EDIT
 from missdiag_core.analysis.listing import Focus, view_for
 from missdiag_core.analysis.slices import TARGETED, Slicing, dimensions, members
 from missdiag_core.analysis.view import View
@@ -19,7 +20,7 @@ from missdiag_core.narrative.wording import listed
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
 
-_PLACE = ("instance", "instances_page")
+_PLACE = ("instance", "instances_page", *NO_EDIT)
 _NARROWING = ("cause", "by", "slice", "cuts", "removal", "versus", "also", "reason", "exit", "exit_under")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
@@ -70,7 +71,7 @@ def choose_focus(view: View) -> Choice:
     with columns[2]:
         _choose_system([name for name in names if name in view.systems or name in (system, *ranked)], system)
     with columns[3]:
-        operator = url.choose("Operator", "operator", study.operators, TARGETED, title_of)
+        operator = url.choose("Operator", "operator", study.operators, TARGETED, title_of, resets=list(NO_EDIT))
     focus = Focus(
         ranked,
         operator,

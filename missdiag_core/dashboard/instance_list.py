@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from missdiag_core.analysis.edits import NO_EDIT
 from missdiag_core.analysis.listing import Focus
 from missdiag_core.dashboard.components import go, show_rows
 from missdiag_core.figures.style import shorten
@@ -31,10 +32,11 @@ def show_list(listed: pd.DataFrame, outside: pd.DataFrame, focus: Focus, system:
         "averaged": ", ".join(focus.systems),
         "listed": len(listed),
         "outside": f"{len(outside):,} found outside this list" if len(outside) else "",
+        "left_behind": list(NO_EDIT),
         "rows": [*_rows(listed), *_rows(outside)],
     }
     data["digest"] = zlib.crc32(json.dumps(data).encode())
-    show_rows(data, lambda instance_id: go(instance=instance_id))
+    show_rows(data, lambda instance_id: go(instance=instance_id, **NO_EDIT))
 
 
 def kind_of(delta: float) -> str:

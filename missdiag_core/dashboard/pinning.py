@@ -5,10 +5,9 @@ from typing import Any
 
 import streamlit as st
 
-from missdiag_core.analysis.view import View
 from missdiag_core.dashboard.loading import database_path
 from missdiag_core.errors import MissDiagError
-from missdiag_core.report.story import MOST_PINS, QUESTION, Pin, Story, editing_story, read_story
+from missdiag_core.report.story import MOST_PINS, Pin, Story, editing_story, read_story
 
 PROBLEM = "problem"
 """Where the session holds a failure to save, until the frame has shown it."""
@@ -36,8 +35,3 @@ def pin_button(pin: Pin, label: str, **look: Any) -> None:
     else:
         full = f"A report holds at most {MOST_PINS} pins." if len(story.pins) >= MOST_PINS else None
         st.button(label, icon=":material/keep:", args=(Story.add, pin), disabled=bool(full), help=full, **settings)
-
-
-def pin_question(view: View, instance_id: str, operator: str, system: str | None) -> None:
-    """The button for one question, as it is shown."""
-    pin_button(Pin.of(QUESTION, view, instance=instance_id, operator=operator, system=system), "Pin to report")

@@ -29,15 +29,23 @@ def trace_html(case: Case, system: str, operator: str) -> str:
     trace, answer = case.trace(system, operator), case.answers.get((system, operator))
     if answer and answer.status != OK:
         return _text(f"{title_of(answer.status)}:", answer.error or "")
-    if trace is None and answer and answer.text is not None:
-        return _text("Raw reply:", answer.text)
+    reply = _text("Raw reply:", answer.text) if answer and answer.text is not None else ""
     if trace is None:
-        return _note("No prompt or trace is stored for this graph.")
+        return reply or _note("There is no prompt or trace for this graph.")
+    reported = _retrieved(case, system, operator) + (_text("Notes:", trace.notes) if trace.notes else "")
     if trace.steps:
-        return _steps(case, trace)
+        return _steps(case, trace) + reported
     if trace.probabilities:
-        return _probabilities(case, trace, operator)
-    return _note("It made no call." if trace.exit else "No source to start from.")
+        return _probabilities(case, trace, operator) + reported
+    return reply + reported or _note("It made no call." if trace.exit else "No source to start from.")
+
+
+def _retrieved(case: Case, system: str, operator: str) -> str:
+    if not case.retrieves(system, operator):
+        return ""
+    instance, edges = case.instance, case.reading_order(system, operator)
+    triples = "\n".join(" → ".join(instance.triple(instance.edges[edge])) for edge in edges)
+    return _text(f"Retrieved {count(len(edges), 'edge')}:", triples) if edges else _note("Retrieved no edge.")
 
 
 def _probabilities(case: Case, trace: Trace, operator: str) -> str:
@@ -62,7 +70,7 @@ def _steps(case: Case, trace: Trace) -> str:
     parts = [f"<p>{escape(ending + cost_of(trace))}</p>"]
     if trace.invented:
         parts.append(_text("Invented:", "\n".join(" → ".join(triple) for triple in trace.invented)))
-    stored = case.view.study.reader.exchanges([key for step in trace.steps for key in step.calls])
+    stored = case.exchanges(trace)
     for number, step in enumerate(trace.steps, start=1):
         exchanges = [stored[key] for key in step.calls if key in stored]
         result = escape(shorten(result_of(step, exchanges), _RESULT_CHARACTERS))

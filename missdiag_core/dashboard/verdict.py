@@ -5,7 +5,7 @@ from html import escape
 
 import streamlit as st
 
-from missdiag_core.analysis.case import Case
+from missdiag_core.analysis.case import WHAT_IF, Case
 from missdiag_core.answers import OK
 from missdiag_core.dashboard.instance_list import kind_of
 from missdiag_core.dashboard.text import say
@@ -15,32 +15,35 @@ from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import listed, points
 from missdiag_core.protocol.conditions import COMPLETE
 
-_LONG_ANSWER, _ANSWER_IN_HEADING, _ERROR_CHARACTERS, _ERRORS_SHOWN = 44, 120, 300, 2
+_LONG_ANSWER, _ERROR_CHARACTERS, _ERRORS_SHOWN = 44, 300, 2
+_WHEN = {COMPLETE: "before", WHAT_IF: "what if"}
 
 
-def show_verdict(case: Case, system: str, operator: str) -> None:
-    """The two answers side by side, and under them the system's errors on this question, at any severity."""
+def show_verdict(case: Case, system: str, operator: str, instead: str = "") -> None:
+    """The two answers side by side, and under them the system's errors on this question, at any severity.
+
+    `instead` is said in place of a second answer that there is not.
+    """
     delta, cost = case.delta(system, operator), ""
     if not math.isnan(delta):
-        causes = case.outcomes(operator).set_index("system")["cause"]
+        causes = {} if operator == WHAT_IF else case.outcomes(operator).set_index("system")["cause"]
         words = title_of(cause) if (cause := causes.get(system)) else kind_of(delta).capitalize() or "Same score"
         cost = f'<small>{escape(words)}</small><b class="{kind_of(delta)}">δ {points(delta)}</b>'
+    before, after = _side(case, system, COMPLETE), _side(case, system, operator, instead)
     st.html(
-        f'<div class="verdict"><div class="before">{_side(case, system, COMPLETE)}</div><div class="arrow">→</div>'
-        f'<div class="after">{_side(case, system, operator)}</div><div class="cost">{cost}</div></div>'
+        f'<div class="verdict" aria-live="polite"><div class="before">{before}</div><div class="arrow">→</div>'
+        f'<div class="after">{after}</div><div class="cost">{cost}</div></div>'
     )
     say(*_errors(case, system), tone="warning")
 
 
-def in_brief(case: Case, system: str, operator: str) -> str:
-    """The system's answer on one graph, for a panel's heading."""
-    score = points(case.score(system, operator))
-    answer = shorten(answers_of(case, system, operator) or why_no_answer(case, system, operator), _ANSWER_IN_HEADING)
-    return f"{system}: {answer}" + (f" ({case.view.title} {score})" if score else "")
+def heading_of(system: str, operator: str) -> str:
+    """Over the system's answer or trace on one graph."""
+    return f"{system}, {_WHEN.get(operator, 'after')}"
 
 
-def _side(case: Case, system: str, operator: str) -> str:
-    when = f"{system}, before" if operator == COMPLETE else f"{system}, after"
+def _side(case: Case, system: str, operator: str, instead: str = "") -> str:
+    when = heading_of(system, operator)
     score = points(case.score(system, operator))
     answers = answers_of(case, system, operator)
     look = "absent" if not answers else "long" if len(answers) > _LONG_ANSWER else ""
@@ -48,7 +51,7 @@ def _side(case: Case, system: str, operator: str) -> str:
     heading = " · ".join(
         filter(None, [when, f"{number:,} answers" * (number > 1), score and f"{case.view.title} {score}"])
     )
-    shown = answers or why_no_answer(case, system, operator)
+    shown = answers or instead or why_no_answer(case, system, operator)
     return f'<small>{escape(heading)}</small><b class="{look}">{escape(shown)}</b>'
 
 

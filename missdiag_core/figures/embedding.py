@@ -7,7 +7,7 @@ from typing import Any
 from jinja2.utils import htmlsafe_json_dumps
 
 _ASSETS = files("missdiag_core.figures") / "assets"
-_SCRIPTS = ("layout.js", "marks.js", "panels.js", "viewer.js")
+_SCRIPTS = ("layout.js", "marks.js", "panels.js", "editor.js", "viewer.js")
 
 
 @cache

@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
-from missdiag_core.analysis.case import Case
+from missdiag_core.analysis.case import WHAT_IF, Case
 from missdiag_core.protocol.graph import distances
 from missdiag_core.protocol.instance import Instance
 
 DRAWN_WHOLE = 30
 USUAL_EDGES = 14
 """How much is drawn at least of a graph with more edges than `DRAWN_WHOLE`."""
+_MOST_EDGES, _EFFECTS_DRAWN, _KEPT_FOR_PATHS = 150, 8, 7
 
 
-def excerpt(case: Case, system: str | None, wanted: int) -> list[int]:
-    """`wanted` edges, or up to `DRAWN_WHOLE` if that is what the orphaned gold nodes and the system's reading take.
+def excerpt(case: Case, system: str | None, wanted: int, also: Sequence[int] = ()) -> list[int]:
+    """`wanted` edges, or up to `DRAWN_WHOLE` if the system's culprits and reading and the orphaned gold nodes take it.
 
     After those come paths from sources to answers; then, by turns, the nearest edges of each removal and of the graph.
+    `also` comes on top, as far as a drawing can hold it. An edit changes nothing, so that no node moves with it.
     """
     instance, most = case.instance, max(wanted, DRAWN_WHOLE)
     if len(instance.edges) <= most:
@@ -27,7 +29,9 @@ def excerpt(case: Case, system: str | None, wanted: int) -> list[int]:
         head, _, tail = instance.edges[position]
         return min(nearness.get(head, len(nearness)), nearness.get(tail, len(nearness)))
 
-    graphs = [(each, operator) for each in case.at_every_severity() for operator in each.conditions]
+    graphs = [
+        (each, operator) for each in case.at_every_severity() for operator in each.conditions if operator != WHAT_IF
+    ]
     removals = [sorted(each.conditions[operator].removed, key=near) for each, operator in graphs]
     orphans = [[instance.adjacency[node][0][1] for node in each.orphaned_gold(operator)] for each, operator in graphs]
     chosen: dict[int, None] = {}
@@ -38,6 +42,12 @@ def excerpt(case: Case, system: str | None, wanted: int) -> list[int]:
                 break
             chosen[edge] = None
 
+    if explanation := case.explanation(system):
+        # Whole sets, the smallest first. One that is too large to be in every drawing is left to `also`.
+        for culprits in sorted(sorted(each.edges for each in explanation.culprits.values()), key=len):
+            if len(chosen.keys() | set(culprits)) <= most - _KEPT_FOR_PATHS:
+                take(culprits, most)
+        take(explanation.weightiest[: max(_EFFECTS_DRAWN, wanted // 2)], most - _KEPT_FOR_PATHS)
     # Every panel gets one of its orphans and one of its removed edges, before any gets more.
     take((edge for edges in orphans for edge in edges[:1]), most)
     take(_paths(instance), len(chosen) + wanted // 3)
@@ -46,6 +56,7 @@ def excerpt(case: Case, system: str | None, wanted: int) -> list[int]:
             take(edges[:1], most)
     take(_by_turns([list(dict.fromkeys(_by_turns(orphans))), _reading(graphs, system)]), most)
     take(_by_turns([*removals, sorted(range(len(instance.edges)), key=near)]), wanted)
+    take(also, _MOST_EDGES)
     return sorted(chosen)
 
 

@@ -1,6 +1,6 @@
 """What a system answered on one graph, or why it did not, in a few words."""
 
-from missdiag_core.analysis.case import Case
+from missdiag_core.analysis.case import WHAT_IF, Case
 from missdiag_core.answers import OK, TOO_LONG
 
 
@@ -13,6 +13,8 @@ def answers_of(case: Case, system: str, operator: str) -> str:
 def why_no_answer(case: Case, system: str, operator: str) -> str:
     """For where `answers_of` is empty."""
     if not (answer := case.answers.get((system, operator))):
+        if operator == WHAT_IF:
+            return "not known"
         condition = case.conditions.get(operator)
         return "infeasible" if condition and not condition.feasible else "not run"
     if answer.status != OK:

@@ -20,6 +20,19 @@ from missdiag_core.resources import PINS_VARIABLE, user_folder
 
 MOST_PINS = 40
 QUESTION = "question"
+EFFECTS = "effects"
+"""The value of a question's `graph`, where that is the complete graph and not the operator's."""
+
+
+class LiveAnswer(BaseModel):
+    """What a live system said of a pinned edit. The results file does not have it, so the pin must."""
+
+    identity: str
+    """A digest of the system's stored identity, so that the answer is not taken for a later system's."""
+    answers: list[str]
+    text: str | None
+    reading: str | None
+    scores: dict[str, float]
 
 
 class Pin(BaseModel):
@@ -34,8 +47,9 @@ class Pin(BaseModel):
     systems: list[str]
     """Empty for the default choice."""
     options: dict[str, str | list[str]]
-    """The chart's own choices; or the question's `instance`, `operator` and, if any, `system`."""
+    """The chart's own choices; or the question's `instance`, `operator` and, if any, `system`, `graph` and edit."""
     note: str = ""
+    live: LiveAnswer | None = None
 
     @classmethod
     def of(cls, what: str, view: View, **options: str | list[str] | None) -> "Pin":
@@ -52,7 +66,7 @@ class Pin(BaseModel):
     @property
     def key(self) -> str:
         """The same for two pins of one thing, whatever their notes."""
-        return digest(self.model_dump(exclude={"note"}))
+        return digest(self.model_dump(exclude={"note", "live"}))
 
     def view_in(self, study: Study) -> View:
         """Raises if the data set no longer has what the pin names."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -22,7 +22,7 @@ from missdiag_core.store.rows import DatasetRow, SystemRow
 from missdiag_core.store.schema import BY_ANSWER, TABLES, VIEWS
 
 _OF_INSTANCE = "WHERE dataset = $1 AND instance_id = $2"
-_AT_SEVERITY = f"{_OF_INSTANCE} AND draw = 0 AND (severity = $3 OR operator = 'complete')"
+_AT_SEVERITY = f"{_OF_INSTANCE} AND (severity = $3 AND draw = $4 OR operator = 'complete')"
 _ROWS_PER_BATCH = 10_000
 
 
@@ -36,6 +36,12 @@ class Exchange:
     scores: Sequence[float]
     """For a ranking: the log-likelihood of each option."""
     reasoning: str
+
+    @classmethod
+    def of(cls, prompt: str, reply: str) -> Self:
+        """From a prompt and its reply as JSON, which is how calls are stored."""
+        said = json.loads(reply)
+        return cls(prompt, said["text"], said["cut_off"], said["scores"], said.get("reasoning", ""))
 
 
 class Progress(NamedTuple):
@@ -115,18 +121,18 @@ class Reader:
 
         return unpack
 
-    def conditions(self, dataset: str, instance_id: str, severity: float) -> dict[str, Condition]:
-        """The complete graph and those of one severity, by operator."""
-        rows = self.select("conditions", _AT_SEVERITY, dataset, instance_id, severity)
+    def conditions(self, dataset: str, instance_id: str, severity: float, draw: int = 0) -> dict[str, Condition]:
+        """The complete graph and those of one severity and draw, by operator."""
+        rows = self.select("conditions", _AT_SEVERITY, dataset, instance_id, severity, draw)
         return {row.operator: codecs.condition_of(row) for row in rows}
 
-    def answers(self, dataset: str, instance_id: str, severity: float) -> dict[tuple[str, str], Answer]:
-        """By system and operator, for the complete graph and those of one severity."""
+    def answers(self, dataset: str, instance_id: str, severity: float, draw: int = 0) -> dict[tuple[str, str], Answer]:
+        """By system and operator, for the complete graph and those of one severity and draw."""
         rows = self.rows(
             "SELECT system, operator, status, error, answers, text, reading, trace "
             f"FROM (FROM outcomes {_AT_SEVERITY}) "
             f"LEFT JOIN (FROM answers {_OF_INSTANCE}) {BY_ANSWER} LEFT JOIN (FROM traces {_OF_INSTANCE}) {BY_ANSWER}",
-            *(dataset, instance_id, severity),
+            *(dataset, instance_id, severity, draw),
         )
         return {
             (system, operator): Answer(
@@ -135,15 +141,22 @@ class Reader:
             for system, operator, status, error, answers, text, reading, trace in rows
         }
 
+    def scores(
+        self, dataset: str, instance_id: str, severity: float, metric: str, draw: int = 0
+    ) -> dict[tuple[str, str], float]:
+        """Those of `answers`, from 0 to 1. One prompt that did not fit leaves a system none on the whole instance."""
+        rows = self.rows(
+            f"SELECT system, operator, score FROM (FROM outcomes {_AT_SEVERITY} AND status = 'ok') "
+            f"JOIN (FROM scores {_OF_INSTANCE} AND metric = $5) {BY_ANSWER} "
+            f"ANTI JOIN (FROM outcomes {_OF_INSTANCE} AND status = 'too_long') USING (system)",
+            *(dataset, instance_id, severity, draw, metric),
+        )
+        return {(system, operator): score for system, operator, score in rows}
+
     def exchanges(self, keys: Sequence[str]) -> Mapping[str, Exchange]:
         """The prompts and replies of the calls that a trace names."""
-        exchanges = {}
-        for row in self.select("calls", "WHERE call_key IN (SELECT unnest(?::VARCHAR[]))", list(keys)):
-            reply = json.loads(row.reply)
-            exchanges[row.call_key] = Exchange(
-                row.prompt, reply["text"], reply["cut_off"], reply["scores"], reply.get("reasoning", "")
-            )
-        return exchanges
+        rows = self.select("calls", "WHERE call_key IN (SELECT unnest(?::VARCHAR[]))", list(keys))
+        return {row.call_key: Exchange.of(row.prompt, row.reply) for row in rows}
 
     def unfinished(self) -> list[Progress]:
         """The systems, of any data set, that still have conditions to come."""

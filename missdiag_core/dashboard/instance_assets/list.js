@@ -121,6 +121,7 @@ class List {
       row.ariaCurrent = at === this.current ? "true" : null;
       const address = new URL(location.href);
       address.searchParams.set("instance", this.data.rows[at][0]);
+      for (const key of this.data.left_behind) address.searchParams.delete(key);
       row.href = address;
     }
   }

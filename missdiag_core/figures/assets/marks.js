@@ -10,6 +10,7 @@ const THEMES = {
 const NODE_TEXT = { size: 14, widest: 128, margin: 5 };
 const EDGE_TEXT = { size: 12, widest: 108, margin: 2 };
 const PROBABILITY = "#8b6ce6";
+const [HURTS, HELPS] = ["#e0481d", "#1d86e0"];
 
 let ruler;
 function textWidth(text, { size }) {
@@ -48,9 +49,10 @@ function nodeLabel(node, probability) {
   return wrapped(node.label, NODE_TEXT) + (probability >= 0.005 ? `\np = ${probability.toFixed(2)}` : "");
 }
 
-// `number` is the edge's place in the order of removal; anything else shows no number.
-function edgeLabel(edge, number) {
-  return (Number.isInteger(number) ? `${number}. ` : "") + wrapped((edge.context ? "+ " : "") + edge.label, EDGE_TEXT);
+// It starts with the edge's `weight`, or with its place in the order of removal where `removed` is a number.
+function edgeLabel({ label, context, weight, removed }) {
+  const start = weight || (Number.isInteger(removed) ? `${removed}.` : "");
+  return (start && `${start} `) + wrapped((context ? "+ " : "") + label, EDGE_TEXT);
 }
 
 function channels(colour) {
@@ -106,8 +108,11 @@ function tagId(edge) {
 
 // The label and the two lines of one edge. Each line has the edge's position in the instance as `edge`.
 function edgeItems(edge, { x, y }, colour, theme) {
-  const ink = edge.removed ? legible(colour, theme) : GREY;
-  const background = edge.read ? theme.read : theme.paper;
+  const marked = edge.removed ? colour : edge.effect && (edge.effect > 0 ? HURTS : HELPS);
+  const ink = marked ? legible(marked, theme) : GREY;
+  const untested = edge.effect === null && !marked;
+  const background = edge.culprit ? ink : edge.read ? theme.read : theme.paper;
+  const text = edge.culprit ? theme.paper : marked ? ink : untested ? theme.faint : theme.ink;
   const tag = {
     id: tagId(edge),
     title: edge.title,
@@ -115,18 +120,18 @@ function edgeItems(edge, { x, y }, colour, theme) {
     y,
     borderWidth: 0,
     shape: "box",
-    label: edgeLabel(edge, edge.removed),
+    label: edgeLabel(edge),
     margin: EDGE_TEXT.margin,
     color: { background, border: background },
     shapeProperties: { borderRadius: 3 },
-    font: { color: edge.removed ? ink : theme.ink, size: EDGE_TEXT.size, face: FACE },
+    font: { color: text, size: EDGE_TEXT.size, face: FACE },
   };
   const line = {
     edge: edge.id,
     title: edge.title,
-    color: { color: ink, inherit: false },
-    width: edge.removed ? 2.6 : 1.3,
-    dashes: edge.removed ? [7, 5] : edge.context && [1, 4],
+    color: { color: ink, inherit: false, opacity: untested ? 0.45 : 1 },
+    width: edge.culprit ? 5 : edge.removed ? 2.6 : edge.effect ? 2 + Math.abs(edge.effect) / 25 : 1.3,
+    dashes: edge.removed ? [7, edge.culprit ? 9 : 5] : edge.context && !marked && [1, 4],
     background: { enabled: edge.read, color: theme.read, size: 9, dashes: false },
     // A curve even where it is straight: vis-network draws the background of curves only.
     smooth: { type: "curvedCW", roundness: edge.from === edge.to ? 0.4 : 0 },
@@ -138,13 +143,24 @@ function edgeItems(edge, { x, y }, colour, theme) {
 // Pairs of a meaning and the CSS of its sample, for the marks that `data` has.
 function legendOf(data, theme) {
   const any = (kind, flag) => data.panels.some((panel) => panel[kind].some((item) => item[flag]));
+  const drawn = data.panels.flatMap((panel) => panel.edges);
+  const numbered = drawn.some((edge) => Number.isInteger(edge.removed));
+  const unsettled = data.panels.some((panel) => panel.verified === false);
+  const weights = [
+    [drawn.some((edge) => edge.effect > 0), `▼ points of ${data.weighed_by} lost without it`, `border-top: 5px solid ${legible(HURTS, theme)}`],
+    [drawn.some((edge) => edge.effect < 0), "▲ points gained without it", `border-top: 5px solid ${legible(HELPS, theme)}`],
+    [drawn.some((edge) => edge.effect === 0), "no effect", `border-top: 1px solid ${GREY}`],
+    [drawn.some((edge) => edge.effect === null), "? untested"],
+  ];
   return [
     ["◆ source"],
     ["★ gold answer"],
-    any("edges", "removed") && [data.compact ? "removed" : "1. removed, in order", `border-top: 3px dashed ${theme.ink}`],
+    any("edges", "removed") && [numbered ? "1. removed, in order" : "removed", `border-top: 3px dashed ${theme.ink}`],
+    any("edges", "culprit") && [unsettled ? "culprit, perhaps" : "culprit", `height: 11px; border-radius: 3px; background: ${data.panels.length > 1 ? theme.ink : legible(data.panels[0].colour, theme)}`],
+    ...weights.map(([present, ...entry]) => present && entry),
     any("nodes", "orphan") && ["no edge left", `height: 11px; border: 1px dashed ${GREY}; border-radius: 4px`],
     any("edges", "context") && ["+ added context", `border-top: 2px dotted ${GREY}`],
-    any("edges", "read") && [`read by ${data.system}`, `height: 9px; background: ${theme.read}`],
+    any("edges", "read") && [`${data.retrieves ? "retrieved" : "read"} by ${data.system}`, `height: 9px; background: ${theme.read}`],
     any("nodes", "probability") && [`p: probability from ${data.system}`, `height: 11px; background: ${PROBABILITY}aa`],
   ].filter(Boolean);
 }

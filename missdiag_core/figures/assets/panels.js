@@ -11,7 +11,8 @@ function add(parent, tag, className, text) {
 function measured(data) {
   const { nodes, edges } = data.panels[0];
   const boxes = nodes.map((node) => ({ x: node.x, y: node.y, ...boxOf(nodeLabel(node, data.ranks_nodes ? 1 : 0), NODE_TEXT) }));
-  const tag = (edge) => boxOf(edgeLabel(edge, data.highest_number), EDGE_TEXT);
+  const longest = { weight: data.weighs_edges && "▼100", removed: data.highest_number };
+  const tag = (edge) => boxOf(edgeLabel({ ...edge, ...longest }), EDGE_TEXT);
   const links = edges.map((edge) => ({ from: edge.from, to: edge.to, ...tag(edge) }));
   const area = [...boxes, ...links].reduce((sum, { w, h }) => sum + (w + 10) * (h + 10), 0);
   return { boxes, links, area };

@@ -8,7 +8,9 @@ const shared = { key: null, graph: null, followers: new Set() };
 
 // Draws into `root`, in place of what it held. `root.viewer` is then the Viewer. Besides `leads` and `follows`, `data`
 // may be `compact` (one low row, with no buttons) or `switchable` (a button enlarges each panel, and it can be printed).
-function drawViewer(root, data) {
+// With `onEdit`, or with `stored` in `data`, the edges of its one panel can be cut and restored: see editor.js.
+function drawViewer(root, data, onEdit) {
+  root.onEdit = onEdit;
   const described = JSON.stringify([data, getComputedStyle(root).color]);
   if (root.viewer?.described === described) return;
   root.viewer?.destroy();
@@ -28,6 +30,7 @@ class Viewer {
     });
     this.resized.observe(root);
     this.sharpen = () => this.copyStills(2);
+    if (data.stored) root.onEdit = storedEdits(this);
     if (data.switchable) addEventListener("beforeprint", this.sharpen);
     this.draw();
   }
@@ -72,10 +75,12 @@ class Viewer {
     this.width = root.clientWidth;
     const [graph, columns] = planned ?? (this.width ? this.plan() : []);
     if (!graph) return;
+    this.planned = [graph, columns];
     this.clear();
+    root.classList.toggle("editable", Boolean(root.onEdit));
     root.classList.toggle("leads", Boolean(data.leads));
     root.classList.toggle("compact", Boolean(data.compact));
-    if (data.switchable) this.drawSwitch([graph, columns]);
+    if (data.switchable && !data.stored) this.drawSwitch();
     const shown = this.enlarged ? [this.enlarged] : data.panels;
     const across = shown.length === 1 ? 1 : columns;
     const grid = add(root, "div", "panels");
@@ -89,19 +94,21 @@ class Viewer {
       if (css) add(entry, "i", "").style.cssText = css;
       entry.append(meaning);
     }
+    if (data.stored) drawWaysBack(this, legend);
     if (data.note) add(data.compact ? legend : root, "p", "note", data.note);
     this.panels = shown.map((panel, at) => new Panel(canvases[at], graph, panel, theme));
+    if (root.onEdit) makeEditable(root, this.panels[0], shown[0]);
     if (data.switchable) this.copyStills(1);
   }
 
-  drawSwitch(planned) {
+  drawSwitch() {
     const buttons = add(this.root, "div", "switch");
     [null, ...this.data.panels].forEach((choice, at) => {
       const button = add(buttons, "button", "", choice ? choice.title : "All");
       button.setAttribute("aria-pressed", choice === this.enlarged);
       button.onclick = () => {
         this.enlarged = choice;
-        this.draw(planned);
+        this.draw(this.planned);
         this.root.querySelector(".switch").children[at].focus();
       };
     });
@@ -126,7 +133,8 @@ class Viewer {
     add(heading, "b", "", panel.title);
     add(heading, "span", "summary", panel.summary);
     if (panel.said) add(heading, "div", "reply", panel.said);
-    const canvas = Object.assign(add(box, "div", "canvas"), { role: "img", ariaLabel: `The graph: ${panel.title}. ${panel.summary}` });
+    if (this.root.onEdit && !this.data.stored) add(heading, "div", "hint", "Click an edge to cut or restore it. By keyboard: Tab to the graph, then the arrow keys and Enter.");
+    const canvas = Object.assign(add(box, "div", "canvas"), { role: this.root.onEdit ? "group" : "img", ariaLabel: `The graph: ${panel.title}. ${panel.summary}` });
     if (this.data.switchable) add(add(box, "div", "still"), "canvas", "");
     return canvas;
   }
@@ -136,6 +144,8 @@ class Viewer {
   }
 
   clear() {
+    const focused = this.root.contains(document.activeElement) && document.activeElement.edge;
+    if (this.panels.length) this.root.refocus = Number.isInteger(focused) ? focused : null;
     this.panels.forEach((panel) => panel.destroy());
     this.panels = [];
     this.root.replaceChildren();

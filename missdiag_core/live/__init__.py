@@ -1,0 +1,1 @@
+"""The dashboard's side of the worker processes that answer what-ifs."""
