@@ -39,7 +39,8 @@ def show_editor(scene: Scene, drawing: Drawing) -> None:
 
     editing = [view.study.dataset, view.severity, view.metric, scene.case.instance.id, scene.system, scene.base]
     data = drawing.data([scene.graph], weighted=scene.base == COMPLETE) | {"leads": True, "editing": str(editing)}
-    _EDITOR(key="first_graph", data=data, on_edit_change=edited)
+    hint = "" if scene.edited else "Click an edge to cut or restore it, or use Tab, the arrow keys and Enter."
+    _EDITOR(key="first_graph", data=data | {"hint": hint}, on_edit_change=edited)
 
 
 def show_card(scene: Scene) -> None:

@@ -45,6 +45,12 @@ LABELS = """viewer => viewer.viewer.panels.map(({ network, canvas }) => {
   });
   return { labels, width: canvas.clientWidth, height: canvas.clientHeight };
 })"""
+# It ends when the page has been drawn for the link: only then does that say which instance it shows.
+FOLLOW = """link => new Promise((resolve) => {
+  addEventListener("missdiag:instance", () => resolve(), { once: true });
+  history.pushState(null, "", link);
+  dispatchEvent(new PopStateEvent("popstate"));
+})"""
 
 
 def broken(*_):
@@ -97,7 +103,12 @@ def address(results):
 @pytest.fixture
 def visit(page, address):
     def visit(**parameters):
-        page.goto(f"{address}/instance?{urlencode(parameters, doseq=True)}")
+        link = f"{address}/instance?{urlencode(parameters, doseq=True)}"
+        if page.url.startswith(f"{address}/instance"):
+            # As the dashboard's own links go, which spares loading its front end again.
+            page.evaluate(FOLLOW, link)
+        else:
+            page.goto(link)
         expect(page.locator(".instances .summary")).to_contain_text("instance")
         settled(page)
 

@@ -1,5 +1,6 @@
 // What a click on an edge of the first graph does: it tells the page which of the drawn edges should now be cut.
 
+const PATIENCE_MILLISECONDS = 8000;
 // The text around the graph keeps its height through the edits, so that no node moves on the screen.
 const STEADY = { verdict: ".verdict", because: ".because", heading: ".leads .heading", legend: ".leads .legend" };
 
@@ -25,6 +26,9 @@ function editsOf(root, data, send) {
   return (position) => {
     root.wishes.set(position, !isCut(edges.find((edge) => edge.id === position)));
     root.classList.add("waiting");
+    // Two clicks that undo each other may bring no redraw at all.
+    clearTimeout(root.givingUp);
+    root.givingUp = setTimeout(() => (root.wishes.clear(), root.classList.remove("waiting")), PATIENCE_MILLISECONDS);
     steady(true);
     send(edges.filter(isCut).map((edge) => edge.id));
   };

@@ -130,13 +130,14 @@ function edgeItems(edge, { x, y }, colour, theme) {
     edge: edge.id,
     title: edge.title,
     color: { color: ink, inherit: false, opacity: untested ? 0.45 : 1 },
-    width: edge.culprit ? 5 : edge.removed ? 2.6 : edge.effect ? 2 + Math.abs(edge.effect) / 25 : 1.3,
+    width: edge.culprit ? 5 : edge.removed ? 2.6 : edge.effect ? 2 + 0.03 * Math.abs(edge.effect) : 1.3,
     dashes: edge.removed ? [7, edge.culprit ? 9 : 5] : edge.context && !marked && [1, 4],
     background: { enabled: edge.read, color: theme.read, size: 9, dashes: false },
     // A curve even where it is straight: vis-network draws the background of curves only.
     smooth: { type: "curvedCW", roundness: edge.from === edge.to ? 0.4 : 0 },
   };
-  const arrows = { to: { enabled: true, scaleFactor: 0.55 } };
+  // vis-network also lengthens an arrowhead with its line's width, until it covers the label.
+  const arrows = { to: { enabled: true, scaleFactor: line.width > 3 ? 0.05 : 0.55 } };
   return { tag, lines: [{ ...line, from: edge.from, to: tag.id }, { ...line, from: tag.id, to: edge.to, arrows }] };
 }
 
@@ -147,8 +148,8 @@ function legendOf(data, theme) {
   const numbered = drawn.some((edge) => Number.isInteger(edge.removed));
   const unsettled = data.panels.some((panel) => panel.verified === false);
   const weights = [
-    [drawn.some((edge) => edge.effect > 0), `▼ points of ${data.weighed_by} lost without it`, `border-top: 5px solid ${legible(HURTS, theme)}`],
-    [drawn.some((edge) => edge.effect < 0), "▲ points gained without it", `border-top: 5px solid ${legible(HELPS, theme)}`],
+    [drawn.some((edge) => edge.effect > 0), `▼ ${data.weighed_by} lost without it`, `border-top: 5px solid ${legible(HURTS, theme)}`],
+    [drawn.some((edge) => edge.effect < 0), "▲ gained without it", `border-top: 5px solid ${legible(HELPS, theme)}`],
     [drawn.some((edge) => edge.effect === 0), "no effect", `border-top: 1px solid ${GREY}`],
     [drawn.some((edge) => edge.effect === null), "? untested"],
   ];

@@ -132,8 +132,8 @@ class Viewer {
     }
     add(heading, "b", "", panel.title);
     add(heading, "span", "summary", panel.summary);
+    if (this.data.hint) add(heading, "span", "hint", ` ${this.data.hint}`);
     if (panel.said) add(heading, "div", "reply", panel.said);
-    if (this.root.onEdit && !this.data.stored) add(heading, "div", "hint", "Click an edge to cut or restore it. By keyboard: Tab to the graph, then the arrow keys and Enter.");
     const canvas = Object.assign(add(box, "div", "canvas"), { role: this.root.onEdit ? "group" : "img", ariaLabel: `The graph: ${panel.title}. ${panel.summary}` });
     if (this.data.switchable) add(add(box, "div", "still"), "canvas", "");
     return canvas;

@@ -1,0 +1,200 @@
+"""Culprits, edge effects and edits as Instance and the report tell them, from really explained runs."""
+
+import math
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from missdiag_core.analysis.case import WHAT_IF, Case
+from missdiag_core.analysis.edge_tables import effect_table, removed_triples
+from missdiag_core.analysis.edits import edit_parameters, read_edit
+from missdiag_core.answers import Answer, Trace
+from missdiag_core.dashboard.traces import trace_html
+from missdiag_core.datasets.load import load_dataset
+from missdiag_core.datasets.options import Protocol
+from missdiag_core.errors import MissDiagError
+from missdiag_core.figures.viewer import Drawing
+from missdiag_core.narrative.culprits import on_culprits, on_effects
+from missdiag_core.narrative.live import live_command
+from missdiag_core.report.story import QUESTION, LiveAnswer, Pin
+from missdiag_core.report.what_if import what_if_part
+from missdiag_core.scoring.scorer import Scorer
+from precompute.sweep.run import Sweep
+from precompute.systems.registry import SystemSpec
+from tests.support.data import DANUBE, instance_of, row, write_rows
+from tests.support.studies import HOSTILE, view_of
+
+VIENNA, BUDAPEST = DANUBE[:2]
+TOWNS = [("Austria", "has", f"town {n}") for n in range(120)]
+LARGE = [*DANUBE, *TOWNS]
+TARGETED = "answer_adjacent"
+
+
+def needs_one(triples):
+    if BUDAPEST not in triples and len(triples) == len(DANUBE) - 1:
+        raise RuntimeError("the index is gone")
+    return ["Danube"] if VIENNA in triples else [HOSTILE]
+
+
+def retrieving(triples):
+    found = [triples.index(edge) for edge in (BUDAPEST, VIENNA) if edge in triples]
+    return Answer(["Danube"], Trace(retrieved=found, notes=HOSTILE))
+
+
+# By question: its graph, and how the system answers it. One system for all, since each costs a sweep.
+SCRIPTS = {
+    "one": (DANUBE, needs_one),
+    "one of many": (LARGE, needs_one),
+    "either": (DANUBE, lambda triples: ["Danube"] if {VIENNA, BUDAPEST} & {*triples} else "I don't know."),
+    "most": (LARGE, lambda triples: ["Danube"] * (len(triples) > 70)),
+    "brittle": (LARGE, lambda triples: ["Danube"] if {*TOWNS[60:]} <= {*triples} else ["Rhine"]),
+    "distracted": (DANUBE, lambda triples: ["Danube", *["Po", "Elbe"] * (DANUBE[6] in triples)] * (VIENNA in triples)),
+    "retrieving": (DANUBE, retrieving),
+}
+
+
+def scripted(question, sources, triples):
+    return SCRIPTS[question][1](triples)
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    """By question. The system `scripted` is explained, and its twin `plain` is not."""
+    folder, sources = tmp_path_factory.mktemp("explained"), ["Vienna", "Budapest"]
+    rows = [row(id=name, question=name, triples=graph, sources=sources) for name, (graph, _) in SCRIPTS.items()]
+    dataset = load_dataset(str(write_rows(folder / "d.jsonl", rows)), Protocol(context=0, severities=(0.5,)))
+    for name, budget in {"scripted": 40, "plain": None}.items():
+        specs, scorer = [SystemSpec(name, "python", "f", target=scripted)], Scorer(["exact_f1", "hits_at_1"])
+        Sweep(dataset, specs, scorer, quiet=True, explain_budget=budget).run(folder / "r.duckdb")
+    view = view_of(folder / "r.duckdb")
+    return {name: Case.of(view, name) for name in SCRIPTS}
+
+
+def test_the_sentence_says_what_was_tested_and_no_more(cases):
+    assert on_culprits(cases["one of many"], "scripted", TARGETED) == (
+        "Removing <i>Danube → flows through → Vienna</i> alone is enough: the answer becomes "
+        "&lt;b&gt;x&lt;/b&gt; __a__b $x$ &lt;/script&gt;."
+    )
+    several = on_culprits(cases["either"], "scripted", TARGETED).striptags()
+    assert all(" → ".join(edge) in several for edge in (VIENNA, BUDAPEST))
+    assert "together is enough: the system then declines to answer. With any one of them left in" in several
+    unsettled = on_culprits(cases["most"], "scripted", "random")
+    assert re.match(r"Removing \d\d edges together is enough: the system then gives no answer. Fewer", unsettled)
+    assert on_culprits(cases["brittle"], "scripted", "random").endswith("so the loss is brittle.")
+    assert "brittle" not in several
+    assert "--explain" in on_culprits(cases["one"], "plain", TARGETED)
+    assert not on_culprits(cases["retrieving"], "scripted", TARGETED)
+
+    other = Case.of(replace(cases["either"].view, metric="hits_at_1"), "either")
+    for sentence in (on_culprits(other, "scripted", TARGETED), on_effects(other, "scripted")):
+        assert sentence.endswith("This was tested under exact F1, and need not hold under Hits@1.")
+
+
+@pytest.mark.parametrize(("name", "operator"), [("one of many", TARGETED), ("brittle", "random"), ("most", "random")])
+def test_culprits_come_first_stand_out_and_are_drawn_however_large_the_graph(cases, name, operator):
+    case = cases[name]
+    culprits, table = case.culprits("scripted", operator), removed_triples(case, operator, "scripted")
+    assert set(table.index[: len(culprits.edges)]) == set(culprits.edges)
+    assert set(table["culprit"]) - {""} == {"yes" if culprits.verified else "perhaps"}
+    (panel,) = Drawing(case, "scripted").data([operator])["panels"]
+    if name == "most":
+        assert re.search(r"\d+ culprits \(\d+ not drawn\)", panel["summary"])
+        (panel,) = Drawing(case, "scripted", also=culprits.edges).data([operator])["panels"]
+    assert {edge["id"] for edge in panel["edges"] if edge["culprit"]} == set(culprits.edges)
+
+
+def test_a_loss_a_gain_no_effect_and_untested_are_four_things(cases):
+    def weights(case):
+        (panel,) = Drawing(case, "scripted").data(["complete"], weighted=True)["panels"]
+        return {case.instance.edges[edge["id"]]: edge["weight"] for edge in panel["edges"] if edge["weight"]}
+
+    assert weights(cases["distracted"]) == {VIENNA: "▼50", DANUBE[6]: "▲50"}
+    assert "1 of 7 edges lowers the score" in on_effects(cases["distracted"], "scripted")
+    assert weights(case := cases["one"]) == {VIENNA: "▼100", BUDAPEST: "?"}
+    assert on_effects(case, "scripted").endswith("1 edge went untested.")
+    table = effect_table(case.instance, case.explanation("scripted"))
+    assert list(table["removal"]) == ["hurts", *["no effect"] * 5, "untested"]
+    assert math.isnan(table.at[case.instance.edges.index(BUDAPEST), "delta"])
+    assert set(effect_table(case.instance, case.explanation("plain"))["removal"]) == {"untested"}
+
+
+def test_a_stored_graph_answers_an_edit_and_no_edit_moves_a_node(cases):
+    case, large = cases["one"], cases["brittle"]
+    removals = [[case.instance.edges.index(edge)] for edge in (VIENNA, BUDAPEST)]
+    removals += [range(7), case.conditions["random"].removed]
+    cut, failed, unknown, condition = case.stored_results("scripted", removals)
+    assert case.edited("scripted", removals[0], cut).delta("scripted", WHAT_IF) == 100
+    assert "the index is gone" in failed.answer.error
+    assert unknown is None
+    assert condition.answer == case.answers["scripted", "random"]
+
+    def places(case, name):
+        return [(node["label"], node["x"], node["y"]) for node in Drawing(case).data([name])["panels"][0]["nodes"]]
+
+    assert places(large.edited("scripted", range(100), None), WHAT_IF) == places(large, "complete")
+
+
+def test_a_case_has_the_scores_of_its_own_draw(cases):
+    view = cases["one"].view
+    assert [case.delta("scripted", TARGETED) for case in cases.values()] == list(view.delta[0, :, -1])
+    later = Case.of(view, "one", draw=1)
+    assert (list(later.conditions), later.score("scripted", "complete")) == (["complete"], 100)
+    assert later.culprits("scripted", TARGETED) is None
+
+
+def test_what_a_system_retrieved_is_marked_and_its_notes_stay_text(cases):
+    case = cases["retrieving"]
+    data = Drawing(case, "plain").data(["complete", TARGETED])
+    before, after = ({case.instance.edges[each["id"]] for each in p["edges"] if each["read"]} for p in data["panels"])
+    assert (data["retrieves"], before, after) == (True, {VIENNA, BUDAPEST}, set())
+    assert data["panels"][1]["summary"].endswith("plain retrieved 0 edges.")
+    html = trace_html(case, "plain", "complete")
+    assert html.index("Budapest") < html.index("Vienna") < html.index("&lt;b&gt;x&lt;/b&gt;")
+
+
+WIDE = instance_of([("a", "r", f"b{n}") for n in range(3000)])
+
+
+@settings(max_examples=25)
+@given(st.sets(st.integers(0, 2999)) | st.integers(2, 9).map(lambda step: set(range(0, 3000, step))))
+def test_an_edit_survives_the_address_and_keeps_it_short(removed):
+    written = edit_parameters(WIDE, removed)
+    assert read_edit(WIDE, [written["cut"]], written["cut_of"]) == removed
+    assert len(written["cut"]) <= 501
+
+
+def test_an_edit_that_does_not_fit_is_refused():
+    instance = instance_of()
+    assert read_edit(instance, ["3", "0,5-6"]) == {0, 3, 5, 6}
+    assert read_edit(instance, [""]) is None
+    for text in ("x", "-1", "4-2", "1..2", "~!", "~é", "9" * 5000):
+        with pytest.raises(MissDiagError, match="cannot be read"):
+            read_edit(instance, [text])
+    with pytest.raises(MissDiagError, match="cuts edge 999999999, but this graph has 7 edges"):
+        read_edit(instance, ["0-999999999"])
+    with pytest.raises(MissDiagError, match="another graph"):
+        read_edit(instance, ["1"], edit_parameters(WIDE, [1])["cut_of"])
+
+
+def test_a_pin_keeps_a_live_answer_only_while_the_system_is_the_same(cases):
+    case = cases["one"]
+
+    def part(identity, **options):
+        pin = Pin.of(QUESTION, case.view, instance="one", operator="random", **options)
+        pin.live = LiveAnswer(identity=identity, answers=["Sava"], text=None, reading=None, scores={"exact_f1": 0})
+        return what_if_part(case, options.get("system"), "random", pin)
+
+    edit, identity = edit_parameters(case.instance, range(6)), case.identity_of("plain")
+    assert "plain: Sava (exact F1 0.0)" in part(identity, system="plain", **edit)["viewer"]
+    assert "Sava" not in part("another", system="plain", **edit)["viewer"]
+    assert "made on another graph" in part(identity, system="plain", cut="1", cut_of="stale")["problem"]
+    assert part(identity, system="plain") is None
+    # A pin that names no system gets the single cuts of all that were explained.
+    assert "scripted: Danube (exact F1 100.0)" in part(identity)["viewer"]
+
+
+def test_the_command_that_would_give_a_live_system_names_it(cases):
+    assert live_command(cases["one"].view.study, "plain").endswith("r.duckdb --live plain=python:FILE.py:NAME")
