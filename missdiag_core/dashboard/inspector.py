@@ -1,5 +1,7 @@
 """One instance: first the question, one system's answers and one graph; then all the rest."""
 
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -94,7 +96,7 @@ def _show_question(scene: Scene) -> int:
         gold = instance.gold.answers
         several = f" ({len(gold):,})" if len(gold) > 1 else ""
         say(f"id {instance.id} · ◆ Sources: {sources} · ★ Gold{several}: {' | '.join(gold)}", tone="note")
-        bare = {"label_visibility": "collapsed"}
+        bare: dict[str, Any] = {"label_visibility": "collapsed"}
         url.choose("Graph", "graph", list(GRAPHS), None, GRAPHS.__getitem__, look="buttons", resets=[*NO_EDIT], **bare)
         if len(instance.edges) <= DRAWN_WHOLE:
             return USUAL_EDGES
@@ -126,7 +128,7 @@ def _wanted_edges(scene: Scene) -> list[int]:
     return [*edited, *(culprits.edges if culprits else ())]
 
 
-def _here(scene: Scene) -> dict[str, object]:
+def _here(scene: Scene) -> dict[str, Any]:
     return {key: url.read_all(key) for key in st.query_params} | url.held() | {"instance": scene.case.instance.id}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from missdiag_core.analysis.case import Case
+from missdiag_core.analysis.case import WHAT_IF, Case
 from missdiag_core.figures.style import shorten
 from missdiag_core.narrative.answers import answers_of, why_no_answer
 from missdiag_core.narrative.glossary import title_of
@@ -20,7 +20,7 @@ def on_removal(case: Case, operator: str, edges: Collection[int], nodes: Collect
     condition, total = case.conditions[operator], count(len(case.instance.edges), "edge")
     if condition.reason:
         return f"Infeasible: {REASONS.get(condition.reason, condition.reason)}."
-    if operator == COMPLETE:
+    if operator == COMPLETE or (operator == WHAT_IF and not condition.removed):
         return f"{total}, before any removal."
     meaning = EVIDENCE_STATES.get(condition.evidence)
     if orphans := case.orphaned_gold(operator):

@@ -43,13 +43,14 @@ def on_effects(case: Case, system: str) -> Markup:
     effects, edges = explanation.effects, len(case.instance.edges)
     hurting = [edge for edge in explanation.weightiest if effects[edge] > 0]
     helping = len(explanation.weightiest) - len(hurting)
-    sentences = [escape(f"No {'edge' if len(effects) == edges else 'tested edge'} lowers the score by going alone.")]
+    sentences = [escape(f"Removed alone, no {'edge' if len(effects) == edges else 'tested edge'} lowers the score.")]
     if hurting:
-        share = f"{len(hurting):,} of {count(edges, 'edge')} {'lowers' if len(hurting) == 1 else 'lower'} the score"
+        share = f"{len(hurting):,} of {count(edges, 'edge')}"
+        lower = "lowers the score:" if len(hurting) == 1 else "lower the score, and none more than"
         worst = named(case, hurting[:1]), points(effects[hurting[0]])
-        sentences = [Markup("{} by going alone. None costs more than {} (δ {}).").format(share, *worst)]
+        sentences = [Markup("Removed alone, {} {} {} (δ {}).").format(share, lower, *worst)]
     if helping:
-        sentences.append(escape(f"Removing {'one' if helping == 1 else f'any of {helping:,}'} raises it."))
+        sentences.append(escape(f"{count(helping, 'edge')} {'raises' if helping == 1 else 'raise'} it."))
     if untested := edges - len(effects):
         sentences.append(escape(f"{count(untested, 'edge')} went untested."))
     return Markup(" ").join([*sentences, *_on_metric(case, explanation)])

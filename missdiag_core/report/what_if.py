@@ -32,7 +32,7 @@ def what_if_part(case: Case, system: str | None, operator: str, pin: Pin) -> dic
         edit, problem = None, f"The pinned edit cannot be shown. {error}"
     changed = sorted(edit.symmetric_difference(case.conditions[base].removed)) if edit is not None else []
     explained = [name for name in ([system] if system else case.view.systems) if case.explanation(name)]
-    part = {"problem": problem, "sentences": [], "viewer": None}
+    part: dict[str, Any] = {"problem": problem, "sentences": [], "viewer": None}
     if not (systems := [system] if system and changed else explained):
         return part if problem else None
 
@@ -54,7 +54,7 @@ def what_if_part(case: Case, system: str | None, operator: str, pin: Pin) -> dic
         key: _state(case, drawing, removed, {name: results[name][key] for name in systems})
         for key, removed in graphs.items()
     }
-    data = drawing.data([WHAT_IF], weighted=True) | {"stored": stored}
+    data = drawing.data([WHAT_IF], weighted=True) | {"stored": stored, "hint": "Click an edge to cut it alone."}
     return part | {"sentences": sentences, "viewer": Markup(viewer_element(data, switchable=True))}
 
 
@@ -78,5 +78,4 @@ def _state(
         delta = points(edited.delta(system, WHAT_IF)) if removed else ""
         said = " ".join(on_answer(edited, system, WHAT_IF).split()) + (f", δ {delta}" if delta else "")
         lines.append(said if result else f"{system}: no answer is stored for this graph")
-    state = drawing.state(edited) | {"said": "\n".join(lines)}
-    return state if removed else state | {"summary": "The complete graph. Click an edge to cut it alone."}
+    return drawing.state(edited) | {"said": "\n".join(lines)}

@@ -1,5 +1,6 @@
 """A what-if from the first click to the report, in Chromium, with flan-t5-small stored and live."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,8 @@ CAPITAL = "Cuba → capital → Havana"
 TOWNS = ["Mantilla", "Las Tunas", "Bayamo"]
 PLACES = """viewer => {
   const [{ network, canvas }] = viewer.viewer.panels, { x, y } = canvas.getBoundingClientRect();
-  return Object.values(network.body.nodes).map((node) => network.canvasToDOM(node)).flatMap((at) => [at.x + x, at.y + y]);
+  const centres = Object.values(network.body.nodes).map((node) => network.canvasToDOM(node));
+  return centres.flatMap((at) => [at.x + x, at.y + y]);
 }"""
 
 
@@ -47,6 +49,14 @@ def children_of(process):
     return [int(pid) for file in Path(f"/proc/{process}/task").glob("*/children") for pid in file.read_text().split()]
 
 
+def assert_no_torch_and_that_the_worker_ends_with(command):
+    (server,) = children_of(command.pid)
+    (worker,) = children_of(server)
+    assert "libtorch" not in "".join(Path(f"/proc/{pid}/maps").read_text() for pid in (command.pid, server))
+    command.kill()
+    wait_for(lambda: not Path(f"/proc/{worker}").exists())
+
+
 def test_a_cut_changes_a_real_models_answer_from_the_file_live_and_in_the_report(page, explained, tmp_path):
     stored = explained.read_bytes()
     graph, card, after = page.locator(".leads"), page.locator(".st-key-what_if"), page.locator(".verdict .after b")
@@ -55,19 +65,21 @@ def test_a_cut_changes_a_real_models_answer_from_the_file_live_and_in_the_report
         expect(card).to_contain_text("The edit cuts edge 9, but this graph has 5 edges")
         card.get_by_role("button", name="Undo all").click()
         expect(card).to_have_count(0)
-        expect(page.locator(".because")).to_contain_text(f"None costs more than {CAPITAL} (δ 100.0)")
+        expect(page.locator(".because")).to_contain_text(f"lowers the score: {CAPITAL} (δ 100.0)")
         settled(page)
         places = graph.evaluate(PLACES)
 
         click_edge(graph, f"Cut {CAPITAL}")
         expect(card).to_contain_text("From the results file.")
         expect(page.locator(".verdict .cost b")).to_have_text("δ 100.0")
-        assert (wrong := after.inner_text()) in TOWNS
+        wrong = after.inner_text()
+        assert wrong in TOWNS
 
         graph.get_by_role("button", name=f"Cut {wrong} → city in").press("Enter")
         expect(card).to_contain_text("Answered live", timeout=120_000)
         settled(page)
-        assert (live := after.inner_text()) not in ("Havana", wrong)
+        live = after.inner_text()
+        assert live not in ("Havana", wrong)
         expect(card.locator("pre").last).to_have_text(live)
         expect(card.locator("pre").first).not_to_contain_text(wrong)
         expect(graph.get_by_role("button", name=f"Restore {wrong}")).to_be_focused()
@@ -87,11 +99,8 @@ def test_a_cut_changes_a_real_models_answer_from_the_file_live_and_in_the_report
         expect(after).to_have_text("Havana")
         assert parameters(page)["cut"] == ["none"]
 
-        (server,) = children_of(command.pid)
-        (worker,) = children_of(server)
-        assert "libtorch" not in "".join(Path(f"/proc/{pid}/maps").read_text() for pid in (command.pid, server))
-        command.kill()
-        wait_for(lambda: not Path(f"/proc/{worker}").exists())
+        if sys.platform == "linux":
+            assert_no_torch_and_that_the_worker_ends_with(command)
     assert explained.read_bytes() == stored
 
     (report := tmp_path / "report.html").write_text(write_report(view_of(explained), read_story(explained)), "utf-8")

@@ -73,8 +73,8 @@ function storedEdits(viewer) {
   };
 }
 
-function drawWaysBack(viewer, parent) {
-  const ways = add(parent, "div", "switch");
+function drawWaysBack(viewer) {
+  const ways = add(viewer.root, "div", "switch");
   for (const [name, title] of Object.entries({ pinned: "The pinned edit", complete: "The complete graph" })) {
     if (!viewer.data.stored[name]) continue;
     const button = Object.assign(add(ways, "button", name, title), { ariaPressed: viewer.shownStored === name });

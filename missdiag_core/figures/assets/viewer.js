@@ -80,7 +80,8 @@ class Viewer {
     root.classList.toggle("editable", Boolean(root.onEdit));
     root.classList.toggle("leads", Boolean(data.leads));
     root.classList.toggle("compact", Boolean(data.compact));
-    if (data.switchable && !data.stored) this.drawSwitch();
+    if (data.stored) drawWaysBack(this);
+    else if (data.switchable) this.drawSwitch();
     const shown = this.enlarged ? [this.enlarged] : data.panels;
     const across = shown.length === 1 ? 1 : columns;
     const grid = add(root, "div", "panels");
@@ -94,7 +95,6 @@ class Viewer {
       if (css) add(entry, "i", "").style.cssText = css;
       entry.append(meaning);
     }
-    if (data.stored) drawWaysBack(this, legend);
     if (data.note) add(data.compact ? legend : root, "p", "note", data.note);
     this.panels = shown.map((panel, at) => new Panel(canvases[at], graph, panel, theme));
     if (root.onEdit) makeEditable(root, this.panels[0], shown[0]);

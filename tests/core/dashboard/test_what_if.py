@@ -113,7 +113,8 @@ def test_a_loss_a_gain_no_effect_and_untested_are_four_things(cases):
 
     assert weights(cases["distracted"]) == {VIENNA: "▼50", DANUBE[6]: "▲50"}
     assert "1 of 7 edges lowers the score" in on_effects(cases["distracted"], "scripted")
-    assert weights(case := cases["one"]) == {VIENNA: "▼100", BUDAPEST: "?"}
+    case = cases["one"]
+    assert weights(case) == {VIENNA: "▼100", BUDAPEST: "?"}
     assert on_effects(case, "scripted").endswith("1 edge went untested.")
     table = effect_table(case.instance, case.explanation("scripted"))
     assert list(table["removal"]) == ["hurts", *["no effect"] * 5, "untested"]
