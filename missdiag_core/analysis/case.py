@@ -33,7 +33,7 @@ class Case:
     """By system and operator, as are `scores`, which are under the view's metric and from 0 to 1."""
     scores: dict[tuple[str, str], float] = field(default_factory=dict)
     draw: int = 0
-    unstored_calls: Mapping[str, Exchange] = field(default_factory=dict)
+    _calls: dict[str, Exchange] = field(default_factory=dict)
     _explanations: dict[str, Explanation | None] = field(default_factory=dict)
 
     @classmethod
@@ -69,7 +69,7 @@ class Case:
             return case
         answers = self.answers | {(system, WHAT_IF): result.answer}
         scores = self.scores | {(system, WHAT_IF): result.scores.get(self.view.metric, math.nan)}
-        return replace(case, answers=answers, scores=scores, unstored_calls=result.exchanges)
+        return replace(case, answers=answers, scores=scores, _calls={**self._calls, **result.exchanges})
 
     def stored_results(self, system: str, removals: Sequence[Collection[int]]) -> list[Result | None]:
         """For each set of edges, what the file holds of the system on the graph without them."""
@@ -116,10 +116,12 @@ class Case:
         answer = self.answers.get((system or "", operator))
         return answer.trace if answer else None
 
-    def exchanges(self, trace: Trace) -> Mapping[str, Exchange]:
-        """The prompts and replies of a trace's calls, by key."""
-        stored = self.view.study.reader.exchanges([key for step in trace.steps for key in step.calls])
-        return {**stored, **self.unstored_calls}
+    def exchanges(self, *traces: Trace | None) -> Mapping[str, Exchange]:
+        """The prompts and replies of the traces' calls, by key, among others. The file is read only for new ones."""
+        keys = {key for trace in filter(None, traces) for step in trace.steps for key in step.calls}
+        if unread := keys - self._calls.keys():
+            self._calls.update(self.view.study.reader.exchanges(list(unread)))
+        return self._calls
 
     def retrieves(self, system: str | None, operator: str) -> bool:
         """Whether the system said what it retrieved. That is then what it counts as having read."""

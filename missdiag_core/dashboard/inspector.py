@@ -36,9 +36,11 @@ def show_answer(
     view: View, instance_id: str, system: str, operator: str, beside: DeltaGenerator
 ) -> tuple[Scene, Drawing] | None:
     """The first screen, with a what-if's card in `beside`. None if the instance was not run at this severity."""
+    # Opening the file takes longer than these reads. It is free again before a live system is waited for.
     with view.study.reader.together():
         scene = Scene.of(Case.of(view, instance_id), system, operator)
-    # The file is free while a live system works.
+        scene.case.explanation(system)
+        scene.case.exchanges(*(scene.case.trace(system, name) for name in (COMPLETE, operator, WHAT_IF)))
     scene = scene.answered()
     edges = _show_question(scene)
     if scene.base == COMPLETE and not scene.edited:
