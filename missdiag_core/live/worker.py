@@ -35,7 +35,7 @@ class Worker:
         self._lock = Lock()
         self._tickets: dict[Question, Ticket] = {}
         self._queue = SimpleQueue[Ticket]()
-        self.loading = True
+        self.loading, self.timeout = True, orders.timeout
         Thread(target=self._serve, daemon=True).start()
 
     def ask(self, question: Question) -> Ticket:
@@ -86,11 +86,11 @@ class Worker:
         """The reply, and whether the process was lost over it."""
         assert self._process
         try:
-            return self._process.ask(question, self._orders.timeout), False
+            return self._process.ask(question, self.timeout), False
         except Died as end:
             what = str(end)
         except TimeoutError:
-            what = f"gave no answer within {self._orders.timeout:g} s (--live-timeout)"
+            what = f"gave no answer within {self.timeout:g} s (--live-timeout)"
         return Reply(problem=self._report(f"The worker of {question.system} {what}, and is started again.")), True
 
     def _start(self) -> str:

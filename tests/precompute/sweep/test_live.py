@@ -20,16 +20,16 @@ from tests.support.studies import sweep
 
 # What it does depends on how many edges are left, and the sweep never leaves fewer than four.
 SYSTEM = """
-import os, signal, sys, time
+import os, signal, time
 from pathlib import Path
 
 def answer(question, sources, triples):
     if len(triples) == 0:
         os._exit(3)
     if len(triples) == 1:
-        signal.signal(signal.SIGTERM, lambda *_: (Path("tidied").touch(), os._exit(0)))
         time.sleep(600)
     if len(triples) < 4:
+        signal.signal(signal.SIGTERM, lambda *_: (Path("tidied").touch(), os._exit(0)))
         print("{chatter}", flush=True)
     return ["Danube", str(len(triples)), str(os.getpid())]
 """
@@ -92,7 +92,7 @@ def test_the_command_line_names_what_is_live(results, asking):
 
 
 def test_a_worker_serves_several_visitors_and_outlasts_a_crash_and_a_hang(results, asking, monkeypatch, request):
-    (orders,) = orders_from(results, [MINE], None, {}, timeout=3)
+    (orders,) = orders_from(results, [MINE], None, {}, timeout=100)
     monkeypatch.chdir(request.config.rootpath)
     worker = Worker([sys.executable, "-m", "precompute.sweep.live"], orders)
     request.addfinalizer(worker.close)
@@ -106,7 +106,9 @@ def test_a_worker_serves_several_visitors_and_outlasts_a_crash_and_a_hang(result
     assert [left for _, left, _ in answers] == ["2", "3", "2"]
     assert reply(2).result.scores["exact_f1"] == 0.5
 
-    assert "gave no answer within 3 s" in reply(1).problem
+    worker.timeout = 0.5
+    assert "gave no answer within 0.5 s" in reply(1).problem
+    worker.timeout = 100
     worker.forget(asking("mine", 2))
     process = int(reply(2).result.answer.answers[2])
     assert process != int(answers[0][2])
