@@ -59,7 +59,7 @@ class Case:
         with self.view.study.reader.together():
             return [self if view == self.view else Case._read(view, self.instance, self.draw) for view in views]
 
-    def edited(self, system: str, removed: Collection[int], result: Result | None) -> Self:
+    def edited(self, removed: Collection[int], system: str = "", result: Result | None = None) -> Self:
         """With one more graph, `WHAT_IF`, which lacks the edges `removed`. `result` is the system's on it, if known."""
         instance, gone = self.instance, frozenset(removed)
         facts = graph_key(instance, gone), evidence_state(instance, gone), bool(gold_with_an_edge(instance, gone))

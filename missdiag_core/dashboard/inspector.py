@@ -20,7 +20,7 @@ from missdiag_core.dashboard.traces import show_trace
 from missdiag_core.dashboard.verdict import heading_of, show_verdict
 from missdiag_core.dashboard.what_if import show_card, show_editor
 from missdiag_core.figures.captions import on_answer
-from missdiag_core.figures.excerpt import DRAWN_WHOLE, USUAL_EDGES
+from missdiag_core.figures.excerpt import DRAWN_WHOLE, EDITS_DRAWN, USUAL_EDGES
 from missdiag_core.figures.viewer import Drawing
 from missdiag_core.narrative.culprits import metric_title, on_culprits, on_edit, on_effects
 from missdiag_core.narrative.glossary import title_of
@@ -29,7 +29,6 @@ from missdiag_core.report import tabulate
 
 _LAYOUTS = {"all": "Other operators", "pair": "Before and after", "one": "Enlarged"}
 _EDGE_COUNTS = {USUAL_EDGES: "Key edges", 40: "40 edges", 80: "80 edges"}
-_EDITS_DRAWN = 12
 
 
 def show_answer(
@@ -124,7 +123,7 @@ def _wanted_edges(scene: Scene) -> list[int]:
     before = st.session_state.get("edited_edges", {}).get(place, [])
     changed = sorted(scene.removed.symmetric_difference(case.conditions[scene.base].removed))
     # A large difference comes from the sidebar's severity or from a link, and not from clicks.
-    edited = list(dict.fromkeys([*before, *changed])) if len(changed) <= _EDITS_DRAWN else before
+    edited = list(dict.fromkeys([*before, *changed])) if len(changed) <= EDITS_DRAWN else before
     st.session_state["edited_edges"] = {place: edited}
     culprits = case.culprits(scene.system, scene.base)
     return [*edited, *(culprits.edges if culprits else ())]

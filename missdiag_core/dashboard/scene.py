@@ -44,7 +44,7 @@ class Scene:
             return replace(scene, problem=f"{error} The page shows no edit.")
         if removed is None or scene.base not in case.conditions or removed == scene.removed:
             return scene
-        return replace(scene, case=case.edited(system, removed, *case.stored_results(system, [removed])))
+        return replace(scene, case=case.edited(removed, system, *case.stored_results(system, [removed])))
 
     def answered(self) -> Self:
         """With a live system's answer to the edit, if the file has none."""
@@ -58,7 +58,7 @@ class Scene:
         )
         if not ticket.done.wait(_PATIENCE_SECONDS):
             return replace(self, ticket=ticket, waiting=True)
-        return replace(self, case=case.edited(self.system, graph.removed, ticket.reply.result), ticket=ticket)
+        return replace(self, case=case.edited(graph.removed, self.system, ticket.reply.result), ticket=ticket)
 
     @property
     def edited(self) -> bool:

@@ -82,7 +82,7 @@ def _offer_live(scene: Scene) -> None:
     if not (command := live_command(study, scene.system)):
         say(f"{scene.system} is a prediction file. It has no answer for this graph, and cannot be asked.")
         return
-    say(f"The file has no answer of {scene.system} for this graph. This keeps it loaded, to ask:")
+    say(f"The file has no answer of {scene.system} for this graph. To ask it, start the dashboard with:")
     st.code(command, language="bash", wrap_lines=True)
     live = [name for name in WORKERS if name in study.systems.index]
     say("If it was run from a sweep.toml, give --config FILE instead.", tone="note")

@@ -11,6 +11,8 @@ from missdiag_core.protocol.instance import Instance
 DRAWN_WHOLE = 30
 USUAL_EDGES = 14
 """How much is drawn at least of a graph with more edges than `DRAWN_WHOLE`."""
+EDITS_DRAWN = 12
+"""How many edited edges are added to an excerpt that lacks them."""
 _MOST_EDGES, _EFFECTS_DRAWN, _KEPT_FOR_PATHS = 150, 8, 7
 
 

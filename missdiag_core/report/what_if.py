@@ -12,14 +12,13 @@ from missdiag_core.answers import OK, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures.captions import on_answer
 from missdiag_core.figures.embedding import viewer_element
+from missdiag_core.figures.excerpt import EDITS_DRAWN
 from missdiag_core.figures.viewer import Drawing
 from missdiag_core.narrative.culprits import on_edit, on_effects
 from missdiag_core.narrative.wording import points
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.report.story import EFFECTS, Pin
 from missdiag_core.store.dossier import Result
-
-_EDITS_DRAWN = 12
 
 
 def what_if_part(case: Case, system: str | None, operator: str, pin: Pin) -> dict[str, Any] | None:
@@ -37,7 +36,7 @@ def what_if_part(case: Case, system: str | None, operator: str, pin: Pin) -> dic
         return part if problem else None
 
     # The marks of what was read belong to one graph each, and this panel stands for many.
-    drawing = Drawing(replace(case, answers={}).edited("", (), None), system, also=changed[:_EDITS_DRAWN])
+    drawing = Drawing(replace(case, answers={}).edited(()), system, also=changed[:EDITS_DRAWN])
     graphs: dict[str | int, Collection[int]] = {"complete": ()} | {edge: [edge] for edge in drawing.edges}
     if edit is not None and changed:
         graphs["pinned"] = edit
@@ -48,7 +47,7 @@ def what_if_part(case: Case, system: str | None, operator: str, pin: Pin) -> dic
         source = ""
         if system and not _answered(results[system]["pinned"]) and (live := _live_result(case, system, pin)):
             results[system]["pinned"], source = live, " It was answered live, when it was pinned."
-        told = on_edit(case.edited("", graphs["pinned"], None), base)
+        told = on_edit(case.edited(graphs["pinned"]), base)
         sentences.insert(0, Markup("<b>The pinned edit.</b> {}{}").format(told, source))
     stored = {
         key: _state(case, drawing, removed, {name: results[name][key] for name in systems})
@@ -74,7 +73,7 @@ def _state(
     """One graph, with a line for each system."""
     lines, edited = [], case
     for system, result in results.items():
-        edited = case.edited(system, removed, result)
+        edited = case.edited(removed, system, result)
         delta = points(edited.delta(system, WHAT_IF)) if removed else ""
         said = " ".join(on_answer(edited, system, WHAT_IF).split()) + (f", δ {delta}" if delta else "")
         lines.append(said if result else f"{system}: no answer is stored for this graph")

@@ -2,11 +2,13 @@
 
 import math
 import re
+import sys
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from streamlit.testing.v1 import AppTest
 
 from missdiag_core.analysis.case import WHAT_IF, Case
 from missdiag_core.analysis.edge_tables import effect_table, removed_triples
@@ -17,6 +19,8 @@ from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures.viewer import Drawing
+from missdiag_core.live.messages import Orders
+from missdiag_core.live.worker import WORKERS, Worker
 from missdiag_core.narrative.culprits import on_culprits, on_effects
 from missdiag_core.narrative.live import live_command
 from missdiag_core.report.story import QUESTION, LiveAnswer, Pin
@@ -24,7 +28,8 @@ from missdiag_core.report.what_if import what_if_part
 from missdiag_core.scoring.scorer import Scorer
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec
-from tests.support.data import DANUBE, instance_of, row, write_rows
+from tests.support.data import DANUBE, REPOSITORY, instance_of, row, write_rows
+from tests.support.processes import wait_for
 from tests.support.studies import HOSTILE, view_of
 
 VIENNA, BUDAPEST = DANUBE[:2]
@@ -127,7 +132,7 @@ def test_a_stored_graph_answers_an_edit_and_no_edit_moves_a_node(cases):
     removals = [[case.instance.edges.index(edge)] for edge in (VIENNA, BUDAPEST)]
     removals += [range(7), case.conditions["random"].removed]
     cut, failed, unknown, condition = case.stored_results("scripted", removals)
-    assert case.edited("scripted", removals[0], cut).delta("scripted", WHAT_IF) == 100
+    assert case.edited(removals[0], "scripted", cut).delta("scripted", WHAT_IF) == 100
     assert "the index is gone" in failed.answer.error
     assert unknown is None
     assert condition.answer == case.answers["scripted", "random"]
@@ -135,7 +140,7 @@ def test_a_stored_graph_answers_an_edit_and_no_edit_moves_a_node(cases):
     def places(case, name):
         return [(node["label"], node["x"], node["y"]) for node in Drawing(case).data([name])["panels"][0]["nodes"]]
 
-    assert places(large.edited("scripted", range(100), None), WHAT_IF) == places(large, "complete")
+    assert places(large.edited(range(100)), WHAT_IF) == places(large, "complete")
 
 
 def test_a_case_has_the_scores_of_its_own_draw(cases):
@@ -197,5 +202,21 @@ def test_a_pin_keeps_a_live_answer_only_while_the_system_is_the_same(cases):
     assert "scripted: Danube (exact F1 100.0)" in part(identity)["viewer"]
 
 
-def test_the_command_that_would_give_a_live_system_names_it(cases):
-    assert live_command(cases["one"].view.study, "plain").endswith("r.duckdb --live plain=python:FILE.py:NAME")
+def test_the_command_that_would_give_a_live_system_names_it(cases, monkeypatch):
+    study = cases["one"].view.study
+    assert live_command(study, "plain").endswith("r.duckdb --live plain=python:FILE.py:NAME")
+    monkeypatch.setattr(study, "systems", study.systems.assign(kind="file"))
+    assert live_command(study, "plain") is None
+    assert on_culprits(cases["one"], "plain", TARGETED).endswith("A prediction file has no answers for other graphs.")
+
+
+def test_the_page_outlasts_a_worker_that_dies_and_says_so(cases, monkeypatch):
+    worker = Worker([sys.executable, "-S", "-c", "raise SystemExit(3)"], Orders(["plain"], {}, {}, "", "", 9))
+    wait_for(lambda: not worker.loading)
+    monkeypatch.setitem(WORKERS, "plain", worker)
+    monkeypatch.setenv("MISSDIAG_DB", str(cases["one"].view.study.reader.path))
+    app = AppTest.from_file(str(REPOSITORY / "app.py"), default_timeout=120).run().switch_page("pages/instance.py")
+    app.query_params.update(system="plain", instance="one", cut="0-5")
+    wait_for(lambda: app.run().exception or "Ask again" in [button.label for button in app.button])
+    assert not app.exception
+    assert any("Its worker ended with status 3" in each.proto.body for each in app.get("html"))
