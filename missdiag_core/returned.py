@@ -110,7 +110,7 @@ def _triples(given: Any) -> list[Edge]:
     """In any form that a question's own triples may have."""
     graph = GraphBuilder(allow_empty_tail=True)
     graph.add_evidence(_as_lists(given.to_numpy() if isinstance(given, pd.DataFrame) else given), "`retrieved`")
-    return list(graph.edges)
+    return graph.edges()
 
 
 def _as_lists(value: Any, depth: int = 0) -> Any:

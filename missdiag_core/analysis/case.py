@@ -136,8 +136,7 @@ class Case:
         """`edges_read`, in the trace's order. A trace counts among the retained edges, since it knows no others."""
         if not (trace := self.trace(system, operator)):
             return []
-        removed = set(self.conditions[operator].removed)
-        retained = [position for position in range(len(self.instance.edges)) if position not in removed]
+        retained = self.conditions[operator].given(self.instance)
         shown = (edge for step in trace.steps for edge in step.shown) if trace.retrieved is None else trace.retrieved
         return [retained[edge] for edge in dict.fromkeys(shown)]
 
@@ -149,7 +148,7 @@ class Case:
     def outcomes(self, operator: str) -> pd.DataFrame:
         """Each system's complete score, its δ under the operator, and the cause of that."""
         view = self.view
-        codes = cause_codes(view)[:, self._row, view.study.operators.index(operator)]
+        codes = cause_codes(view, self.draw)[:, self._row, view.study.operators.index(operator)]
         columns = {
             "system": view.systems,
             "complete": [self.score(system, COMPLETE) for system in view.systems],

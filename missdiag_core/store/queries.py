@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from missdiag_core.store.reader import Reader
-from missdiag_core.store.schema import BY_ANSWER
+from missdiag_core.store.schema import BY_ANSWER, TOO_LONG
 
 _FAILED = "status IN ('failed', 'cut_off')"
-_TOO_LONG = "status = 'too_long' AND operator <> 'reorder'"
 _ANSWERED = "FROM outcomes WHERE dataset = $1 AND status = 'ok'"
 _SCORED = f"FROM ({_ANSWERED}) JOIN scores {BY_ANSWER} WHERE metric = $2"
 _SHOWN_OUTCOMES = (
@@ -51,7 +50,7 @@ class Queries:
             "SELECT system, kind, family, settings, versions, planned, seconds, rules, "
             "coalesce(COLUMNS(['answered', 'failed', 'too_long']), 0) FROM systems LEFT JOIN ("
             f"  SELECT system, count(*) FILTER (NOT {_FAILED}) AS answered, count(*) FILTER ({_FAILED}) AS failed, "
-            f"  count(DISTINCT instance_id) FILTER ({_TOO_LONG}) AS too_long "
+            f"  count(DISTINCT instance_id) FILTER ({TOO_LONG}) AS too_long "
             "  FROM outcomes WHERE dataset = $1 GROUP BY system"
             ") USING (system) WHERE dataset = $1 ORDER BY list_position($2, family), position",
             list(families),
@@ -147,7 +146,7 @@ class Queries:
 
     def too_long(self, axes: Axes) -> pd.DataFrame:
         """The positions of each system and instance with a prompt that did not fit, the placebo's aside."""
-        source = f"FROM outcomes WHERE dataset = $1 AND {_TOO_LONG}"
+        source = f"FROM outcomes WHERE dataset = $1 AND {TOO_LONG}"
         return self._by_position(axes, ["system", "instance_id"], "status", source)
 
     def _by_position(self, axes: Axes, names: Sequence[str], columns: str, source: str, *values: Any) -> pd.DataFrame:

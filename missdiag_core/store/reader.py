@@ -19,7 +19,7 @@ from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.store import codecs, connection
 from missdiag_core.store.rows import DatasetRow, SystemRow
-from missdiag_core.store.schema import BY_ANSWER, TABLES, VIEWS
+from missdiag_core.store.schema import BY_ANSWER, TABLES, TOO_LONG, VIEWS
 
 _OF_INSTANCE = "WHERE dataset = $1 AND instance_id = $2"
 _AT_SEVERITY = f"{_OF_INSTANCE} AND (severity = $3 AND draw = $4 OR operator = 'complete')"
@@ -148,7 +148,7 @@ class Reader:
         rows = self.rows(
             f"SELECT system, operator, score FROM (FROM outcomes {_AT_SEVERITY} AND status = 'ok') "
             f"JOIN (FROM scores {_OF_INSTANCE} AND metric = $5) {BY_ANSWER} "
-            f"ANTI JOIN (FROM outcomes {_OF_INSTANCE} AND status = 'too_long') USING (system)",
+            f"ANTI JOIN (FROM outcomes {_OF_INSTANCE} AND {TOO_LONG}) USING (system)",
             *(dataset, instance_id, severity, draw, metric),
         )
         return {(system, operator): score for system, operator, score in rows}
@@ -172,7 +172,7 @@ class Reader:
         if name not in VIEWS:
             raise unknown_name("view", name, VIEWS)
         with connection.reading(self.path, self._patience, with_labels=True) as database:
-            rows = database.sql(f"FROM ({VIEWS[name]}) ORDER BY #1, #2, #3, #4, #5, #6, #7, #8")
+            rows = database.sql(f"FROM ({VIEWS[name]}) ORDER BY ALL")
             yield rows.to_arrow_reader(_ROWS_PER_BATCH)
 
 

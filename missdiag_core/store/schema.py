@@ -66,6 +66,9 @@ TABLES = {
 BY_ANSWER = f"USING ({', '.join(_ANSWER)})"
 """Joins outcomes, answers, traces, scores and equivalents."""
 
+TOO_LONG = "status = 'too_long' AND operator <> 'reorder'"
+"""The outcomes that drop their whole instance for a system. The placebo has no say in that."""
+
 EDGE_EFFECTS = f"""
 SELECT dataset, system, instance_id, edge, complete.score - cut.score AS delta
 FROM (
@@ -106,8 +109,7 @@ SELECT dataset, system, instance_id, operator, severity, metric, complete_score,
 FROM paired
 JOIN conditions USING (dataset, instance_id, operator, severity, draw)
 LEFT JOIN only_matching USING (dataset, system, instance_id, operator, severity, draw)
-ANTI JOIN (SELECT * FROM outcomes WHERE status = 'too_long' AND operator <> 'reorder')
-    USING (dataset, system, instance_id)
+ANTI JOIN (SELECT * FROM outcomes WHERE {TOO_LONG}) USING (dataset, system, instance_id)
 """,
     "predictions": f"""
 SELECT dataset, system, instance_id, operator, severity, draw, question, gold,

@@ -40,7 +40,7 @@ class SweepConfig(Settings):
     @classmethod
     def combine(cls, path: Path | None, options: Mapping[str, Any]) -> Self:
         """A file's settings, with those of the command line taking their place."""
-        values = _read(path) if path else {}
+        values = read_config(path) if path else {}
         for key, value in options.items():
             values[key] = values[key] | value if isinstance(values.get(key), dict) else value
         for key, hint in {"data": "DATA", "system": "--system", "db": "--db"}.items():
@@ -52,18 +52,25 @@ class SweepConfig(Settings):
 
     def sweep(self, where: str, overrides: Mapping[str, str] | None = None) -> Sweep:
         """The sweep that this describes. `overrides` are those of `--set`, and `where` names the config in messages."""
-        protocol = Protocol.parse(self.protocol, f"{where}, protocol")
-        PipelineSettings.parse(self.defaults, f"{where}, defaults")
-        defaults = {"seed": protocol.seed} | self.defaults
-        specs = [_spec(table, defaults, f"{where}, system {n}") for n, table in enumerate(self.system, start=1)]
-        specs = with_set(specs, overrides or {})
-        dataset = load_dataset(self.data, protocol)
+        specs = self.specs(where, overrides or {})
+        dataset = load_dataset(self.data, self._protocol(where))
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
         workers, budget = Workers(self.workers, self.ray_address), self.explain_budget if self.explain else None
         return Sweep(dataset, specs, scorer, workers, self.fresh, explain_budget=budget)
 
+    def specs(self, where: str, overrides: Mapping[str, str]) -> list[SystemSpec]:
+        """Its systems, each with all its settings."""
+        defaults = {"seed": self._protocol(where).seed} | self.defaults
+        PipelineSettings.parse(self.defaults, f"{where}, defaults")
+        specs = [_spec(table, defaults, f"{where}, system {n}") for n, table in enumerate(self.system, start=1)]
+        return with_set(specs, overrides)
 
-def _read(path: Path) -> dict[str, Any]:
+    def _protocol(self, where: str) -> Protocol:
+        return Protocol.parse(self.protocol, f"{where}, protocol")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """The file's values, unchecked."""
     with open_text(path) as stream:
         try:
             return tomllib.loads(stream.read())

@@ -24,7 +24,6 @@ from precompute.engine.engine import Engine
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep.config import SweepConfig
 from precompute.sweep.entrant import Entrant
-from precompute.sweep.live.orders import specs_of
 from precompute.sweep.live.scoring import LiveScorer
 from precompute.systems.registry import SystemSpec
 
@@ -89,7 +88,7 @@ class Desk:
 
     @cached_property
     def _specs(self) -> dict[str, SystemSpec]:
-        specs = specs_of(self._config, self._orders.overrides, self._orders.origin)
+        specs = self._config.specs(self._orders.origin, self._orders.overrides)
         return {spec.name: spec for spec in specs if spec.name in self._orders.systems}
 
     def _entrant(self, name: str) -> Entrant:

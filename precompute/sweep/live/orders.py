@@ -1,15 +1,14 @@
-"""From `--live`, `--config` and `--set` to each worker's orders, and from those to its systems."""
+"""From `--live`, `--config` and `--set` to each worker's orders."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.live.messages import Orders
 from missdiag_core.store.connection import is_absent
 from missdiag_core.store.reader import Reader
-from precompute.sweep.config import SweepConfig, _overridden, _read, _spec
+from precompute.sweep.config import SweepConfig, read_config
 from precompute.systems.registry import SystemSpec, parse_spec
 
 _FILE = "file"
@@ -22,12 +21,13 @@ def orders_from(
 
     Without `db`, the results file is the config's, or the usual one. Nothing is built or loaded here.
     """
-    values, origin = _read(config) if config else {}, str(config or "Options")
+    values, origin = read_config(config) if config else {}, str(config or "Options")
     values |= {"data": "", "db": str(db or values.get("db", "results.duckdb"))}
     if live:
         configured = _tables(values, origin) if values.get("system") else {}
         values["system"] = [configured.get(text, {"spec": text}) for text in live]
-    specs = specs_of(parsed := SweepConfig.parse(values, origin), {}, origin)
+    parsed = SweepConfig.parse(values, origin)
+    specs = parsed.specs(origin, {})
     if len({spec.name for spec in specs}) < len(specs):
         raise MissDiagError("Two live systems have one name. Tell them apart with NAME=KIND:ARG.")
     if live:
@@ -37,13 +37,6 @@ def orders_from(
         raise MissDiagError("A prediction file cannot be live, since it has no answers for new graphs.")
     shared = parsed.model_dump(mode="json"), dict(overrides), origin, str(Path.cwd()), timeout
     return [Orders(systems, *shared) for systems in ([[name] for name in names] if live else [names])]
-
-
-def specs_of(config: SweepConfig, overrides: Mapping[str, str], origin: str) -> list[SystemSpec]:
-    """The systems of `config`, with the settings that a run would give them."""
-    defaults = {"seed": Protocol.parse(config.protocol, f"{origin}, protocol").seed} | config.defaults
-    specs = [_spec(table, defaults, f"{origin}, system {n}") for n, table in enumerate(config.system, start=1)]
-    return _overridden(specs, overrides)
 
 
 def _tables(values: Mapping[str, Any], origin: str) -> dict[str, dict[str, Any]]:

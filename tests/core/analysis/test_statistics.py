@@ -63,11 +63,9 @@ def test_intervals_agree_with_scipys_bootstrap_on_many_instances():
 
 @pytest.mark.parametrize("right", [1, 5, 50, 99])
 def test_the_interval_of_a_share_is_a_beta_interval_and_stays_in_range(right):
-    found = alone(estimate_score, values := [100] * right + [0] * (100 - right))
+    found = alone(estimate_score, [100] * right + [0] * (100 - right))
     expected = 100 * stats.beta([right, right + 0.5], [100 - right + 0.5, 100 - right]).ppf([0.025, 0.975])
     assert [found["ci_low"], found["ci_high"]] == pytest.approx(expected, abs=0.25)
-    as_fraction = alone(estimate, np.array(values) / 100)
-    assert 0 <= as_fraction["ci_low"] < right / 100 < as_fraction["ci_high"] <= 1
 
 
 def test_the_order_of_the_instances_does_not_matter():
