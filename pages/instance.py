@@ -28,7 +28,8 @@ def show_download(listed: pd.DataFrame, choice: Choice) -> None:
             states = [title_of(state.strip("()")) for state in listed["evidence"]]
             focus, stamp = choice.focus, Stamp.of(choice.view, systems=choice.focus.systems)
             mean = ", as the mean of these systems" if len(focus.systems) > 1 else ""
-            stamp = replace(stamp, notes=(f"δ under {title_of(focus.operator)}{mean}.", *stamp.notes))
+            removal = "of one edge alone" if focus.by_single_edges else f"under {title_of(focus.operator)}"
+            stamp = replace(stamp, notes=(f"δ {removal}{mean}.", *stamp.notes))
             table(tabulate.instances_table(listed.assign(evidence=states)), "instances", stamp=stamp)
 
 
@@ -53,14 +54,14 @@ def body(view: View) -> None:
         beside = st.container()
         with st.container():
             choose_ranking(view, choice)
-        show_list(listed, outside, focus, system)
+        show_list(listed, outside, focus, system, choice.view.draws)
     with right:
         if current is None:
             say("No instance matches. Change the search, or choose another list.", tone="warning")
         elif not (view.study.instances["instance_id"] == current).any():
             say(f"This data set has no instance “{current}”. Choose one from the list.", tone="warning")
         else:
-            shown = show_answer(view, current, system, focus.operator, beside)
+            shown = show_answer(view, current, system, focus.operator, choice.draw, beside)
     if shown:
         show_details(*shown)
     show_download(listed, choice)

@@ -3,6 +3,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from missdiag_core.analysis.edits import CUT
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.frame import show_page
@@ -15,7 +16,7 @@ from missdiag_core.narrative.provenance import protocol_paragraph
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report.charts import chart_named
 from missdiag_core.report.document import write_report
-from missdiag_core.report.story import MOST_PINS, QUESTION, Pin, Story, question_pin, read_story, story_path
+from missdiag_core.report.story import EFFECTS, MOST_PINS, QUESTION, Pin, Story, question_pin, read_story, story_path
 
 
 def saved_text(widget: Any, label: str, key: str, value: str, save: Any, **look: Any) -> None:
@@ -30,7 +31,9 @@ def describe(pin: Pin, view: View) -> None:
         seen = pin.view_in(snapshot(database_path()).study(pin.dataset))
         if pin.what == QUESTION:
             question = seen.study.instances.set_index("instance_id").at[pin.options["instance"], "question"]
-            page, title = "instance", f"{question} ({title_of(str(pin.options['operator']))})"
+            graph = "Edge effects" if pin.options.get("graph") == EFFECTS else title_of(str(pin.options["operator"]))
+            details = [graph, *([f"draw {pin.draw}"] if pin.draw else []), *(["edited"] if CUT in pin.options else [])]
+            page, title = "instance", f"{question} ({', '.join(details)})"
         else:
             chart = chart_named(pin.what, seen, pin.options)
             page, title = chart.page, f"Chart: {chart.title}"

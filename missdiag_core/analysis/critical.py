@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from missdiag_core.analysis.explanations import LOSS_KINDS, explanations_of
+from missdiag_core.analysis.explained import LOSS_KINDS, explanations_of
 from missdiag_core.analysis.statistics import Array, estimate_score
 from missdiag_core.analysis.view import View
 
@@ -103,9 +103,22 @@ def members(view: View, systems: Sequence[str], operator: str, which: str) -> Ar
         losses = _losses(view, systems)
         rows = losses[(losses["operator"] == operator) & (losses["kind"] == which)]
     else:
-        rows = _breaks(view, systems)
-        rows = rows if which == FRAGILE else rows[(rows["fact_key"] == which) | (rows["relation_key"] == which)]
+        rows = _matching(_breaks(view, systems), which)
     return view.study.instances["instance_id"].isin(rows["instance_id"]).to_numpy()
+
+
+def worst_effects(view: View, systems: Sequence[str], which: str) -> Array:
+    """For each instance, what the costliest edge costs alone, as the mean of the systems that it was tested for.
+
+    `which` is the key of a fact or a relation, or `FRAGILE` for any edge.
+    """
+    rows = _matching(_effects(view, [system for system in explained_systems(view) if system in systems]), which)
+    means = rows.groupby(["instance_id", "system"])["delta"].max().groupby("instance_id").mean()
+    return means.reindex(view.study.instances["instance_id"]).to_numpy()
+
+
+def _matching(effects: pd.DataFrame, which: str) -> pd.DataFrame:
+    return effects if which == FRAGILE else effects[(effects["fact_key"] == which) | (effects["relation_key"] == which)]
 
 
 def name_of(view: View, key: str) -> str | None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from missdiag_core.analysis import critical
 from missdiag_core.analysis.causes import CAUSES, draw_answer_gone, draw_cause_codes, exits_taken
+from missdiag_core.analysis.explained import LOSS_KINDS
 from missdiag_core.analysis.parts import having_part
 from missdiag_core.analysis.slices import TARGETED, Slicing, members
 from missdiag_core.analysis.statistics import Array
@@ -39,6 +40,11 @@ class Focus:
     """One of `parts.PARTS`."""
     critical: str | None = None
     """Keep only the instances behind a number of Critical facts: see `critical.members`."""
+
+    @property
+    def by_single_edges(self) -> bool:
+        """Whether the list's δ is that of one edge removed alone, and not the operator's."""
+        return self.critical is not None and self.critical not in LOSS_KINDS
 
     @property
     def named(self) -> list[str]:
@@ -85,6 +91,9 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
         evidence=np.select([feasible, planned], [states, "(infeasible)"], "(not run)"),
         in_cohort=included,
     )[keep]
+    if focus.by_single_edges:
+        alone = critical.worst_effects(view, focus.systems, focus.critical or "")[keep]
+        table = table.assign(delta=alone, score=table["complete"] - alone, evidence="(one edge alone)", in_cohort=True)
     if words := fold(focus.search).split():
         texts = (table["instance_id"] + " " + table["question"] + " " + table["gold"]).map(fold)
         table = table.loc[[all(word in text for word in words) for text in texts]]

@@ -9,19 +9,33 @@ import streamlit as st
 from missdiag_core.analysis.causes import CAUSES
 from missdiag_core.analysis.edits import NO_EDIT
 from missdiag_core.analysis.listing import Focus, view_for
+from missdiag_core.analysis.parts import PARTS
 from missdiag_core.analysis.slices import TARGETED, Slicing, dimensions, members
 from missdiag_core.analysis.view import View
 from missdiag_core.answers import EXITS
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.components import go
 from missdiag_core.dashboard.text import say
+from missdiag_core.narrative.critical import on_listed
 from missdiag_core.narrative.glossary import LISTS, title_of
 from missdiag_core.narrative.wording import listed
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE, REASONS
 
 _PLACE = ("instance", "instances_page", *NO_EDIT)
-_NARROWING = ("cause", "by", "slice", "cuts", "removal", "versus", "also", "reason", "exit", "exit_under")
+_NARROWING: tuple[str, ...] = (
+    "cause",
+    "by",
+    "slice",
+    "cuts",
+    "removal",
+    "versus",
+    "also",
+    "reason",
+    "exit",
+    "exit_under",
+)
+_NARROWING += ("part", "critical")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
@@ -34,6 +48,8 @@ class Choice:
     focus: Focus
     system: str
     """Whose answers, marks and trace are shown."""
+    draw: int = 0
+    """Which of the operator's removals is shown. The list is over all of the view's."""
 
 
 def parse_cuts(text: str) -> tuple[float, ...] | None:
@@ -62,7 +78,7 @@ def choose_focus(view: View) -> Choice:
     names, named = study.systems.index.tolist(), list(dict.fromkeys(url.read_all("system")))
     ranked = tuple([name for name in named if name in names] or view.under_test or view.chosen or names)
     system = url.read("trace", names, ranked[0])
-    columns = st.container(key="focus").columns([2.9, 2.5, 2.6, 2.2])
+    columns = st.container(key="focus").columns([2.9, 2.5, 2.6, 2.2, *([1.5] if view.draws > 1 else [])])
     with columns[0]:
         search = url.text("Search", "search", "question, answer or id", resets=_PLACE)
     with columns[1]:
@@ -72,6 +88,8 @@ def choose_focus(view: View) -> Choice:
         _choose_system([name for name in names if name in view.systems or name in (system, *ranked)], system)
     with columns[3]:
         operator = url.choose("Operator", "operator", study.operators, TARGETED, title_of, resets=list(NO_EDIT))
+    with columns[-1]:
+        draw = _choose_draw(view)
     focus = Focus(
         ranked,
         operator,
@@ -85,12 +103,14 @@ def choose_focus(view: View) -> Choice:
         reason=url.read("reason", list(REASONS)),
         exit=url.read("exit", list(EXITS)),
         exit_under=url.read("exit_under", [COMPLETE, *study.operators]),
+        part=url.read("part", list(PARTS)),
+        critical=st.query_params.get("critical") or None,
     )
-    choice = Choice(view_for(view, focus), focus, system)
+    choice = Choice(view_for(view, focus), focus, system, draw)
     unknown = [f"“{name}”" for name in named if name not in names]
     lacking = unknown and f"This data set has no system {listed(unknown)}. Showing {listed(ranked)} instead."
     say(lacking or "", _on_left_out(view, choice), _on_slice(choice), tone="warning")
-    _show_narrowing(focus)
+    _show_narrowing(choice)
     return choice
 
 
@@ -106,6 +126,14 @@ def choose_ranking(view: View, choice: Choice) -> None:
 
     st.session_state["instance_mean"] = several
     st.checkbox(f"Rank by the mean of {averaged} systems", key="instance_mean", on_change=changed)
+
+
+def _choose_draw(view: View) -> int:
+    draws = list(range(view.draws))
+    if len(draws) == 1:
+        return int(url.read("draw", draws, 0))
+    meaning = f"Each draw removes other edges. The list's δ is the mean over all {len(draws)}."
+    return url.choose("Draw", "draw", draws, 0, "Draw {}".format, resets=list(NO_EDIT), help=meaning)
 
 
 def _choose_system(options: list[str], system: str) -> None:
@@ -145,15 +173,18 @@ def _on_slice(choice: Choice) -> str:
     return f"The link names the slice “{focus.slice}”, which does not exist under these filters."
 
 
-def _show_narrowing(focus: Focus) -> None:
+def _show_narrowing(choice: Choice) -> None:
+    focus = choice.focus
     of_evidence = focus.slicing and focus.slicing.by == "evidence"
     under = title_of(focus.exit_under or focus.operator)
     terms = [
         focus.cause and f"the cause is “{title_of(focus.cause)}”",
         focus.slice and f"the slice is “{title_of(focus.slice) if of_evidence else focus.slice}”",
-        focus.versus and f"{focus.versus} loses nothing",
+        focus.versus and f"{focus.versus} had it right and loses nothing",
         focus.also and f"{focus.also} loses too",
         focus.reason and REASONS[focus.reason],
+        focus.part and f"the outcome under {under} is “{title_of(focus.part)}”",
+        focus.critical and on_listed(choice.view, focus.critical),
         focus.exit and f"the exit under {under} is “{title_of(focus.exit)}”",
     ]
     if any(terms):

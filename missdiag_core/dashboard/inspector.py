@@ -32,12 +32,12 @@ _EDGE_COUNTS = {USUAL_EDGES: "Key edges", 40: "40 edges", 80: "80 edges"}
 
 
 def show_answer(
-    view: View, instance_id: str, system: str, operator: str, beside: DeltaGenerator
+    view: View, instance_id: str, system: str, operator: str, draw: int, beside: DeltaGenerator
 ) -> tuple[Scene, Drawing] | None:
     """The first screen, with a what-if's card in `beside`. None if the instance was not run at this severity."""
     # Opening the file takes longer than these reads. It is free again before a live system is waited for.
     with view.study.reader.together():
-        scene = Scene.of(Case.of(view, instance_id), system, operator)
+        scene = Scene.of(Case.of(view, instance_id, draw), system, operator)
         scene.case.explanation(system)
         scene.case.exchanges(*(scene.case.trace(system, name) for name in (COMPLETE, operator, WHAT_IF)))
     scene = scene.answered()

@@ -17,13 +17,15 @@ from missdiag_core.notices import count
 _QUESTION_CHARACTERS = 240
 
 
-def show_list(listed: pd.DataFrame, outside: pd.DataFrame, focus: Focus, system: str) -> None:
+def show_list(listed: pd.DataFrame, outside: pd.DataFrame, focus: Focus, system: str, draws: int) -> None:
     """`outside` holds what the search finds beyond the list. Those rows come last, and count in no number.
 
     `system` is the one whose answers are shown beside it.
     """
     several = len(focus.systems) > 1
     ranking = f"the mean of {len(focus.systems)} systems" if several else focus.systems[0]
+    if draws > 1 and not focus.by_single_edges:
+        ranking += f", over {draws} draws"
     if focus.systems != (system,):
         ranking += f". The answers shown are those of {system}."
     data: dict[str, Any] = {

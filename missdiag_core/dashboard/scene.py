@@ -83,6 +83,7 @@ class Scene:
         """The question as it is shown."""
         case = self.case
         options = {"instance": case.instance.id, "operator": self.operator, "system": self.system}
+        options |= {"draw": str(case.draw)} if case.draw else {}
         edit = self.parameters_for(self.removed) if self.edited else {}
         pin = Pin.of(QUESTION, case.view, **options, graph=EFFECTS if self.base == COMPLETE else None, **edit)
         if self.ticket and not self.waiting and (result := self.ticket.reply.result) and result.answer.status == OK:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag_core.analysis.explanations import BRITTLE, EVIDENCE, LOSS_KINDS, UNALIGNED, UNSETTLED
+from missdiag_core.analysis.explained import BRITTLE, EVIDENCE, LOSS_KINDS, UNALIGNED, UNSETTLED
 from missdiag_core.figures import style
 from missdiag_core.figures.panels import Panels, padded_range
 from missdiag_core.figures.style import Spec

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from missdiag_core.analysis import critical
-from missdiag_core.analysis.explanations import BRITTLE, EVIDENCE
+from missdiag_core.analysis.explained import BRITTLE, EVIDENCE, LOSS_KINDS
 from missdiag_core.analysis.view import View
+from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import interval, listed, points
 from missdiag_core.notices import count
 from missdiag_core.scoring.metrics import metric_named
@@ -101,6 +102,17 @@ def gaps(view: View, fragility: pd.DataFrame) -> list[str]:
             "probe failed. Fragility is then a lower bound, and facts are ranked by the tested edges only."
         )
     return said
+
+
+def on_listed(view: View, which: str) -> str:
+    """Completes "Only instances where …", for a list of `critical.members`."""
+    if which in LOSS_KINDS:
+        return f"a loss is of the kind “{title_of(which)}”"
+    if which == critical.FRAGILE:
+        return "one edge alone lowers the score"
+    if name := critical.name_of(view, which):
+        return f"removing “{name}” alone lowers the score"
+    return "a fact matters that was not tested in this data set"
 
 
 def nothing_costs(systems: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from missdiag_core.analysis import critical
-from missdiag_core.analysis.explanations import LOSS_KINDS
+from missdiag_core.analysis.explained import LOSS_KINDS
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures.critical import fragility_bars, loss_bars

@@ -20,7 +20,7 @@ from missdiag_core.report.what_if import what_if_part
 
 def question_part(view: View, instance_id: str, operator: str, pin: Pin | None = None) -> dict[str, Any]:
     """A pinned question also gets its system's culprits, and a graph whose edges can be cut."""
-    case = Case.of(view, instance_id)
+    case = Case.of(view, instance_id, pin.draw if pin else 0)
     if operator not in case.conditions:
         raise MissDiagError(f"{instance_id!r} was not run at α = {view.severity:g}.")
     named = str(pin.options.get("system", "")) if pin else ""
@@ -28,9 +28,10 @@ def question_part(view: View, instance_id: str, operator: str, pin: Pin | None =
     culprits = case.culprits(system, operator)
     drawing = Drawing(case, system, also=culprits.edges if culprits else ())
     removed = removed_triples(case, operator, system)[["head", "relation", "tail"]]
+    draw = f", in draw {case.draw} of the draws 0 to {view.draws - 1}" if view.draws > 1 else ""
     return {
         "question": case.instance.question,
-        "scope": f"{view.study.dataset}, {instance_id}: {view.title} at α = {view.severity:g}.",
+        "scope": f"{view.study.dataset}, {instance_id}: {view.title} at α = {view.severity:g}{draw}.",
         "gold": " | ".join(case.instance.gold.answers),
         "operator": title_of(operator),
         "removed": [" → ".join(row) for row in removed.to_numpy()],

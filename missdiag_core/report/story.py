@@ -47,7 +47,7 @@ class Pin(BaseModel):
     systems: list[str]
     """Empty for the default choice."""
     options: dict[str, str | list[str]]
-    """The chart's own choices; or the question's `instance`, `operator` and, if any, `system`, `graph` and edit."""
+    """The chart's own choices; or a question's `instance` and `operator`, and any `system`, `draw`, `graph` or edit."""
     note: str = ""
     live: LiveAnswer | None = None
 
@@ -68,6 +68,11 @@ class Pin(BaseModel):
         """The same for two pins of one thing, whatever their notes."""
         return digest(self.model_dump(exclude={"note", "live"}))
 
+    @property
+    def draw(self) -> int:
+        """Of a question."""
+        return int(text) if (text := str(self.options.get("draw", ""))).isdecimal() else 0
+
     def view_in(self, study: Study) -> View:
         """Raises if the data set no longer has what the pin names."""
         view = choose_view(study, self.systems, self.metric, self.severity, self.cohort)
@@ -75,6 +80,8 @@ class Pin(BaseModel):
             instance_id, operator = self.options.get("instance"), self.options.get("operator")
             if operator not in study.operators or not (study.instances["instance_id"] == instance_id).any():
                 raise MissDiagError(f"{self.dataset!r} has no instance {instance_id!r} under {operator}.")
+            if self.draw >= view.draws:
+                raise MissDiagError(f"These systems of {self.dataset!r} do not all have draw {self.draw}.")
         return view
 
 

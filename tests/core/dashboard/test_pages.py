@@ -41,7 +41,7 @@ FOLDS = [
 ]
 
 
-CHARTS = {"instance": 0, "report": 0, "published": 3, "causes": 2}
+CHARTS = {"instance": 0, "critical": 0, "report": 0, "published": 3, "causes": 2}
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
+import missdiag
 from missdiag_core.errors import MissDiagError
 from precompute.engine.journal import journal_folder
 from precompute.engine.workers import Workers
@@ -197,10 +197,10 @@ def test_two_runs_on_one_service_take_turns():
     assert [{answer.answers[0] for answer in answers} for answers in both] == [{"7"}, {"5"}]
 
 
-def test_masked_names_are_refused():
+def test_masked_names_are_refused(db):
     with pytest.raises(MissDiagError, match="holds the real names"):
-        entrant = Entrant(SystemSpec("s", "python", "s", target=Index()), None)
-        entrant.require_fit_for(SimpleNamespace(identity={"mask_names": True}))
+        missdiag.run(missdiag.load("atlas:dev", limit=1, context=0, mask_names=True), Index(), db, metrics="exact_f1")
+    assert not db.exists()
 
 
 IN_SQLITE = """
