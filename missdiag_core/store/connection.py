@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TypeVar
@@ -17,24 +17,19 @@ import duckdb
 import pyarrow as pa
 
 from missdiag_core.errors import MissDiagError, first_line
-from missdiag_core.store import migrations, schema
+from missdiag_core.store import engines, migrations, schema
 
-CONFIG: dict[str, str | bool | int | float | list[str]] = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-}
-# DuckDB refuses to open one file twice in a process with different settings. Taking turns also leaves gaps between
-# the reads of many visitors, in which a sweep can write.
+# DuckDB refuses to open a file for writing that the same process has open. Taking turns also leaves gaps between the
+# reads of many visitors, in which a sweep can write.
 ONE_AT_A_TIME = threading.RLock()
 _RETRY_SECONDS = 0.02
 _SPARE_BYTES = 4_000_000
 # DuckDB's own words. On Windows the cause comes from the system, in the user's language, so only the start is matched.
-_HELD = ("Could not set lock", "File is already open in", "different configuration")
+_HELD = ("Could not set lock", "File is already open in", "different configuration", "Unique file handle conflict")
 _HELD_ON_WINDOWS = "Cannot open file"
 
 Opened = TypeVar("Opened")
-FileState = tuple[tuple[int, int, int], ...]
+FileState = tuple[tuple[int, ...], ...]
 # Of the old file that was read last.
 _SURVEYS: dict[FileState, pa.Table | None] = {}
 
@@ -59,7 +54,7 @@ def file_state(path: Path) -> FileState:
     for file in (path, log_of(path)):
         try:
             status = file.stat()
-            state.append((status.st_ino, status.st_size, status.st_mtime_ns))
+            state.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
         except OSError:
             continue
     return tuple(state)
@@ -69,12 +64,10 @@ def file_state(path: Path) -> FileState:
 def connect(path: Path, write: bool = False, patience: float = 30) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection, to be closed again at once. Waits up to `patience` seconds for other processes."""
     _check_signature(path)
-    # Absolute, so that a name such as md:x is not taken for a service.
-    open_it = partial(duckdb.connect, path.absolute(), read_only=not write, config=CONFIG)
     with ONE_AT_A_TIME:
         try:
-            with when_free(path, open_it, patience) as connection:
-                yield connection
+            with ExitStack() as stack:
+                yield when_free(path, lambda: stack.enter_context(engines.opened(path, write)), patience)
         except duckdb.Error as error:
             if write:
                 raise unwritable(path, first_line(error)) from error
@@ -139,6 +132,12 @@ def unwritable(path: Path, cause: str) -> MissDiagError:
 
 def verify(path: Path) -> int:
     """The file's format. Refuses one that is not ours, is too new, or holds definitions that reading would run."""
+    return _verify(path, file_state(path))
+
+
+@lru_cache(maxsize=16)
+def _verify(path: Path, _state: FileState) -> int:
+    """The search for macros is slow, so a file that has passed is checked again only once it has changed."""
     with connect(path) as connection:
         # Fully qualified, because a macro in the file could stand in for any plain function name.
         macros = connection.execute("SELECT function_name FROM system.main.duckdb_functions() WHERE NOT internal")

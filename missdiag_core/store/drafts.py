@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.notices import notify
-from missdiag_core.store import connection, migrations, schema
+from missdiag_core.store import connection, engines, migrations, schema
 
 _PATIENCE_SECONDS = 30
 
@@ -129,16 +129,14 @@ def _prepare_replacing(target: Path) -> None:
 
 @contextmanager
 def _open(draft: Path, sources: Sequence[Source]) -> Iterator[duckdb.DuckDBPyConnection]:
-    def attach(path: Path, alias: str, options: str) -> None:
-        quoted = str(path.absolute()).replace("'", "''")
-        statement = f"ATTACH '{quoted}' AS {alias} ({options})"
-        connection.when_free(path, lambda: database.execute(statement), _PATIENCE_SECONDS)
+    def attach(path: Path, alias: str, write: bool) -> None:
+        connection.when_free(path, lambda: engines.attach(database, path, alias, write), _PATIENCE_SECONDS)
 
     spill: dict[str, Any] = {"temp_directory": f"{draft}.tmp", "enable_external_access": True}
-    with duckdb.connect(config=connection.CONFIG | spill) as database:
-        attach(draft, "draft", "TYPE duckdb")
+    with duckdb.connect(config=engines.CONFIG | spill) as database:
+        attach(draft, "draft", write=True)
         for source in sources:
-            attach(source.path, source.alias, "TYPE duckdb, READ_ONLY")
+            attach(source.path, source.alias, write=False)
         database.execute("USE draft; SET enable_external_access = false")
         yield database
 

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import duckdb
@@ -33,8 +35,9 @@ DAMAGE = {
 
 @pytest.mark.parametrize("message", DAMAGE)
 def test_a_file_that_cannot_be_trusted_is_refused_and_left_alone(swept, db, message):
-    shutil.copy(swept, db)
+    Reader(shutil.copy2(swept, db))
     DAMAGE[message](db)
+    shutil.copystat(swept, db)
     before = db.read_bytes()
     for use in (view_of, lambda path: sweep(path, "atlas:dev", ["hub"], limit=1)):
         with pytest.raises(MissDiagError, match=f"results.duckdb.*{message}"):
@@ -49,6 +52,35 @@ def test_a_results_file_cannot_make_us_read_another_file(swept, db, tmp_path):
     assert view_of(db).included.any()
     with pytest.raises(MissDiagError, match="disabled"):
         Reader(db).rows("FROM results")
+
+
+def test_a_kept_engine_reaches_no_file_but_its_own(swept, db):
+    shutil.copy(swept, db)
+    for sql in (f"ATTACH '{swept}' AS other (READ_ONLY)", "SET enable_external_access = true", "DELETE FROM scores"):
+        Reader(swept).datasets(), Reader(db).datasets()
+        with pytest.raises(MissDiagError, match=r"disabled|Cannot enable|Cannot change|read-only"):
+            Reader(db).rows(sql)
+
+
+def test_between_reads_the_file_is_free_and_a_change_or_a_new_file_is_seen(swept, db):
+    reader = Reader(shutil.copy(swept, db))
+    with reader.view("results") as batches:
+        batches.read_next_batch()
+    del batches
+    rename = "import duckdb, sys; duckdb.connect(sys.argv[1]).execute(\"UPDATE datasets SET dataset = 'other'\")"
+    assert reader.datasets() == ["atlas:dev"]
+    subprocess.run([sys.executable, "-c", rename, db], check=True)
+    assert reader.datasets() == ["other"]
+    shutil.copy(swept, db.with_name("new")).replace(db)
+    assert reader.datasets() == ["atlas:dev"]
+
+
+def test_a_notebooks_own_connection_is_waited_for(swept, db):
+    reader = Reader(shutil.copy(swept, db), patience=0)
+    with duckdb.connect(db), pytest.raises(connection.Busy):
+        reader.datasets()
+    with reader.together():
+        assert Reader(db).datasets() == reader.datasets() == ["atlas:dev"]
 
 
 def test_a_second_writer_is_refused(db):

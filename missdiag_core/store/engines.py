@@ -1,0 +1,62 @@
+"""DuckDB takes far longer to start than to open a file. So an engine is kept, and holds its file only while in use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+CONFIG: dict[str, Any] = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+# A fresh run goes back and forth between two files.
+_MOST_IDLE = 2
+_IDLE: dict[Path, duckdb.DuckDBPyConnection] = {}
+
+
+def attach(engine: duckdb.DuckDBPyConnection, path: Path, alias: str, write: bool) -> None:
+    """Open the file in `engine`, under the name `alias`."""
+    # Absolute, so that a name such as md:x is not taken for a service.
+    quoted = str(path.absolute()).replace("'", "''")
+    engine.execute(f"ATTACH '{quoted}' AS {alias} (TYPE duckdb{'' if write else ', READ_ONLY'})")
+
+
+@contextmanager
+def opened(path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A new connection to the file, which can reach no other. The caller keeps other threads out."""
+    path = path.resolve()
+    engine = _IDLE.pop(path, None) or _engine_for(path)
+    try:
+        attach(engine, path, "stored", write)
+    except (duckdb.IOException, duckdb.ResourceInUseException):
+        _keep(path, engine)  # Most often the file is busy, and is tried again at once.
+        raise
+    try:
+        with engine.cursor() as connection:
+            yield connection.execute("USE stored; RESET threads")
+        # An idle engine has no threads of its own, so the process can still be forked.
+        engine.execute("DETACH stored; SET threads = 1")
+    except BaseException:
+        engine.close()
+        raise
+    _keep(path, engine)
+
+
+def _engine_for(path: Path) -> duckdb.DuckDBPyConnection:
+    """An engine that may touch just what DuckDB allows itself for this file: the file, its logs and a spill folder."""
+    with duckdb.connect(path, read_only=True, config=CONFIG) as plain:
+        ((files, spill),) = plain.execute(
+            "SELECT system.main.current_setting('allowed_paths'), system.main.current_setting('temp_directory')"
+        ).fetchall()
+    engine = duckdb.connect(config=CONFIG | {"enable_external_access": True, "temp_directory": spill, "threads": 1})
+    engine.execute("SET allowed_paths = ?", [files])
+    return engine.execute("SET enable_external_access = false")
+
+
+def _keep(path: Path, engine: duckdb.DuckDBPyConnection) -> None:
+    _IDLE[path] = engine
+    if len(_IDLE) > _MOST_IDLE:
+        _IDLE.pop(next(iter(_IDLE))).close()
