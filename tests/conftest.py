@@ -1,15 +1,18 @@
+import gc
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.data import FORMAT_1
 from tests.support.jobs import Job
+from tests.support.processes import COMMAND
 from tests.support.studies import all_results, sweep_atlas, unzipped
 
-# The networks under test are tiny, and more threads only wait for each other.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# A test run that was started in the background would hand down its deafness to Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -17,12 +20,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-SLOWEST_FILES = ("test_nothing_lost.py", "test_browser.py", "test_instance_browser.py", "test_presenting.py")
+SLOW_FILES = {"test_nothing_lost", "test_ray", "test_sweep", "test_training", "test_commands", "test_trust"}
 
 
 def pytest_collection_modifyitems(items):
-    """These go first, so that no process is left alone with one of them at the end."""
-    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
+    """Slow files go first, so that no process is left alone with one at the end.
+
+    The browser's come after `SLOW_FILES`, so that no page has to load while CI is still busy with the lint.
+    """
+    browsing = {item.path for item in items if "browser" in item.fixturenames}
+    items.sort(key=lambda item: (item.path.stem not in SLOW_FILES, item.path not in browsing))
+
+
+def pytest_collection_finish():
+    """Spares every later garbage collection the libraries' million objects."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -51,8 +63,9 @@ def job(tmp_path):
 
 @pytest.fixture(scope="session")
 def uninterrupted(tmp_path_factory):
+    """From a new interpreter, so that it does not share its hash seed with the forks that it is compared to."""
     job = Job(tmp_path_factory.mktemp("uninterrupted"))
-    job.finish(db := job.folder / "r.duckdb")
+    job.finish(db := job.folder / "r.duckdb", program=COMMAND)
     return all_results(db)
 
 

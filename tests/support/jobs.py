@@ -1,8 +1,6 @@
 """A sweep in a process of its own, whose system notes each answer in a diary."""
 
 import os
-import signal
-from functools import partial
 
 from tests.support.processes import missdiag, started
 
@@ -42,9 +40,7 @@ class Job:
         return os.environ | {"DIARY": str(self.diary), "PAUSE": str(pause)}
 
     def start(self, db, pause, *more, **options):
-        # A test run that was started in the background would hand down its deafness to Ctrl-C.
-        hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-        return started(*self.arguments(db, *more), env=self.environment(pause), preexec_fn=hearing, **options)
+        return started(*self.arguments(db, *more), env=self.environment(pause), **options)
 
     def finish(self, db, *more, **options):
         return missdiag(*self.arguments(db, *more), env=self.environment(), **options)

@@ -6,21 +6,33 @@ import sys
 import time
 from contextlib import contextmanager
 
+from tests.support.forking import Forked, can_fork
+
 COMMAND = [sys.executable, "-m", "missdiag"]
+"""As `program`, this starts a new interpreter. With no `program`, a fork stands in wherever it can."""
 
 
-def missdiag(*arguments, expect=0, program=COMMAND, **more):
-    done = subprocess.run([*program, *map(str, arguments)], capture_output=True, text=True, timeout=300, **more)
+def _start(arguments, program, stdout, **more):
+    kind = Forked if program is None and can_fork(**more) else subprocess.Popen
+    return kind([*(program or COMMAND), *map(str, arguments)], stdout=stdout, stderr=subprocess.PIPE, text=True, **more)
+
+
+def missdiag(*arguments, expect=0, program=None, input=None, **more):
+    typed = {} if input is None else {"stdin": subprocess.PIPE}
+    with _start(arguments, program, subprocess.PIPE, **typed, **more) as process:
+        try:
+            printed = process.communicate(input, timeout=300)
+        finally:
+            process.kill()
+    done = subprocess.CompletedProcess(process.args, process.returncode, *printed)
     assert done.returncode == expect, done.stderr
     assert "Traceback" not in done.stderr
     return done
 
 
 @contextmanager
-def started(*arguments, program=COMMAND, **more):
-    with subprocess.Popen(
-        [*program, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **more
-    ) as process:
+def started(*arguments, program=None, **more):
+    with _start(arguments, program, subprocess.DEVNULL, **more) as process:
         try:
             yield process
         finally:

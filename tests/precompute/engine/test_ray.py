@@ -54,7 +54,7 @@ def test_ray_redoes_a_killed_workers_batch_and_another_count_resumes(db, job, un
 
 def test_ray_gives_a_model_the_answers_of_one_process(tmp_path):
     # The first run also fetches the model, which the second could not.
-    for workers, program in {1: COMMAND, 2: [*ISOLATED, *COMMAND]}.items():
+    for workers, program in {1: None, 2: [*ISOLATED, *COMMAND]}.items():
         arguments = "--limit", 3, "--metric", "exact_f1", "--system", "tog:google/flan-t5-small", "--workers", workers
         db = tmp_path / f"{workers}.duckdb"
         missdiag("run", "atlas:dev", *arguments, "--severity", 0.3, "--db", db, program=program)

@@ -16,7 +16,7 @@ import pytest
 from missdiag_core.errors import MissDiagError
 from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.store.reader import Reader
-from tests.support.processes import missdiag, started, wait_for
+from tests.support.processes import COMMAND, missdiag, started, wait_for
 from tests.support.studies import all_results, format_of, query, unzipped, view_of
 
 
@@ -35,7 +35,7 @@ def test_twenty_kills_lose_at_most_two_seconds_each(db, job, uninterrupted):
             process.kill()
         assert len(job.answered()) - answered - (graphs_stored(db) - stored) <= 2 / pause
     assert graphs_stored(db) > 0
-    job.finish(db)
+    job.finish(db, program=COMMAND)
     assert all_results(db) == uninterrupted
 
 
