@@ -9,6 +9,13 @@ from tests.support.processes import dashboard
 
 expect.set_options(timeout=40_000)
 
+# With no GPU, drawing the spinners of a page that is loading costs half as much again as the page.
+NO_ANIMATION = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("*, ::before, ::after { animation: none !important; transition: none !important }");
+    document.adoptedStyleSheets.push(sheet);
+}"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -23,6 +30,7 @@ def page(browser):
     """A page that fails its test on any script error or outside request."""
     context, faults = browser.new_context(viewport={"width": 1280, "height": 1400}), []
     context.grant_permissions(["clipboard-read", "clipboard-write"])
+    context.add_init_script(NO_ANIMATION)
     context.set_default_timeout(60_000)
     outside = re.compile(r"https?://(?!127\.0\.0\.1)")
     context.route(outside, lambda route: (faults.append(route.request.url), route.abort()))

@@ -15,6 +15,14 @@ from tests.support.servers import refusal, serving
 from tests.support.studies import HOSTILE, sweep, view_of
 
 MARKUP = "<img src=x onerror=window.ran=1> see href </script> __a__b $x$"
+SLOW_UNTIL_SEEN = """
+import pathlib, time
+
+def answer(*_):
+    if not pathlib.Path(__file__).with_suffix(".seen").exists():
+        time.sleep(0.2)
+    return []
+"""
 
 
 def test_from_a_heatmap_cell_to_a_pinned_instance_in_an_offline_report(page, address, swept, tmp_path):
@@ -98,7 +106,7 @@ def test_labels_are_shown_as_typed(page, db, tmp_path):
 
 
 def test_the_dashboard_follows_a_sweep_from_an_empty_start(page, db, tmp_path):
-    (tmp_path / "slow.py").write_text("import time\ndef answer(*_):\n    time.sleep(0.05)\n    return []\n")
+    (tmp_path / "slow.py").write_text(SLOW_UNTIL_SEEN)
     page.set_viewport_size({"width": 1366, "height": 657})
     with dashboard("dashboard", db) as (address, _):
         page.goto(address)
@@ -107,6 +115,7 @@ def test_the_dashboard_follows_a_sweep_from_an_empty_start(page, db, tmp_path):
         with started("run", "atlas:dev", "--limit", 40, "--metric", "exact_f1", *systems, "--db", db) as running:
             expect(page.get_by_text(re.compile(r"slow: \d+ of 520 conditions"))).to_be_in_viewport()
             expect(page.get_by_text("Left out: slow")).to_be_visible()
+            (tmp_path / "slow.seen").touch()
             assert running.wait(timeout=120) == 0
         page.get_by_role("button", name="Show new results").click()
         expect(page.locator(".ytick").get_by_text("slow")).to_be_visible()

@@ -94,10 +94,12 @@ def test_a_two_hop_set_can_be_overfitted(kind):
         example(graph, gold, question) for question, gold in {"p u": "c", "p v": "d", "q u": "e", "q v": "f"}.items()
     ]
     network, batch = network_of(kind), batch_of(*examples)
-    optimiser = torch.optim.Adam(network.parameters(), lr=0.005)
+    optimiser = torch.optim.Adam(network.parameters(), lr=0.005, fused=True)
     for _ in range(250):
         optimiser.zero_grad()
-        network.loss(batch).backward()
+        if (loss := network.loss(batch)) < 0.001:
+            break
+        loss.backward()
         optimiser.step()
     assert [answer_nodes(ranked, 0.95) for ranked in probabilities(network, examples, encode, "cpu")] == [
         ["c"],

@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import cache
 
 import pytest
 
@@ -19,6 +20,7 @@ from tests.support.processes import missdiag
 from tests.support.studies import sweep, view_of
 
 
+@cache
 def atlas(split, limit):
     return load_dataset(f"atlas:{split}", Protocol(limit=limit))
 
