@@ -3,6 +3,9 @@ BIN := .venv/bin
 READY := .venv/.ready
 NETWORKS := $(foreach kind,nsm rearev nutrea,checkpoints/atlas-$(kind)/model.json)
 
+# Few of the installed modules are ever imported, so each is compiled when it first is, and has to be kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint install shipped-results
 
 demo: $(READY)
@@ -22,7 +25,7 @@ install: $(READY)
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "MissDiag needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt -e .
 	touch $@
 
 shipped-results: $(NETWORKS)
