@@ -121,17 +121,20 @@ def test_the_api_gives_tables_and_figures(swept):
     assert all(results.figure(name).data for name in ("profile", "curves", "slices", "causes"))
 
 
-@pytest.mark.parametrize("page", ["data.md", "own-system.md"])
+@pytest.mark.parametrize("page", ["data.md", "own-system.md", "own-graph.md"])
 def test_the_commands_in_the_guides_work(tmp_path, page):
-    """Runs every `sh` block of the page that uses the examples."""
+    """Runs every `sh` block of the page that uses the examples, on fewer generated questions."""
     shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
     blocks = [
         block.partition("```")[0]
         for block in (REPOSITORY / "docs" / page).read_text(encoding="utf-8").split("```sh\n")[1:]
     ]
-    script = "".join(block for block in blocks if "examples/" in block)
+    script = "".join(block for block in blocks if "examples/" in block).replace("--count 60", "--count 3")
     python = shlex.quote(sys.executable)
     prelude = f'missdiag() {{ {python} -m missdiag "$@"; }}; python() {{ {python} "$@"; }}\n'
     done = subprocess.run(["bash", "-ec", prelude + script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "answer_adjacent" in done.stdout
+    if page == "own-graph.md":
+        report = (tmp_path / "report.html").read_text(encoding="utf-8")
+        assert "The costliest facts for rag" in report and "template-generated" in report

@@ -7,8 +7,7 @@ from missdiag_core.analysis import profiles, ranking
 from missdiag_core.analysis.slice_contrasts import contrasts
 from missdiag_core.analysis.slices import Slicing
 from missdiag_core.narrative import findings, remarks
-from missdiag_core.resources import DEMO_RESULTS
-from tests.support.data import QUESTION, row, write_rows
+from tests.support.data import FORMAT_1_DEMO, QUESTION, row, write_rows
 from tests.support.studies import query, sweep, unzipped, view_of
 
 
@@ -18,7 +17,7 @@ def first_finding(view, measure="lost"):
 
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
-    return unzipped(DEMO_RESULTS, tmp_path_factory.mktemp("shipped") / "demo.duckdb")
+    return unzipped(FORMAT_1_DEMO, tmp_path_factory.mktemp("shipped") / "demo.duckdb")
 
 
 def test_an_operator_hurts_most_only_if_it_beats_every_other(shipped):

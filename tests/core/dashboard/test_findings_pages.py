@@ -13,7 +13,7 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.report.document import write_report
 from missdiag_core.report.profile_text import write_profile
 from missdiag_core.report.story import QUESTION, Pin, Story
-from tests.core.dashboard.test_pages import said, visit  # noqa: F401
+from tests.support.pages import said
 from tests.support.studies import HOSTILE, matcher, query, view_of
 
 

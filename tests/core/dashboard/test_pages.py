@@ -6,8 +6,6 @@ from urllib.parse import parse_qs, urlsplit
 from xml.etree import ElementTree
 
 import pytest
-import streamlit as st
-from streamlit.testing.v1 import AppTest
 
 import missdiag as api
 from missdiag_core.analysis import profiles
@@ -18,49 +16,12 @@ from missdiag_core.narrative.notices import omissions
 from missdiag_core.narrative.remarks import gaps_in_curves
 from missdiag_core.report.document import write_report
 from missdiag_core.report.story import read_story
-from missdiag_core.resources import DATABASE_VARIABLE, PINS_VARIABLE
-from tests.support.data import DANUBE, REPOSITORY, row, write_rows
+from missdiag_core.resources import PINS_VARIABLE
+from tests.support.data import DANUBE, row, write_rows
+from tests.support.pages import said
 from tests.support.studies import sweep, view_of
 
-FOLDS = [
-    "table",
-    "tests",
-    "outside",
-    "rows",
-    "unsupported",
-    "exits",
-    "chart",
-    "order",
-    "pairs",
-    "questions",
-    "troubles",
-    "sizes",
-    "settings",
-    "metrics",
-    "slices",
-]
-
-
 CHARTS = {"instance": 0, "critical": 0, "report": 0, "published": 3, "causes": 2}
-
-
-@pytest.fixture
-def visit(monkeypatch):
-    def visit(db, page, **parameters):
-        monkeypatch.setenv(DATABASE_VARIABLE, str(db))
-        st.cache_resource.clear()
-        app = AppTest.from_file(REPOSITORY / "app.py", default_timeout=120).run()
-        app.switch_page(f"pages/{page}.py")
-        app.query_params.update(dict.fromkeys(FOLDS, "True") | parameters)
-        assert not app.run().exception
-        assert app.title[0].value == TITLES[page]
-        return app
-
-    return visit
-
-
-def said(app):
-    return " ".join(element.proto.body for element in app.main.get("html") if "<style>" not in element.proto.body)
 
 
 def list_summary(app):

@@ -12,12 +12,12 @@ from missdiag_core.analysis.study import open_study
 from missdiag_core.analysis.view import choose_view
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.report.profile_text import write_profile
-from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.store import drafts
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 from precompute.backends.base import Call, ModelInfo
 from precompute.systems.controls import Hub
+from tests.support.data import FORMAT_1_DEMO
 from tests.support.processes import missdiag
 from tests.support.studies import all_results, format_of, query, sweep, unzipped
 
@@ -48,7 +48,7 @@ def test_call_keys_are_those_of_the_release():
 
 
 def test_the_shipped_file_has_the_same_192_cells_after_migrating(db):
-    before = api.Results(unzipped(DEMO_RESULTS, db)).curves()
+    before = api.Results(unzipped(FORMAT_1_DEMO, db)).curves()
     by_its_own_view = query(
         db, "SELECT system, operator, severity, 100 * avg(delta) FROM results WHERE metric = 'exact_f1' GROUP BY ALL"
     )

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from missdiag_core.errors import MissDiagError
-from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.store.reader import Reader
+from tests.support.data import FORMAT_1_DEMO
 from tests.support.processes import COMMAND, missdiag, started, wait_for
 from tests.support.studies import all_results, format_of, query, unzipped, view_of
 
@@ -92,7 +92,7 @@ def test_a_read_only_folder_can_be_read_and_is_not_written(job, tmp_path):
 
 
 def test_kills_during_a_migration_lose_nothing(db):
-    before = all_results(unzipped(DEMO_RESULTS, db))
+    before = all_results(unzipped(FORMAT_1_DEMO, db))
     original, draft = db.read_bytes(), db.with_name(f".{db.name}.draft")
     command = "run", "atlas:dev", "--limit", 100, "--metric", "exact_f1", "--system", "hub", "--db", db
     formats = []

@@ -19,6 +19,8 @@ from precompute.engine.journal import journal_folder
 from precompute.engine.workers import Workers
 from precompute.sweep.entrant import Entrant
 from precompute.sweep.fingerprint import fingerprint
+from missdiag_core.scoring.scorer import Scorer
+from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 from tests.support.asking import RIVER, answers_of, system_of
 from tests.support.data import DANUBE, REPOSITORY, instance_of
@@ -226,7 +228,9 @@ def test_after_a_kill_the_next_run_restores_that_index_whatever_its_code_and_set
     used.executemany("INSERT INTO edges VALUES (?, ?, ?)", DANUBE)
     spec, settings = f"python:{code}:Service", {"path": str(tmp_path / "used"), "password": "open-sesame"}
     program = (
-        "from precompute.systems.registry import parse_spec; from tests.support.asking import answers_of\n"
+        "from missdiag_core.scoring.scorer import Scorer
+from precompute.sweep.run import Sweep
+from precompute.systems.registry import parse_spec; from tests.support.asking import answers_of\n"
         f"answers_of(parse_spec({spec!r}, {settings!r}).build(), [(0, 1)])"
     )
     assert subprocess.run([sys.executable, "-c", program], cwd=REPOSITORY).returncode == -9
@@ -252,7 +256,11 @@ def test_the_llamaindex_example_hides_in_its_real_store(db, monkeypatch, caplog)
     service.restore([fact])
     assert service.ask(question) == before
 
-    assert sweep(db, "examples/questions.csv", [spec], columns={"id": "key", "question": "query"}) == 0
+    dataset = missdiag.load("examples/questions.csv", columns={"id": "key", "question": "query"})
+    assert Sweep(dataset, [spec], Scorer(["exact_f1"]), quiet=True, explain_budget=50).run(db) == 0
+    assert ("Tessick Lines", "founded by", "Mirela Dunhaven", True) in query(
+        db, "SELECT head, relation, tail, verified FROM culprits"
+    )
     assert "Warning" not in caplog.text
     said = query(db, "SELECT answers, removed FROM predictions WHERE instance_id = 'lake'")
     for answers, removed in said:

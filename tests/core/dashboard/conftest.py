@@ -1,0 +1,40 @@
+import pytest
+import streamlit as st
+from streamlit.testing.v1 import AppTest
+
+from missdiag_core.dashboard.navigation import TITLES
+from missdiag_core.resources import DATABASE_VARIABLE
+from tests.support.data import REPOSITORY
+
+FOLDS = [
+    "table",
+    "tests",
+    "outside",
+    "rows",
+    "unsupported",
+    "exits",
+    "chart",
+    "order",
+    "pairs",
+    "questions",
+    "troubles",
+    "sizes",
+    "settings",
+    "metrics",
+    "slices",
+]
+
+
+@pytest.fixture
+def visit(monkeypatch):
+    def visit(db, page, **parameters):
+        monkeypatch.setenv(DATABASE_VARIABLE, str(db))
+        st.cache_resource.clear()
+        app = AppTest.from_file(REPOSITORY / "app.py", default_timeout=120).run()
+        app.switch_page(f"pages/{page}.py")
+        app.query_params.update(dict.fromkeys(FOLDS, "True") | parameters)
+        assert not app.run().exception
+        assert app.title[0].value == TITLES[page]
+        return app
+
+    return visit
