@@ -15,16 +15,16 @@ import pytest
 
 import missdiag
 from missdiag_core.errors import MissDiagError
+from missdiag_core.scoring.scorer import Scorer
 from precompute.engine.journal import journal_folder
 from precompute.engine.workers import Workers
 from precompute.sweep.entrant import Entrant
 from precompute.sweep.fingerprint import fingerprint
-from missdiag_core.scoring.scorer import Scorer
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 from tests.support.asking import RIVER, answers_of, system_of
 from tests.support.data import DANUBE, REPOSITORY, instance_of
-from tests.support.studies import query, sweep
+from tests.support.studies import query
 
 WHOLE = set(DANUBE)
 
@@ -228,9 +228,7 @@ def test_after_a_kill_the_next_run_restores_that_index_whatever_its_code_and_set
     used.executemany("INSERT INTO edges VALUES (?, ?, ?)", DANUBE)
     spec, settings = f"python:{code}:Service", {"path": str(tmp_path / "used"), "password": "open-sesame"}
     program = (
-        "from missdiag_core.scoring.scorer import Scorer
-from precompute.sweep.run import Sweep
-from precompute.systems.registry import parse_spec; from tests.support.asking import answers_of\n"
+        "from precompute.systems.registry import parse_spec; from tests.support.asking import answers_of\n"
         f"answers_of(parse_spec({spec!r}, {settings!r}).build(), [(0, 1)])"
     )
     assert subprocess.run([sys.executable, "-c", program], cwd=REPOSITORY).returncode == -9
