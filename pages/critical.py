@@ -21,7 +21,7 @@ def choose_systems(view: View) -> list[str]:
     """One system, or all those among which facts are shared."""
     compared = critical.compared_systems(view)
     options = [*([_SHARED] if len(compared) > 1 else []), *critical.explained_systems(view)]
-    shared = f"Shared: at least two of {len(compared)} systems"
+    shared = f"Shared by {sentences.sharers(compared)}"
     chosen = url.choose(
         "Whose",
         "system",
@@ -93,8 +93,8 @@ def body(view: View) -> None:
 
 show_page(
     "critical",
-    "Every edge was removed alone, and every loss was traced to the edges behind it. Click a bar or a row for its "
-    "questions.",
+    "What each edge costs when it alone is removed, and which edges the losses come down to. Click a bar or a row for "
+    "its questions.",
     body,
     needs_cohort=False,
 )

@@ -115,6 +115,11 @@ def on_listed(view: View, which: str) -> str:
     return "a fact matters that was not tested in this data set"
 
 
+def sharers(systems: Sequence[str]) -> str:
+    """Those that a shared fact breaks."""
+    return listed(systems) if len(systems) == 2 else f"at least two of {len(systems)} systems"
+
+
 def nothing_costs(systems: Sequence[str]) -> str:
     if len(systems) > 1:
         return "Nothing tested breaks two of these systems. Choose one system to see its own."

@@ -86,7 +86,7 @@ def _outcome(result: Result | None) -> str:
 
 
 def _why_no_culprits(case: Case, system: str, explanation: Explanation | None) -> str:
-    if explanation and case.draw:
+    if case.draw:
         return "Culprits are searched for in the first draw only."
     if explanation and explanation.metric != case.view.metric:
         return (

@@ -78,7 +78,7 @@ def report_tables(view: View) -> list[dict[str, Any]]:
     lists = [(compared, _ROWS_IN_REPORT)]
     lists += [([system], _ROWS_FOR_EACH_OF_MANY) for system in compared] if len(compared) > 1 else []
     for systems, most in lists:
-        whose = systems[0] if len(systems) == 1 else f"at least two of {len(systems)} systems"
+        whose = systems[0] if len(systems) == 1 else sentences.sharers(systems)
         for subject in (critical.FACT, critical.RELATION):
             if len(costs := critical.costs(view, subject, systems)):
                 title = f"The costliest {subject}s for {whose}: {min(most, len(costs))} of {len(costs):,}"

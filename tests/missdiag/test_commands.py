@@ -129,7 +129,7 @@ def test_the_commands_in_the_guides_work(tmp_path, page):
         block.partition("```")[0]
         for block in (REPOSITORY / "docs" / page).read_text(encoding="utf-8").split("```sh\n")[1:]
     ]
-    script = "".join(block for block in blocks if "examples/" in block).replace("--count 60", "--count 3")
+    script = "".join(block for block in blocks if "examples/" in block).replace("--count 60", "--count 6")
     python = shlex.quote(sys.executable)
     prelude = f'missdiag() {{ {python} -m missdiag "$@"; }}; python() {{ {python} "$@"; }}\n'
     done = subprocess.run(["bash", "-ec", prelude + script], cwd=tmp_path, capture_output=True, text=True)

@@ -86,7 +86,7 @@ def test_instance_and_its_pin_show_the_draw_that_is_asked_for(visit, rich):
     assert "in draw 1 of the draws 0 to 1" in report and "do not all have draw 2" in report
     for heading in ("Critical facts", "Beside the placebo", "Spread between draws", "Removed, not retrieved"):
         assert f">{heading}" in report
-    assert "The costliest facts for at least two of 2 systems" in report and HOSTILE not in report
+    assert "The costliest facts for matcher and &lt;b&gt;" in report and HOSTILE not in report
 
 
 def test_the_api_and_the_terminal_have_the_same_parts(rich, swept):

@@ -195,7 +195,7 @@ def test_two_ids_with_one_label_are_told_apart_only_by_id(caplog):
 def test_two_runs_on_one_service_take_turns():
     index = Index(in_ask=lambda: time.sleep(0.005))
     with ThreadPoolExecutor() as runs:
-        both = list(runs.map(lambda removed: answers_of(system_of(index), [removed] * 8), [(), (0, 1)]))
+        both = list(runs.map(answers_of, [system_of(index), system_of(index)], [[()] * 8, [(0, 1)] * 8]))
     assert [{answer.answers[0] for answer in answers} for answers in both] == [{"7"}, {"5"}]
 
 
