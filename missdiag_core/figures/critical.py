@@ -23,7 +23,11 @@ def fragility_bars(fragility: pd.DataFrame) -> Figure:
     # Those with no interval are a trace of their own, since plotly would draw them one of zero width.
     for bounded, part in rows.dropna(subset="fragility").groupby(rows["ci_low"].notna()):
         trace: Spec = {"type": "bar", "orientation": "h", "x": part["fragility"].tolist(), "y": part["y"].tolist()}
-        trace |= {"width": 0.6, "marker": {"color": style.faded("#6F5FC9", 0.5)}, "customdata": style.keys(part, "system")}
+        trace |= {
+            "width": 0.6,
+            "marker": {"color": style.faded("#6F5FC9", 0.5)},
+            "customdata": style.keys(part, "system"),
+        }
         trace |= {"hovertext": [_hover(row) for _, row in part.iterrows()], "hoverinfo": "text"}
         if bounded:
             above, below = part["ci_high"] - part["fragility"], part["fragility"] - part["ci_low"]
