@@ -15,7 +15,7 @@ from precompute.sweep.run import Sweep
 from precompute.systems.registry import parse_spec
 from tests.support.browsing import parameters, settled
 from tests.support.data import row, write_rows
-from tests.support.processes import dashboard, wait_for
+from tests.support.processes import COMMAND, dashboard, wait_for
 from tests.support.studies import view_of
 
 SPEC = "t5=direct:google/flan-t5-small"
@@ -60,7 +60,7 @@ def assert_no_torch_and_that_the_worker_ends_with(command):
 def test_a_cut_changes_a_real_models_answer_from_the_file_live_and_in_the_report(page, explained, tmp_path):
     stored = explained.read_bytes()
     graph, card, after = page.locator(".leads"), page.locator(".st-key-what_if"), page.locator(".verdict .after b")
-    with dashboard("dashboard", explained, "--live", SPEC) as (address, command):
+    with dashboard("dashboard", explained, "--live", SPEC, program=COMMAND) as (address, command):
         page.goto(f"{address}/instance?graph=effects&cut=9")
         expect(card).to_contain_text("The edit cuts edge 9, but this graph has 5 edges")
         card.get_by_role("button", name="Undo all").click()

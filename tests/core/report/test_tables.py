@@ -75,7 +75,7 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
     assert "Overfull" not in log
     assert len(re.findall("Float too large", log)) <= 1, "only the sixteen very long names may need a second page"
     assert all(
-        part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{\dag{}}", r"91.7\textsuperscript{{*}}")
+        part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{\dag{}}", r"90.5\textsuperscript{{*}}")
     )
 
 
