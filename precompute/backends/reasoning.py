@@ -4,19 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-TAGS = {
-    "<think>": "</think>",
-    "<thinking>": "</thinking>",
-    "<thought>": "</thought>",
-    "<seed:think>": "</seed:think>",
-    "<mm:think>": "</mm:think>",
-    "[THINK]": "[/THINK]",
-    "◁think▷": "◁/think▷",
-    "<|START_THINKING|>": "<|END_THINKING|>",
-    "<|inner_prefix|>": "<|inner_suffix|>",
-    "<|channel>thought": "<channel|>",
-}
-"""Each tag that opens reasoning, with the one that closes it."""
+from missdiag_core.scoring.replies.reasoning import TAGS
 
 CHANNEL = "<|channel|>"
 """gpt-oss writes each message to a channel, and only the one named `final` holds the answer."""

@@ -1,14 +1,35 @@
 """Telling a model's reasoning from its reply, however the reasoning is marked."""
 
 import re
+from collections.abc import Iterable
 
+TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<seed:think>": "</seed:think>",
+    "<mm:think>": "</mm:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|inner_prefix|>": "<|inner_suffix|>",
+    "<|channel>thought": "<channel|>",
+}
+"""Each tag that opens reasoning, with the one that closes it. Backends look for these in chat templates too."""
+
+# A reply from elsewhere may also follow a prompt that asked for marks of its own.
+_ASKED_FOR = {"<|begin_of_thought|>": "<|end_of_thought|>"}
 _NAMES = r"(?:\w{1,10}:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis|inner_monologue)"
+
+
+def _any_of(tags: Iterable[str]) -> str:
+    """A word in square brackets is a tag only in its own case."""
+    return "|".join(f"(?-i:{re.escape(tag)})" if tag.startswith("[") else re.escape(tag) for tag in tags)
+
+
 _TAG = re.compile(
     rf"<(?P<slash>/)?(?P<name>{_NAMES})(?: [^<>\n]{{0,80}})?>"
-    r"|(?-i:\[(?P<square_slash>/)?THINK\])"
-    r"|◁(?P<triangle_slash>/)?think▷"
-    r"|<\|(?:begin_of_thought|start_thinking|(?P<end>end_of_thought|end_thinking))\|>"
-    r"|<\|channel>thought|(?P<channel_end><channel\|>)",
+    rf"|{_any_of(TAGS | _ASKED_FOR)}|(?P<closing>{_any_of((TAGS | _ASKED_FOR).values())})",
     re.IGNORECASE,
 )
 _FINAL_CHANNEL = re.compile(r"<\|channel\|>\s*final\b(?:[^<]{0,20}<\|constrain\|>[^<]{0,20})?\s*(?:<\|message\|>)?")
@@ -37,7 +58,7 @@ def split_reasoning(text: str) -> tuple[str, bool]:
     inside: str | None = None
     for tag in _TAG.finditer(text):
         name = (tag["name"] or "think").lower()
-        closes = any(tag[group] for group in ("slash", "square_slash", "triangle_slash", "end", "channel_end"))
+        closes = tag["slash"] or tag["closing"]
         if inside is None and not closes:
             kept.append(text[start : tag.start()])
             inside = name

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, UNREADABLE
 from missdiag_core.scoring.replies import Reading, ReplyReader, without_reasoning
+from missdiag_core.scoring.replies.reasoning import TAGS
 from tests.support.data import instance_of
 
 QUESTION = "Which city is the capital of Norway?"
@@ -310,12 +311,9 @@ def test_a_reply_that_was_cut_off_counts_only_after_an_answer(reply, outcome):
 @pytest.mark.parametrize(
     ("opening", "closing"),
     [
-        ("<think>", "</think>"),
+        *TAGS.items(),
         ("<Thinking>", "</Thinking>"),
         ("<reasoning>", "</reasoning>"),
-        ("<seed:think>", "</seed:think>"),
-        ("[THINK]", "[/THINK]"),
-        ("◁think▷", "◁/think▷"),
         ("<|begin_of_thought|>", "<|end_of_thought|>"),
         ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
         ("analysis", "assistantfinal"),
