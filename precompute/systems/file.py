@@ -1,11 +1,14 @@
 """Predictions made elsewhere, from the output of `missdiag perturb`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from missdiag_core.answers import FAILED, Answer
+from missdiag_core.datasets.formats.cells import unpack
 from missdiag_core.datasets.formats.detect import read_records
+from missdiag_core.datasets.formats.record import is_blank
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import names_of, text_of
 from missdiag_core.errors import MissDiagError
@@ -14,6 +17,8 @@ from missdiag_core.returned import answer_from
 from missdiag_core.settings import Settings
 from precompute.contract import Lookup, Request
 
+_DIVIDING_MARK = re.compile(r"[\n|;；、]|,\s|,(?=[^\W\d])")
+
 
 class PredictionFile(Lookup[Settings]):
     by_condition = True
@@ -21,8 +26,9 @@ class PredictionFile(Lookup[Settings]):
     def __init__(self, argument: str, settings: Settings) -> None:
         super().__init__(argument, settings)
         self._predictions: dict[str, Answer] = {}
-        self._repeated: list[str] = []
-        if not (found := read_records(Path(argument), lambda names: "condition_id" in names)):
+        self._remarks: dict[str, list[str]] = {}
+        """What the user should know of how rows were read, each with their condition ids."""
+        if not (found := read_records(Path(argument).expanduser(), lambda names: "condition_id" in names)):
             raise MissDiagError(f'{argument}: expected rows with a "condition_id", and "answers" or "text".')
         for record in found[1]:
             try:
@@ -40,7 +46,9 @@ class PredictionFile(Lookup[Settings]):
             earlier = self._predictions[identifier]
             if (earlier.answers, earlier.text) != (answer.answers, answer.text):
                 raise BadRow(f"the condition id {identifier!r} is repeated, with other answers")
-            self._repeated.append(identifier)
+            self._remarks.setdefault("repeated, with the same answers", []).append(identifier)
+        elif doubt := _doubt_about(fields.get("answers"), answer):
+            self._remarks.setdefault(doubt, []).append(identifier)
         self._predictions[identifier] = answer
 
     def identity(self) -> dict[str, Any]:
@@ -56,13 +64,13 @@ class PredictionFile(Lookup[Settings]):
                 )
         planned, slots = set(condition_ids), {identifier.rpartition("/")[0] for identifier in condition_ids}
         unused = [identifier for identifier in self._predictions if identifier not in planned]
-        findings = {
-            "repeated, with the same answers": self._repeated,
-            "stale (made from another graph or protocol) and not used": [
-                i for i in unused if i.rpartition("/")[0] in slots
-            ],
-            "unknown to this run and not used": [i for i in unused if i.rpartition("/")[0] not in slots],
-            "missing, and so not scored": [i for i in condition_ids if i not in self._predictions and i not in stored],
+        stale = [each for each in unused if each.rpartition("/")[0] in slots]
+        unknown = [each for each in unused if each.rpartition("/")[0] not in slots]
+        missing = [each for each in condition_ids if each not in self._predictions and each not in stored]
+        findings = self._remarks | {
+            "stale (made from another graph or protocol) and not used": stale,
+            "unknown to this run and not used": unknown,
+            "missing, and so not scored": missing,
         }
         for finding, identifiers in findings.items():
             if identifiers:
@@ -81,9 +89,20 @@ def _answer_in(fields: Mapping[str, Any]) -> Answer:
     if names is None and text is None:
         raise BadRow("the field 'answers' is missing, and so is 'text' (for no answer, write an empty list)")
     # A table with both columns has a blank cell where a row gives only its text.
-    if names is None or (names == "" and text):
+    if names is None or (is_blank(names) and text):
         return answer_from({**fields, "answers": None})
     return answer_from({**fields, "answers": names_of(names, "the answers"), "text": text or None})
+
+
+def _doubt_about(cell: Any, answer: Answer) -> str | None:
+    """Where the `answers` of a row are not written as a list, their author may have meant something else."""
+    if not isinstance(cell, str) or isinstance(unpack(cell), list) or answer.reader_version is not None:
+        return None
+    if is_blank(cell):
+        return "scored as giving no answer, since the cell is blank (write [] to mean that, or leave the row out)"
+    if _DIVIDING_MARK.search(cell.strip()):
+        return 'scored as one name, though the cell may hold several (write ["a", "b"], or call the column "text")'
+    return None
 
 
 def _agree(given: Answer, stored: Answer) -> bool:

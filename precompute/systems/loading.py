@@ -17,15 +17,15 @@ def load(argument: str) -> tuple[Any, str | None]:
     where, _, name = argument.rpartition(":")
     if not where or not name:
         raise MissDiagError(f"python:{argument}: write python:FILE.py:NAME or python:MODULE:NAME.")
-    is_file = where.endswith(".py")
-    if is_file and not Path(where).is_file():
+    is_file, path = where.endswith(".py"), Path(where).expanduser()
+    if is_file and not path.is_file():
         raise MissDiagError(f"python:{argument}: there is no file {where}.")
     # As when Python runs a script: what lies beside it can be imported.
-    if (folder := str(Path(where).resolve().parent if is_file else Path.cwd())) not in sys.path:
+    if (folder := str(path.resolve().parent if is_file else Path.cwd())) not in sys.path:
         sys.path.append(folder)
     try:
         with prints_to_stderr():
-            module = _import_file(Path(where)) if is_file else where
+            module = _import_file(path) if is_file else where
             return resolve_name(f"{module}:{name}"), getattr(sys.modules[module], "__file__", None)
     except Exception as error:
         raise MissDiagError(

@@ -234,3 +234,32 @@ def test_a_prediction_row_may_say_what_was_retrieved_and_has_the_same_limits(tmp
     path = write_rows(tmp_path / "p.jsonl", [{"condition_id": "a", "answers": ["x"] * 10_001}])
     with pytest.raises(MissDiagError, match=r"p.jsonl, line 1: there are more answers than the limit"):
         parse_spec(f"file:{path}").build()
+
+
+@pytest.mark.parametrize(
+    ("fields", "answers", "warning"),
+    [
+        ({"answers": "Vienna; Budapest"}, ["Vienna; Budapest"], "scored as one name"),
+        ({"answers": "[Vienna, Budapest]"}, ["[Vienna, Budapest]"], "scored as one name"),
+        ({"answers": ""}, [], "scored as giving no answer"),
+        ({"answers": " ", "text": "Danube"}, ["Danube"], ""),
+        ({"answers": '["Vienna; Budapest"]'}, ["Vienna; Budapest"], ""),
+        ({"answers": "2,850"}, ["2,850"], ""),
+        ({"answers": "[]"}, [], ""),
+    ],
+)
+def test_a_prediction_that_can_be_read_in_two_ways_is_reported(tmp_path, caplog, fields, answers, warning):
+    path = write_rows(tmp_path / "p.jsonl", [{"condition_id": "a"} | fields])
+    (system := parse_spec(f"file:{path}").build()).check(["a"], {})
+    (((_, answer),),) = Engine().answer(system, [Request(RIVER, [], condition_id="a")])
+    assert answer.answers == answers
+    assert warning in caplog.text if warning else not caplog.text
+
+
+def test_a_spec_may_name_a_file_in_the_home_folder(tmp_path, monkeypatch):
+    """No shell expands a tilde that follows a colon."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mine.py").write_text("def answer(*task): return ['Danube']")
+    write_rows(tmp_path / "p.jsonl", [{"condition_id": "a", "answers": ["Rhine"]}])
+    assert answers_of(parse_spec("python:~/mine.py:answer").build())[0].answers == ["Danube"]
+    assert parse_spec("file:~/p.jsonl").build().look_up(Request(RIVER, [], condition_id="a")).answers == ["Rhine"]
