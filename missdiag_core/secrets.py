@@ -11,6 +11,8 @@ _SECRET = re.compile(
     r"(^|_)(password|passwd|passphrase|pass|pwd|secret|credentials?|auth|authorization|cookie"
     r"|(api|access|secret|private|auth|bearer|hf)_?(key|token)s?)$"
 )
+# `db_pass` is a password, but `second_pass` and `top_k_per_pass` change the answers, and must be stored.
+_NO_SECRET = re.compile(r"(^|_)(first|second|third|last|final|single|one|two|multi|forward|backward|per|max|num)_pass$")
 _DOUBTFUL = re.compile(r"(^|_)(key|token)$")
 _LIKE_A_KEY = re.compile(r"(sk-|hf_|Bearer |Basic )\S{16,}")
 _IN_ADDRESS = re.compile(r"(://[^/:@\s]*:)[^/\s]+(?=@)|(\b\w*(?:key|token|password|pwd|secret|sig)=)[^&;\s]+", re.I)
@@ -20,7 +22,7 @@ _LEFT_OUT = "***"
 
 def is_secret_name(name: str) -> bool:
     """Whether a setting of this name may hold a secret."""
-    return bool(_SECRET.search(_words(name)) or _DOUBTFUL.search(_words(name)))
+    return _is_surely_secret(name) or bool(_DOUBTFUL.search(_words(name)))
 
 
 def masked(value: Any, name: str = "") -> Any:
@@ -29,7 +31,7 @@ def masked(value: Any, name: str = "") -> Any:
     What is surely one is left out, so that a new key resumes a sweep. `sort_key` or `stop_token` may be one, or may
     change the answers, so a digest stands for it.
     """
-    if _SECRET.search(_words(name)) and not isinstance(value, bool | None):
+    if _is_surely_secret(name) and not isinstance(value, bool | None):
         return _LEFT_OUT
     if isinstance(value, Mapping):
         return {key: masked(item, key) for key, item in value.items()}
@@ -66,6 +68,10 @@ def without(secrets: Sequence[str], value: Any) -> Any:
     for secret in secrets if isinstance(value, str) else ():
         value = value.replace(secret, _LEFT_OUT)
     return value
+
+
+def _is_surely_secret(name: str) -> bool:
+    return bool(_SECRET.search(_words(name))) and not _NO_SECRET.search(_words(name))
 
 
 def _words(name: str) -> str:

@@ -172,8 +172,12 @@ def test_a_secret_is_left_out_and_what_may_be_one_is_digested():
         "headers": {"X-Api-Key": "abc"},
         "uri": "bolt://neo4j:p@ss@db:7687/?token=abc&depth=2",
         "max_tokens": 5,
+        "db_pass": 1234,
+        "second_pass": "rerank",
+        "topKPerPass": 3,
     }
     assert masked(given) == given | {
+        "db_pass": "***",
         "auth": "***",
         "headers": {"X-Api-Key": "***"},
         "uri": "bolt://neo4j:***@db:7687/?token=***&depth=2",
