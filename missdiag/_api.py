@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -125,6 +126,7 @@ def run(
 
 def _spec(name: str | None, system: Any, defaults: Mapping[str, Any]) -> SystemSpec:
     if isinstance(system, str):
-        return parse_spec(f"{name}={system}" if name else system, defaults=defaults)
+        spec = parse_spec(system, defaults=defaults)
+        return replace(spec, name=name or spec.name)
     own = getattr(system, "__name__", type(system).__name__)
     return SystemSpec(name or own, "python", own, defaults=defaults, target=system)

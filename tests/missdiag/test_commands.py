@@ -113,6 +113,11 @@ def test_help_imports_nothing_heavy():
     assert "nutrea:FOLDER" in missdiag("systems").stdout
 
 
+def test_a_system_of_the_api_may_have_an_equals_sign_in_its_name(db, data):
+    api.run(api.load(data), {"seed=0": "hub"}, db, metrics="exact_f1")
+    assert query(db, "SELECT DISTINCT system FROM results") == [("seed=0",)]
+
+
 def test_the_api_gives_tables_and_figures(swept):
     results = api.Results(swept, systems=["hub", "oracle"], severity=0.5)
     assert (len(results.profile()), len(results.curves())) == (8, 24)
