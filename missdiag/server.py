@@ -17,6 +17,7 @@ from missdiag_core.live.messages import Orders, as_line
 from missdiag_core.live.worker import WORKERS, Worker
 from missdiag_core.notices import notify
 from missdiag_core.resources import DATABASE_VARIABLE, ROOT
+from missdiag_core.stdin import take_stdin
 from missdiag_core.store.connection import verify
 
 _HOST = "127.0.0.1"
@@ -75,13 +76,11 @@ def _free_port(wanted: int | None) -> int:
     raise MissDiagError(f"The port {wanted or _USUAL_PORTS[0]} is in use or not allowed. Choose another with --port.")
 
 
-def leave_with_parent(first: Callable[[], None] = lambda: None) -> None:
+def leave_with_parent(first: Callable[[], None]) -> None:
     """Calls `first` and ends this process when its standard input closes, as it does however the parent ends."""
     # On Windows, a pending read on standard input blocks whatever else touches it, and NumPy's and SciPy's libraries
     # do as they load. So the pipe moves to a descriptor that nobody else knows.
-    pipe = os.dup(sys.stdin.fileno())
-    with Path(os.devnull).open("rb") as nothing:
-        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    pipe = take_stdin()
 
     def wait() -> None:
         os.read(pipe, 1)

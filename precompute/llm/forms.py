@@ -4,13 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from precompute.llm import parsing, schemas
 from precompute.llm.options import Options
-from precompute.llm.schemas import BOOLEAN, STRING, STRINGS, Shape
-
-Parsed = TypeVar("Parsed")
+from precompute.llm.schemas import BOOLEAN, STRING, STRINGS, Parsed, Shape
 
 
 @dataclass(frozen=True)

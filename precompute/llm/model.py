@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, FAILED, OK, UNREADABLE, Step, Trace
 from missdiag_core.scoring.replies import Reading, ReplyReader
@@ -15,9 +15,7 @@ from precompute.llm.ask import Ask
 from precompute.llm.forms import Form
 from precompute.llm.graph import Facts, Graph
 from precompute.llm.prompt import SMALL_MODEL_TOKENS, Fields, Prompt, Style
-from precompute.llm.schemas import NotToSchema
-
-Parsed = TypeVar("Parsed")
+from precompute.llm.schemas import NotToSchema, Parsed
 
 # When ranking for an open choice, an option is kept if it is at least this likely beside the best one.
 _CLOSE_SECOND = 0.3
@@ -25,6 +23,8 @@ _SCHEMA_IGNORED = "the server did not hold its reply to the JSON schema: use mod
 
 
 class CallFailed(Exception):
+    """The backend gave no reply that can be used. Its status and error become the answer's."""
+
     def __init__(self, reply: Reply) -> None:
         self.reply = reply
 
@@ -37,7 +37,7 @@ class CutOff(Exception):
 
 
 class OutOfCalls(Exception):
-    pass
+    """The pipeline has made `max_calls` requests on one graph."""
 
 
 class Said(NamedTuple):
@@ -170,10 +170,12 @@ class Model:
         read: Callable[[str, bool], Parsed | None]
         if self._style.mode == "schema" and (shape := form.shape):
             examples = tuple((asked, shape.write_example(told)) for asked, told in prompt.examples)
-            laid_out = self._style.lay_out(replace(prompt, examples=examples, cue=""), fields, shape.request, True)
+            as_json = replace(prompt, examples=examples, cue="")
+            laid_out = self._style.lay_out(as_json, fields, shape.request, examples=True)
             call, read = Call(*laid_out, budget, schema=shape.schema), shape.read
         else:
-            call, read = Call(*self._style.lay_out(prompt, fields, form.request, True), budget, tuple(stop)), form.read
+            laid_out = self._style.lay_out(prompt, fields, form.request, examples=True)
+            call, read = Call(*laid_out, budget, tuple(stop)), form.read
         reply = await self._ask(step, call)
         text = split_reasoning(reply.text)[0]
         try:

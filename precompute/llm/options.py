@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from missdiag_core.protocol.text import fold, normalise
 from missdiag_core.scoring.replies import ReplyReader
-from missdiag_core.scoring.replies.names import Mention, Names
+from missdiag_core.scoring.replies.names import Mention, Names, name_key
 
 INCOMING = " (incoming)"
 _INCOMING_FORMS = ("{} (incoming)", "{}(incoming)", "{} [incoming]", "{} incoming", "(incoming) {}", "incoming {}")
@@ -19,7 +18,7 @@ class Options:
 
     def named(self, text: str) -> str | None:
         """The option that all of `text` names."""
-        return text if text in self.all else self._by_spelling.get(_key(text))
+        return text if text in self.all else self._by_spelling.get(name_key(text))
 
     def within(self, text: str) -> list[str]:
         """The options that stand alone between the punctuation of `text`: "country of birth" is not "country"."""
@@ -50,13 +49,9 @@ class Options:
     def _by_spelling(self) -> dict[str, str]:
         """Models often drop "(incoming)". The bare name then means that option, unless it is an option itself."""
         spellings = {
-            _key(form.format(option.removesuffix(INCOMING))): option
+            name_key(form.format(option.removesuffix(INCOMING))): option
             for option in self.all
             if option.endswith(INCOMING)
             for form in ("{}", *_INCOMING_FORMS)
         }
-        return spellings | {_key(option): option for option in reversed(self.all)}
-
-
-def _key(text: str) -> str:
-    return fold(normalise(text))
+        return spellings | {name_key(option): option for option in reversed(self.all)}

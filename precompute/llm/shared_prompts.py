@@ -47,6 +47,6 @@ ENOUGH = Prompt(
 )
 
 RELATION_OPTIONS = "- home port\n- operator\n- passenger (incoming)"
-INCOMING = "A relation marked (incoming) points at the entity."
+INCOMING_NOTE = "A relation marked (incoming) points at the entity."
 PICK_RELATION = "Question: {question}\nWhich property of {entity} does the question mention?\nOPTIONS:\n{options}"
 PICK_ENTITY = "{facts}\nQuestion: {question}\nOPTIONS:\n{options}"

@@ -25,7 +25,7 @@ class PythonSystem(System[Pace]):
                 + (f" It has no {' or '.join(lacks)}." if len(lacks) < len(SERVICE_METHODS) else "")
             )
         self.concurrency, self.timeout, self.secret_values = pace.concurrency, pace.timeout, made.secret_values()
-        usual = 32 if self._batched else 4 * pace.concurrency if made.code.is_async else 1
+        usual = System.batch_size if self._batched else 4 * pace.concurrency if made.code.is_async else 1
         self.batch_size = getattr(target, "batch_size", usual)
         self.wants_nodes = getattr(target, "wants_nodes", False)
         self.uses_gpu = getattr(target, "uses_gpu", False)

@@ -11,10 +11,12 @@ HELD_OUT_SHARE = 0.15
 
 def hold_out(rows: Sequence[Instance], seed: int) -> tuple[list[Instance], list[Instance]]:
     """Training and validation rows. A group stays whole, so that no paraphrase is on both sides."""
-    groups = sorted({row.group or row.id for row in rows}, key=hasher("hold out", seed))
+    groups = sorted({_group(row) for row in rows}, key=hasher("hold out", seed))
     if len(groups) < 2:
         raise MissDiagError("The training data is too small to hold any of it out. Give validation rows with --dev.")
     held = set(groups[: max(1, round(HELD_OUT_SHARE * len(groups)))])
-    return [row for row in rows if (row.group or row.id) not in held], [
-        row for row in rows if (row.group or row.id) in held
-    ]
+    return [row for row in rows if _group(row) not in held], [row for row in rows if _group(row) in held]
+
+
+def _group(row: Instance) -> str:
+    return row.group or row.id

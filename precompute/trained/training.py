@@ -9,7 +9,7 @@ from statistics import mean
 import torch
 from torch import Tensor
 
-from missdiag_core.datasets.load import Dataset
+from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.instance import Instance

@@ -22,19 +22,8 @@ class Job:
         self.diary.touch()
 
     def arguments(self, db, *more):
-        return (
-            "run",
-            "atlas:dev",
-            "--limit",
-            60,
-            "--metric",
-            "exact_f1",
-            "--system",
-            f"slow=python:{self.folder}/slow.py:answer",
-            "--db",
-            db,
-            *more,
-        )
+        system = f"slow=python:{self.folder}/slow.py:answer"
+        return "run", "atlas:dev", "--limit", 60, "--metric", "exact_f1", "--system", system, "--db", db, *more
 
     def environment(self, pause=0):
         return os.environ | {"DIARY": str(self.diary), "PAUSE": str(pause)}

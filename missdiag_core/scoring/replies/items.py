@@ -198,6 +198,11 @@ class Items:
         return self.unwrap(text) in self.names or (has_one_remark and text.partition("(")[0] in self.names)
 
 
+def without_bullet(line: str) -> str:
+    """`line` without the bullet or number that makes it an item of a list."""
+    return line[bullet.end() :] if (bullet := BULLET.match(line)) else line
+
+
 def _is_remark(head: str, mark: str, rest: str, head_is_known: bool) -> bool:
     """Whether `rest` is said about the name `head`, rather than being the rest of a longer name."""
     if mark in ("(", "（", "["):

@@ -30,11 +30,11 @@ class Names:
         self._listing = listing
 
     def __contains__(self, text: str) -> bool:
-        return len(text) <= _LONGEST_LABEL and _key(text) in self._spellings
+        return len(text) <= _LONGEST_LABEL and name_key(text) in self._spellings
 
     def spells(self, text: str) -> bool:
         """Whether `text` is a name to the letter, with whatever quotes or full stop it has."""
-        return text in self and self._spellings[_key(text)] == text
+        return text in self and self._spellings[name_key(text)] == text
 
     def mentions(self, text: str, in_prose: bool = True) -> list[Mention]:
         """The names in `text`, in order, as whole words and as written there. Of two that overlap, the longer wins."""
@@ -58,7 +58,7 @@ class Names:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {key: name for name in self._listing() if (key := _key(name))}
+        return {key: name for name in self._listing() if (key := name_key(name))}
 
     @cached_property
     def _phrases(self) -> tuple[dict[tuple[str, ...], str], dict[str, set[int]]]:
@@ -72,7 +72,7 @@ class Names:
         return phrases, lengths
 
 
-def names_of(instance: Instance) -> Iterator[str]:
+def known_names(instance: Instance) -> Iterator[str]:
     """The label of every node, and the aliases of nodes. A gold answer that is no node gives no name."""
     labels = [instance.label(node) for node in instance.nodes]
     yield from labels
@@ -86,7 +86,8 @@ def names_of(instance: Instance) -> Iterator[str]:
             yield from (each for each in [name, *aliases] if ids.isdisjoint([each, each.rpartition("(")[2][:-1]]))
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
+    """What the spellings of a name have in common, for finding it in a reply."""
     return fold(normalise(name))
 
 

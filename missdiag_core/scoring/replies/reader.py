@@ -12,7 +12,7 @@ from missdiag_core.scoring.replies import wording
 from missdiag_core.scoring.replies.items import Items
 from missdiag_core.scoring.replies.layout import ASIDE, Block, first_block, lines_of
 from missdiag_core.scoring.replies.marks import Marked, marked_passages
-from missdiag_core.scoring.replies.names import Names, names_of
+from missdiag_core.scoring.replies.names import Names, known_names
 from missdiag_core.scoring.replies.prose import emphasised_conclusion, prose_answers
 from missdiag_core.scoring.replies.reasoning import repeats_itself, split_reasoning
 from missdiag_core.scoring.replies.structured import keyed_answers, listed_answers
@@ -57,7 +57,7 @@ class ReplyReader:
     @classmethod
     def of(cls, instance: Instance) -> Self:
         """The reader that knows the labels and aliases of the instance's complete graph."""
-        return cls(instance.question, partial(names_of, instance))
+        return cls(instance.question, partial(known_names, instance))
 
     def read(self, text: str, cut_off: bool = False) -> Reading:
         """The answers in `text`. `cut_off` says that the token budget ended it, so its last name may be half of one."""
@@ -73,9 +73,7 @@ class ReplyReader:
     def commits(self, text: str) -> bool:
         """Whether `text` sets an answer apart or states one, and does not merely mention names."""
         visible = _FENCE.sub("\n", split_reasoning(text)[0]).strip()
-        return bool(
-            self._in_reply(visible, False, True) or prose_answers(f"{visible}\n", self._items, stated_only=True)
-        )
+        return bool(self._set_apart(visible) or prose_answers(f"{visible}\n", self._items, stated_only=True))
 
     def in_question(self, name: str) -> bool:
         """Whether the question itself contains `name`."""
@@ -86,9 +84,13 @@ class ReplyReader:
             return [self._items.unwrap(text)]
         text = _FENCE.sub("\n", text.replace("\r\n", "\n")).strip()
         # A model that goes on to set itself another question has finished with ours.
-        if (another := _NEXT_QUESTION.search(text)) and (found := self._in_reply(text[: another.start()], False, True)):
+        if (another := _NEXT_QUESTION.search(text)) and (found := self._set_apart(text[: another.start()])):
             return found
         return self._in_reply(text, cut_off)
+
+    def _set_apart(self, text: str) -> list[str] | None:
+        """The answers that data, a mark or the layout gives, in a text that is whole."""
+        return self._in_reply(text, cut_off=False, set_apart_only=True)
 
     def _in_reply(self, text: str, cut_off: bool, set_apart_only: bool = False) -> list[str] | None:
         if (data := keyed_answers(text)) is not None:

@@ -7,13 +7,13 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import BinaryIO
 
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.live.messages import GRACE_SECONDS, Orders, Question, Reply, as_line
+from missdiag_core.stdin import take_stdin
 from precompute.sweep.live.desk import Desk
 
 
@@ -41,9 +41,7 @@ def main() -> None:
 
 def _private_pipes() -> tuple[BinaryIO, BinaryIO]:
     """Whatever a system reads or prints then leaves them alone."""
-    pipes = os.fdopen(os.dup(sys.stdin.fileno()), "rb"), os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    with Path(os.devnull).open("rb") as nothing:
-        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    pipes = os.fdopen(take_stdin(), "rb"), os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     return pipes
 

@@ -34,7 +34,7 @@ PICK_CLAUSES = Prompt(
 )
 RELATIONS = Prompt(
     "match a clause",
-    f"Pick the relation that the clause expresses, or two if you are unsure. {shared.INCOMING}",
+    f"Pick the relation that the clause expresses, or two if you are unsure. {shared.INCOMING_NOTE}",
     "{clause}\nWhich property does this mention?\nOPTIONS:\n{options}",
     (({"clause": "a company runs the Orvale Ferry", "options": shared.RELATION_OPTIONS}, "operator"),),
 )

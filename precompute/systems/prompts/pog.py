@@ -13,7 +13,7 @@ PLAN = Prompt(
 )
 RELATIONS = Prompt(
     "pick relations",
-    f"Pick as few relations of the entity as will serve the sub-goals. {shared.INCOMING}",
+    f"Pick as few relations of the entity as will serve the sub-goals. {shared.INCOMING_NOTE}",
     "Goal: {goals}\n" + shared.PICK_RELATION,
     ((_ASKED | {"goals": _GOALS, "entity": "Orvale Ferry", "options": shared.RELATION_OPTIONS}, "operator"),),
 )

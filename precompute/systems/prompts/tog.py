@@ -4,7 +4,7 @@ from precompute.llm.prompt import Prompt
 RELATIONS = Prompt(
     "score relations",
     "Score the relations of the entity that are most useful for answering the question, at most as many as the limit. "
-    f"The scores are between 0 and 1, and add up to 1. {shared.INCOMING}",
+    f"The scores are between 0 and 1, and add up to 1. {shared.INCOMING_NOTE}",
     shared.PICK_RELATION,
     (
         (

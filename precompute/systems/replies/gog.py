@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.scoring.replies import ReplyReader, wording
-from missdiag_core.scoring.replies.items import BULLET
+from missdiag_core.scoring.replies.items import without_bullet
 from precompute.llm import schemas
 from precompute.llm.forms import Form
 from precompute.llm.schemas import STRING, STRINGS, Shape, answer_passage
@@ -93,19 +93,22 @@ def _action_example(text: str) -> dict[str, Any]:
 
 
 def _triples(text: str, cut_off: bool) -> list[Edge] | None:
-    lines = text.splitlines()[: -1 if cut_off else None]
-    lines = [line[bullet.end() :] if (bullet := BULLET.match(line)) else line for line in lines]
+    lines = [without_bullet(line) for line in text.splitlines()[: -1 if cut_off else None]]
     lines = [line.replace("**", "").strip(" `|").removesuffix(".") for line in lines if not line.endswith(":")]
     lines = [line[1:-1] if line.startswith("(") and line.endswith(")") else line for line in lines]
     triples = [triple for line in lines for triple in _in_line(re.split(r"\t|\||->|→", line))]
     # A sentence can have two commas, so they count only where no line has a better separator.
-    for separator in ";,":
-        rows = ([part.strip() for part in line.split(separator)] for line in lines if not triples)
-        plain = [row for row in rows if len(row) == 3 and not any(map(wording.is_sentence, row[::2]))]
-        triples += [triple for row in plain for triple in _in_line(row)]
+    triples = triples or _in_plain_rows(lines, ";") or _in_plain_rows(lines, ",")
     if triples:
         return list(dict.fromkeys(triples))
     return [] if not cut_off and (wording.is_no_answer(text) or wording.declines(text)) else None
+
+
+def _in_plain_rows(lines: list[str], separator: str) -> list[Edge]:
+    """The lines of three parts whose ends are names."""
+    rows = ([part.strip() for part in line.split(separator)] for line in lines)
+    plain = (row for row in rows if len(row) == 3 and not any(map(wording.is_sentence, row[::2])))
+    return [triple for row in plain for triple in _in_line(row)]
 
 
 def _in_line(pieces: list[str]) -> list[Edge]:

@@ -5,8 +5,8 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from missdiag_core.protocol.text import fold, normalise
-from missdiag_core.scoring.replies.items import BULLET
+from missdiag_core.scoring.replies.items import BULLET, without_bullet
+from missdiag_core.scoring.replies.names import name_key
 from precompute.llm import schemas
 from precompute.llm.forms import Form
 from precompute.llm.graph import Graph
@@ -68,12 +68,12 @@ def _from_text(text: str, cut_off: bool, graph: Graph, sources: Options) -> list
 
 def _clause(line: str, graph: Graph, sources: Options) -> Clause:
     """A clause with no tag is about the sources that it names."""
-    line = line[bullet.end() :] if (bullet := BULLET.match(line)) else line
+    line = without_bullet(line)
     tagged = " | ".join(_TAG.findall(line)) or line
     text = re.sub(rf"\s*{_TAG.pattern}\W*\Z", "", line) or line
     return Clause(_TAG.sub(r"\1", text), _sources(graph, [each.text for each in sources.mentions(tagged)]))
 
 
 def _sources(graph: Graph, names: list[str]) -> tuple[str, ...]:
-    wanted = {fold(normalise(name)) for name in names}
-    return tuple(source for source in graph.sources if fold(normalise(graph.label(source))) in wanted)
+    wanted = {name_key(name) for name in names}
+    return tuple(source for source in graph.sources if name_key(graph.label(source)) in wanted)
