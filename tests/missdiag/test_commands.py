@@ -113,8 +113,8 @@ def test_help_imports_nothing_heavy():
     assert "nutrea:FOLDER" in missdiag("systems").stdout
 
 
-def test_a_system_of_the_api_may_have_an_equals_sign_in_its_name(db, data):
-    api.run(api.load(data), {"seed=0": "hub"}, db, metrics="exact_f1")
+def test_a_system_of_the_api_may_have_an_equals_sign_in_its_name(db, tmp_path):
+    api.run(api.load(write_rows(tmp_path / "d.jsonl", [row()])), {"seed=0": "hub"}, db, metrics="exact_f1")
     assert query(db, "SELECT DISTINCT system FROM results") == [("seed=0",)]
 
 

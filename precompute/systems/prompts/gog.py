@@ -37,7 +37,8 @@ PICK_ACTION = Prompt(
 )
 RELATIONS = Prompt(
     "pick relations",
-    f"Pick the relations of the entity that best serve the thought, at most as many as the limit. {shared.INCOMING_NOTE}",
+    "Pick the relations of the entity that best serve the thought, at most as many as the limit. "
+    f"{shared.INCOMING_NOTE}",
     "{thought}\nWhich property of {entity} does this mention?\nOPTIONS:\n{options}",
     (
         (
