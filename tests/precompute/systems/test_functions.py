@@ -174,7 +174,7 @@ def test_a_secret_is_left_out_and_what_may_be_one_is_digested():
         "max_tokens": 5,
         "db_pass": 1234,
         "second_pass": "rerank",
-        "topKPerPass": 3,
+        "chunksPerPass": 3,
     }
     assert masked(given) == given | {
         "db_pass": "***",
