@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -126,6 +127,18 @@ def test_the_api_gives_tables_and_figures(swept):
     assert all(results.figure(name).data for name in ("profile", "curves", "slices", "causes"))
 
 
+def printed_by(script, folder):
+    """A script of nothing but plain `missdiag` commands needs no shell, and so no new interpreter for each."""
+    lines = script.replace("\\\n", "").splitlines()
+    if all(re.fullmatch(r"missdiag [\w ./:=-]+", line) for line in lines):
+        return "".join(missdiag(*line.split()[1:], cwd=folder).stdout for line in lines)
+    python = shlex.quote(sys.executable)
+    prelude = f'missdiag() {{ {python} -m missdiag "$@"; }}; python() {{ {python} "$@"; }}\n'
+    done = subprocess.run(["bash", "-ec", prelude + script], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 @pytest.mark.parametrize("page", ["data.md", "own-system.md", "own-graph.md"])
 def test_the_commands_in_the_guides_work(tmp_path, page):
     """Runs every `sh` block of the page that uses the examples, on fewer generated questions."""
@@ -134,12 +147,8 @@ def test_the_commands_in_the_guides_work(tmp_path, page):
         block.partition("```")[0]
         for block in (REPOSITORY / "docs" / page).read_text(encoding="utf-8").split("```sh\n")[1:]
     ]
-    script = "".join(block for block in blocks if "examples/" in block).replace("--count 60", "--count 6")
-    python = shlex.quote(sys.executable)
-    prelude = f'missdiag() {{ {python} -m missdiag "$@"; }}; python() {{ {python} "$@"; }}\n'
-    done = subprocess.run(["bash", "-ec", prelude + script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "answer_adjacent" in done.stdout
+    scripts = [block.replace("--count 60", "--count 6") for block in blocks if "examples/" in block]
+    assert "answer_adjacent" in "".join(printed_by(script, tmp_path) for script in scripts)
     if page == "own-graph.md":
         report = (tmp_path / "report.html").read_text(encoding="utf-8")
         assert "The costliest facts for rag" in report and "template-generated" in report
