@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, ClassVar, Generic, TypeVar
 
 from missdiag_core.answers import Answer
 from missdiag_core.protocol.conditions import retained_edges
-from missdiag_core.protocol.graph import Edge, nodes_of
+from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.settings import Settings
 
@@ -64,7 +65,7 @@ def system_input(instance: Instance, removed: Sequence[int] = (), with_nodes: bo
     nodes = tuple(sorted(instance.nodes)) if with_nodes else None
     labels = {}
     if instance.labels:
-        visible = {*instance.sources, *(nodes or nodes_of(edges)), *(edge[1] for edge in edges)}
+        visible = {*instance.sources, *(nodes or ()), *chain.from_iterable(edges)}
         # Sorted, because the order of the instance's own labels follows the benchmark's proof.
         labels = {term: instance.labels[term] for term in sorted(visible) if term in instance.labels}
     return SystemInput(instance.question, instance.sources, edges, labels, nodes)

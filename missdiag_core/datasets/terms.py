@@ -16,6 +16,7 @@ from missdiag_core.datasets.formats.workbook import Formatted
 from missdiag_core.datasets.limits import MAX_EDGES, MAX_NESTING, TOO_DEEP, BadRow
 from missdiag_core.datasets.parts import find_parts
 from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.numbered import Numbered
 
 _WITH_ID = re.compile(r"(.*\S) \(([QPL]\d+~?)\)", re.DOTALL)
 _ARROW = re.compile(r"\s(?:->|→)\s")
@@ -72,6 +73,9 @@ class GraphBuilder:
         self._composed: dict[str, str] = {}
 
     def term(self, value: Any) -> str:
+        if type(value) is str and value.isascii() and ")" not in value:  # nearly every term, in short
+            identity = self._identities[value] = sys.intern(value.strip())
+            return identity
         if isinstance(value, Formatted):
             value = value.spellings[0]
         if isinstance(value, str) and (known := self._identities.get(value)):
@@ -107,6 +111,8 @@ class GraphBuilder:
         evidence = unpack(value)
         if not isinstance(evidence, list):
             raise BadRow(f"{what} must be a list of triples, not {str(value)[:60]!r}")
+        if len(evidence) <= MAX_EDGES and self._add_plain(evidence):
+            return
         for count, triple in enumerate(self._triples(evidence, are_paths), start=1):
             if count > MAX_EDGES:
                 raise BadRow(f"the graph has more than the limit of {MAX_EDGES:,} edges")
@@ -139,6 +145,19 @@ class GraphBuilder:
         if not is_path:
             self.remarks.setdefault("a triple of five or more names is read as a path", str(item)[:100])
         return [item[start : start + 3] for start in range(0, len(item) - 2, 2)]
+
+    def _add_plain(self, evidence: list[Any]) -> bool:
+        """Add all at once, if all are lists of three texts that are not empty. False if no edge was added."""
+        if set(map(type, evidence)) != {list} or set(map(len, evidence)) != {3}:
+            return False
+        try:
+            written, numbers = Numbered.of(evidence)
+        except TypeError:  # lists within lists
+            return False
+        if set(map(type, written)) != {str} or not all(terms := list(map(self.term, written))):
+            return False
+        self._edges |= dict.fromkeys(Numbered(terms, numbers).edges())
+        return True
 
     def _triples(self, evidence: list[Any], are_paths: bool, depth: int = 0) -> Iterator[Sequence[Any]]:
         if depth > MAX_NESTING:

@@ -1,8 +1,10 @@
 """From a row to an instance: link, align, add context, fix the order."""
 
+from collections.abc import Iterable
+
 from missdiag_core.protocol.context import Background, choose_context
 from missdiag_core.protocol.gold import Alignment, Gold
-from missdiag_core.protocol.graph import nodes_of
+from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.instance import Instance, Row
 from missdiag_core.protocol.linking import Linker
@@ -10,7 +12,19 @@ from missdiag_core.protocol.linking import Linker
 
 def link_sources(row: Row) -> tuple[str, ...]:
     """The nodes that the question mentions: those that the row gives, else those found in its text."""
+    if row.sources and _are_nodes(row.sources, row.edges):
+        return tuple(dict.fromkeys(row.sources))
     return Linker(nodes_of(row.edges), row.labels).sources(row.question, row.sources)
+
+
+def _are_nodes(names: Iterable[str], edges: Iterable[Edge]) -> bool:
+    """Sources have many edges, so this seldom reads far."""
+    unseen = set(names)
+    for head, _, tail in edges:
+        unseen.difference_update((head, tail))
+        if not unseen:
+            return True
+    return False
 
 
 def build_instance(row: Row, seed: int = 0, context: int = 0, background: Background | None = None) -> Instance:
@@ -19,8 +33,11 @@ def build_instance(row: Row, seed: int = 0, context: int = 0, background: Backgr
     nodes = {*sources, *nodes_of(row.edges)}
     labels = dict(row.labels)
     gold = Gold(row.answers, row.aliases, {node: labels[node] for node in nodes if node in labels})
-    answers_at = Alignment(gold, nodes).answers_at
-    answer_nodes = {node for node in nodes if answers_at(node)}
+    answer_nodes = set(filter(gold.named_by, nodes))
+    alignment = Alignment(gold, answer_nodes)
+    answers_at = alignment.answers_at
+    if alignment.seeks_values:
+        answer_nodes.update(filter(answers_at, nodes))
 
     added = []
     if background is not None:
@@ -30,12 +47,13 @@ def build_instance(row: Row, seed: int = 0, context: int = 0, background: Backgr
 
         anchors = [source for source in sources if source not in answer_nodes]
         added = choose_context(background, anchors, is_new, context, hasher("context", seed, row.id))
-        own_terms = nodes | {relation for _, relation, _ in row.edges} if added else nodes
-        for edge in added:
-            labels |= {term: background.labels[term] for term in set(edge) - own_terms if term in background.labels}
+        if added and background.labels:
+            own_terms = nodes | {relation for _, relation, _ in row.edges}
+            for edge in added:
+                labels |= {term: background.labels[term] for term in set(edge) - own_terms if term in background.labels}
 
-    position = hasher("order", seed, row.id)
-    edges = tuple(sorted({*row.edges, *added}, key=lambda edge: position(*edge)))
+    distinct = list(dict.fromkeys([*row.edges, *added]))
+    edges = tuple(map(distinct.__getitem__, hasher("order", seed, row.id).order(distinct)))
     return Instance(
         id=row.id,
         question=row.question,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 
 from missdiag_core.protocol.budget import budget
 from missdiag_core.protocol.evidence import evidence_state, gold_with_an_edge
@@ -94,7 +95,7 @@ def _removals(
             yield severity, (), unmet
             continue
         if candidates is None or not operator.nested:
-            candidates = operator.candidates(instance, ties, severity)
+            candidates = operator.candidates(instance, ties, float(max(severities)) if operator.nested else severity)
         count = budget(len(instance.edges), severity)
         yield severity, tuple(candidates[:count]), "no_candidates" if count and not candidates else None
 
@@ -105,8 +106,10 @@ def graph_key(instance: Instance, removed: Iterable[int]) -> str:
 
 
 def retained_edges(instance: Instance, removed: Iterable[int]) -> tuple[Edge, ...]:
-    gone = set(removed)
-    return tuple([edge for position, edge in enumerate(instance.edges) if position not in gone])
+    stays = [True] * len(instance.edges)
+    for position in removed:
+        stays[position] = False
+    return tuple(compress(instance.edges, stays))
 
 
 def _unmet_need(operator: Operator, instance: Instance) -> str | None:

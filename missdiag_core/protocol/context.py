@@ -33,10 +33,8 @@ def choose_context(
     background: Background, anchors: Sequence[str], is_new: Callable[[str], bool], limit: int, sort_key: Hasher
 ) -> list[Edge]:
     """At most `limit` edges, each from an anchor to a different new node, the anchors taking turns."""
-    queues = {
-        anchor: iter(sorted(background.touching.get(anchor, ()), key=lambda edge: sort_key(*edge)))
-        for anchor in sorted(anchors, key=sort_key)
-    }
+    touching = {anchor: list(background.touching.get(anchor, ())) for anchor in sorted(anchors, key=sort_key)}
+    queues = {anchor: map(edges.__getitem__, sort_key.order(edges)) for anchor, edges in touching.items()}
     chosen: dict[str, Edge] = {}
     while queues and len(chosen) < limit:
         for anchor, queue in list(queues.items())[: limit - len(chosen)]:

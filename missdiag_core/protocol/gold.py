@@ -109,6 +109,11 @@ class Alignment:
         names = [(index, fold(normalise(name))) for index in gold.unnamed(nodes) for name in gold.names_of(index)]
         self._values = [(index, name) for index, name in names if value_of(name) is not None]
 
+    @property
+    def seeks_values(self) -> bool:
+        """Whether a node can stand for an answer that it does not name."""
+        return bool(self._values)
+
     def answers_at(self, node: str) -> Sequence[int]:
         """Positions in `Gold.answers`. `node` is an id or a label."""
         named = self._gold.named_by(node)

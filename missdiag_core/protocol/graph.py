@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 
 Edge = tuple[str, str, str]
 """Head, relation and tail, each by its id where it has one, else by its text."""
@@ -12,7 +13,9 @@ Adjacency = Mapping[str, Sequence[tuple[str, int]]]
 
 def nodes_of(edges: Iterable[Edge]) -> list[str]:
     """The nodes, in order of first appearance."""
-    return list({node: None for head, _, tail in edges for node in (head, tail)})
+    terms = list(chain.from_iterable(edges))
+    del terms[1::3]
+    return list(dict.fromkeys(terms))
 
 
 def adjacency_of(edges: Iterable[Edge]) -> Adjacency:
@@ -29,12 +32,20 @@ def distances(
 ) -> dict[str, int]:
     """Hops from the nearest of `starts` to each node that can be reached.
 
-    The edges at the positions `without` are not walked. The search may stop once it has reached all of `until`.
+    The edges at the positions `without` are not walked. The search may stop once it has reached all of `until`, and
+    has then found every node that is nearer than the farthest of those.
     """
     found = dict.fromkeys(starts, 0)
     frontier, hops = list(found), 0
-    while frontier and not (until and all(node in found for node in until)):
+
+    def is_next(node: str) -> bool:
+        return any(neighbour in found and position not in without for neighbour, position in adjacency.get(node, ()))
+
+    while frontier:
         hops += 1
+        # The last step is the widest, so it is taken backwards.
+        if until and all(node in found or is_next(node) for node in until):
+            return found | {node: hops for node in until if node not in found}
         reached = []
         for node in frontier:
             for neighbour, position in adjacency.get(node, ()):

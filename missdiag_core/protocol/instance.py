@@ -1,12 +1,14 @@
 """A benchmark's row, and the instance that the protocol makes of it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from missdiag_core.protocol.gold import Alignment, Gold
-from missdiag_core.protocol.graph import Adjacency, Edge, adjacency_of, distances, nodes_of
-from missdiag_core.protocol.hashing import digest
+from missdiag_core.protocol.graph import Adjacency, Edge, distances, nodes_of
+from missdiag_core.protocol.hashing import digest, digest_of_json
+from missdiag_core.protocol.numbered import LazyAdjacency, Numbered
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,17 @@ class Instance:
         return self.label(edge[0]), self.label(edge[1]), self.label(edge[2])
 
     @cached_property
+    def numbered(self) -> Numbered:
+        return Numbered.of(self.edges)
+
+    @cached_property
     def nodes(self) -> list[str]:
         return list(dict.fromkeys([*self.sources, *nodes_of(self.edges)]))
 
     @cached_property
     def gold(self) -> Gold:
-        return Gold(self.answers, self.aliases, {node: self.labels[node] for node in self.nodes if node in self.labels})
+        labels = {node: self.labels[node] for node in self.nodes if node in self.labels} if self.labels else {}
+        return Gold(self.answers, self.aliases, labels)
 
     @cached_property
     def alignment(self) -> Alignment:
@@ -71,7 +78,7 @@ class Instance:
 
     @cached_property
     def adjacency(self) -> Adjacency:
-        return adjacency_of(self.edges)
+        return LazyAdjacency(self.numbered)
 
     @cached_property
     def hops(self) -> int | None:
@@ -97,7 +104,8 @@ class Instance:
     @cached_property
     def input_digest(self) -> str:
         """A fingerprint of what systems can see of the complete graph."""
-        return digest(self.id, self.question, self.sources, self.edges, dict(self.labels))
+        asked = map(json.dumps, (self.id, self.question, self.sources))
+        return digest_of_json(*asked, self.numbered.edges_json(), json.dumps(dict(self.labels), sort_keys=True))
 
     @cached_property
     def row_digest(self) -> str:

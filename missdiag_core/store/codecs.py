@@ -22,6 +22,7 @@ _ARROW_TYPES = {
     "VARCHAR[]": pa.list_(pa.string()),
     "INTEGER[]": pa.list_(pa.int32()),
 }
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def to_arrow(table: Table, rows: Sequence[Sequence[Any]]) -> pa.Table:
@@ -35,14 +36,16 @@ def to_arrow(table: Table, rows: Sequence[Sequence[Any]]) -> pa.Table:
 
 def pack_instance(instance: Instance) -> bytes:
     """Compressed JSON, with each term written once."""
-    numbers: dict[str, int] = {}
-    flat = [numbers.setdefault(term, len(numbers)) for edge in instance.edges for term in edge]
     fields: dict[str, Any] = {name: getattr(instance, name) for name in Instance.__dataclass_fields__}
-    fields |= {"edges": flat, "terms": list(numbers), "context": sorted(instance.context)}
+    fields |= {"terms": instance.numbered.terms, "context": sorted(instance.context)}
     if not instance.unmasked:
         # Without it, releases that know no masks can read the graph.
         del fields["unmasked"]
-    return zlib.compress(json.dumps(fields, separators=(",", ":")).encode(), level=1)
+    members = (
+        f'"{name}":{instance.numbered.numbers_json() if name == "edges" else _as_json(value)}'
+        for name, value in fields.items()
+    )
+    return zlib.compress(f"{{{','.join(members)}}}".encode(), level=1)
 
 
 def unpack_instance(packed: bytes) -> Instance:
@@ -78,10 +81,9 @@ def instance_row(dataset: str, instance: Instance, position: int) -> InstanceRow
 
 
 def labels_row(dataset: str, instance: Instance) -> LabelsRow:
-    numbers: dict[str, int] = {}
-    terms = [numbers.setdefault(term, len(numbers) + 1) for edge in instance.edges for term in edge]
-    labels = [instance.label(term) for term in numbers]
-    return LabelsRow(dataset, instance.id, list(instance.gold.answers), labels, terms, sorted(instance.context))
+    terms, numbers = instance.numbered
+    labels, from_one = list(map(instance.labels.get, terms, terms)), (numbers + 1).tolist()
+    return LabelsRow(dataset, instance.id, list(instance.gold.answers), labels, from_one, sorted(instance.context))
 
 
 def condition_row(dataset: str, instance: Instance, condition: Condition) -> ConditionRow:

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from missdiag_core.answers import CUT_OFF, Answer
+from missdiag_core.answers import CUT_OFF, OK, Answer
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.store import codecs
+from missdiag_core.store.calls import StoredReplies
 from missdiag_core.store.rows import (
     AnswerKey,
     AnswerRow,
@@ -19,10 +20,8 @@ from missdiag_core.store.rows import (
     ScoreRow,
     SystemRow,
 )
-from missdiag_core.store.schema import BY_ANSWER, TABLES
+from missdiag_core.store.schema import BY_ANSWER, OF_SYSTEM, TABLES
 from missdiag_core.store.writer import Writer
-
-_OF_SYSTEM = "WHERE dataset = ? AND system = ?"
 
 GraphKeys = dict[tuple[str, float, int], str | None]
 """For each operator, severity and draw of an instance: the graph's key, or None if the condition is infeasible."""
@@ -69,10 +68,11 @@ class Ledger:
     def add_instance(self, instance: Instance, position: int) -> None:
         self.writer.add("instances", [codecs.instance_row(self.dataset, instance, position)])
         self.writer.add("graphs", [GraphRow(self.dataset, instance.id, codecs.pack_instance(instance))])
-        self.writer.add("labels", [codecs.labels_row(self.dataset, instance)])
+        self.writer.add("labels", [codecs.labels_row(self.dataset, instance)], listed=3 * len(instance.edges))
 
     def add_conditions(self, instance: Instance, conditions: Iterable[Condition]) -> None:
-        self.writer.add("conditions", [codecs.condition_row(self.dataset, instance, each) for each in conditions])
+        rows = [codecs.condition_row(self.dataset, instance, each) for each in conditions]
+        self.writer.add("conditions", rows, listed=sum(len(row.removed) for row in rows))
 
     # Systems
 
@@ -86,31 +86,45 @@ class Ledger:
         self.writer.add("systems", [row])
 
     def add_seconds(self, system: str, seconds: float) -> None:
-        self.writer.execute(f"UPDATE systems SET seconds = seconds + ? {_OF_SYSTEM}", seconds, self.dataset, system)
+        self.writer.execute(f"UPDATE systems SET seconds = seconds + ? {OF_SYSTEM}", seconds, self.dataset, system)
 
     def set_rules(self, system: str, version: int) -> None:
-        self.writer.execute(f"UPDATE systems SET rules = ? {_OF_SYSTEM}", version, self.dataset, system)
+        self.writer.execute(f"UPDATE systems SET rules = ? {OF_SYSTEM}", version, self.dataset, system)
 
     # Outcomes and answers
 
     def outcomes(self, system: str) -> list[OutcomeRow]:
-        return self.reader.select("outcomes", _OF_SYSTEM, self.dataset, system)
+        return self.reader.select("outcomes", OF_SYSTEM, self.dataset, system)
+
+    def unscored_outcomes(self, system: str) -> list[OutcomeRow]:
+        """Those that failed, or were too long."""
+        return self.reader.select("outcomes", f"{OF_SYSTEM} AND status <> ?", self.dataset, system, OK)
+
+    def outcome_places(self, system: str) -> list[tuple[str, str, float, int]]:
+        """The instance's id, operator, severity and draw of each outcome."""
+        query = f"SELECT instance_id, operator, severity, draw FROM outcomes {OF_SYSTEM}"
+        return self.reader.rows(query, self.dataset, system)
 
     def add_outcomes(self, rows: Sequence[OutcomeRow], replacing: Sequence[OutcomeRow] = ()) -> None:
         self.writer.delete("outcomes", TABLES["outcomes"].key, replacing)
         self.writer.add("outcomes", rows)
 
     def drop_outcomes(self, system: str) -> None:
-        self.writer.execute(f"DELETE FROM outcomes {_OF_SYSTEM}", self.dataset, system)
+        self.writer.execute(f"DELETE FROM outcomes {OF_SYSTEM}", self.dataset, system)
 
     def answers(self, system: str, without: str | None = None) -> list[AnswerRow]:
         """A system's answers, instance by instance: all, or those that have no score under the metric `without`."""
-        unscored = f"ANTI JOIN (FROM scores WHERE metric = ?) {BY_ANSWER} {_OF_SYSTEM} ORDER BY instance_id"
+        unscored = f"ANTI JOIN (FROM scores WHERE metric = ?) {BY_ANSWER} {OF_SYSTEM} ORDER BY instance_id"
         return self.reader.select("answers", unscored, without or "", self.dataset, system)
+
+    def readings(self, system: str) -> list[tuple[str | None, int | None]]:
+        """Each pair of `reading` and `reader_version` that a system's answers have."""
+        query = f"SELECT DISTINCT reading, reader_version FROM answers {OF_SYSTEM}"
+        return self.reader.rows(query, self.dataset, system)
 
     def answered(self, system: str) -> set[AnswerKey]:
         """The graphs that a system has answered, for a condition or for a probe."""
-        query = f"SELECT {', '.join(AnswerKey._fields)} FROM answers {_OF_SYSTEM}"
+        query = f"SELECT {', '.join(AnswerKey._fields)} FROM answers {OF_SYSTEM}"
         return {AnswerKey(*row) for row in self.reader.rows(query, self.dataset, system)}
 
     def add_answers(self, answered: Sequence[tuple[AnswerKey, Answer]]) -> None:
@@ -136,16 +150,19 @@ class Ledger:
         self.writer.add("equivalents", [EquivalentRow(*key, *pair) for pair in equivalent])
 
     def drop_scores(self, system: str, metrics: Sequence[str], with_equivalents: bool) -> None:
-        chosen = f"{_OF_SYSTEM} AND list_contains(?::VARCHAR[], metric)"
+        chosen = f"{OF_SYSTEM} AND list_contains(?::VARCHAR[], metric)"
         self.writer.execute(f"DELETE FROM scores {chosen}", self.dataset, system, list(metrics))
         if with_equivalents:
-            self.writer.execute(f"DELETE FROM equivalents {_OF_SYSTEM}", self.dataset, system)
+            self.writer.execute(f"DELETE FROM equivalents {OF_SYSTEM}", self.dataset, system)
 
     # Model calls, which all data sets share
 
-    def replies_of(self, model_key: str) -> dict[str, str]:
+    def replies_of(self, model_key: str) -> Mapping[str, str]:
         """Every stored reply of a model, as JSON, by call key."""
-        return dict(self.reader.rows("SELECT call_key, reply FROM calls WHERE model_key = ?", model_key))
+        return StoredReplies(self.reader, model_key)
+
+    def has_replies_of(self, model_key: str) -> bool:
+        return bool(self.reader.rows("SELECT 1 FROM calls WHERE model_key = ? LIMIT 1", model_key))
 
     def add_call(self, model_key: str, call_key: str, prompt: str, reply: str, replacing: bool) -> None:
         row = CallRow(model_key, call_key, prompt, reply)

@@ -7,9 +7,7 @@ import pandas as pd
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.rows import AnswerKey, ProbeRow, SearchRow
-from missdiag_core.store.schema import EDGE_EFFECTS, TABLES
-
-_OF_SYSTEM = "WHERE dataset = ? AND system = ?"
+from missdiag_core.store.schema import EDGE_EFFECTS, EXPLAINED, OF_SYSTEM, TABLES
 
 
 class ProbeLedger:
@@ -20,22 +18,22 @@ class ProbeLedger:
 
     def scores(self, metric: str) -> dict[AnswerKey, float]:
         """Of every graph that the system has answered, for a condition or for a probe."""
-        query = f"SELECT {', '.join(AnswerKey._fields)}, score FROM scores {_OF_SYSTEM} AND metric = ?"
+        query = f"SELECT {', '.join(AnswerKey._fields)}, score FROM scores {OF_SYSTEM} AND metric = ?"
         return {AnswerKey(*key): score for *key, score in self._reader.rows(query, *self._names, metric)}
 
     def probe_counts(self) -> dict[str, int]:
         """How many probes of each instance are answered, by its id."""
-        query = f"SELECT instance_id, count(*) FROM probes {_OF_SYSTEM} AND status = 'ok' GROUP BY ALL"
+        query = f"SELECT instance_id, count(*) FROM probes {OF_SYSTEM} AND status = 'ok' GROUP BY ALL"
         return dict(self._reader.rows(query, *self._names))
 
     def add_probes(self, rows: Sequence[ProbeRow]) -> None:
         self._writer.add("probes", rows)
 
     def drop_failed_probes(self) -> None:
-        self._writer.execute(f"DELETE FROM probes {_OF_SYSTEM} AND status <> 'ok'", *self._names)
+        self._writer.execute(f"DELETE FROM probes {OF_SYSTEM} AND status <> 'ok'", *self._names)
 
     def searches(self) -> list[SearchRow]:
-        return self._reader.select("searches", _OF_SYSTEM, *self._names)
+        return self._reader.select("searches", OF_SYSTEM, *self._names)
 
     def put_search(self, row: SearchRow, replacing: SearchRow | None) -> None:
         self._writer.delete("searches", TABLES["searches"].key, [replacing] if replacing else [])
@@ -43,20 +41,13 @@ class ProbeLedger:
 
     def drop_searches(self, instance_ids: Sequence[str]) -> None:
         """Their probes stay, so searching again costs few answers or none."""
-        chosen = f"{_OF_SYSTEM} AND instance_id IN (SELECT unnest(?::VARCHAR[]))"
+        chosen = f"{OF_SYSTEM} AND instance_id IN (SELECT unnest(?::VARCHAR[]))"
         self._writer.execute(f"DELETE FROM searches {chosen}", *self._names, list(instance_ids))
-
-
-_EXPLAINED = f"""
-SELECT dataset, system, instance_id, metric, verified AS every_edge, score AS complete
-FROM searches JOIN outcomes USING (dataset, system, instance_id, operator, severity)
-JOIN scores USING ({", ".join(AnswerKey._fields)}, metric) WHERE dataset = $1 AND operator = 'complete'
-"""
 
 
 def explained(reader: Reader, dataset: str) -> pd.DataFrame:
     """Each `system` and `instance_id` that was explained: its `metric`, `complete` score, and `every_edge` tested."""
-    return reader.frame(f"SELECT * EXCLUDE (dataset) FROM ({_EXPLAINED})", dataset)
+    return reader.frame(f"SELECT * EXCLUDE (dataset) FROM ({EXPLAINED}) WHERE dataset = ?", dataset)
 
 
 def losses(reader: Reader, dataset: str) -> pd.DataFrame:
@@ -64,10 +55,10 @@ def losses(reader: Reader, dataset: str) -> pd.DataFrame:
     return reader.frame(
         f"""
         SELECT system, instance_id, operator, severity, culprits, verified
-        FROM ({_EXPLAINED}) JOIN outcomes USING (dataset, system, instance_id)
+        FROM ({EXPLAINED}) JOIN outcomes USING (dataset, system, instance_id)
         JOIN scores USING ({", ".join(AnswerKey._fields)}, metric)
         LEFT JOIN searches USING (dataset, system, instance_id, operator, severity, metric)
-        WHERE draw = 0 AND operator <> 'reorder' AND status = 'ok' AND score < complete
+        WHERE dataset = ? AND draw = 0 AND operator <> 'reorder' AND status = 'ok' AND score < complete
         """,
         dataset,
     )

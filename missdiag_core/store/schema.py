@@ -66,11 +66,20 @@ TABLES = {
 BY_ANSWER = f"USING ({', '.join(_ANSWER)})"
 """Joins outcomes, answers, traces, scores and equivalents."""
 
+OF_SYSTEM = "WHERE dataset = ? AND system = ?"
+
 TOO_LONG = "status = 'too_long' AND operator <> 'reorder'"
 """The outcomes that drop their whole instance for a system. The placebo has no say in that."""
 
+EXPLAINED = f"""
+SELECT dataset, system, instance_id, metric, verified AS every_edge, score AS complete
+FROM searches JOIN outcomes USING (dataset, system, instance_id, operator, severity)
+JOIN scores USING ({", ".join(_ANSWER)}, metric) WHERE operator = 'complete'
+"""
+"""Each instance that was explained: under which `metric`, whether `every_edge` was tested, and its `complete` score."""
+
 EDGE_EFFECTS = f"""
-SELECT dataset, system, instance_id, edge, complete.score - cut.score AS delta
+SELECT dataset, system, instance_id, edge, complete - cut.score AS delta
 FROM (
     SELECT dataset, system, instance_id, graph_key, variant, removed[1] AS edge FROM probes WHERE len(removed) = 1
     UNION
@@ -79,11 +88,7 @@ FROM (
     WHERE len(removed) = 1
 )
 JOIN scores cut {BY_ANSWER}
-JOIN (
-    SELECT dataset, system, instance_id, metric, score
-    FROM searches JOIN outcomes USING (dataset, system, instance_id, operator, severity)
-    JOIN scores USING (dataset, system, instance_id, graph_key, variant, metric) WHERE operator = 'complete'
-) complete USING (dataset, system, instance_id, metric)
+JOIN ({EXPLAINED}) USING (dataset, system, instance_id, metric)
 """
 """What each `edge` of an explained instance costs alone, where a probe or a condition has shown it."""
 

@@ -1,8 +1,8 @@
 """The one writer of a results file: it gathers rows, and commits them together."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +15,7 @@ from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 
 COMMIT_SECONDS = 1.5
-_ROWS_PER_CHUNK = 200_000
+_CHUNK_SIZE = 200_000
 _LONG_WAIT_SECONDS = 600
 
 
@@ -32,7 +32,8 @@ class Writer:
         self.path = path
         self._statements: list[tuple[str, Sequence[Any]]] = []
         self._rows: defaultdict[str, list[Sequence[Any]]] = defaultdict(list)
-        self._chunks: list[tuple[str, pa.Table]] = []
+        self._sizes: Counter[str] = Counter()
+        self._chunks: defaultdict[str, list[pa.Table]] = defaultdict(list)
         self._committed_at = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -52,10 +53,14 @@ class Writer:
         """Queue a statement. A commit runs its statements first, and then adds its rows."""
         self._statements.append((sql, parameters))
 
-    def add(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
-        """Queue rows of the table's own type, from `rows.py`."""
+    def add(self, table: str, rows: Sequence[Sequence[Any]], listed: int = 0) -> None:
+        """Queue rows of the table's own type, from `rows.py`. `listed` says how many items their lists hold, if many.
+
+        They wait in columns once there are enough, which takes a fraction of the memory.
+        """
         self._rows[table].extend(rows)
-        if len(self._rows[table]) > _ROWS_PER_CHUNK:
+        self._sizes[table] += len(rows) + listed
+        if self._sizes[table] > _CHUNK_SIZE:
             self._pack(table)
 
     def delete(self, table: str, columns: Sequence[str], like: Sequence[object]) -> None:
@@ -83,8 +88,9 @@ class Writer:
         self._committed_at = time.monotonic()
 
     def _pack(self, table: str) -> None:
+        del self._sizes[table]
         if rows := self._rows.pop(table):
-            self._chunks.append((table, codecs.to_arrow(TABLES[table], rows)))
+            self._chunks[table].append(codecs.to_arrow(TABLES[table], rows))
 
     def _transact(self, patience: float) -> None:
         if not (self._statements or self._chunks):
@@ -92,14 +98,15 @@ class Writer:
         if not self._is_current:
             drafts.migrate(self.path)
             self._is_current = True
-        connection.require_room(self.path, sum(chunk.nbytes for _, chunk in self._chunks))
+        incoming = {table: pa.concat_tables(chunks) for table, chunks in self._chunks.items()}
+        connection.require_room(self.path, sum(rows.nbytes for rows in incoming.values()))
         with connection.connect(self.path, write=True, patience=patience) as database:
             # Taken off the queue first: after an error or an interrupt, nothing can then be stored twice.
-            statements, chunks, self._statements, self._chunks = self._statements, self._chunks, [], []
+            statements, self._statements, self._chunks = self._statements, [], defaultdict(list)
             database.begin()
             for sql, parameters in statements:
                 database.execute(sql, parameters)
-            for table, chunk in chunks:
-                database.register("incoming", chunk)
+            for table, rows in incoming.items():
+                database.register("incoming", rows)
                 database.execute(f"INSERT INTO {table} SELECT * FROM incoming")
             database.commit()

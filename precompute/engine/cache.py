@@ -1,6 +1,7 @@
 """A model's replies, so that no call is made twice."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Protocol
 
@@ -11,7 +12,7 @@ from precompute.backends.base import ModelInfo, Reply
 class CallStore(Protocol):
     """Where replies outlast a run."""
 
-    def replies_of(self, model_key: str) -> dict[str, str]:
+    def replies_of(self, model_key: str) -> Mapping[str, str]:
         """Every reply of a model, as JSON, by call key."""
 
     def add_call(self, model_key: str, call_key: str, prompt: str, reply: str, replacing: bool) -> None:
@@ -23,24 +24,42 @@ class CallCache:
 
     def __init__(self, model: ModelInfo, store: CallStore | None = None) -> None:
         self._model, self.store = model, store
-        stored = {
-            key: Reply(**json.loads(text)) for key, text in (store.replies_of(model.key) if store else {}).items()
-        }
-        self.replies = {key: reply for key, reply in stored.items() if self._is_final(reply)}
-        self._to_replace = stored.keys() - self.replies.keys()
+        self._stored = store.replies_of(model.key) if store else {}
+        self.replies = _Replies(model, self._stored)
 
     def remember(self, key: str, reply: Reply) -> None:
         """For this run only."""
-        self.replies[key] = replace(reply, prompt="")
+        self.replies.at_hand[key] = replace(reply, prompt="")
 
     def keep(self, key: str, reply: Reply) -> None:
         """For later runs too, unless asking again might go better."""
-        if self.store and self._is_final(reply):
+        if self.store and _is_final(reply, self._model):
             fields = {name: value for name, value in vars(reply).items() if name != "prompt"}
-            self.store.add_call(self._model.key, key, reply.prompt, json.dumps(fields), key in self._to_replace)
+            self.store.add_call(self._model.key, key, reply.prompt, json.dumps(fields), key in self._stored)
 
-    def _is_final(self, reply: Reply) -> bool:
-        if reply.status == TOO_LONG:
-            # A server can be started again with more room. A local model's limit is part of its key.
-            return self._model.backend != "openai"
-        return reply.status == OK and not (reply.cut_off and not reply.text.strip())
+
+class _Replies:
+    """By call key. Of what may be millions of stored replies, only those that are asked for are decoded."""
+
+    def __init__(self, model: ModelInfo, stored: Mapping[str, str]) -> None:
+        self._model, self._stored = model, stored
+        self.at_hand: dict[str, Reply] = {}
+
+    def __contains__(self, key: str) -> bool:
+        if key not in self.at_hand and (text := self._stored.get(key)):
+            reply = Reply(**json.loads(text))
+            if _is_final(reply, self._model):
+                self.at_hand[key] = reply
+        return key in self.at_hand
+
+    def __getitem__(self, key: str) -> Reply:
+        if key not in self:
+            raise KeyError(key)
+        return self.at_hand[key]
+
+
+def _is_final(reply: Reply, model: ModelInfo) -> bool:
+    if reply.status == TOO_LONG:
+        # A server can be started again with more room. A local model's limit is part of its key.
+        return model.backend != "openai"
+    return reply.status == OK and not (reply.cut_off and not reply.text.strip())

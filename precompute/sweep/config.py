@@ -12,6 +12,7 @@ from missdiag_core.datasets.formats.streams import open_text
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.notices import notify
 from missdiag_core.settings import Settings
 from precompute.engine.workers import Workers
 from precompute.llm.pipeline import PipelineSettings
@@ -56,6 +57,8 @@ class SweepConfig(Settings):
         dataset = load_dataset(self.data, self._protocol(where))
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
         workers, budget = Workers(self.workers, self.ray_address), self.explain_budget if self.explain else None
+        if "explain_budget" in self.model_fields_set and "explain" not in self.model_fields_set:
+            notify("Warning: --explain-budget has no effect without --explain, so nothing is explained.")
         return Sweep(dataset, specs, scorer, workers, self.fresh, explain_budget=budget)
 
     def specs(self, where: str, overrides: Mapping[str, str]) -> list[SystemSpec]:

@@ -12,7 +12,7 @@ from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.reader import Reader
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep.entrant import Entrant
-from precompute.sweep.plan import Backlog, Plan
+from precompute.sweep.plan import Backlog, Plan, Slot, slot_of_outcome
 
 
 class Replacement:
@@ -26,9 +26,9 @@ class Replacement:
     def begin(self) -> bool:
         """Start from nothing. False if the results file holds nothing that the system would be given again."""
         delete_file(self.path)
-        system = self._entrant.system
-        if self._old().done or (isinstance(system, Pipeline) and self._ledger.replies_of(system.model.key)):
-            self._announce("answering afresh")
+        system, done = self._entrant.system, self._done()
+        if done or (isinstance(system, Pipeline) and self._ledger.has_replies_of(system.model.key)):
+            self._announce("answering afresh", done)
             return True
         return False
 
@@ -43,13 +43,13 @@ class Replacement:
         begun = Reader(self.path).systems(self._ledger.dataset).get(self._entrant.name)
         if begun is None or self._entrant.objection_to(begun):
             return False
-        self._announce("going on with the fresh answers that an earlier run began")
+        self._announce("going on with the fresh answers that an earlier run began", self._done())
         return True
 
-    def finish(self, new: Backlog) -> None:
-        """Swap the new answers in, unless some failed where the old ones had not."""
-        old = self._old()
-        if any(row.status in FAILURES and slot in old.done for slot, row in new.outcomes.items()):
+    def finish(self, new: Ledger) -> None:
+        """Swap in the answers of `new`, the ledger at `path`, unless some failed where the old ones had not."""
+        failed = [slot_of_outcome(row) for row in new.unscored_outcomes(self._entrant.name) if row.status in FAILURES]
+        if failed and not self._done().isdisjoint(failed):
             notify(
                 f"{self._entrant.name}: the old answers stay for now, and the fresh ones wait in {self.path}. To retry "
                 "those that failed, run again without --fresh. To accept the failures, first remove the old answers "
@@ -59,10 +59,11 @@ class Replacement:
         managing.replace_system(self._ledger.writer.path, self._ledger.dataset, self._entrant.name, self.path)
         delete_file(self.path)
 
-    def _old(self) -> Backlog:
-        return Backlog(self._ledger, self._entrant.name, self._plan)
+    def _done(self) -> set[Slot]:
+        """The conditions that have an old answer."""
+        return set(Backlog(self._ledger, self._entrant.name, self._plan).done)
 
-    def _announce(self, what: str) -> None:
-        outside = len(self._old().done.keys() - self._plan.condition_ids.keys())
+    def _announce(self, what: str, done: set[Slot]) -> None:
+        outside = len(done - self._plan.condition_ids.keys())
         also = f" That includes {count(outside, 'condition')} which this run does not cover." if outside else ""
         notify(f"{self._entrant.name}: {what}. Its old answers go once all the new ones are in.{also}")

@@ -11,6 +11,7 @@ from missdiag_core.spool import Spool
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import AnswerKey, OutcomeRow
 from precompute.contract import Request
+from precompute.sweep.compact import compact
 
 
 class Planned(NamedTuple):
@@ -31,6 +32,10 @@ def slot_of(instance: Instance, condition: Condition) -> Slot:
     return Slot(instance.id, condition.operator, condition.severity, condition.draw)
 
 
+def slot_of_outcome(row: OutcomeRow) -> Slot:
+    return Slot(row.instance_id, row.operator, row.severity, row.draw)
+
+
 class Plan:
     """A run's instances with their conditions, kept on disk."""
 
@@ -48,7 +53,7 @@ class Plan:
     def _noted(self, planned: Planned) -> Planned:
         instance, conditions = planned
         self.condition_ids |= {slot_of(instance, each): each.id_in(instance) for each in conditions if each.feasible}
-        return planned
+        return Planned(compact(instance), conditions)
 
 
 @dataclass(frozen=True)
@@ -64,13 +69,9 @@ class Backlog:
 
     def __init__(self, ledger: Ledger, system: str, plan: Plan) -> None:
         self.system, self._dataset, self._plan = system, ledger.dataset, plan
-        self.outcomes: dict[Slot, OutcomeRow] = {
-            Slot(row.instance_id, row.operator, row.severity, row.draw): row for row in ledger.outcomes(system)
-        }
+        self.outcomes = {slot_of_outcome(row): row for row in ledger.outcomes(system)}
         self.done = {slot: row for slot, row in self.outcomes.items() if row.status == OK}
         self.remaining = len(plan.condition_ids.keys() - self.done.keys())
-        self.planned = len(plan.condition_ids.keys() | self.outcomes.keys())
-        """Over this run and all earlier ones."""
 
     def work(self, by_condition: bool) -> Iterator[Work]:
         """The conditions that are not done, graph by graph; or, with `by_condition`, one by one."""

@@ -1,6 +1,6 @@
 """Scoring stored answers, without asking any system."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, islice
 
 from missdiag_core.answers import CUT_OFF
@@ -29,7 +29,7 @@ def rescore(ledger: Ledger, scorer: Scorer) -> int:
     scored = 0
     for system in ledger.systems():
         answers = ledger.answers(system)
-        if any(map(is_stale, answers)):
+        if any(is_stale(row.reader_version) for row in answers):
             if left_out:
                 # The scores that stay would then be those of other answers.
                 names = ", ".join(sorted(left_out))
@@ -42,9 +42,9 @@ def rescore(ledger: Ledger, scorer: Scorer) -> int:
     return scored
 
 
-def is_stale(answer: AnswerRow) -> bool:
-    """Whether it is the reading of a stored reply by another version of the reader."""
-    return answer.reader_version not in (None, READER_VERSION)
+def is_stale(reader_version: int | None) -> bool:
+    """Whether an answer with this version is the reading of a stored reply by another version of the reader."""
+    return reader_version not in (None, READER_VERSION)
 
 
 def catch_up(ledger: Ledger, system: str, scorer: Scorer) -> None:
@@ -64,7 +64,7 @@ def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow]) -> li
     """Queue the new readings. Returns the answers as they then are, less those that turn out to be failures."""
     renewed: dict[AnswerKey, AnswerRow] = {}
     cut_off, changed = [], 0
-    for instance, rows in _by_instance(ledger, list(filter(is_stale, answers))):
+    for instance, rows in _by_instance(ledger, [row for row in answers if is_stale(row.reader_version)]):
         reader = ReplyReader.of(instance)
         for row in rows:
             reading = reader.read(row.text or "", row.truncated)
@@ -79,21 +79,19 @@ def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow]) -> li
     ledger.withdraw_answers(system, cut_off, "the reply was cut off before any answer: raise max_tokens")
     failures = f" {len(cut_off):,} more were cut off before any answer, and now count as failures." if cut_off else ""
     notify(f"{system}: read its stored replies again, which changed {changed:,} of {len(renewed):,} answers.{failures}")
-    return [renewed.get(key_of(row), row) for row in answers if not is_stale(row) or key_of(row) in renewed]
+    withdrawn = set(map(key_of, cut_off))
+    return [renewed.get(key_of(row), row) for row in answers if key_of(row) not in withdrawn]
 
 
 def _replace_scores(ledger: Ledger, system: str, scorer: Scorer, answers: Sequence[AnswerRow]) -> None:
     ledger.drop_scores(system, [metric.name for metric in scorer.metrics], with_equivalents=bool(scorer.matcher))
     if scorer.matcher:
         ledger.set_rules(system, RULES_VERSION)
-    _drop_outdated_searches(ledger, system, _add_scores(ledger, scorer, answers), scorer)
-
-
-def _drop_outdated_searches(ledger: Ledger, system: str, new: Mapping[AnswerKey, Scores], scorer: Scorer) -> None:
-    """A culprit was tested against scores, so it goes when any score of its instance changes."""
     store = ProbeLedger(ledger, system)
     searches = store.searches()
+    new = _add_scores(ledger, scorer, answers, wanted_of={row.instance_id for row in searches})
     for metric in {row.metric for row in searches} & {metric.name for metric in scorer.metrics}:
+        # A culprit was tested against scores, so it goes when any score of its instance changes.
         old = store.scores(metric)
         changed = {key.instance_id for key in old if key not in new or new[key].values[metric] != old[key]}
         if outdated := changed & {row.instance_id for row in searches}:
@@ -104,14 +102,18 @@ def _drop_outdated_searches(ledger: Ledger, system: str, new: Mapping[AnswerKey,
             )
 
 
-def _add_scores(ledger: Ledger, scorer: Scorer, answers: Sequence[AnswerRow]) -> dict[AnswerKey, Scores]:
+def _add_scores(
+    ledger: Ledger, scorer: Scorer, answers: Sequence[AnswerRow], wanted_of: Collection[str] = ()
+) -> dict[AnswerKey, Scores]:
+    """Queue the scores of `answers`. Returns those on the instances whose ids are in `wanted_of`."""
     added = {}
     by_instance = _by_instance(ledger, answers)
     while part := [(instance, row) for instance, rows in islice(by_instance, _INSTANCES_AT_ONCE) for row in rows]:
         scored = scorer.score([(instance, row.answers, row.text) for instance, row in part])
         for (_, row), scores in zip(part, scored, strict=True):
             ledger.add_scores(key_of(row), scores.values, scores.equivalent)
-            added[key_of(row)] = scores
+            if row.instance_id in wanted_of:
+                added[key_of(row)] = scores
     return added
 
 

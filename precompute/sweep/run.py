@@ -77,7 +77,7 @@ class Sweep:
             for name in self._by_model():
                 failed += stints[name].run(engine, self.scorer, self.quiet)
                 if name in replacements:
-                    replacements[name].finish(stints[name].backlog())
+                    replacements[name].finish(stints[name].ledger)
             if self.explain_budget:
                 # Answers that still wait to be replaced are not this system's.
                 waiting = {name for name, replacement in replacements.items() if replacement.path.exists()}

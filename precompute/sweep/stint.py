@@ -19,7 +19,7 @@ from precompute.contract import Lookup
 from precompute.engine.engine import Engine
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep.entrant import START_AGAIN, Entrant
-from precompute.sweep.plan import Backlog, Plan, Work
+from precompute.sweep.plan import Backlog, Plan, Work, slot_of_outcome
 from precompute.sweep.progress import progress_bar
 from precompute.sweep.record import Recorder
 from precompute.sweep.rescore import catch_up, is_stale
@@ -31,35 +31,32 @@ class Stint:
         self._holds_unread_text = False
         """Whether it has answers from format 1, which took a reply's whole text for one name."""
 
-    def backlog(self) -> Backlog:
-        """As the file stands now."""
-        return Backlog(self.ledger, self.entrant.name, self._plan)
-
     def check(self) -> None:
         """Refuse a system that is not the one whose answers are stored. One with no answers yet may still change."""
         name, system, path = self.entrant.name, self.entrant.system, self.ledger.writer.path
-        answers = {key_of(row): row for row in self.ledger.answers(name)}
-        if answers:
+        readings = self.ledger.readings(name)
+        if readings:
             self.entrant.require_own(self.ledger.systems()[name], path)
-        if any(is_stale(row) for row in answers.values()):
+        if any(is_stale(version) for _, version in readings):
             raise MissDiagError(
                 f"{path}: the replies of {name!r} were read by another version of the reader. Read them again with "
                 "`missdiag rescore`, which asks no system, and then resume."
             )
-        self._holds_unread_text = not isinstance(system, Lookup) and any(not row.reading for row in answers.values())
+        self._holds_unread_text = not isinstance(system, Lookup) and any(not reading for reading, _ in readings)
         if isinstance(system, Lookup):
-            ids, done = self._plan.condition_ids, self.backlog().done
+            answers = {key_of(row): row for row in self.ledger.answers(name)}
+            ids, done = self._plan.condition_ids, Backlog(self.ledger, name, self._plan).done
             stored = {ids[slot]: answer_of(answers[key_of(row)]) for slot, row in done.items() if slot in ids}
             system.check(list(ids.values()), stored)
 
     def register(self) -> None:
         """List the system in the file, with how much it has to do."""
         ledger, entrant = self.ledger, self.entrant
-        with ledger.reader.together():
-            backlog, systems = self.backlog(), ledger.systems()
+        systems = ledger.systems()
         stored, settings = systems.get(entrant.name), json.dumps(entrant.identity)
         if stored and not entrant.objection_to(stored):
-            ledger.put_system(stored._replace(settings=settings, planned=max(stored.planned, backlog.planned)))
+            planned = len(self._plan.condition_ids.keys() | ledger.outcome_places(entrant.name))
+            ledger.put_system(stored._replace(settings=settings, planned=max(stored.planned, planned)))
         else:
             # `check` let it through, so all that it can have stored is failures.
             ledger.drop_outcomes(entrant.name)
@@ -82,7 +79,8 @@ class Stint:
 
     def run(self, engine: Engine, scorer: Scorer, quiet: bool) -> int:
         """Answer, score and store all that is left. Returns how many conditions failed."""
-        entrant, backlog, total = self.entrant, self.backlog(), len(self._plan.condition_ids)
+        entrant, total = self.entrant, len(self._plan.condition_ids)
+        backlog = Backlog(self.ledger, entrant.name, self._plan)
         if backlog.done:
             catch_up(self.ledger, entrant.name, scorer)
             notify(f"{entrant.name}: {total - backlog.remaining:,} of {total:,} conditions are already stored.")
@@ -125,7 +123,9 @@ class Stint:
 
     def _report_trouble(self) -> int:
         name = self.entrant.name
-        outcomes = [row for slot, row in self.backlog().outcomes.items() if slot in self._plan.condition_ids]
+        outcomes = [
+            row for row in self.ledger.unscored_outcomes(name) if slot_of_outcome(row) in self._plan.condition_ids
+        ]
         unfit = [row for row in outcomes if row.status == TOO_LONG]
         if too_long := {row.instance_id: row.error for row in unfit if row.operator != REORDER}:
             example = next(iter(too_long.values()))

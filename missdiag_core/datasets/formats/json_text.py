@@ -1,6 +1,7 @@
 """Rows in JSON: one on each line, in an array, or in an object that wraps them."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ from missdiag_core.datasets.formats.record import IsHeader, Record, field_name, 
 from missdiag_core.datasets.formats.streams import open_text, read_lines
 from missdiag_core.datasets.limits import MAX_NESTING, MAX_ROW_CHARACTERS, TOO_DEEP, BadRow
 from missdiag_core.errors import MissDiagError
+
+_NESTED = frozenset([list, dict])
 
 
 def has_value_per_line(path: Path) -> bool:
@@ -106,7 +109,8 @@ def _record(place: str, value: object) -> Record:
         return Record(place, problem="a row must be a JSON object")
     level: list[Any] = [value]
     for _ in range(MAX_NESTING):
-        inside = (item for outer in level for item in (outer.values() if type(outer) is dict else outer))
-        if not (level := [item for item in inside if type(item) in (list, dict)]):
+        inside = list(chain.from_iterable([outer.values() if type(outer) is dict else outer for outer in level]))
+        if _NESTED.isdisjoint(map(type, inside)):
             return record_of(place, value.items())
+        level = [item for item in inside if type(item) in _NESTED]
     return Record(place, problem=TOO_DEEP)

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -73,6 +73,19 @@ def _encoding_of(path: Path) -> str:
             return encoding
     if start.count(0) > len(start) / 4:
         return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
+    status = path.stat()
+    if status.st_size < _BLOCK_BYTES:  # It could be written again within one tick of the file system's clock.
+        return _utf8_or_windows(path)
+    return _found_before(path, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=64)
+def _found_before(path: Path, _state: tuple[int, ...]) -> str:
+    """Telling a file's format opens it several times, and only its whole text can show its encoding."""
+    return _utf8_or_windows(path)
+
+
+def _utf8_or_windows(path: Path) -> str:
     decoder, line, has_utf8 = codecs.getincrementaldecoder("utf-8")(), 1, False
     with open_bytes(path) as stream:
         unbroken = 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.instance import Instance
@@ -15,11 +14,13 @@ class Ties:
         self.scope = (instance.seed, instance.id, draw) if draw else (instance.seed, instance.id)
         """What seeds every chance of this draw."""
         self.key = hasher("tie", *self.scope)
-        self._edge_key = cache(lambda position: self.key(*instance.unmasked_edge(position)))
+        self._edge_at = instance.unmasked_edge if instance.unmasked else instance.edges.__getitem__
 
     def rising(self, ranks: Mapping[int, int]) -> list[int]:
         """The edge positions that `ranks` holds, lowest rank first."""
-        return sorted(sorted(ranks, key=self._edge_key), key=ranks.__getitem__)
+        positions = list(ranks)
+        by_chance = map(positions.__getitem__, self.key.order(map(self._edge_at, positions)))
+        return sorted(by_chance, key=ranks.__getitem__)
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,10 @@ class Operator:
     name: str
     description: str
     candidates: Callable[[Instance, Ties, float], list[int]]
-    """The positions of the edges that may be removed at a severity, first to go first."""
+    """The positions of the edges that may be removed at a severity, first to go first.
+
+    Those beyond the severity's budget may be left out.
+    """
     needs_sources: bool = False
     needs_answers: bool = False
     nested: bool = True

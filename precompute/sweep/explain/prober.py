@@ -15,6 +15,7 @@ from precompute.engine.engine import Engine
 from precompute.engine.stops import stops_held
 from precompute.sweep.entrant import Entrant
 from precompute.sweep.explain.search import Removal, Score
+from precompute.sweep.record import queue_answers
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,11 @@ class Prober:
         """Of the probes that failed or were too long."""
 
     def probe(self, instance: Instance, removal: Removal) -> Probe:
-        key = AnswerKey(self._ledger.dataset, self._entrant.name, instance.id, graph_key(instance, removal), "")
-        return Probe(instance, sorted(removal), key)
+        return Probe(instance, sorted(removal), self._key(instance, graph_key(instance, removal)))
 
-    def score(self, probe: Probe) -> Score:
-        """Under the run's first metric. None until the probe has been answered, and if that failed."""
-        return self._scores.get(probe.key)
+    def score(self, instance: Instance, graph: str) -> Score:
+        """Of the graph with this key, under the run's first metric. None until it is answered, and if that failed."""
+        return self._scores.get(self._key(instance, graph))
 
     def answer(self, probes: Sequence[Probe]) -> None:
         """Ask the system about those that have no score yet."""
@@ -58,15 +58,15 @@ class Prober:
             self._queue()
             self._ledger.writer.commit(wait)
 
+    def _key(self, instance: Instance, graph: str) -> AnswerKey:
+        return AnswerKey(self._ledger.dataset, self._entrant.name, instance.id, graph, "")
+
     def _queue(self) -> None:
         with stops_held():
             finished, self._unscored = self._unscored, []
-            answered = [(probe, answer) for probe, answer in finished if answer.status == OK]
-            scored = self._scorer.score([(probe.instance, answer.answers, answer.text) for probe, answer in answered])
-            self._ledger.add_answers([(probe.key, answer) for probe, answer in answered])
-            for (probe, _), scores in zip(answered, scored, strict=True):
-                self._ledger.add_scores(probe.key, scores.values, scores.equivalent)
-                self._scores[probe.key] = scores.values[self.metric]
+            answered = [(probe.key, probe.instance, answer) for probe, answer in finished if answer.status == OK]
+            for (key, _, _), scores in zip(answered, queue_answers(self._ledger, self._scorer, answered), strict=True):
+                self._scores[key] = scores.values[self.metric]
             self.store.add_probes(
                 [ProbeRow(*probe.key, list(probe.removed), answer.status, answer.error) for probe, answer in finished]
             )

@@ -1,7 +1,8 @@
 """One system's searches, advanced together in rounds so that their probes fill batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from missdiag_core.answers import TOO_LONG
 from missdiag_core.errors import MissDiagError
@@ -17,7 +18,7 @@ from precompute.contract import Lookup
 from precompute.engine.engine import Engine
 from precompute.sweep.entrant import Entrant
 from precompute.sweep.explain.prober import Probe, Prober
-from precompute.sweep.explain.search import NOTHING, Score, Search
+from precompute.sweep.explain.search import NOTHING, Removal, Score, Search, expected_cost, losses_among
 from precompute.sweep.plan import Backlog, Plan, slot_of
 from precompute.sweep.progress import progress_bar
 
@@ -25,17 +26,26 @@ _SEARCHES_AT_ONCE = 512
 _EDGES_AT_ONCE = 500_000
 
 
+class _Question(NamedTuple):
+    instance: Instance
+    conditions: list[Condition]
+    """Those that are answered, on draw 0."""
+    known: dict[Removal, float]
+    """The scores of their graphs."""
+
+
 class _Inquiry:
     """The search on one instance, and the probes that it is waiting for."""
 
-    def __init__(self, instance: Instance, conditions: Sequence[Condition], search: Search) -> None:
-        self.instance, self.conditions, self.search = instance, conditions, search
-        self._steps = search.run()
+    def __init__(self, question: _Question, budget: int) -> None:
+        self.instance, self.conditions = question.instance, question.conditions
+        self.search = Search(len(self.instance.edges), evidence_edges(self.instance), question.known, budget)
+        self._steps = self.search.run()
         self.waiting: list[Probe] = []
 
     def advance(self, prober: Prober) -> bool:
         """Hand the search the scores that it waited for. False once it has ended."""
-        scores: list[Score] = [prober.score(probe) for probe in self.waiting]
+        scores: list[Score] = [prober.score(self.instance, probe.key.graph_key) for probe in self.waiting]
         try:
             removals = self._steps.send(scores) if self.waiting else next(self._steps)
         except StopIteration:
@@ -96,23 +106,22 @@ class _Rounds:
 
     def _announce(self) -> int:
         """Say how much there is to do. Returns the number of questions."""
-        costs = [self._expected_cost(inquiry) for inquiry in self._inquiries()]
+        costs = [self._expected_cost(question) for question in self._questions()]
         notify(
             f"{self._system}: explaining {count(len(costs), 'question')} under {self._prober.metric} takes about "
             f"{count(sum(costs), 'more answer')}, and at most {self._budget:,} for one question."
         )
         return len(costs)
 
-    def _expected_cost(self, inquiry: _Inquiry) -> int:
-        instance_id, search = inquiry.instance.id, inquiry.search
-        wanted = [
-            each for each in inquiry.conditions if each.operator == COMPLETE or frozenset(each.removed) in search.losses
-        ]
-        if all((instance_id, each.operator, each.severity) in self._settled for each in wanted):
+    def _expected_cost(self, question: _Question) -> int:
+        instance, conditions, known = question
+        losses = losses_among(known)
+        wanted = [each for each in conditions if each.operator == COMPLETE or frozenset(each.removed) in losses]
+        if all((instance.id, each.operator, each.severity) in self._settled for each in wanted):
             return 0
-        return max(0, search.expected_cost() - self._probed.get(instance_id, 0))
+        return max(0, min(self._budget, expected_cost(len(instance.edges), known)) - self._probed.get(instance.id, 0))
 
-    def _inquiries(self) -> Iterator[_Inquiry]:
+    def _questions(self) -> Iterator[_Question]:
         """One for each instance whose complete graph is scored."""
         for instance, planned in self._plan:
             conditions = [
@@ -120,15 +129,14 @@ class _Rounds:
                 for each in planned
                 if each.draw == 0 and each.operator != REORDER and slot_of(instance, each) in self._done
             ]
-            removals = (frozenset(each.removed) for each in conditions)
-            scores = {removal: self._prober.score(self._prober.probe(instance, removal)) for removal in removals}
+            scores = {frozenset(each.removed): self._prober.score(instance, each.graph_key) for each in conditions}
             known = {removal: score for removal, score in scores.items() if score is not None}
             if NOTHING in known and instance.id not in self._left_out:
-                search = Search(len(instance.edges), evidence_edges(instance), known, self._budget)
-                yield _Inquiry(instance, conditions, search)
+                yield _Question(instance, conditions, known)
 
     def _search(self, advance: Callable[[int], None]) -> None:
-        queue, active = self._inquiries(), list[_Inquiry]()
+        queue = (_Inquiry(question, self._budget) for question in self._questions())
+        active: list[_Inquiry] = []
         while active := _topped_up(active, queue):
             going_on = []
             for inquiry in active:

@@ -34,6 +34,20 @@ class _BudgetSpent(Exception):
     pass
 
 
+def losses_among(known: Mapping[Removal, float]) -> list[Removal]:
+    """The removals that score below `NOTHING`, the smallest first."""
+    return sorted((removal for removal in known if known[removal] < known[NOTHING]), key=len)
+
+
+def expected_cost(edges: int, known: Mapping[Removal, float]) -> int:
+    """About how many graphs a `Search` with an ample budget asks about, if most losses have one culprit."""
+    halvings = sum(math.log2(len(loss)) for loss in losses_among(known))
+    if edges <= EVERY_EDGE_UP_TO:
+        # Single edges settle most losses, and the rest are small.
+        return round(sum(frozenset([edge]) not in known for edge in range(edges)) + halvings / 2)
+    return round(2 * halvings + (4 * math.log2(edges) if known[NOTHING] else 2))
+
+
 class Search:
     """Finds the culprits of each loss, and the effects of single edges.
 
@@ -48,8 +62,7 @@ class Search:
         self._edges = sorted(range(edges), key=lambda edge: edge not in evidence)
         self._evidence, self._budget = evidence, budget
         self._complete = known[NOTHING]
-        self.losses = sorted((removal for removal in known if known[removal] < self._complete), key=len)
-        """The removals of `known` that lowered the score, the smallest first."""
+        self.losses = losses_among(known)
         self.scores: dict[Removal, Score] = dict(known)
         self.culprits: dict[Removal, Culprits] = {}
         """For each of `losses`, once the search has ended."""
@@ -73,16 +86,6 @@ class Search:
         """What each tested edge costs when it alone is removed. Negative where that helps."""
         alone = ((edge, self.scores.get(frozenset([edge]))) for edge in sorted(self._edges))
         return {edge: self._complete - score for edge, score in alone if score is not None}
-
-    def expected_cost(self) -> int:
-        """About how many graphs `run` will ask about, if most losses have one culprit."""
-        halvings = sum(math.log2(len(loss)) for loss in self.losses)
-        if len(self._edges) <= EVERY_EDGE_UP_TO:
-            # Single edges settle most losses, and the rest are small.
-            cost = sum(frozenset([edge]) not in self.scores for edge in self._edges) + halvings / 2
-        else:
-            cost = 2 * halvings + (4 * math.log2(len(self._edges)) if self._complete else 2)
-        return min(self._budget, round(cost))
 
     def _ask(self, removals: Sequence[Removal]) -> Asking[list[Score]]:
         new = [removal for removal in dict.fromkeys(removals) if removal not in self.scores]
