@@ -1,6 +1,7 @@
 """From a row to an instance: link, align, add context, fix the order."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 
 from missdiag_core.protocol.context import Background, choose_context
 from missdiag_core.protocol.gold import Alignment, Gold
@@ -30,7 +31,7 @@ def _are_nodes(names: Iterable[str], edges: Iterable[Edge]) -> bool:
 def build_instance(row: Row, seed: int = 0, context: int = 0, background: Background | None = None) -> Instance:
     """The instance of `row`, with up to `context` edges from `background` that lead to no gold answer."""
     sources = link_sources(row)
-    nodes = {*sources, *nodes_of(row.edges)}
+    nodes = {*sources, *map(itemgetter(0), row.edges), *map(itemgetter(2), row.edges)}
     labels = dict(row.labels)
     gold = Gold(row.answers, row.aliases, {node: labels[node] for node in nodes if node in labels})
     answer_nodes = set(filter(gold.named_by, nodes))

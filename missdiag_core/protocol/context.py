@@ -1,7 +1,8 @@
 """Context edges: true facts about a source that the benchmark's support leaves out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from itertools import filterfalse
 
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import Hasher
@@ -10,14 +11,14 @@ from missdiag_core.protocol.hashing import Hasher
 class Background:
     """The edges of a background graph that touch one of the given anchors."""
 
-    def __init__(self, anchors: Collection[str]) -> None:
+    def __init__(self, anchors: Set[str]) -> None:
         self._anchors = anchors
         self.touching: defaultdict[str, set[Edge]] = defaultdict(set)
         self.labels: dict[str, str] = {}
 
     def add(self, edges: Iterable[Edge], labels: Mapping[str, str]) -> None:
         anchors = self._anchors
-        for edge in edges:
+        for edge in filterfalse(anchors.isdisjoint, edges):
             if edge[0] not in anchors and edge[2] not in anchors:
                 continue
             for end in (edge[0], edge[2]):

@@ -4,8 +4,12 @@ import json
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from random import Random
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+_KEY = np.dtype([("start", ">u8"), ("rest", ">u4")])
 
 
 def digest(*parts: object) -> str:
@@ -26,7 +30,7 @@ class Hasher:
     """A function from strings to a sort key."""
 
     def __init__(self, salt: bytes) -> None:
-        self._salted = blake2b(salt, digest_size=12)
+        self._salted = blake2b(salt, digest_size=_KEY.itemsize)
 
     def __call__(self, *item: str) -> bytes:
         state = self._salted.copy()
@@ -36,11 +40,11 @@ class Hasher:
     def order(self, items: Iterable[Sequence[str]]) -> list[int]:
         """The positions of `items`, by rising key. Twice as fast as sorting with a call for each."""
         keys, fresh_state = [], self._salted.copy
-        for item in items:
+        for text in map(str.encode, map("\0".join, items)):
             state = fresh_state()
-            state.update("\0".join(item).encode())
+            state.update(text)
             keys.append(state.digest())
-        return np.frombuffer(b"".join(keys), "S12").argsort(kind="stable").tolist()
+        return _rising(keys, np.frombuffer(b"".join(keys), _KEY)["start"].astype(np.uint64))
 
 
 def hasher(purpose: str, *scope: object) -> Hasher:
@@ -52,4 +56,13 @@ def shuffled(size: int, purpose: str, *scope: object) -> list[int]:
     """The numbers below `size`, in an order that is fixed by the purpose and scope."""
     # Python keeps the stream of `random()` the same across versions, which it does not promise of `shuffle`.
     stream = iter(Random(int(digest(purpose, *scope), 16)).random, None)
-    return np.fromiter(stream, float, size).argsort(kind="stable").tolist()
+    keys = np.fromiter(stream, float, size)
+    return _rising(keys, keys)
+
+
+def _rising(keys: Any, rough_keys: NDArray[Any]) -> list[int]:
+    """The positions of `keys`, stably sorted. `rough_keys` are numbers that rise with them, and seldom tie."""
+    # NumPy's unstable sort is several times as fast, and without ties there is only one order.
+    order = rough_keys.argsort()
+    in_order = rough_keys[order]
+    return order.tolist() if (in_order[:-1] < in_order[1:]).all() else sorted(range(len(keys)), key=keys.__getitem__)

@@ -16,7 +16,7 @@ class StoredReplies(Mapping[str, str]):
     def __init__(self, reader: Reader, model_key: str) -> None:
         keys, replies = [np.empty(0, "S")], []
         with reader.together() as database:
-            found = database.execute("SELECT encode(call_key), reply FROM calls WHERE model_key = ?", [model_key])
+            found = database.sql("SELECT encode(call_key), reply FROM calls WHERE model_key = ?", params=[model_key])
             for batch in found.to_arrow_reader(_ROWS_PER_BATCH):
                 keys.append(batch[0].to_numpy(zero_copy_only=False).astype("S"))
                 replies.append(batch[1])

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -82,7 +82,9 @@ def instance_row(dataset: str, instance: Instance, position: int) -> InstanceRow
 
 def labels_row(dataset: str, instance: Instance) -> LabelsRow:
     terms, numbers = instance.numbered
-    labels, from_one = list(map(instance.labels.get, terms, terms)), (numbers + 1).tolist()
+    labels = list(map(instance.labels.get, terms, terms))
+    # Arrow takes an array for a list, in a fraction of the time.
+    from_one = cast("list[int]", numbers.astype("int32") + 1)
     return LabelsRow(dataset, instance.id, list(instance.gold.answers), labels, from_one, sorted(instance.context))
 
 

@@ -3,14 +3,14 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
 from missdiag_core.notices import notify
-from missdiag_core.store import codecs, connection, drafts
+from missdiag_core.store import codecs, connection, drafts, row_groups
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 
@@ -35,6 +35,7 @@ class Writer:
         self._sizes: Counter[str] = Counter()
         self._chunks: defaultdict[str, list[pa.Table]] = defaultdict(list)
         self._committed_at = time.monotonic()
+        self._leaves_apart = False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -87,6 +88,17 @@ class Writer:
                 self._transact(patience=_LONG_WAIT_SECONDS)
         self._committed_at = time.monotonic()
 
+    def commit_part(self) -> None:
+        """As `commit` without `wait`, for one of many parts that hold graphs. `commit_last_part` must follow."""
+        self._leaves_apart = True
+        self.commit(wait=False)
+
+    def commit_last_part(self) -> None:
+        self.commit()
+        if self._leaves_apart:
+            self._leaves_apart = False
+            row_groups.merge(self.path)
+
     def _pack(self, table: str) -> None:
         del self._sizes[table]
         if rows := self._rows.pop(table):
@@ -100,7 +112,10 @@ class Writer:
             self._is_current = True
         incoming = {table: pa.concat_tables(chunks) for table, chunks in self._chunks.items()}
         connection.require_room(self.path, sum(rows.nbytes for rows in incoming.values()))
-        with connection.connect(self.path, write=True, patience=patience) as database:
+        with (
+            connection.connect(self.path, write=True, patience=patience) as database,
+            row_groups.left_apart(database) if self._leaves_apart else nullcontext(),
+        ):
             # Taken off the queue first: after an error or an interrupt, nothing can then be stored twice.
             statements, self._statements, self._chunks = self._statements, [], defaultdict(list)
             database.begin()

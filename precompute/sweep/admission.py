@@ -59,8 +59,8 @@ def admit(ledger: Ledger, dataset: Dataset, plan: Plan) -> None:
         known = stored.setdefault(instance.id, {})
         ledger.add_conditions(instance, [each for each in conditions if _place(each) not in known])
         if ledger.writer.due:
-            ledger.writer.commit(wait=False)
-    ledger.writer.commit()
+            ledger.writer.commit_part()
+    ledger.writer.commit_last_part()
 
 
 class _StoredRows:

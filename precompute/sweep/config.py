@@ -57,7 +57,7 @@ class SweepConfig(Settings):
         dataset = load_dataset(self.data, self._protocol(where))
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
         workers, budget = Workers(self.workers, self.ray_address), self.explain_budget if self.explain else None
-        if "explain_budget" in self.model_fields_set and "explain" not in self.model_fields_set:
+        if "explain_budget" in self.model_fields_set and not self.explain:
             notify("Warning: --explain-budget has no effect without --explain, so nothing is explained.")
         return Sweep(dataset, specs, scorer, workers, self.fresh, explain_budget=budget)
 

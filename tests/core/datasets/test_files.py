@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from missdiag_core.datasets.formats.streams import first_text
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
@@ -146,3 +147,10 @@ values = st.recursive(
 )
 def test_odd_values_raise_only_our_errors(tmp_path, fields):
     loads_or_refuses(write_rows(tmp_path / "odd.jsonl", [row(**fields)]))
+
+
+def test_a_large_file_that_is_saved_again_in_another_encoding_is_read_in_that(tmp_path):
+    path, text = tmp_path / "large.txt", "Zürich\n" * 200_000
+    for encoding in ("utf-8", "cp1252"):
+        path.write_text(text, encoding=encoding)
+        assert first_text(path, 6) == "Zürich"

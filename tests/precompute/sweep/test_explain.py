@@ -14,6 +14,7 @@ from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import managing
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.writer import Writer
+from precompute.sweep.config import SweepConfig
 from precompute.sweep.rescore import rescore
 from tests.support.data import row, write_rows
 from tests.support.processes import wait_for
@@ -157,6 +158,16 @@ def test_an_explanation_is_under_one_metric_and_goes_with_the_scores_that_it_res
     assert {each for (each,) in query(copy, "SELECT instance_id FROM edge_effects")} == {f"q{n}" for n in range(12)} - {
         "q3"
     }
+
+
+@pytest.mark.parametrize(
+    ("options", "warns"), [({"explain_budget": 5}, True), ({"explain_budget": 5, "explain": True}, False), ({}, False)]
+)
+def test_a_budget_without_explain_is_pointed_out(tmp_path, caplog, options, warns):
+    data = write_rows(tmp_path / "rivers.jsonl", [row()])
+    given = {"data": str(data), "db": "unused", "system": [{"spec": "hub"}], "metrics": ["exact_f1"]}
+    SweepConfig.combine(None, given | options).sweep("Options")
+    assert ("--explain-budget has no effect" in caplog.text) == warns
 
 
 def test_an_explanation_survives_a_merge(explained, db):

@@ -206,7 +206,7 @@ def test_fresh_asks_the_model_again_and_each_trace_keeps_the_reply_that_it_got(d
 def test_a_changed_operator_is_refused_whatever_the_run_adds(db, data, monkeypatch, later):
     sweep(db, data, ["hub"], severities=(0.3,))
     before, relation = all_results(db), OPERATORS["relation"]
-    backwards = replace(relation, candidates=lambda *arguments: relation.candidates(*arguments)[::-1])
+    backwards = replace(relation, candidates=lambda instance, ties, _: relation.candidates(instance, ties, 0.9)[::-1])
     monkeypatch.setitem(OPERATORS, "relation", backwards)
     write_rows(data, map(row, later.get("rows", range(3))))
     with pytest.raises(MissDiagError, match=r"relation at α = 0.3 now removes other edges"):
