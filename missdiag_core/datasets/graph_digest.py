@@ -13,6 +13,7 @@ def graph_digest(edges: Sequence[Edge], labels: Mapping[str, str]) -> str:
     """Equal to `digest(edges, labels)`, without the whole graph as one text in memory."""
     fingerprint = blake2b(b"[[", digest_size=16)
     for start in range(0, len(edges), _AT_ONCE):
-        fingerprint.update((", " * bool(start) + json.dumps(edges[start : start + _AT_ONCE])[1:-1]).encode())
+        listed = json.dumps(edges[start : start + _AT_ONCE], check_circular=False)
+        fingerprint.update((", " * bool(start) + listed[1:-1]).encode())
     fingerprint.update(f"], {json.dumps(dict(labels), sort_keys=True)}]".encode())
     return fingerprint.hexdigest()

@@ -34,7 +34,7 @@ def edges(request):
 
 def test_an_instance_is_digested_packed_and_spooled_as_its_plain_edges_are(edges):
     instance = instance_of(edges, sources=("Zoë",), labels={"likes": "aime", "1": "ün"})
-    assert instance.input_digest == digest("q", instance.question, ["Zoë"], instance.edges, instance.labels)
+    assert instance.input_digest == digest("q", instance.question, instance.sources, instance.edges, instance.labels)
     text = zlib.decompress(packed := pack_instance(instance)).decode()
     assert text == json.dumps(json.loads(text), separators=(",", ":"))
     assert unpack_instance(packed) == instance == pickle.loads(pickle.dumps(compact(instance)))
