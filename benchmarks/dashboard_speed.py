@@ -1,105 +1,127 @@
-"""From a click on a filter to the redrawn heatmap, in Chromium, on a synthetic results file."""
+"""From a click to the redrawn page, in Chromium: a severity or a new metric on Profiles, and Next on Instance."""
 
 import asyncio
-import json
-import re
 import shutil
-import subprocess
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Annotated, NamedTuple
 
-import duckdb
 import typer
 from playwright.async_api import Page, async_playwright
 
-from benchmarks.measuring import MISSDIAG, measure
-from missdiag_core.resources import DATA
+from benchmarks.large_results import PAPER_QUESTIONS, SYSTEMS, build
+from benchmarks.serving import dashboard
 
-_SYSTEMS = 13
-# Runs in the page. It ends at the first frame after the heatmap's text has changed.
-_REDRAW = """async (click) => {
-  const text = () => document.querySelector(".js-plotly-plot .scatterlayer")?.textContent;
-  const frame = () => new Promise(requestAnimationFrame);
-  const target = [...document.querySelectorAll(click.among)].find((each) => each.textContent === click.label);
+_FILES = {"plain": [], "rich": ["--draws", "3", "--placebo", "--explain"]}
+# Each of several visitors reads for 3 seconds between clicks. One alone need only let the page come to rest.
+_PAUSE_ALONE, _PAUSE = 0.5, 3
+# Two questions in a row may read alike, but their ids differ.
+_HEATMAP, _ABOUT = ".js-plotly-plot .scatterlayer", ".st-key-stage .said.note"
+_AT_REST = '[data-test-script-state="notRunning"]'
+# Runs in the page. It notes the first frame after the watched text has changed, and the first after the script's end.
+_REDRAW = """async ({among, label, watched, atRest}) => {
+  const text = () => document.querySelector(watched)?.textContent;
+  const target = [...document.querySelectorAll(among)].find((each) => each.textContent === label);
   const before = text(), started = performance.now();
+  const secondsUntil = async (done) => {
+    while (!done()) await new Promise((resolve) => setTimeout(resolve, 10));
+    await new Promise(requestAnimationFrame);
+    return (performance.now() - started) / 1000;
+  };
   target.click();
-  while (!text() || text() === before) await new Promise((resolve) => setTimeout(resolve, 10));
-  await frame();
-  return (performance.now() - started) / 1000;
+  const shown = await secondsUntil(() => text() && text() !== before);
+  return [shown, await secondsUntil(() => document.querySelector(atRest))];
 }"""
 
 
-def build(folder: Path, questions: int) -> Path:
-    """A real sweep of `hub`, copied to thirteen systems under all metrics, with made-up scores."""
-    rows = [json.loads(line) for line in (DATA / "atlas" / "train.jsonl").read_text(encoding="utf-8").splitlines()]
-    data, db = folder / "many.jsonl", folder / "many.duckdb"
-    data.write_text(
-        "".join(json.dumps(rows[n % len(rows)] | {"id": n, "group": None}) + "\n" for n in range(questions))
-    )
-    measure([*MISSDIAG, "run", data, "--system", "hub", "--db", db])
-    with duckdb.connect(db) as connection:
-        for number in range(1, _SYSTEMS):
-            made_up = f", hash(instance_id, graph_key, metric, {number}) % 3 / 2 AS score"
-            changes = {"systems": f", 'direct' AS family, {number} AS position", "scores": made_up}
-            for table in ("systems", "outcomes", "answers", "scores"):
-                more = changes.get(table, "")
-                connection.execute(
-                    f"INSERT INTO {table} SELECT * REPLACE ('system {number}' AS system{more}) FROM {table} WHERE "
-                    "system = 'hub'"
-                )
-    return db
+class Click(NamedTuple):
+    shown: float
+    """Seconds until the heatmap, or the next question, is on the screen."""
+    whole: float
+    """Seconds until the rest of the page is."""
 
 
-async def browse(page: Page, visitor: int) -> list[float]:
-    """Severities, and metrics that the server has not loaded yet, with a reader's pause between clicks."""
-    seconds = []
-    await asyncio.sleep(0.6 * visitor)
-    for metric in ("precision", "recall", "Hits@1", "any hit"):
+async def click(page: Page, among: str, label: str, watched: str, pause: float) -> Click:
+    await asyncio.sleep(pause)
+    choices = {"among": among, "label": label, "watched": watched, "atRest": _AT_REST}
+    return Click(*await asyncio.wait_for(page.evaluate(_REDRAW, choices), 180))
+
+
+async def filter_profiles(page: Page, pause: float) -> list[Click]:
+    """Severities, and metrics that the server has not loaded yet."""
+    clicks = []
+    for metric in ("precision", "recall"):
         for label in ("0.1", "0.5"):
-            seconds.append(await page.evaluate(_REDRAW, {"among": "[data-testid=stSidebar] button", "label": label}))
-            await asyncio.sleep(3)
+            clicks.append(await click(page, "[data-testid=stSidebar] button", label, _HEATMAP, pause))
         await page.get_by_role("combobox", name="Metric").click()
         await page.get_by_role("option", name=metric).wait_for()
-        seconds.append(await page.evaluate(_REDRAW, {"among": "[role=option]", "label": metric}))
-        await asyncio.sleep(3)
-    return seconds
+        clicks.append(await click(page, "[role=option]", metric, _HEATMAP, pause))
+    return clicks
 
 
-async def visit(address: str, visitors: int) -> list[float]:
+async def step_through_instances(page: Page, pause: float) -> list[Click]:
+    return [await click(page, ".instances .foot button", "Next", _ABOUT, pause) for _ in range(4)]
+
+
+_PAGES: dict[str, Callable[[Page, float], Awaitable[list[Click]]]] = {
+    "Profiles": filter_profiles,
+    "Instance": step_through_instances,
+}
+
+
+async def visit(address: str, visitors: int) -> dict[str, list[Click]]:
+    """Every visitor's clicks, by page. The visitors start evenly spread over one pause."""
+    pause, clicks = _PAUSE if visitors > 1 else _PAUSE_ALONE, {}
+
+    async def browse(title: str, page: Page, number: int) -> list[Click]:
+        await asyncio.sleep(pause * number / visitors)
+        return await _PAGES[title](page, pause)
+
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
         pages = [await browser.new_page(viewport={"width": 1280, "height": 900}) for _ in range(visitors)]
-        for page in pages:
-            await page.goto(address)
-            await page.locator(".js-plotly-plot .scatterlayer text").first.wait_for(timeout=120_000)
-        return [each for seconds in await asyncio.gather(*map(browse, pages, range(visitors))) for each in seconds]
+        for title in _PAGES:
+            for page in pages:
+                page.set_default_timeout(180_000)
+                if title == "Profiles":
+                    await page.goto(address)
+                else:
+                    await page.get_by_role("link", name=title, exact=True).click()
+                for ready in (f"{_HEATMAP} text" if title == "Profiles" else _ABOUT, ".copying button", _AT_REST):
+                    await page.locator(ready).first.wait_for()
+            each = await asyncio.gather(*(browse(title, page, number) for number, page in enumerate(pages)))
+            clicks[title] = [one for visitor in each for one in visitor]
+    return clicks
 
 
-def peak_megabytes(parent: int) -> float:
-    child = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()[0]
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text())[0]) / 1024
-
-
-def main(questions: int = 1079) -> None:
-    with TemporaryDirectory() as folder:
-        db = build(Path(folder), questions)
-        for visitors in (1, 5):
-            with subprocess.Popen([*MISSDIAG, "dashboard", str(db)], stderr=subprocess.PIPE, text=True) as server:
-                try:
-                    address = next(
-                        found[0] for line in server.stderr or () if (found := re.search(r"http://\S+", line))
-                    )
-                    seconds = asyncio.run(visit(address, visitors))
+def main(
+    questions: int = PAPER_QUESTIONS,
+    keep: Annotated[Path | None, typer.Option(help="A folder in which the files are kept, and used again.")] = None,
+    files: Annotated[list[str] | None, typer.Option(help="plain, or rich: three draws, placebo and probes.")] = None,
+    visitors: Annotated[list[int] | None, typer.Option(help="Default: 1 and 5.")] = None,
+) -> None:
+    """Prints a row for each file, number of visitors and page. Each file and number has a fresh server."""
+    print(f"{questions:,} questions, {SYSTEMS} systems. Seconds until the page is shown, and until it is whole.")
+    print("file   visitors  page      clicks  median  slowest  whole: median  slowest  server's peak")
+    with TemporaryDirectory() as scratch:
+        (folder := keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        for kind in files or _FILES:
+            if not (db := folder / f"{kind}-{questions}.duckdb").exists():
+                build(db, questions, _FILES[kind])
+            for number in visitors or (1, 5):
+                with dashboard(db) as server:
+                    clicks, peak = asyncio.run(visit(server.address, number)), server.peak_megabytes()
+                for title, each in clicks.items():
+                    shown, whole = zip(*each, strict=True)
                     print(
-                        f"{questions * 13 * _SYSTEMS:,} answers, {visitors} visiting: median {median(seconds):.2f} s, "
-                        f"slowest {max(seconds):.2f} s of {len(seconds)}; server peak "
-                        f"{peak_megabytes(server.pid):,.0f} MB"
+                        f"{kind:6} {number:8}  {title:9} {len(each):6} {median(shown):7.2f} {max(shown):8.2f} "
+                        f"{median(whole):14.2f} {max(whole):8.2f} {peak:11,.0f} MB",
+                        flush=True,
                     )
-                finally:
-                    server.terminate()
 
 
 if __name__ == "__main__":

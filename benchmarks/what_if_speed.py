@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -12,6 +11,7 @@ import typer
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.measuring import MISSDIAG, measure
+from benchmarks.serving import dashboard
 from missdiag.demo import working_copy
 
 _SPEC = "timed=direct:google/flan-t5-small"
@@ -69,13 +69,8 @@ def main(questions: int = 10, rows: int = 100) -> None:
     """Times `questions` of them, in a copy of the shipped results to which `rows` explained ones are added."""
     with TemporaryDirectory() as folder, working_copy(Path(folder) / "demo.duckdb") as db:
         measure([*MISSDIAG, "run", "atlas:dev", "--limit", rows, "--system", _SPEC, "--explain", "--db", db])
-        command = [*MISSDIAG, "dashboard", str(db), "--live", _SPEC]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                address = next(found[0] for line in server.stderr or () if (found := re.search(r"http://\S+", line)))
-                seconds = browse(address, questions)
-            finally:
-                server.terminate()
+        with dashboard(db, "--live", _SPEC) as server:
+            seconds = browse(server.address, questions)
     for source, target in _TARGETS.items():
         times = seconds[source]
         print(f"{source}: median {median(times):.2f} s, slowest {max(times):.2f} s of {len(times)}; target {target} s")

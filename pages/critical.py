@@ -73,8 +73,7 @@ def body(view: View) -> None:
         say(sentences.why_nothing(view), tone="finding")
         st.code(sentences.explain_command(view), language="bash", wrap_lines=True)
         return
-    kinds, to_fragile = critical.loss_kinds(view), _BY_EFFECT | {"critical": critical.FRAGILE}
-    say(*sentences.findings(view, fragility, kinds), tone="finding")
+    said, to_fragile = st.container(), _BY_EFFECT | {"critical": critical.FRAGILE}
     say(*sentences.gaps(view, fragility), tone="warning")
     chart("fragility", view, lambda point: point | to_fragile)
     with url.expander("Fragility as a table", "table") as part:
@@ -82,6 +81,12 @@ def body(view: View) -> None:
             leads_to = by_row(fragility, "system", only=("System", "Fragile"), **to_fragile)
             stamp = single_edge_stamp(view, fragility["system"].tolist())
             table(fragility_table(fragility), "fragility", leads_to, stamp=stamp)
+
+    # What comes before this needs no graph, and so is on the screen meanwhile.
+    with said:
+        with st.spinner("Reading the explained graphs, once for this file…"):
+            kinds = critical.loss_kinds(view)
+        say(*sentences.findings(view, fragility, kinds), tone="finding")
 
     st.subheader("The facts and relations that cost most", anchor=False)
     systems = choose_systems(view)

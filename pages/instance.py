@@ -41,9 +41,8 @@ def body(view: View) -> None:
         choice = choose_focus(view)
     focus, system = choice.focus, choice.system
     listed = instances_behind(choice.view, focus)
-    outside = found_outside(choice.view, focus, listed)
     current = st.query_params.get("instance") or first_of(
-        [*listed["instance_id"], *outside["instance_id"]], focus.search
+        [*listed["instance_id"], *found_outside(choice.view, focus)["instance_id"]], focus.search
     )
     # So that the question and the system stay while the severity or the operator changes.
     components.hold(instance=current, trace=None if url.read_all("system") == [system] else system)
@@ -54,7 +53,7 @@ def body(view: View) -> None:
         beside = st.container()
         with st.container():
             choose_ranking(view, choice)
-        show_list(listed, outside, focus, system, choice.view.draws)
+        show_list(choice.view, focus, system)
     with right:
         if current is None:
             say("No instance matches. Change the search, or choose another list.", tone="warning")

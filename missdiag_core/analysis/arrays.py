@@ -7,6 +7,7 @@ import numpy as np
 
 from missdiag_core.analysis.statistics import Array
 
+UNANSWERED = -1
 _ROUNDING = 1e-12
 
 
@@ -34,6 +35,20 @@ class DrawScores(NamedTuple):
             return ScoreArrays(self.complete, self.perturbed[0])
         means = [mean_score(self.perturbed[:count, at], self.complete[..., None]) for at, count in enumerate(draws)]
         return ScoreArrays(self.complete, np.array(means))
+
+
+class DrawGraphs(NamedTuple):
+    """Shaped as `DrawScores`: the number of the graph that was answered there, or `UNANSWERED`."""
+
+    complete: Array
+    perturbed: Array
+    reordered: Array
+
+
+def of_graphs(values: Array, graphs: Array, system_axis: int) -> Array:
+    """From systems × graphs to the shape of `graphs`. The last column of `values` is for `UNANSWERED`."""
+    systems = np.arange(len(values)).reshape(-1, *[1] * (graphs.ndim - system_axis - 1))
+    return values[systems, graphs]
 
 
 def mean_score(by_draw: Array, complete: Array) -> Array:

@@ -46,7 +46,7 @@ class Case:
     @classmethod
     def _read(cls, view: View, instance: Instance, draw: int) -> Self:
         reader, place = view.study.reader, (view.study.dataset, instance.id, view.severity)
-        scores = reader.scores(*place, view.metric, draw)
+        scores = view.study.scores_of(instance.id, view.metric, view.severity, draw)
         return cls(view, instance, reader.conditions(*place, draw), reader.answers(*place, draw), scores, draw)
 
     @property

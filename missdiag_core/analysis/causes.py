@@ -6,6 +6,7 @@ Over several draws, points and percentages weigh every draw alike, and an instan
 import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis.memory import briefly_remembered, remembered
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.view import View
 from missdiag_core.protocol.conditions import COMPLETE
@@ -16,13 +17,14 @@ CAUSES = (*EVIDENCE_STATES, "matching")
 NO_CAUSE = -1
 
 
+@briefly_remembered
 def draw_cause_codes(view: View) -> Array:
     """Draws × systems × instances × operators: positions in `CAUSES`, and `NO_CAUSE` where δ is 0 or missing."""
     codes = np.broadcast_to(view.draw_removals.evidence[:, None], view.draw_delta.shape)
     if {EXACT, SEMANTIC} <= set(view.study.metrics):
         only_matching = (view.draw_delta_under(SEMANTIC) == 0) & (abs(view.draw_delta_under(EXACT)) > 0)
         codes = np.where(only_matching, CAUSES.index("matching"), codes)
-    return np.where(abs(view.draw_delta) > 0, codes, NO_CAUSE)
+    return np.where(abs(view.draw_delta) > 0, codes, NO_CAUSE).astype(np.int8)
 
 
 def cause_codes(view: View, draw: int = 0) -> Array:
@@ -30,6 +32,7 @@ def cause_codes(view: View, draw: int = 0) -> Array:
     return draw_cause_codes(view)[draw]
 
 
+@remembered
 def causes(view: View) -> pd.DataFrame:
     """Each cause's losses and gains, in points of Δ. For a system and operator they add up to Δ."""
     codes, rows = draw_cause_codes(view), []
@@ -67,6 +70,7 @@ def exits_taken(view: View) -> pd.DataFrame:
     return view.study.queries.exits(view.severity, pipelines, pd.DataFrame(included))
 
 
+@remembered
 def exits(view: View) -> pd.DataFrame:
     """How many `instances`, and what `percent` of the answers, took each exit, by system and operator."""
     taken = exits_taken(view).groupby(["system", "operator", "exit"])["instance_id"]

@@ -1,13 +1,15 @@
 """Is it the seed, and is it noise? The spread between draws, and each operator beside the placebo."""
 
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.arrays import mean_score
 from missdiag_core.analysis.coverage import draws_reached
+from missdiag_core.analysis.memory import Memory, remembered
 from missdiag_core.analysis.statistics import Array, estimate_change, with_holm
 from missdiag_core.analysis.view import View
 from missdiag_core.protocol.placebo import REORDER
@@ -20,36 +22,43 @@ _BEYOND = {"delta": "beyond", "ci_low": "beyond_low", "ci_high": "beyond_high", 
 
 @dataclass(frozen=True)
 class Checks:
-    """What a view's draws and placebo show, in points. Each table is worked out once, when it is first asked for."""
+    """What a view's draws and placebo show, in points."""
 
     view: View
 
-    @staticmethod
-    @lru_cache(maxsize=1)
-    def of(view: View) -> "Checks":
-        """The same object for a page's sentences, tables and chart."""
-        return Checks(view)
+    @property
+    def memory(self) -> Memory:
+        return self.view.memory
+
+    @property
+    def key(self) -> Hashable:
+        return self.view.key
 
     @cached_property
+    def repeated(self) -> View:
+        """The view whose draws are compared. If some systems hold it to one draw, that of the other systems."""
+        view, study = self.view, self.view.study
+        done = dict(zip(study.systems.index, study.draws_done[study.severities.index(view.severity)], strict=True))
+        ahead = tuple(system for system in view.systems if done[system] > 1)
+        return replace(view, chosen=ahead) if view.draws == 1 and ahead else view
+
+    @property
     def draws(self) -> pd.DataFrame:
         """One row per system, operator and draw: what that draw alone gives, on the view's instances."""
-        view, parts = self.view, []
-        for draw, deltas in enumerate(view.draw_delta):
-            cells = [
-                estimate_change(deltas[:, rows, position], view.groups[rows]).assign(
-                    system=view.systems, operator=operator
-                )
-                for position, (operator, rows) in enumerate(zip(view.study.operators, view.included.T, strict=True))
-            ]
-            parts.append(with_holm(pd.concat(cells, keys=range(len(cells)))).assign(draw=draw))
-        # A row's index is its operator's position and its system's.
-        return pd.concat(parts).swaplevel().sort_index(kind="stable", ignore_index=True)
+        return _by_draw(self.view, self.view.included)
 
-    @cached_property
+    @property
+    @remembered
+    def repeated_draws(self) -> pd.DataFrame:
+        """As `draws`, for the systems of `repeated`."""
+        return _by_draw(self.repeated, self.repeated.included & self.view.included)
+
+    @property
+    @remembered
     def spread(self) -> pd.DataFrame:
-        """One row per system and operator: the mean, `lowest`, `highest` and `sd` of the draws' Δ, and in how many
-        draws it is `distinct` from zero."""
-        cells = self.draws.dropna(subset="delta").groupby(["system", "operator"], sort=False)
+        """From `repeated_draws`, one row per system and operator: the mean, `lowest`, `highest` and `sd` of the draws'
+        Δ, and in how many draws it is `distinct` from zero."""
+        cells = self.repeated_draws.dropna(subset="delta").groupby(["system", "operator"], sort=False)
         summaries = {"delta": "mean", "lowest": "min", "highest": "max", "sd": "std"}
         table = cells["delta"].agg(**summaries).assign(n=cells["n"].first(), distinct=cells["distinct"].sum())
         return table.reset_index()
@@ -64,7 +73,8 @@ class Checks:
         """How many orders those systems all have."""
         return int(min(filter(None, self._placebo_reach), default=0))
 
-    @cached_property
+    @property
+    @remembered
     def placebo(self) -> pd.DataFrame:
         """For each of `placebo_systems`, a row for `reorder` and one for each operator. May be empty.
 
@@ -109,6 +119,18 @@ class Checks:
     @cached_property
     def _placebo_reach(self) -> Array:
         return draws_reached(~np.isnan(self._placebo_scores[1]), self.view.included.any(1))
+
+
+def _by_draw(view: View, included: Array) -> pd.DataFrame:
+    parts = []
+    for draw, deltas in enumerate(view.draw_delta):
+        cells = [
+            estimate_change(deltas[:, rows, position], view.groups[rows]).assign(system=view.systems, operator=operator)
+            for position, (operator, rows) in enumerate(zip(view.study.operators, included.T, strict=True))
+        ]
+        parts.append(with_holm(pd.concat(cells, keys=range(len(cells)))).assign(draw=draw))
+    # A row's index is its operator's position and its system's.
+    return pd.concat(parts).swaplevel().sort_index(kind="stable", ignore_index=True)
 
 
 def _percent(changed: Array) -> Array:

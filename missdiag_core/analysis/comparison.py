@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.pairing import Pair
 from missdiag_core.analysis.profiles import mean_over
 from missdiag_core.analysis.statistics import ROUNDING, Array, estimate_change, with_holm
@@ -12,6 +13,7 @@ BREAKS = ("both", "only_first", "first_never", "only_second", "second_never")
 """Who loses: both; one, while the other keeps an answer that was right at least in part; one, the other never right."""
 
 
+@remembered
 def score_differences(pair: Pair) -> pd.DataFrame:
     """On complete graphs and after each removal: the scores `first` and `second`, and their difference as `delta`."""
     conditions = {COMPLETE: (pair.complete, pair.included.any(1))}
@@ -20,6 +22,7 @@ def score_differences(pair: Pair) -> pd.DataFrame:
     return _differences(pair, conditions)
 
 
+@remembered
 def delta_differences(pair: Pair) -> pd.DataFrame:
     """For each operator: the Δ `first` and `second`, their difference as `delta`, and the counts of `BREAKS`."""
     operators = list(enumerate(pair.first.study.operators))

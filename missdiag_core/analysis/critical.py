@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from missdiag_core.analysis.explained import LOSS_KINDS, explanations_of
+from missdiag_core.analysis.explained import LOSS_KINDS, descriptions_of, explanations_of
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.statistics import Array, estimate_score
 from missdiag_core.analysis.view import View
 
@@ -32,6 +33,7 @@ def compared_systems(view: View) -> list[str]:
     return [system for system in explained if view.family(system) != "control"] or explained
 
 
+@remembered
 def fragility(view: View) -> pd.DataFrame:
     """One row per explained system. It does not depend on the severity or the cohort.
 
@@ -44,7 +46,7 @@ def fragility(view: View) -> pd.DataFrame:
     for system in explained_systems(view):
         questions = _questions(view, [system])
         right = questions[questions["complete"] > 0]
-        broken = right["instance_id"].isin(_breaks(view, [system])["instance_id"]).to_numpy()
+        broken = right["instance_id"].isin(_breaks(view, [system], FRAGILE)["instance_id"]).to_numpy()
         share = estimate_score(100.0 * broken[None], cluster_of[right["instance_id"]].to_numpy()).iloc[0]
         undecided = int((~broken & ~right["every_edge"]).sum())
         counts = len(questions), len(right), int(broken.sum()), undecided
@@ -52,6 +54,7 @@ def fragility(view: View) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_FRAGILITY)
 
 
+@remembered
 def loss_kinds(view: View) -> pd.DataFrame:
     """For each system, operator and `kind`: how many `losses` the cohort has on draw 0, and how many by `one_edge`."""
     losses = _losses(view, explained_systems(view))
@@ -61,6 +64,7 @@ def loss_kinds(view: View) -> pd.DataFrame:
     return table.reset_index().astype(dict.fromkeys(orders, "str"))
 
 
+@remembered
 def costs(view: View, subject: str, systems: Sequence[str]) -> pd.DataFrame:
     """The facts or relations whose loss breaks an answer, the costliest first. With several systems: of at least two.
 
@@ -70,7 +74,8 @@ def costs(view: View, subject: str, systems: Sequence[str]) -> pd.DataFrame:
     `tested`, and the broken ones in which it is `evidence`. `instance_id` and `edge` say where it costs most.
     """
     key = f"{subject}_key"
-    effects = _effects(view, systems).sort_values(["delta", "instance_id", "edge"], ascending=[False, True, True])
+    effects = _explained_only(view, systems, descriptions_of(view.study).effects)
+    effects = effects.sort_values(["delta", "instance_id", "edge"], ascending=[False, True, True])
     worst = effects.drop_duplicates([key, "system", "instance_id"])
     explained = _questions(view, systems)["system"].value_counts()
     share = worst["delta"] / worst["system"].map(explained) / len(systems)
@@ -103,7 +108,7 @@ def members(view: View, systems: Sequence[str], operator: str, which: str) -> Ar
         losses = _losses(view, systems)
         rows = losses[(losses["operator"] == operator) & (losses["kind"] == which)]
     else:
-        rows = _matching(_breaks(view, systems), which)
+        rows = _breaks(view, systems, which)
     return view.study.instances["instance_id"].isin(rows["instance_id"]).to_numpy()
 
 
@@ -112,18 +117,14 @@ def worst_effects(view: View, systems: Sequence[str], which: str) -> Array:
 
     `which` is the key of a fact or a relation, or `FRAGILE` for any edge.
     """
-    rows = _matching(_effects(view, [system for system in explained_systems(view) if system in systems]), which)
+    rows = _effects(view, [system for system in explained_systems(view) if system in systems], which)
     means = rows.groupby(["instance_id", "system"])["delta"].max().groupby("instance_id").mean()
     return means.reindex(view.study.instances["instance_id"]).to_numpy()
 
 
-def _matching(effects: pd.DataFrame, which: str) -> pd.DataFrame:
-    return effects if which == FRAGILE else effects[(effects["fact_key"] == which) | (effects["relation_key"] == which)]
-
-
 def name_of(view: View, key: str) -> str | None:
     """The fact or relation with this key, in labels; None if none was tested."""
-    effects = explanations_of(view.study).effects
+    effects = descriptions_of(view.study).effects
     for subject, columns in NAMES.items():
         for labels in effects.loc[effects[f"{subject}_key"] == key, columns].itertuples(index=False):
             return " → ".join(labels)
@@ -142,12 +143,20 @@ def _questions(view: View, systems: Sequence[str]) -> pd.DataFrame:
     return questions[~np.isnan(study.scores(view.metric).complete[rows, columns])]
 
 
-def _effects(view: View, systems: Sequence[str]) -> pd.DataFrame:
-    return explanations_of(view.study).effects.merge(_questions(view, systems)[["system", "instance_id"]])
+def _explained_only(view: View, systems: Sequence[str], effects: pd.DataFrame) -> pd.DataFrame:
+    return effects.merge(_questions(view, systems)[["system", "instance_id"]])
 
 
-def _breaks(view: View, systems: Sequence[str]) -> pd.DataFrame:
-    effects = _effects(view, systems)
+def _effects(view: View, systems: Sequence[str], which: str) -> pd.DataFrame:
+    """Of the fact or relation with the key `which`; or, for `FRAGILE`, of every edge, which needs no graph."""
+    if which == FRAGILE:
+        return _explained_only(view, systems, explanations_of(view.study).effects)
+    effects = descriptions_of(view.study).effects
+    return _explained_only(view, systems, effects[(effects["fact_key"] == which) | (effects["relation_key"] == which)])
+
+
+def _breaks(view: View, systems: Sequence[str], which: str) -> pd.DataFrame:
+    effects = _effects(view, systems, which)
     return effects[effects["delta"] > 0]
 
 
@@ -160,5 +169,5 @@ def _losses(view: View, systems: Sequence[str]) -> pd.DataFrame:
             "operator": np.array(view.study.operators, object)[operators],
         }
     )
-    losses = explanations_of(view.study).losses
+    losses = descriptions_of(view.study).losses
     return losses[losses["system"].isin(systems) & (losses["severity"] == view.severity)].merge(included)

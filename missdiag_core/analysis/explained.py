@@ -1,11 +1,12 @@
 """What `--explain` stored about a data set, joined with the graphs that it is about."""
 
-import threading
+from functools import cache
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
+import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.study import Study
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
@@ -23,59 +24,65 @@ _EDGE_COLUMNS = ["instance_id", "edge", "fact_key", "relation_key", "head", "rel
 
 
 class Explanations(NamedTuple):
-    """Every frame has the columns `system` and `instance_id`. Scores are in points."""
+    """What is known without the graphs. Every frame has `system` and `instance_id`. Scores are in points."""
 
     questions: pd.DataFrame
     """With `metric`, the `complete` score, and whether `every_edge` was tested alone."""
     losses: pd.DataFrame
-    """Of draw 0, with `operator`, `severity`, `kind`, and `one_edge`: whether one edge is verified as the culprit."""
+    """Of draw 0, with `operator`, `severity`, `culprits` and `verified`."""
     effects: pd.DataFrame
-    """Each `edge` that was tested alone, with its `delta`, its labels and whether it is `evidence`.
+    """Each `edge` that was tested alone, with its `delta`."""
+
+
+class Descriptions(NamedTuple):
+    """The frames of `Explanations`, with what only the graphs can tell."""
+
+    losses: pd.DataFrame
+    """With `kind`, and `one_edge`: whether one edge is verified as the culprit."""
+    effects: pd.DataFrame
+    """With the edge's labels, and whether it is `evidence`. That is worked out only for edges that cost something.
 
     `fact_key` and `relation_key` go by ids, so that two facts with the same labels stay apart.
     """
 
 
-_READ: WeakKeyDictionary[Study, Explanations] = WeakKeyDictionary()
-_READING = threading.Lock()
-
-
+@remembered
 def explanations_of(study: Study) -> Explanations:
-    """Read on first use, since every explained graph has to be unpacked."""
-    with _READING:
-        if study not in _READ:
-            _READ[study] = _read(study)
-        return _READ[study]
-
-
-def _read(study: Study) -> Explanations:
     reader, dataset = study.reader, study.dataset
     with reader.together():
         questions, losses = probes.explained(reader, dataset), probes.losses(reader, dataset)
         effects = probes.edge_effects(reader, dataset)
-        unpack = reader.instances(dataset, questions["instance_id"].unique().tolist())
-    tested, lost = effects.groupby("instance_id").indices, losses.groupby("instance_id").indices
-    positions, culprits = effects["edge"].to_numpy(), losses["culprits"].to_numpy()
-    searched, verified = losses["verified"].notna().to_numpy(), losses["verified"].fillna(False).to_numpy(bool)
-
-    edges, kinds, one_edge = [], [UNSETTLED] * len(losses), [False] * len(losses)
-    for instance in map(unpack, sorted({*tested, *lost})):
-        evidence = evidence_edges(instance)
-        for edge in sorted(set(positions[tested.get(instance.id, [])].tolist())):
-            fact = instance.edges[edge]
-            keys = digest(fact)[:12], digest(fact[1])[:12]
-            edges.append((instance.id, edge, *keys, *instance.triple(fact), edge in evidence))
-        for row in lost.get(instance.id, ()):
-            if searched[row]:
-                kinds[row] = _kind(instance, not evidence.isdisjoint(culprits[row]), verified[row])
-                one_edge[row] = verified[row] and len(culprits[row]) == 1
-
-    described = pd.DataFrame(edges, columns=_EDGE_COLUMNS).astype({"instance_id": "str", "edge": int, "evidence": bool})
     return Explanations(
         questions.assign(complete=100 * questions["complete"]),
-        losses.drop(columns=["culprits", "verified"]).assign(kind=kinds, one_edge=one_edge),
-        effects.astype({"instance_id": "str"}).assign(delta=100 * effects["delta"]).merge(described),
+        losses,
+        effects.astype({"instance_id": "str"}).assign(delta=100 * effects["delta"]),
     )
+
+
+@remembered
+def descriptions_of(study: Study) -> Descriptions:
+    """Slow for many large graphs, since only a graph has its edges' ids. Ask for it last, and only if need be."""
+    _, losses, effects = explanations_of(study)
+    searched = np.flatnonzero(losses["verified"].notna())
+    tested, lost = effects.groupby("instance_id").indices, losses.iloc[searched].groupby("instance_id").indices
+    positions, costly = effects["edge"].to_numpy(), effects["delta"].to_numpy() > 0
+    culprits, verified = losses["culprits"].to_numpy(), losses["verified"].fillna(False).to_numpy(bool)
+    ids, key_of = sorted({*tested, *lost}), cache(lambda subject: digest(subject)[:12])
+
+    edges, kinds, one_edge = [], [UNSETTLED] * len(losses), [False] * len(losses)
+    for instance in map(study.reader.instances(study.dataset, ids), ids):
+        its_tests, its_losses = tested.get(instance.id, []), searched[lost.get(instance.id, [])]
+        # Walking a graph takes longer than unpacking it.
+        evidence = evidence_edges(instance) if len(its_losses) or costly[its_tests].any() else frozenset()
+        for edge in sorted(set(positions[its_tests].tolist())):
+            fact = instance.edges[edge]
+            edges.append((instance.id, edge, key_of(fact), key_of(fact[1]), *instance.triple(fact), edge in evidence))
+        for row in its_losses:
+            kinds[row] = _kind(instance, not evidence.isdisjoint(culprits[row]), verified[row])
+            one_edge[row] = verified[row] and len(culprits[row]) == 1
+
+    described = pd.DataFrame(edges, columns=_EDGE_COLUMNS).astype({"instance_id": "str", "edge": int, "evidence": bool})
+    return Descriptions(losses.assign(kind=kinds, one_edge=one_edge), effects.merge(described))
 
 
 def _kind(instance: Instance, has_evidence: bool, verified: bool) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from missdiag_core.analysis import critical
 from missdiag_core.analysis.causes import CAUSES, draw_answer_gone, draw_cause_codes, exits_taken
 from missdiag_core.analysis.explained import LOSS_KINDS
+from missdiag_core.analysis.memory import briefly_remembered
 from missdiag_core.analysis.parts import having_part
 from missdiag_core.analysis.slices import TARGETED, Slicing, members
 from missdiag_core.analysis.statistics import Array
@@ -57,6 +58,7 @@ def view_for(view: View, focus: Focus) -> View:
     return view if set(focus.named) <= set(view.systems) else replace(view, chosen=tuple(focus.named))
 
 
+@briefly_remembered
 def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
     """Largest loss first. The mean of `delta` over the cohort's rows is the Δ that other pages show."""
     study = view.study
@@ -100,8 +102,9 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
     return table.sort_values("delta", ascending=focus.show == "gain", kind="stable", ignore_index=True)
 
 
-def found_outside(view: View, focus: Focus, listed: pd.DataFrame) -> pd.DataFrame:
-    """What the search finds in the whole data set besides the rows of `listed`, in the same form."""
+def found_outside(view: View, focus: Focus) -> pd.DataFrame:
+    """What the search finds in the whole data set besides `instances_behind`, in the same form."""
+    listed = instances_behind(view, focus)
     if not focus.search.strip():
         return listed.iloc[:0]
     scored = focus.systems if set(focus.named) <= set(view.systems) else tuple(focus.named)

@@ -1,21 +1,62 @@
-"""Tables that pages ask for again and again. They are forgotten with their study."""
+"""What pages ask for again and again, and several visitors alike. It is forgotten with its study."""
 
+import threading
 from collections.abc import Callable, Hashable
-from weakref import WeakKeyDictionary
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 import pandas as pd
 
-from missdiag_core.analysis.study import Study
+_USUALLY_KEPT = 64
+_CHANGING = threading.Lock()
 
-_KNOWN: WeakKeyDictionary[Study, dict[Hashable, pd.DataFrame]] = WeakKeyDictionary()
-_MOST_KNOWN = 200
+Memory = dict[Hashable, dict[Hashable, Any]]
+"""By function and then by arguments, the one that was used last at the end."""
 
 
-def remembered(study: Study, key: Hashable, work_out: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    """The table that `work_out` gives, which is called once for each `key`."""
-    known = _KNOWN.setdefault(study, {})
-    if len(known) > _MOST_KNOWN:
-        known.clear()
-    if (table := known.get(key)) is None:
-        table = known[key] = work_out()
-    return table.copy(deep=False)
+class Subject(Protocol):
+    """A study, a view or a pair."""
+
+    @property
+    def memory(self) -> Memory: ...
+
+    @property
+    def key(self) -> Hashable:
+        """Tells it from the others that share its memory, without keeping a study alive."""
+
+
+Of, More, Result = TypeVar("Of", bound=Subject), ParamSpec("More"), TypeVar("Result")
+
+
+def remembered(
+    work_out: Callable[Concatenate[Of, More], Result], most: int = _USUALLY_KEPT
+) -> Callable[Concatenate[Of, More], Result]:
+    """`work_out`, which now runs once for a subject and its other arguments. The `most` latest results are kept.
+
+    Those arguments must be hashable, or lists. A result must not refer to a study, and only a table may be changed.
+    """
+
+    @wraps(work_out)
+    def recall(subject: Of, /, *args: More.args, **kwargs: More.kwargs) -> Result:
+        known = subject.memory.setdefault(work_out, {})
+        key = subject.key, *map(_hashable, args), *((name, _hashable(value)) for name, value in kwargs.items())
+        # No lock is held meanwhile: the work may wait for the file, whose holder may be waiting here.
+        if (result := known.get(key)) is None:
+            result = work_out(subject, *args, **kwargs)
+        with _CHANGING:
+            known.pop(key, None)
+            known[key] = result
+            if len(known) > most:
+                del known[next(iter(known))]
+        return cast(Result, result.copy(deep=False) if isinstance(result, pd.DataFrame) else result)
+
+    return recall
+
+
+def briefly_remembered(work_out: Callable[Concatenate[Of, More], Result]) -> Callable[Concatenate[Of, More], Result]:
+    """As `remembered`, for results with a row for each instance: enough are kept for a few visitors."""
+    return remembered(work_out, most=8)
+
+
+def _hashable(value: Any) -> Hashable:
+    return tuple(value) if isinstance(value, list) else value

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.causes import EXACT, SEMANTIC
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.profiles import profile
 from missdiag_core.analysis.statistics import LEVEL, estimate_change, holm, with_holm
 from missdiag_core.analysis.view import View
 
 
+@remembered
 def both_metrics(view: View) -> pd.DataFrame:
     """The two profiles, for the systems that have both metrics on all that they have finished. May be empty."""
     study = view.study

@@ -1,14 +1,16 @@
 """Two systems, of one data set or of two, and the questions on which they can be set side by side."""
 
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis.memory import Memory, briefly_remembered
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View, choose_view, on_same_draws
@@ -51,6 +53,15 @@ class Pair:
         return pair
 
     @property
+    def memory(self) -> Memory:
+        return self.first.memory
+
+    @property
+    def key(self) -> Hashable:
+        """For `remembered`."""
+        return self.first.key, self.second.key, ref(self.second.study)
+
+    @property
     def views(self) -> tuple[View, View]:
         return self.first, self.second
 
@@ -83,7 +94,7 @@ class Pair:
     def matching(self) -> Matching:
         if not self.across:
             return Matching(everyone := np.arange(len(self.first.study.instances)), everyone)
-        return _match(self.first.study, self.second.study, self.first.severity)
+        return _match(self)
 
     @cached_property
     def included(self) -> Array:
@@ -148,12 +159,14 @@ def mask_twin(study: Study) -> str | None:
     return min(twins, key=lambda name: name not in usual, default=None)
 
 
-def _match(first: Study, second: Study, severity: float) -> Matching:
+@briefly_remembered
+def _match(pair: Pair) -> Matching:
     """An id names the same question if the words are the same, or else the gold answers and the graph's shape.
 
     Masks change the words and the answers, so there the shape must do.
     """
-    ours, theirs = (_described(study, severity) for study in (first, second))
+    first, second = pair.first.study, pair.second.study
+    ours, theirs = (_described(study, pair.first.severity) for study in (first, second))
     shared = ours.index.intersection(theirs.index, sort=False)
     ours, theirs = ours.loc[shared], theirs.loc[shared]
     same = (ours == theirs) | (ours.isna() & theirs.isna())

@@ -26,10 +26,10 @@ def profile(view: View, measure: str = LOST) -> pd.DataFrame:
     """One row per system and operator. `delta` and its interval are of the `measure`; only Δ is tested."""
     if measure not in MEASURES:
         raise unknown_name("measure", measure, MEASURES)
-    key = tuple(view.systems), view.metric, view.severity, view.cohort, measure
-    return remembered(view.study, key, lambda: _profile(view, measure))
+    return _profile(view, measure)
 
 
+@remembered
 def _profile(view: View, measure: str) -> pd.DataFrame:
     edges = (view.study.instances["support_edges"] + view.study.instances["context_edges"]).to_numpy()
     removed = (view.removals.support + view.removals.context) / np.maximum(1, edges)[:, None]
@@ -72,6 +72,7 @@ def _estimates_by_operator(view: View, measure: str) -> list[pd.DataFrame]:
     return [together.iloc[n * size : (n + 1) * size].reset_index(drop=True) for n in every]
 
 
+@remembered
 def curves(view: View, measure: str = LOST) -> pd.DataFrame:
     """The profile at every severity, so that each point is the figure that the profile shows there."""
     parts = [profile(replace(view, severity=severity), measure) for severity in view.study.severities]

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 import pandas as pd
 
 from missdiag_core.analysis import shares
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.statistics import estimate_change, with_holm
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import unknown_name
@@ -25,6 +26,7 @@ REACTIONS = {
 }
 
 
+@remembered
 def reactions(view: View, operator: str) -> pd.DataFrame:
     """The `shares.summarised` of `REACTIONS`, over the instances from which `operator` removed every gold answer."""
     if operator not in view.study.operators:
@@ -32,6 +34,7 @@ def reactions(view: View, operator: str) -> pd.DataFrame:
     return shares.summarised(view, shares.by_instance(view, verdicts), [operator])
 
 
+@remembered
 def abstention(view: View, operator: str) -> pd.DataFrame:
     """By system, in percent: how often it abstains on those instances, `after` the removal and when `complete`.
 

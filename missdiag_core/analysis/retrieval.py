@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from missdiag_core.analysis import shares
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.view import View
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.evidence import gold_with_an_edge
@@ -26,6 +27,7 @@ FATES = {
 }
 
 
+@remembered
 def retrieval(view: View) -> pd.DataFrame:
     """The `shares.summarised` of `FATES`, on complete graphs and under each operator.
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from missdiag_core.analysis.memory import remembered
+from missdiag_core.analysis.memory import briefly_remembered
 from missdiag_core.analysis.statistics import Array, estimate_score
 from missdiag_core.analysis.view import View
 from missdiag_core.protocol.conditions import COMPLETE
@@ -15,17 +15,15 @@ KEYS = ["system", "operator", "instance_id"]
 COLUMNS = ["system", "operator", "part", "instances", "n", "percent", "ci_low", "ci_high", "note", "keeps_orphans"]
 
 
+@briefly_remembered
 def by_instance(view: View, verdicts: Callable[[View, Selection], pd.DataFrame]) -> pd.DataFrame:
     """The mean of `verdicts` over the draws, in percent, indexed by `KEYS`.
 
     `verdicts` gives a row for each answer that it has one on: the `KEYS`, and a share from 0 to 1 for each part.
     """
-
-    def work_out() -> pd.DataFrame:
-        with view.study.reader.together():
-            return 100 * verdicts(view, _selection(view)).groupby(KEYS).mean().astype(float)
-
-    return remembered(view.study, (verdicts, tuple(view.systems), view.metric, view.severity, view.cohort), work_out)
+    selection = _selection(view)
+    with view.study.reader.together():
+        return 100 * verdicts(view, selection).groupby(KEYS).mean().astype(float)
 
 
 def _selection(view: View) -> Selection:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.slices import PAPER, Slicing, members, partition_of, slice_values
 from missdiag_core.analysis.statistics import FEWEST_GROUPS, LEVEL, exceeds
 from missdiag_core.analysis.view import View
@@ -13,6 +14,7 @@ from missdiag_core.analysis.view import View
 _COLUMNS = ["partition", "operator", "more", "less", "more_delta", "less_delta", "distinct"]
 
 
+@remembered
 def contrasts(view: View, slicing: Slicing, systems: Sequence[str]) -> pd.DataFrame:
     """A row for each operator, or the gap, and each two slices of one partition that are large enough to test.
 

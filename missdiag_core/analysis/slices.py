@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.profiles import mean_over
 from missdiag_core.analysis.statistics import Array, estimate_change, with_holm
 from missdiag_core.analysis.study import Study
@@ -45,7 +45,7 @@ class Slicing:
         return (self.operator or USUAL_OPERATOR[self.by]) if self.by in USUAL_OPERATOR else None
 
 
-@lru_cache(maxsize=1)
+@remembered
 def _metadata(study: Study) -> pd.DataFrame:
     return pd.DataFrame([json.loads(text) for text in study.instances["metadata"]], index=study.instances.index)
 
@@ -157,6 +157,7 @@ def slice_values(view: View, slicing: Slicing, systems: Sequence[str]) -> dict[s
     return deltas | {GAP: deltas[TARGETED] - deltas[BASELINE]}
 
 
+@remembered
 def slice_table(view: View, slicing: Slicing, systems: Sequence[str]) -> pd.DataFrame:
     """One row per slice and operator, and one for its gap. Systems are averaged per instance, before any interval."""
     values, complete = slice_values(view, slicing, systems), view.complete[view.rows_of(systems)].mean(0)

@@ -1,20 +1,20 @@
-"""One data set of a results file, as arrays. DuckDB joins and numbers the rows, once for each metric."""
+"""One data set of a results file, as arrays. DuckDB numbers the rows, and each metric is read on first use."""
 
 import json
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
-from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from missdiag_core.analysis.arrays import DrawScores, Removals, ScoreArrays
+from missdiag_core.analysis.arrays import UNANSWERED, DrawGraphs, DrawScores, Removals, ScoreArrays, of_graphs
 from missdiag_core.analysis.coverage import NEARLY_ALL, draws_reached
+from missdiag_core.analysis.memory import Memory
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.errors import unknown_name
-from missdiag_core.protocol.conditions import REASONS
+from missdiag_core.protocol.conditions import COMPLETE, REASONS
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.operators import OPERATORS
 from missdiag_core.protocol.placebo import REORDER
@@ -23,10 +23,14 @@ from missdiag_core.store.queries import Axes, Queries
 from missdiag_core.store.reader import Reader
 
 FAMILIES = ("trained", "prompting", "agent", "direct", "custom", "control")
+Read = TypeVar("Read")
 
 
 class Study:
     """Its `scores` and `removals` cover the first `draws` of each severity, the same for every system."""
+
+    key = None
+    """What is `remembered` of a study itself holds for any number of draws."""
 
     def __init__(self, reader: Reader, dataset: str) -> None:
         self.reader, self.dataset, self.queries = reader, dataset, Queries(reader, dataset)
@@ -45,12 +49,13 @@ class Study:
             self.has_placebo = any(operator == REORDER for operator, _ in slots)
             self.stored_draws = self.queries.draws()
             names = list(self.systems.index), list(self.instances["instance_id"])
-            self._axes = Axes(range(self.stored_draws), self.severities, *names, self.operators)
+            self._axes = Axes(range(self.stored_draws), self.severities, *names, self.operators, self.queries.graphs())
+            self._graphs = self._read_graphs()
             self.draw_removals = self._read_removals()
             self._begun, self.draws_done = self._read_progress()
             """Severities × systems: the instances with draw 0 answered, and the draws that are done on nearly all."""
-        self._draw_scores: dict[str, DrawScores] = {}
-        self._loading = threading.Lock()
+        self.memory: Memory = {}
+        self._read: dict[Hashable, Any] = {}
         self._cover(self.shared_draws(names[0]))
         self._twins = {self.draws: self} if self.stored_draws > 1 else {}
 
@@ -58,6 +63,7 @@ class Study:
         self.draws, self.removals = draws, self.draw_removals.over(draws)
         self.queries = Queries(self.reader, self.dataset, dict(zip(self.severities, draws, strict=True)))
         self._scores: dict[str, ScoreArrays] = {}
+        self._finished: dict[tuple[str, float], Array] = {}
 
     def shared_draws(self, systems: Sequence[str], wait_for_all: bool = False) -> tuple[int, ...]:
         """For each severity, the draws that `systems` all have. Those far behind count only with `wait_for_all`."""
@@ -70,10 +76,10 @@ class Study:
         """This study, covering other numbers of draws. The two share all that is read from the file."""
         if draws == self.draws:
             return self
-        with self._loading:
-            if draws not in self._twins:
-                self._twins[draws] = copy(self)
-                self._twins[draws]._cover(draws)
+        if draws not in self._twins:
+            twin = copy(self)
+            twin._cover(draws)
+            self._twins.setdefault(draws, twin)
         return self._twins[draws]
 
     def scores(self, metric: str) -> ScoreArrays:
@@ -84,29 +90,48 @@ class Study:
 
     def draw_scores(self, metric: str) -> DrawScores:
         """All scores under one metric in every stored draw, read on first use."""
-        with self._loading:
-            if metric not in self._draw_scores:
-                with self.reader.together():
-                    self._draw_scores[metric] = self._read_scores(metric)
-        return self._draw_scores[metric]
+        return self._read_once(("scores", metric), lambda: self._read_scores(metric))
+
+    def scores_of(self, instance_id: str, metric: str, severity: float, draw: int) -> dict[tuple[str, str], float]:
+        """One instance's scores by system and operator, with `complete` among those."""
+        scores, row = self.draw_scores(metric), self._axes.instance_id.index(instance_id)
+        after = scores.perturbed[draw, self.severities.index(severity), :, row]
+        return {
+            (system, operator): score
+            for system, values in zip(self._axes.system, np.column_stack([scores.complete[:, row], after]), strict=True)
+            for operator, score in zip([COMPLETE, *self.operators], values.tolist(), strict=True)
+            if not np.isnan(score)
+        }
 
     def changed_answers(self, severity: float) -> Array:
         """Draws × systems × instances × operators, the placebo last: whether the complete graph had other answers."""
-        axes = self._axes._replace(operator=[*self.operators, REORDER])
-        rows = self.queries.changed_answers(axes, severity)
-        return _placed(rows, "changed", axes, ["draw", "system", "instance_id", "operator"], False)
+        changed = self._read_once(
+            "changed", lambda: self._by_graph(self.queries.changed_answers(self._axes), "changed", False)
+        )
+        removals = self._graphs.perturbed[:, self.severities.index(severity)]
+        return of_graphs(changed, np.concatenate([removals, self._graphs.reordered[..., None]], -1), 1)
 
-    @cached_property
+    @property
     def replies(self) -> pd.DataFrame:
         """By system: the counts of `Queries.replies`."""
-        return self.queries.replies().reindex(self.systems.index, fill_value=0)
+        return self._read_once("replies", lambda: self.queries.replies().reindex(self.systems.index, fill_value=0))
 
     def finished(self, metric: str, severity: float) -> Array:
         """Systems × instances: whether the complete graph and every feasible one at this severity are scored."""
-        scores, at = self.scores(metric), self.severities.index(severity)
-        feasible = self.removals.feasible[at]
-        missing = (np.isnan(scores.perturbed[at]) & feasible).any(2)
-        return ~np.isnan(scores.complete) & ~missing & feasible.any(1)
+        if (metric, severity) not in self._finished:
+            scores, at = self.scores(metric), self.severities.index(severity)
+            feasible = self.removals.feasible[at]
+            missing = (np.isnan(scores.perturbed[at]) & feasible).any(2)
+            self._finished[metric, severity] = ~np.isnan(scores.complete) & ~missing & feasible.any(1)
+        return self._finished[metric, severity]
+
+    def _read_once(self, key: Hashable, read: Callable[[], Read]) -> Read:
+        """One thread at a time has the file, so whoever asks meanwhile waits for the same result."""
+        if key not in self._read:
+            with self.reader.together():
+                if key not in self._read:
+                    self._read[key] = read()
+        return self._read[key]
 
     def _read_systems(self) -> pd.DataFrame:
         systems = self.queries.systems(FAMILIES).set_index("system")
@@ -125,25 +150,36 @@ class Study:
         if self.stored_draws == 1:
             ones = np.ones((len(self.severities), len(self.systems)), int)
             return ones, ones
-        answered = _placed(self.queries.answered(self._axes), "answered", self._axes, Axes._fields, False)
+        answered = self._graphs.perturbed != UNANSWERED
         feasible = self.draw_removals.feasible[0][:, None]
         done = (answered | ~feasible).all(-1) & feasible.any(-1)
         return done[0].sum(-1), draws_reached(done, done[0])
 
-    def _read_scores(self, metric: str) -> DrawScores:
-        queries, axes, pair = self.queries, self._axes, ["system", "instance_id"]
-        complete = _placed(queries.complete_scores(axes, metric), "score", axes, pair, np.nan)
-        perturbed = _placed(queries.perturbed_scores(axes, metric), "score", axes, Axes._fields, np.nan)
-        reordered = np.full((self.stored_draws, *complete.shape), np.nan)
-        if self.has_placebo:
-            reordered = _placed(queries.placebo_scores(axes, metric), "score", axes, ["draw", *pair], np.nan)
+    def _read_graphs(self) -> DrawGraphs:
+        def graphs(names: list[str], operators: list[str]) -> Array:
+            return _placed(self.queries.answered(self._axes, names, operators), "graph", self._axes, names, UNANSWERED)
 
+        pair = ["system", "instance_id"]
+        return DrawGraphs(
+            graphs(pair, [COMPLETE]),
+            graphs(["draw", "severity", *pair, "operator"], self.operators),
+            graphs(["draw", *pair], [REORDER]),
+        )
+
+    def _by_graph(self, rows: pd.DataFrame, column: str, missing: float) -> Array:
+        """Systems × graphs, for `of_graphs`."""
+        placed = _placed(rows, column, self._axes, ["system", "graph"], missing)
+        return np.pad(placed, [(0, 0), (0, 1)], constant_values=missing)
+
+    def _read_scores(self, metric: str) -> DrawScores:
+        scores, graphs = self._by_graph(self.queries.scores(self._axes, metric), "score", np.nan), self._graphs
+        complete, perturbed = of_graphs(scores, graphs.complete, 0), of_graphs(scores, graphs.perturbed, 2)
         if self.systems["too_long"].any():
             # One prompt that did not fit drops the whole instance for that system.
-            rows = queries.too_long(axes)
+            rows = self.queries.too_long(self._axes)
             complete[rows["system"], rows["instance_id"]] = np.nan
             perturbed[:, :, rows["system"], rows["instance_id"]] = np.nan
-        return DrawScores(complete, perturbed, reordered)
+        return DrawScores(complete, perturbed, of_graphs(scores, graphs.reordered, 1))
 
 
 def _placed(rows: pd.DataFrame, column: str, axes: Axes, names: Sequence[str], missing: float) -> Array:

@@ -17,9 +17,10 @@ def without_any_delta(view: View) -> list[str]:
     return [system for system in view.under_test if not (abs(view.delta[view.systems.index(system)]) > 0).any()]
 
 
+@remembered
 def changes_in(study: Study) -> pd.DataFrame:
     """`behaviour.changes` for the study's data set."""
-    return remembered(study, "changes", lambda: behaviour.changes(study.reader, study.dataset))
+    return behaviour.changes(study.reader, study.dataset)
 
 
 def unmoved(changes: pd.DataFrame, families: Mapping[str, str]) -> pd.DataFrame:

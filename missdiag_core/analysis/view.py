@@ -1,7 +1,7 @@
 """A choice of systems, metric, severity and cohort, and the paired scores that it selects."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from missdiag_core.analysis.arrays import Removals
 from missdiag_core.analysis.coverage import NEARLY_ALL
+from missdiag_core.analysis.memory import Memory
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.study import Study
 from missdiag_core.errors import MissDiagError, unknown_name
@@ -36,6 +37,15 @@ class View:
         shared = self.study.shared_draws(self.wanted, wait_for_all=bool(self.chosen))
         draws = tuple(min(count, self.most_draws or count) for count in shared)
         object.__setattr__(self, "study", self.study.over(draws))
+
+    @property
+    def memory(self) -> Memory:
+        return self.study.memory
+
+    @property
+    def key(self) -> Hashable:
+        """For `remembered`. Its draws follow from the rest."""
+        return self.chosen, self.metric, self.severity, self.cohort, self.among, self.most_draws
 
     @cached_property
     def wanted(self) -> Sequence[str]:
@@ -121,7 +131,7 @@ class View:
     def _at(self) -> int:
         return self.study.severities.index(self.severity)
 
-    @cached_property
+    @property
     def _finished(self) -> Array:
         return self.study.finished(self.metric, self.severity)
 

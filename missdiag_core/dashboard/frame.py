@@ -122,7 +122,10 @@ def _choose_view(study: Study) -> View:
         )
         meanings = "  \n".join(f"**{name}**: {meaning}" for name, meaning in COHORTS.items())
         cohort = url.choose("Cohort", "cohort", list(COHORTS), look="buttons", help=meanings, resets=resets)
-    return choose_view(study, systems, metric, severity, cohort)
+    view = choose_view(study, systems, metric, severity, cohort)
+    # Now, and not inside a cached_property: in Python 3.11, that would keep every other visitor waiting too.
+    view.study.scores(view.metric)
+    return view
 
 
 def _say_scope(view: View, with_omissions: bool) -> None:

@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 from missdiag_core.analysis.edits import NO_EDIT
-from missdiag_core.analysis.listing import Focus
+from missdiag_core.analysis.listing import Focus, found_outside, instances_behind
+from missdiag_core.analysis.memory import briefly_remembered
+from missdiag_core.analysis.view import View
 from missdiag_core.dashboard.components import go, show_rows
 from missdiag_core.figures.style import shorten
 from missdiag_core.narrative.glossary import title_of
@@ -17,11 +19,15 @@ from missdiag_core.notices import count
 _QUESTION_CHARACTERS = 240
 
 
-def show_list(listed: pd.DataFrame, outside: pd.DataFrame, focus: Focus, system: str, draws: int) -> None:
-    """`outside` holds what the search finds beyond the list. Those rows come last, and count in no number.
+def show_list(view: View, focus: Focus, system: str) -> None:
+    """`system` is the one whose answers are shown beside it."""
+    show_rows(_list_data(view, focus, system), lambda instance_id: go(instance=instance_id, **NO_EDIT))
 
-    `system` is the one whose answers are shown beside it.
-    """
+
+@briefly_remembered
+def _list_data(view: View, focus: Focus, system: str) -> dict[str, Any]:
+    """What the search finds beyond the list comes last, and counts in no number."""
+    listed, outside, draws = instances_behind(view, focus), found_outside(view, focus), view.draws
     several = len(focus.systems) > 1
     ranking = f"the mean of {len(focus.systems)} systems" if several else focus.systems[0]
     if draws > 1 and not focus.by_single_edges:
@@ -37,8 +43,7 @@ def show_list(listed: pd.DataFrame, outside: pd.DataFrame, focus: Focus, system:
         "left_behind": list(NO_EDIT),
         "rows": [*_rows(listed), *_rows(outside)],
     }
-    data["digest"] = zlib.crc32(json.dumps(data).encode())
-    show_rows(data, lambda instance_id: go(instance=instance_id, **NO_EDIT))
+    return data | {"digest": zlib.crc32(json.dumps(data).encode())}
 
 
 def kind_of(delta: float) -> str:

@@ -1,11 +1,11 @@
 """One small graph of the data under the four removals, so that a newcomer gets the idea before the numbers."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from missdiag_core.analysis.case import Case
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View, default_severity
 from missdiag_core.dashboard.components import load_viewer, show_viewer
@@ -30,7 +30,7 @@ def show_primer(view: View) -> bool:
     return data is not None
 
 
-@lru_cache(maxsize=1)
+@remembered
 def primer_data(study: Study) -> dict[str, Any] | None:
     """What the viewer draws; None if no small graph loses an edge under every operator."""
     view = View(study, (), study.metrics[0], default_severity(study.severities))

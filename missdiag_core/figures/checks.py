@@ -1,5 +1,6 @@
 """Each system's Δ draw by draw, beside the placebo's."""
 
+from collections import defaultdict
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,9 @@ def check_dots(means: pd.DataFrame, draws: pd.DataFrame, metric_title: str, shee
     """A panel for each system. `means` has a row for each operator and the placebo; `draws`, one for each draw."""
     operators, systems = means["operator"].unique().tolist(), means["system"].unique().tolist()
     panels = Panels([style.plain(system, 34) for system in systems], 170, sheet)
+    by_cell = defaultdict(list)
+    for draw in draws.itertuples():
+        by_cell[draw.system, draw.operator].append(draw)
     for row in means.itertuples():
         panel, x = systems.index(row.system), operators.index(row.operator)
         colour, symbol = style.mark_of(row.operator)
@@ -24,7 +28,7 @@ def check_dots(means: pd.DataFrame, draws: pd.DataFrame, metric_title: str, shee
             ends = {"array": [row.ci_high - row.delta], "arrayminus": [row.delta - row.ci_low]}
             mean["error_y"] = {"type": "data", "symmetric": False, "color": colour, "thickness": 1.5, "width": 4} | ends
         panels.add(panel, mean, title_of(row.operator))
-        if each := list(draws[(draws["system"] == row.system) & (draws["operator"] == row.operator)].itertuples()):
+        if each := by_cell[row.system, row.operator]:
             places = [x + 0.16 + _DOTS_WIDTH * draw.draw / len(each) for draw in each]
             headings = [f"{title_of(row.operator)}, draw {draw.draw}" for draw in each]
             dots = _dots(each, places, headings, {"color": colour, "symbol": "circle-open", "size": 6})

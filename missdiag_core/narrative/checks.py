@@ -58,7 +58,7 @@ def protocol_sentences(view: View) -> list[str]:
 
 def on_spread(checks: Checks) -> list[str]:
     """The widest range between draws, and the cells on which single draws disagree."""
-    view = checks.view
+    view = checks.repeated
     if view.draws == 1 or (cells := checks.spread[checks.spread["system"].isin(view.under_test)]).empty:
         return []
     widest = cells.loc[(cells["highest"] - cells["lowest"]).idxmax()]
@@ -72,6 +72,18 @@ def on_spread(checks: Checks) -> list[str]:
         names = (f"{row.system} under {title_of(row.operator)}" for row in unsure.itertuples())
         said.append(f"One draw alone tells Δ from zero, and another does not, for {listed(names)}.")
     return said
+
+
+def spread_gaps(checks: Checks) -> list[str]:
+    """Says so if the spread is of only some of the view's systems."""
+    view, repeated = checks.view, checks.repeated
+    if repeated.draws == view.draws:
+        return []
+    have = "has" if len(repeated.systems) == 1 else "have"
+    return [
+        f"Only {listed(repeated.systems)} {have} several draws. The spread is over {repeated.draws} of them, while "
+        "the profile rests on draw 0 of every system."
+    ]
 
 
 def on_placebo(checks: Checks) -> list[str]:

@@ -32,10 +32,10 @@ class Section(NamedTuple):
 
 def sections(view: View) -> list[Section]:
     """One for the draws and one for the placebo, as far as the view has them."""
-    checks, found = Checks.of(view), []
-    if view.draws > 1 and view.included.any():
-        said = sentences.on_spread(checks)
-        found.append(Section("draws", "Spread between draws", sentences.SPREAD_KEY, said, [], _spread_table(checks)))
+    checks, found = Checks(view), []
+    if checks.repeated.draws > 1 and view.included.any():
+        said, gaps = sentences.on_spread(checks), sentences.spread_gaps(checks)
+        found.append(Section("draws", "Spread between draws", sentences.SPREAD_KEY, said, gaps, _spread_table(checks)))
     if view.study.has_placebo and view.included.any():
         said, gaps = sentences.on_placebo(checks), sentences.placebo_gaps(checks)
         found.append(
@@ -46,7 +46,7 @@ def sections(view: View) -> list[Section]:
 
 def _spread_table(checks: Checks) -> pd.DataFrame:
     names = {"system": "System", "operator": "Operator", "n": "N", "delta": "Δ", "lowest": "Lowest"}
-    names |= {"highest": "Highest", "sd": "SD", "distinct": f"Draws of {checks.view.draws} told from zero"}
+    names |= {"highest": "Highest", "sd": "SD", "distinct": f"Draws of {checks.repeated.draws} told from zero"}
     return checks.spread[list(names)].rename(columns=names)
 
 
@@ -75,19 +75,28 @@ def _placebo_table(checks: Checks) -> pd.DataFrame:
 
 def has_chart(view: View) -> bool:
     """Whether the chart `checks` has anything to add to the profile."""
-    return bool(view.included.any() and (view.draws > 1 or Checks.of(view).placebo_systems))
+    return bool(view.included.any() and _charted(Checks(view)))
+
+
+def _charted(checks: Checks) -> list[str]:
+    """The systems that have several draws or the placebo."""
+    having = {*checks.placebo_systems, *(checks.repeated.systems if checks.repeated.draws > 1 else ())}
+    return [system for system in checks.view.systems if system in having]
 
 
 def _chart(view: View, _: Options) -> Chart:
     if not has_chart(view):
         raise MissDiagError("These systems have neither several draws nor the placebo.")
-    checks = Checks.of(view)
+    checks = Checks(view)
+    systems, profile = _charted(checks), profiles.profile(view)
     placebo = checks.placebo[checks.placebo["operator"] == REORDER].assign(operator="placebo")
-    means = pd.concat([profiles.profile(view), *([placebo] if len(placebo) else [])]).dropna(subset="delta")
-    draws = checks.draws if view.draws > 1 else checks.draws.iloc[:0]
+    means = pd.concat([profile[profile["system"].isin(systems)], *([placebo] if len(placebo) else [])])
+    means, draws = means.dropna(subset="delta"), checks.repeated_draws
+    draws = draws if checks.repeated.draws > 1 else draws.iloc[:0]
     key = ["Filled marks are Δ, with paired 95% intervals.", *(["Rings are single draws."] if len(draws) else [])]
+    key += ["Δ is that of draw 0, as in the profile."] * (checks.repeated.draws > view.draws)
     drawn = partial(check_dots, means, draws, view.title)
-    return Chart(TITLE, "profiles", drawn, Stamp.of(view), tuple(key), len(view.systems))
+    return Chart(TITLE, "profiles", drawn, Stamp.of(view, systems=tuple(systems)), tuple(key), len(systems))
 
 
 CHARTS = {"checks": _chart}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from missdiag_core.store.reader import Reader
@@ -10,7 +11,7 @@ from missdiag_core.store.schema import BY_ANSWER, TOO_LONG
 
 _FAILED = "status IN ('failed', 'cut_off')"
 _ANSWERED = "FROM outcomes WHERE dataset = $1 AND status = 'ok'"
-_SCORED = f"FROM ({_ANSWERED}) JOIN scores {BY_ANSWER} WHERE metric = $2"
+_GRAPH = "instance_id, graph_key, variant"
 _SHOWN_OUTCOMES = (
     f"({_ANSWERED} AND (severity = $2 OR operator = 'complete') AND operator <> 'reorder' "
     "AND system IN (SELECT unnest($3::VARCHAR[])) AND draw < $4)"
@@ -25,6 +26,8 @@ class Axes(NamedTuple):
     system: Sequence[str]
     instance_id: Sequence[str]
     operator: Sequence[str]
+    graph: pd.DataFrame
+    """From `Queries.graphs`."""
 
 
 class Queries:
@@ -110,39 +113,36 @@ class Queries:
             list(reasons),
         )
 
-    def complete_scores(self, axes: Axes, metric: str) -> pd.DataFrame:
-        """`score` on complete graphs, by position in systems and instances."""
-        source = f"{_SCORED} AND operator = 'complete'"
-        return self._by_position(axes, ["system", "instance_id"], "score", source, metric)
+    def graphs(self) -> pd.DataFrame:
+        """Each graph that any system has answered for a condition, numbered by `at`.
 
-    def perturbed_scores(self, axes: Axes, metric: str) -> pd.DataFrame:
-        """`score` after each removal, by position on all the axes."""
-        return self._by_position(axes, Axes._fields, "score", _SCORED, metric)
+        Outcomes, scores and answers are each read against these numbers. Joining two of them takes six times as long.
+        """
+        graphs = self._frame(f"SELECT DISTINCT {_GRAPH} {_ANSWERED}").astype("str")
+        return graphs.assign(at=np.arange(len(graphs), dtype=np.int32))
 
-    def placebo_scores(self, axes: Axes, metric: str) -> pd.DataFrame:
-        """`score` on reordered graphs, by position in draws, systems and instances."""
-        source = f"{_SCORED} AND operator = 'reorder'"
-        return self._by_position(axes, ["draw", "system", "instance_id"], "score", source, metric)
+    def answered(self, axes: Axes, names: Sequence[str], operators: Sequence[str]) -> pd.DataFrame:
+        """The `graph` of each answered condition of `operators`, by position on the axes `names`."""
+        source = f"{_ANSWERED} AND operator IN (SELECT unnest($2::VARCHAR[]))"
+        return self._by_position(axes, [*names, "graph"], "", source, list(operators))
 
-    def answered(self, axes: Axes) -> pd.DataFrame:
-        """The positions, on all the axes, of each removal that has an answer."""
-        return self._by_position(axes, Axes._fields, "true AS answered", _ANSWERED)
+    def scores(self, axes: Axes, metric: str) -> pd.DataFrame:
+        """`score`, by position in systems and graphs."""
+        source = "FROM scores WHERE dataset = $1 AND metric = $2"
+        return self._by_position(axes, ["system", "graph"], "score", source, metric)
 
-    def changed_answers(self, axes: Axes, severity: float) -> pd.DataFrame:
-        """The positions of the placebos, and of the removals at `severity`, that got other answers than the complete
-        graph. The answers' order and case do not count."""
-        said = (
-            "SELECT system, instance_id, operator, draw, "
-            "list_sort(list_distinct(list_transform(answers, lambda name: lower(name)))) AS names "
-            f"FROM ({_ANSWERED} AND (severity = $2 OR operator IN ('complete', 'reorder'))) JOIN answers {BY_ANSWER}"
-        )
+    def changed_answers(self, axes: Axes) -> pd.DataFrame:
+        """The positions, in systems and graphs, of the answers that are not those on the complete graph.
+
+        The answers' order and case do not count.
+        """
+        names = "list_sort(list_distinct(list_transform({}.answers, lambda name: lower(name))))"
         source = (
-            f"WITH said AS ({said}) SELECT after.* FROM said after JOIN said before USING (system, instance_id) "
-            "WHERE before.operator = 'complete' AND after.names <> before.names"
+            f"SELECT after.* FROM (FROM ({_ANSWERED} AND operator = 'complete') JOIN answers {BY_ANSWER}) before "
+            "JOIN answers after USING (dataset, system, instance_id) WHERE CASE WHEN after.answers = before.answers "
+            f"THEN false ELSE {names.format('after')} <> {names.format('before')} END"
         )
-        return self._by_position(
-            axes, ["draw", "system", "instance_id", "operator"], "true AS changed", source, severity
-        )
+        return self._by_position(axes, ["system", "graph"], "true AS changed", source)
 
     def too_long(self, axes: Axes) -> pd.DataFrame:
         """The positions of each system and instance with a prompt that did not fit, the placebo's aside."""
@@ -154,9 +154,9 @@ class Queries:
 
         A running sweep may have added rows since the axes were read. The joins leave those out.
         """
-        tables = {f"{name}_axis": _axis(name, getattr(axes, name)) for name in names}
+        tables = {f"{name}_axis": axes.graph if name == "graph" else _axis(name, getattr(axes, name)) for name in names}
         positions = ", ".join(f"{name}_axis.at AS {name}" for name in names)
-        joins = " ".join(f"JOIN {name}_axis USING ({name})" for name in names)
+        joins = " ".join(f"JOIN {name}_axis USING ({_GRAPH if name == 'graph' else name})" for name in names)
         return self._frame(f"SELECT {positions}, {columns} FROM ({source}) {joins}", *values, **tables)
 
     def exits(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
@@ -207,4 +207,5 @@ class Queries:
 
 def _axis(name: str, values: Sequence[Any]) -> pd.DataFrame:
     kind = {"severity": "float64", "draw": "int64"}.get(name, "str")
-    return pd.DataFrame({name: pd.Series(list(values), dtype=kind), "at": pd.Series(range(len(values)), dtype="int32")})
+    positions = np.arange(len(values), dtype=np.min_scalar_type(len(values)))
+    return pd.DataFrame({name: pd.Series(list(values), dtype=kind), "at": positions})

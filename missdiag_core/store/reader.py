@@ -19,7 +19,7 @@ from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.store import codecs, connection
 from missdiag_core.store.rows import DatasetRow, SystemRow
-from missdiag_core.store.schema import BY_ANSWER, TABLES, TOO_LONG, VIEWS
+from missdiag_core.store.schema import BY_ANSWER, TABLES, VIEWS
 
 _OF_INSTANCE = "WHERE dataset = $1 AND instance_id = $2"
 _AT_SEVERITY = f"{_OF_INSTANCE} AND (severity = $3 AND draw = $4 OR operator = 'complete')"
@@ -140,18 +140,6 @@ class Reader:
             )
             for system, operator, status, error, answers, text, reading, trace in rows
         }
-
-    def scores(
-        self, dataset: str, instance_id: str, severity: float, metric: str, draw: int = 0
-    ) -> dict[tuple[str, str], float]:
-        """Those of `answers`, from 0 to 1. One prompt that did not fit leaves a system none on the whole instance."""
-        rows = self.rows(
-            f"SELECT system, operator, score FROM (FROM outcomes {_AT_SEVERITY} AND status = 'ok') "
-            f"JOIN (FROM scores {_OF_INSTANCE} AND metric = $5) {BY_ANSWER} "
-            f"ANTI JOIN (FROM outcomes {_OF_INSTANCE} AND {TOO_LONG}) USING (system)",
-            *(dataset, instance_id, severity, draw, metric),
-        )
-        return {(system, operator): score for system, operator, score in rows}
 
     def exchanges(self, keys: Sequence[str]) -> Mapping[str, Exchange]:
         """The prompts and replies of the calls that a trace names."""
