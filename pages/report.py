@@ -42,7 +42,7 @@ def describe(pin: Pin, view: View) -> None:
         return
     say(title, f"{pin.dataset}: {seen.title} at α = {pin.severity:g}, {pin.cohort} cohort", tone="pin")
     way_back = {url.REPORT_FILTERS: urlencode(url.query(navigation.filters_of(view)), doseq=True)}
-    unfolded = {"exits": {"exits": True}, "metrics": {"chart": True}}.get(pin.what, {})
+    unfolded = {"exits": {"exits": True}, "metrics": {"chart": True}, "checks": {"chart": True}}.get(pin.what, {})
     navigation.link(page, "Open", **navigation.filters_of(pin), **pin.options, **way_back, **unfolded)
 
 

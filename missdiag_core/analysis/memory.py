@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import pandas as pd
 
@@ -33,7 +33,8 @@ def remembered(
 ) -> Callable[Concatenate[Of, More], Result]:
     """`work_out`, which now runs once for a subject and its other arguments. The `most` latest results are kept.
 
-    Those arguments must be hashable, or lists. A result must not refer to a study, and only a table may be changed.
+    Those arguments must be hashable, or lists. A result must not refer to a study, and the caller may change
+    only a table or a list.
     """
 
     @wraps(work_out)
@@ -48,7 +49,7 @@ def remembered(
             known[key] = result
             if len(known) > most:
                 del known[next(iter(known))]
-        return cast(Result, result.copy(deep=False) if isinstance(result, pd.DataFrame) else result)
+        return _own(result)
 
     return recall
 
@@ -56,6 +57,12 @@ def remembered(
 def briefly_remembered(work_out: Callable[Concatenate[Of, More], Result]) -> Callable[Concatenate[Of, More], Result]:
     """As `remembered`, for results with a row for each instance: enough are kept for a few visitors."""
     return remembered(work_out, most=8)
+
+
+def _own(result: Any) -> Any:
+    if isinstance(result, pd.DataFrame):
+        return result.copy(deep=False)
+    return list(result) if isinstance(result, list) else result
 
 
 def _hashable(value: Any) -> Hashable:

@@ -122,7 +122,7 @@ class View:
     def family(self, system: str) -> str:
         return str(self.study.systems.at[system, "family"])
 
-    @property
+    @cached_property
     def under_test(self) -> list[str]:
         """The systems other than controls, unless there are none."""
         return [system for system in self.systems if self.family(system) != "control"] or self.systems

@@ -86,10 +86,11 @@ def table(
         return
     pages = range(1, math.ceil(len(frame) / PAGE_ROWS) + 1)
     start = PAGE_ROWS * (url.read(f"{name}_page", pages, 1, quietly=True) - 1)
+    carried = url.carried()
 
     def link(row: int, column: str) -> str | None:
         parameters = leads_to(row, column) if leads_to else None
-        return None if parameters is None else url.address("instance", url.carried(parameters))
+        return None if parameters is None else url.address("instance", url.query({**carried, **parameters}))
 
     with st.container(key=f"table_{name}", gap=None):
         st.html(grid.table_html(frame, name, slice(start, start + PAGE_ROWS), link, most_rows))

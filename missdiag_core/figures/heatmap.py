@@ -26,6 +26,7 @@ _SCALE = [
 # The colour of text, which stands out on any cell. The dashboard's styles make it follow the theme.
 _HATCH = "#262730"
 _ROW_PIXELS, _HEADING_ROWS, _SMALLEST_RANGE = 38, 0.6, 5
+_LETTER_PIXELS, _HEADING_PIXELS, _BAR_PIXELS = 6.6, 100, 100
 _COMPLETE_X, _N_X = -1.27, -0.76
 _COLOURS = {
     LOST: "Brown is a loss and purple a gain.",
@@ -84,7 +85,14 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str, measure: str = LOS
         ),
         yaxis=style.labelled_axis(middles, labels, range=[edges[-1], 0]),
         showlegend=False,
+        margin=_margin(labels),
     )
+
+
+def _margin(labels: list[str]) -> Spec:
+    """Room for the labels and the colour bar. Plotly would find it too, but by drawing every cell again for each."""
+    longest = max(len(label.removeprefix("<b>").removesuffix("</b>")) for label in labels)
+    return {"l": max(_HEADING_PIXELS, round(_LETTER_PIXELS * longest) + 16), "r": _BAR_PIXELS, "t": 60, "b": 8}
 
 
 def _scale(values: pd.Series, measure: str) -> Spec:

@@ -25,6 +25,7 @@ _COLOURS = {
     retrieval.REMOVED: "#882255",
     retrieval.ABSENT: "#AAAAAA",
 }
+_DARK = (reactions.INVENTS, retrieval.NOT_RETRIEVED, retrieval.REMOVED)
 _ROW_PIXELS, _NARROWEST_LABELLED = 30, 7
 _DIAMOND: Spec = {"symbol": "diamond", "size": 10, "color": "#ffffff", "line": {"width": 1.5, "color": "#262730"}}
 
@@ -44,6 +45,7 @@ def _segments(table: pd.DataFrame, by: str, places: list[str], meanings: Mapping
         trace |= {"x": rows["percent"].tolist(), "y": [places.index(place) for place in rows[by]]}
         trace |= {"text": [f"{share:.0f}" if share >= _NARROWEST_LABELLED else "" for share in rows["percent"]]}
         trace |= {"textposition": "inside", "insidetextanchor": "middle", "textangle": 0}
+        trace |= {"textfont": {"color": "#ffffff" if part in _DARK else "#14161a"}}
         trace |= {"marker": {"color": _COLOURS[part]}, "hovertext": hovers, "hoverinfo": "text"}
         if len(rows):
             traces.append(trace | {"customdata": style.keys(rows, "system", "operator", "part")})
@@ -56,7 +58,10 @@ def _rows_axis(labels: list[str]) -> Spec:
 
 
 def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
-    """A bar for each system. Abstentions come first, so that the diamond of the complete graphs lies against them."""
+    """A bar for each system. Abstentions come first, so that the diamond of the complete graphs lies against them.
+
+    There are no diamonds if all would stand at zero.
+    """
     first = table.drop_duplicates("system")
     systems = first["system"].tolist()
     hovers = [
@@ -67,7 +72,7 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
     complete |= {"x": abstention["complete"].tolist(), "y": [systems.index(name) for name in abstention["system"]]}
     complete |= {"hovertext": hovers, "hoverinfo": "text", "cliponaxis": False}
     return style.figure(
-        [*_segments(table, "system", systems, reactions.REACTIONS), complete],
+        [*_segments(table, "system", systems, reactions.REACTIONS), *([complete] if any(complete["x"]) else [])],
         120 + _ROW_PIXELS * len(systems),
         xaxis=style.axis(f"% of the {first['n'].max():,} instances whose answer left the graph", range=[0, 100]),
         yaxis=_rows_axis([style.system_label(row, 34) for row in first.itertuples()]),

@@ -29,7 +29,9 @@ def unused_draws(view: View) -> list[str]:
     if view.draws == view.most_draws:
         return [f"{rest}: what they are compared with has no more."]
     who = f"{listed(behind)} {'has' if len(behind) == 1 else 'have'}"
-    return [f"{rest}: {who} finished no more. Run with --draws {stored} for all."]
+    ahead = [system for system in view.wanted if done[system] > view.draws]
+    instead = f", or choose only {listed(ahead)}" if ahead else ""
+    return [f"{rest}: {who} finished no more. Run with --draws {stored} for all{instead}."]
 
 
 def how_draws_count(view: View) -> list[str]:

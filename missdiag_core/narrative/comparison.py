@@ -26,8 +26,9 @@ _LEAST_PAIRED = 0.8
 
 def scope(pair: Pair) -> str:
     view = pair.first
+    draws = f", over {view.draws} draws" if view.draws > 1 else ""
     return (
-        f"{' against '.join(pair.names)}: {view.title} at α = {view.severity:g}, on the "
+        f"{' against '.join(pair.names)}: {view.title} at α = {view.severity:g}{draws}, on the "
         f"{count(pair.included.any(1).sum(), 'instance')} of the {view.cohort} cohort that both have finished."
     )
 
@@ -41,7 +42,9 @@ def stamp_of(pair: Pair) -> Stamp:
 def findings(pair: Pair, scores: pd.DataFrame, deltas: pd.DataFrame) -> list[str]:
     """From `score_differences` and `delta_differences`: who scores more, and who loses more."""
     if not (n := scores["n"].max()):
-        return ["The two have no finished instance of this cohort in common. The feasible cohort may have some."]
+        may_help = pair.first.cohort == "common" and all(view.systems for view in pair.views)
+        advice = " The feasible cohort may have some." if may_help else ""
+        return [f"The two have no finished instance of this cohort in common.{advice}"]
     if scores["p"].isna().all():
         complete = scores.iloc[0]
         return [

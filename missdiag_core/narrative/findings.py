@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.profiles import LOST
 from missdiag_core.analysis.statistics import FEWEST_GROUPS, LEVEL, TOO_FEW, estimate_change
 from missdiag_core.analysis.view import View
@@ -44,6 +45,7 @@ def findings(view: View, profile: pd.DataFrame, measure: str = LOST) -> list[str
     return said
 
 
+@remembered
 def warnings(view: View) -> list[str]:
     return [warning for warning in (_strong_control(view), _mostly_context(view)) if warning]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.unmoved import changes_in, unmoved, without_any_delta
 from missdiag_core.analysis.view import View
@@ -15,6 +16,7 @@ from missdiag_core.scoring.metrics import metric_named
 _TOLERATED_SHARE = 0.1
 
 
+@remembered
 def omissions(view: View) -> list[str]:
     """All that a view leaves out, a sentence each: systems, and the work that its own systems have not done."""
     study, done = view.study, view.study.finished(view.metric, view.severity).sum(1)
@@ -109,6 +111,7 @@ def unmoved_warnings(changes: pd.DataFrame, families: Mapping[str, str]) -> list
     ]
 
 
+@remembered
 def doubts(view: View) -> list[str]:
     """The warnings about how the view's own systems replied and were scored."""
     systems = view.study.systems.loc[view.systems]

@@ -1,5 +1,6 @@
 """The sentence with which each further analysis opens, computed from its table."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from missdiag_core.narrative import leads
 from missdiag_core.narrative.findings import findings
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import listed, points
+from missdiag_core.notices import count
 
 
 def on_severity(view: View, curves: pd.DataFrame, measure: str = LOST) -> list[str]:
@@ -37,12 +39,20 @@ def on_severity(view: View, curves: pd.DataFrame, measure: str = LOST) -> list[s
 
 
 def gaps_in_curves(view: View, curves: pd.DataFrame) -> list[str]:
-    """Where the curves lack a point, or rest on other instances from one point to the next."""
-    said = []
+    """Where the curves lack a point, or rest on other instances or draws from one point to the next."""
+    said, gaps = [], defaultdict(list)
     for severity in view.study.severities:
         drawn = set(curves.loc[curves["severity"] == severity, "system"])
         if lacking := [system for system in curves["system"].unique() if system not in drawn]:
-            said.append(f"No point is drawn at α = {severity:g} for {listed(lacking)}: too few instances are finished.")
+            finished = replace(view, chosen=tuple(lacking), severity=severity).systems
+            why = "too few instances are finished" if finished else "nothing was run or scored there"
+            gaps[listed(lacking), why].append(f"{severity:g}")
+    for (who, why), severities in gaps.items():
+        said.append(f"No point is drawn at α = {listed(severities)} for {who}: {why}.")
+    draws = {severity: replace(view, severity=severity).draws for severity in sorted(set(curves["severity"]))}
+    if len(set(draws.values())) > 1:
+        each = listed(f"{count(number, 'draw')} at α = {severity:g}" for severity, number in draws.items())
+        said.append(f"Each point rests on the draws that the systems drawn there share: {each}.")
     if (curves.groupby(["system", "operator"])["n"].nunique() > 1).any():
         said.append("The severities were not all run on the same instances, so N differs along a curve.")
     return said

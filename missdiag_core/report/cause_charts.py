@@ -40,8 +40,9 @@ def _reactions(view: View, options: Options) -> Chart:
     operator = options.get("operator", TARGETED)
     if (table := reactions.reactions(view, operator)).empty:
         raise MissDiagError(behaviour.no_answer_gone(operator))
-    draw = partial(shares.reaction_bars, table, reactions.abstention(view, operator))
-    key = (_meanings(reactions.REACTIONS, table), *orphans_key(table))
+    draw = partial(shares.reaction_bars, table, abstention := reactions.abstention(view, operator))
+    never = [] if abstention["complete"].any() else ["No system abstains on the same instances' complete graphs."]
+    key = (_meanings(reactions.REACTIONS, table), *never, *orphans_key(table))
     title = f"What each system does once {glossary.title_of(operator)} has removed the answer"
     return Chart(title, "causes", draw, Stamp.of(view), key)
 
@@ -50,7 +51,8 @@ def _retrieval(view: View, _: Options) -> Chart:
     if (table := retrieval.retrieval(view)).empty:
         raise MissDiagError(behaviour.NO_RETRIEVAL)
     evidence = "An answer's evidence is a shortest path to it from each source."
-    key = (_meanings(retrieval.FATES, table), evidence, *orphans_key(table))
+    others = ["The other systems do not say what they retrieved."] * (table["system"].nunique() < len(view.systems))
+    key = (_meanings(retrieval.FATES, table), evidence, *others, *orphans_key(table))
     draw, stamp = partial(shares.retrieval_bars, table), retrieval_stamp(view, table)
     return Chart("Where each gold answer is lost", "causes", draw, stamp, key, len(stamp.systems))
 

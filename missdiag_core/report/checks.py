@@ -8,6 +8,7 @@ import pandas as pd
 
 from missdiag_core.analysis import profiles
 from missdiag_core.analysis.checks import Checks
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures.checks import check_dots
@@ -30,6 +31,7 @@ class Section(NamedTuple):
     table: pd.DataFrame
 
 
+@remembered
 def sections(view: View) -> list[Section]:
     """One for the draws and one for the placebo, as far as the view has them."""
     checks, found = Checks(view), []

@@ -73,7 +73,10 @@ def costs_table(costs: pd.DataFrame, shared: bool) -> pd.DataFrame:
 
 
 def report_tables(view: View) -> list[dict[str, Any]]:
-    """The costliest facts and relations, each table with its `title`: those that are shared, and each system's own."""
+    """The costliest facts and relations, each table with its `title`: those that are shared, and each system's own.
+
+    Those of one system among several are `folded`.
+    """
     compared, parts = critical.compared_systems(view), []
     lists = [(compared, _ROWS_IN_REPORT)]
     lists += [([system], _ROWS_FOR_EACH_OF_MANY) for system in compared] if len(compared) > 1 else []
@@ -81,6 +84,8 @@ def report_tables(view: View) -> list[dict[str, Any]]:
         whose = systems[0] if len(systems) == 1 else sentences.sharers(systems)
         for subject in (critical.FACT, critical.RELATION):
             if len(costs := critical.costs(view, subject, systems)):
-                title = f"The costliest {subject}s for {whose}: {min(most, len(costs))} of {len(costs):,}"
-                parts.append({"title": title, "table": table_part(costs_table(costs.head(most), len(systems) > 1))})
+                title = f"The costliest {subject}s for {whose}"
+                title += f": the first {most} of {len(costs):,}" if len(costs) > most else ""
+                table = table_part(costs_table(costs.head(most), len(systems) > 1))
+                parts.append({"title": title, "table": table, "folded": systems != compared})
     return parts

@@ -2,19 +2,23 @@
 
 import json
 import re
+import shutil
 from html import unescape
 from urllib.parse import parse_qs
 
 import pytest
 
 import missdiag
+from missdiag_core.analysis import critical
 from missdiag_core.analysis.case import Case
+from missdiag_core.analysis.checks import Checks
 from missdiag_core.errors import MissDiagError
 from missdiag_core.report.document import write_report
 from missdiag_core.report.profile_text import write_profile
 from missdiag_core.report.story import QUESTION, Pin, Story
+from missdiag_core.store import codecs
 from tests.support.pages import said
-from tests.support.studies import HOSTILE, matcher, query, view_of
+from tests.support.studies import HOSTILE, matcher, query, view_of, wordy
 
 
 def top_four(question, sources, triples):
@@ -26,6 +30,16 @@ def rich(tmp_path_factory):
     db = tmp_path_factory.mktemp("rich") / "r.duckdb"
     dataset = missdiag.load("atlas:dev", limit=30, severities=(0.3,), draws=2, placebo=True)
     missdiag.run(dataset, {"matcher": matcher, HOSTILE: top_four}, db, metrics="exact_f1", explain=True)
+    return db
+
+
+@pytest.fixture(scope="module")
+def mixed(rich, tmp_path_factory):
+    """Two systems have two draws and the placebo. `slow` has one draw, and only `matcher` a second severity."""
+    db = shutil.copy(rich, tmp_path_factory.mktemp("mixed") / "m.duckdb")
+    for systems, severity, draws in (({"slow": wordy}, 0.3, 1), ({"matcher": matcher}, 0.5, 2)):
+        dataset = missdiag.load("atlas:dev", limit=30, severities=(severity,), draws=draws)
+        missdiag.run(dataset, systems, db, metrics="exact_f1")
     return db
 
 
@@ -109,3 +123,35 @@ def test_a_pair_rests_on_the_draws_that_both_have(rich, db):
     missdiag.run(dataset, matcher, db, metrics="exact_f1")
     table = missdiag.compare(rich, "matcher", "matcher", baseline_db=db, max_drop=0)
     assert not table["difference"].any()
+
+
+def test_the_draws_of_some_systems_are_shown_although_another_has_one(visit, rich, mixed):
+    view = view_of(mixed)
+    assert (view.draws, len(view.systems), view.included.sum()) == (1, 3, view_of(rich).included.sum())
+    assert Checks(view).spread.equals(Checks(view_of(rich)).spread)
+    app = visit(mixed, "profiles")
+    for shown in (unescape(said(app)), unescape(write_report(view))):
+        assert f"slow has finished no more. Run with --draws 2 for all, or choose only matcher and {HOSTILE}." in shown
+        assert f"Only matcher and {HOSTILE} have several draws" in shown and "Over 2 draws, Δ varies" in shown
+    (link,) = app.main.get("page_link")
+    assert parse_qs(link.proto.query_string)["systems"] == ["matcher", HOSTILE]
+
+
+def test_figures_on_other_draws_than_the_profile_say_so(visit, mixed):
+    curves = said(visit(mixed, "severity"))
+    assert (
+        "and slow: nothing was run or scored there" in curves and "1 draw at α = 0.3 and 2 draws at α = 0.5" in curves
+    )
+    app = visit(mixed, "compare", first="matcher", second=HOSTILE)
+    assert "at α = 0.3, over 2 draws, on the" in said(app)
+    assert {tuple(link["systems"]) for link in links(app, "operator=")} == {("matcher", HOSTILE)}
+
+
+def test_fragility_unpacks_no_graph_and_the_facts_unpack_each_once(mixed, monkeypatch):
+    unpacked, unpack = [], codecs.unpack_instance
+    monkeypatch.setattr(codecs, "unpack_instance", lambda packed: unpacked.append(packed) or unpack(packed))
+    view = view_of(mixed)
+    assert critical.fragility(view)["fragile"].all() and not unpacked
+    for each in (view, Checks(view).repeated):
+        assert len(critical.loss_kinds(each)) and len(critical.costs(each, critical.FACT, ["matcher"]))
+    assert len(unpacked) == len(set(unpacked)) == 30
