@@ -25,7 +25,9 @@ class Subject(Protocol):
         """Tells it from the others that share its memory, without keeping a study alive."""
 
 
-Of, More, Result = TypeVar("Of", bound=Subject), ParamSpec("More"), TypeVar("Result")
+Of = TypeVar("Of", bound=Subject)
+More = ParamSpec("More")
+Result = TypeVar("Result")
 
 
 def remembered(

@@ -95,7 +95,8 @@ class Study:
     def scores_of(self, instance_id: str, metric: str, severity: float, draw: int) -> dict[tuple[str, str], float]:
         """One instance's scores by system and operator, with `complete` among those."""
         scores, row = self.draw_scores(metric), self._axes.instance_id.index(instance_id)
-        after = scores.perturbed[draw, self.severities.index(severity), :, row]
+        at, lacking = self.severities.index(severity), np.full((len(self.systems), len(self.operators)), np.nan)
+        after = scores.perturbed[draw, at, :, row] if draw < self.stored_draws else lacking
         return {
             (system, operator): score
             for system, values in zip(self._axes.system, np.column_stack([scores.complete[:, row], after]), strict=True)

@@ -133,14 +133,14 @@ def test_the_placebo_is_paired_with_each_operator(drawn, cohort):
     assert operators["p_holm"].tolist() == pytest.approx(holm(np.array(p_values)).tolist(), nan_ok=True)
 
 
-def test_the_sentences_claim_only_what_was_tested(drawn):
+def test_the_sentences_claim_only_what_was_tested(drawn, monkeypatch):
     checks = Checks(view_of(drawn, cohort="feasible"))
     said = " ".join(sentences.on_placebo(checks))
     assert "The order changed no answer of matcher." in said
     (alike,) = [each for each in sentences.on_placebo(checks) if each.endswith("cannot be told from the placebo.")]
     for row in checks.placebo.query("system == @FIRST and operator != 'reorder'").itertuples():
         assert (row.operator.capitalize()[:6] in alike) == (row.p_holm >= 0.05)
-    checks.placebo["p_holm"] = np.nan
+    monkeypatch.setattr(Checks, "placebo", checks.placebo.assign(p_holm=np.nan))
     said = " ".join(sentences.on_placebo(checks))
     assert "cannot be told" not in said
     assert "4 cells had too few instances" in said

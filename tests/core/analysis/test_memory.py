@@ -18,7 +18,8 @@ def test_a_table_is_worked_out_once_for_equal_choices_and_the_least_used_is_forg
         return pd.DataFrame({"name": names})
 
     table_of, view = remembered(work_out, most=2), view_of(swept)
-    table_of(view, ["a"]).loc[0, "name"] = "changed"
+    first = table_of(view, ["a"])
+    first.loc[0, "name"] = "changed"
     table_of(replace(view, severity=0.1), ["a"])
     assert table_of(replace(view), ["a"])["name"].tolist() == ["a"]
     table_of(view, ["b"])

@@ -139,9 +139,8 @@ def test_the_draws_of_some_systems_are_shown_although_another_has_one(visit, ric
 
 def test_figures_on_other_draws_than_the_profile_say_so(visit, mixed):
     curves = said(visit(mixed, "severity"))
-    assert (
-        "and slow: nothing was run or scored there" in curves and "1 draw at α = 0.3 and 2 draws at α = 0.5" in curves
-    )
+    assert "and slow: nothing was run or scored there" in curves
+    assert "1 draw at α = 0.3 and 2 draws at α = 0.5" in curves
     app = visit(mixed, "compare", first="matcher", second=HOSTILE)
     assert "at α = 0.3, over 2 draws, on the" in said(app)
     assert {tuple(link["systems"]) for link in links(app, "operator=")} == {("matcher", HOSTILE)}
