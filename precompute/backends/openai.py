@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from threading import Lock
 
@@ -11,18 +12,23 @@ from missdiag_core.notices import notify
 from precompute.backends.base import Backend, Call, ModelInfo, Reply
 from precompute.backends.chat_client import ChatClient, Crowded, Unanswered
 from precompute.backends.completion import Completion
+from precompute.backends.traffic import Traffic
 from precompute.backends.truncation import TruncationCheck
 
 _EASY_QUESTION = Call("", ("Which is the larger number, 17 or 71? Reply with that number only.",))
 
 
 class OpenAIBackend(Backend):
-    """Whether a served model thinks is learnt from its replies, since not every model can be told not to."""
+    """Safe to share among threads.
+
+    Whether a served model thinks is learnt from its replies, since not every model can be told not to.
+    """
 
     def __init__(self, model: ModelInfo) -> None:
         super().__init__(model)
         self._client = ChatClient(model, self._warn)
         self._truncation = TruncationCheck()
+        self._traffic = Traffic()
         self._seen_thinking = False
         self._seen_plain = False
         self._warned: set[str] = set()
@@ -31,28 +37,21 @@ class OpenAIBackend(Backend):
     def __call__(self, calls: Sequence[Call]) -> list[Reply]:
         threads = ThreadPoolExecutor(self.model.concurrency)
         try:
-            replies = list(threads.map(self._ask_among_others, calls))
+            replies = list(threads.map(self._reply_to, calls))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
-        answered = [reply or self._ask_alone(call) for call, reply in zip(calls, replies, strict=True)]
         if self.model.thinking and self._seen_plain and not self._seen_thinking:
             self._warn("shows no reasoning although thinking is on. Its server may need a switch in extra_body.")
-        return answered
+        return replies
 
-    def _ask_among_others(self, call: Call) -> Reply | None:
-        """None if the server had no room for it."""
+    def _reply_to(self, call: Call) -> Reply:
         try:
-            return self._ask(call)
-        except Crowded:
-            return None
+            with suppress(Crowded), self._traffic.among_others():
+                return self._ask(call)
+            with self._traffic.alone():
+                return self._ask(call)
         except Unanswered as problem:
-            return self._failure(call, problem)
-
-    def _ask_alone(self, call: Call) -> Reply:
-        try:
-            return self._ask(call)
-        except Unanswered as problem:
-            return self._failure(call, problem)
+            return Reply(self._prompt(call), status=problem.status, error=str(problem))
 
     def _ask(self, call: Call) -> Reply:
         completion, to_think = self._complete(call)
@@ -140,9 +139,6 @@ class OpenAIBackend(Backend):
                 return False  # a server that says so does not cut
             raise
         return self._truncation.was_cut(completion, probed)
-
-    def _failure(self, call: Call, problem: Unanswered) -> Reply:
-        return Reply(self._prompt(call), status=problem.status, error=str(problem))
 
     def _prompt(self, call: Call) -> str:
         messages = self._client.dialect.messages(call)

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable, Generator, Iterable
+from threading import Lock
 from typing import Any, Protocol
 
 Factory = Callable[[], Callable[[Any], Any]]
@@ -20,11 +21,13 @@ class LocalPool:
     def __init__(self, factory: Factory) -> None:
         self._factory = factory
         self._work: Callable[[Any], Any] | None = None
+        self._loading = Lock()
 
     def map(self, batches: Iterable[Any]) -> Generator[Any]:
         for batch in batches:
-            self._work = self._work or self._factory()
-            yield self._work(batch)
+            with self._loading:
+                work = self._work = self._work or self._factory()
+            yield work(batch)
 
     def close(self) -> None:
         self._work = None

@@ -1,12 +1,13 @@
 """Running many conditions' coroutines together, so that their model calls fill batches."""
 
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from missdiag_core.answers import FAILED, FAILURES, Answer
 from missdiag_core.errors import MissDiagError
 from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.engine.cache import CallCache
+from precompute.engine.dispatch import dispatcher_for
 from precompute.engine.pool import Pool
 
 Key = TypeVar("Key")
@@ -19,13 +20,13 @@ _FAILURES_IN_A_ROW = 32
 
 class Scheduler(Generic[Key]):
     def __init__(self, model: ModelInfo, pool: Pool, cache: CallCache) -> None:
-        self._model, self._pool, self._cache = model, pool, cache
+        self._model, self._dispatcher, self._cache = model, dispatcher_for(model, pool), cache
         self._waiting: dict[str, tuple[Call, list[tuple[Key, Solving]]]] = {}
         self._finished: list[tuple[Key, Answer]] = []
         self._failures = 0
 
     def run(self, jobs: Iterable[tuple[Key, Solving, int]]) -> Iterator[list[tuple[Key, Answer]]]:
-        """Takes each condition with its number of edges. Yields what has finished after every model batch."""
+        """Takes each condition with its number of edges. Yields what has finished whenever replies come."""
         queue = iter(jobs)
         sizes: dict[int, int] = {}
         while True:
@@ -45,12 +46,8 @@ class Scheduler(Generic[Key]):
             yield from self._round()
 
     def _round(self) -> Iterator[list[tuple[Key, Answer]]]:
-        keys = sorted(self._waiting, key=self._likeness())
-        size = self._batch_size()
-        batches = [keys[start : start + size] for start in range(0, len(keys), size)]
-        calls = [[self._waiting[key][0] for key in batch] for batch in batches]
-        for batch, replies in zip(batches, self._pool.map(calls), strict=True):
-            for call_key, reply in zip(batch, replies, strict=True):
+        for replies in self._dispatcher.answer({key: call for key, (call, _) in self._waiting.items()}):
+            for call_key, reply in replies:
                 self._deliver(call_key, reply)
                 self._failures = self._failures + 1 if reply.status == FAILED else 0
             yield self._take_finished()
@@ -58,7 +55,7 @@ class Scheduler(Generic[Key]):
             if self._model.base_url and self._failures >= _FAILURES_IN_A_ROW:
                 raise MissDiagError(
                     f"{self._model.base_url}: {self._failures} calls in a row failed "
-                    f"({replies[-1].error}). Finished work is stored; run the same command again to resume."
+                    f"({reply.error}). Finished work is stored; run the same command again to resume."
                 )
 
     def _deliver(self, call_key: str, reply: Reply) -> None:
@@ -84,18 +81,3 @@ class Scheduler(Generic[Key]):
     def _take_finished(self) -> list[tuple[Key, Answer]]:
         finished, self._finished = self._finished, []
         return finished
-
-    def _likeness(self) -> Callable[[str], tuple[Any, ...]]:
-        """Encoders save padding when neighbours are of like length, and causal models when they begin alike."""
-
-        def sort_key(key: str) -> tuple[Any, ...]:
-            call = self._waiting[key][0]
-            length = sum(map(len, call.turns)) if self._model.encoder_decoder else 0
-            return bool(call.options), call.max_tokens, length, call.instructions, call.turns
-
-        return sort_key
-
-    def _batch_size(self) -> int:
-        if self._model.backend == "openai":
-            return 4 * self._model.concurrency
-        return 256 if self._model.device == "cuda" else 96 if self._model.encoder_decoder else 32

@@ -4,8 +4,10 @@ import time
 import pytest
 
 from missdiag_core.errors import MissDiagError
-from precompute.backends.base import Call
+from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
+from precompute.engine.dispatch import dispatcher_for
+from precompute.engine.pool import LocalPool
 from precompute.systems.registry import parse_spec
 from tests.support.data import row, write_rows
 from tests.support.servers import completion, refusal, serving
@@ -75,6 +77,40 @@ def test_concurrency_is_bounded_and_decoding_greedy():
 
     assert [reply.text for reply in ask(respond, 12, concurrency=3)] == [f"Why {number}?" for number in range(12)]
     assert set(seen) == {(True, 0, f"Bearer {KEY}")}
+
+
+def test_a_slow_reply_holds_up_no_other_call(db):
+    asked, most_are_done, in_time = [], threading.Event(), []
+
+    def respond(_, body):
+        asked.append(body)
+        if asked[0] is body:
+            in_time.append(most_are_done.wait(60))
+        elif len(asked) >= 60:
+            most_are_done.set()
+        return completion("Havana")
+
+    with serving(respond) as address:
+        assert sweep(db, "atlas:dev", [served(address, concurrency=2)], limit=10) == 0
+    assert in_time == [True]
+
+
+def test_a_request_follows_one_that_begins_alike_and_has_been_answered():
+    calls = {f"{topic}{n}": Call("", (f"{topic}{n}",)) for n in range(5) for topic in "abcd"}
+    together, sent = threading.Barrier(4, timeout=60), []
+
+    def backend(batch):
+        sent.append(batch[0].turns[0])
+        together.wait()
+        return [Reply(text=batch[0].turns[0])]
+
+    dispatcher = dispatcher_for(ModelInfo("m", "openai", concurrency=4), LocalPool(lambda: backend))
+    waiting = dict(calls)
+    while waiting:
+        for replies in dispatcher.answer(dict(waiting)):
+            for key, reply in replies:
+                assert waiting.pop(key).turns == (reply.text,)
+    assert [sorted(sent[at : at + 4]) for at in range(0, 20, 4)] == [[f"{t}{n}" for t in "abcd"] for n in range(5)]
 
 
 def test_a_wrong_key_or_no_address_stops_with_a_message():
