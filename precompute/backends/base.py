@@ -93,6 +93,8 @@ class ModelInfo:
     """A JSON object that joins every request to a server."""
     backend_revision: int = 1
     """Raised for the models to which a change of ours gives other replies, so that stored ones are not reused."""
+    keyed_as: str | None = None
+    """Another backend that gives the same replies, and whose stored ones are reused."""
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -108,7 +110,7 @@ class ModelInfo:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.identity)
+        return digest(self.identity | {"backend": self.keyed_as or self.backend})
 
     def call_key(self, call: Call) -> str:
         schema = [call.schema] if call.schema else []

@@ -1,4 +1,4 @@
-"""Models converted for CTranslate2, which is faster than PyTorch on a CPU."""
+"""Models converted for CTranslate2, which can also run them in int8."""
 
 import os
 import shutil

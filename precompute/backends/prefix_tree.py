@@ -16,14 +16,16 @@ from precompute.backends.local import Job
 from precompute.backends.padded import REPLY_ALLOWANCE, SCORED_TOKENS
 from precompute.backends.vocabulary import Tokens
 
+TOKEN_BUDGETS = {"cpu": 1536, "cuda": 8192}
 # Architectures whose only notion of order is `position_ids` and the attention mask.
 _ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 # A full batch on a GPU goes through in one piece, with a mask of 128 MB. One long prompt takes several.
 _MASK_CELLS = 8192**2
 
 
-def supports(config: Any) -> bool:
-    """Whether a model with this transformers configuration can be run as a tree."""
+def supports(network: Any) -> bool:
+    """Whether this transformers model can be run as a tree."""
+    config = network.config
     windowed = getattr(config, "sliding_window", None) and getattr(config, "use_sliding_window", True)
     return config.model_type in _ARCHITECTURES and not windowed
 
@@ -35,7 +37,7 @@ def batches(jobs: Sequence[Job], budget: int) -> Iterator[list[int]]:
     for index in sorted(range(len(jobs)), key=lambda index: jobs[index].prompt):
         job = jobs[index]
         whole = len(job.prompt) + sum(map(len, job.options))
-        added = whole - _shared_length(jobs[batch[-1]].prompt, job.prompt) if batch else whole
+        added = whole - shared_length(jobs[batch[-1]].prompt, job.prompt) if batch else whole
         replies = (len(batch) + 1) * job.call.max_tokens
         if batch and (size + added > budget or replies > REPLY_ALLOWANCE * budget):
             yield batch
@@ -46,7 +48,8 @@ def batches(jobs: Sequence[Job], budget: int) -> Iterator[list[int]]:
         yield batch
 
 
-def _shared_length(first: Tokens, second: Tokens) -> int:
+def shared_length(first: Tokens, second: Tokens) -> int:
+    """How many tokens two prompts have in common at their start."""
     differing = (index for index, (ours, theirs) in enumerate(zip(first, second, strict=False)) if ours != theirs)
     return next(differing, min(len(first), len(second)))
 
@@ -146,7 +149,7 @@ def generate(network: Any, jobs: list[Job], ends: Tokens, has_stopped: Callable[
         chosen = output.logits[0].argmax(-1).tolist()
 
 
-def rank(network: Any, jobs: list[Job]) -> list[list[float]]:
+def rank(network: Any, jobs: list[Job], _budget: int) -> list[list[float]]:
     """The log-likelihood of each option of each job."""
     tree = _Tree()
 

@@ -89,10 +89,12 @@ def _local(name: str, settings: ModelSettings, device: str) -> ModelInfo:
     folder, revision = model_files(name, settings.revision)
     config = _config_of(name, folder)
     backend: str = settings.backend
+    keyed_as = None
     if backend == "auto":
-        # For causal models, sharing prefixes in the transformers backend is the faster way (docs/performance.md).
-        converts = config.get("model_type") == "t5" and settings.dtype in ("auto", "float32", "int8")
-        backend = "ctranslate2" if device == "cpu" and converts and find_spec("ctranslate2") else "transformers"
+        converts = config.get("model_type") == "t5" and device == "cpu" and find_spec("ctranslate2")
+        backend = "ctranslate2" if converts and settings.dtype == "int8" else "transformers"
+        # Results files of MissDiag 0.1 hold its replies under that name.
+        keyed_as = "ctranslate2" if converts and settings.dtype in ("auto", "float32") else None
     if settings.dtype == "int8" and backend != "ctranslate2":
         raise MissDiagError(f"{name}: dtype int8 needs the ctranslate2 backend.")
     encoder_decoder = bool(config.get("is_encoder_decoder"))
@@ -115,6 +117,7 @@ def _local(name: str, settings: ModelSettings, device: str) -> ModelInfo:
         source=folder.absolute() if is_folder else name,
         thinking=settings.thinking,
         thinking_tokens=settings.thinking_tokens,
+        keyed_as=keyed_as,
     )
 
 

@@ -16,7 +16,7 @@ from transformers import (
 )
 
 from missdiag_core.errors import MissDiagError
-from precompute.backends import padded, prefix_tree
+from precompute.backends import packed_t5, padded, prefix_tree
 from precompute.backends.base import ModelInfo
 from precompute.backends.local import Job, LocalBackend, is_out_of_memory
 from precompute.backends.sizes import is_for_text
@@ -27,8 +27,6 @@ Result = TypeVar("Result")
 Run = Callable[[list[Job], int], list[Result]]
 """Answers a batch within a budget of tokens."""
 
-_PADDED_TOKENS = {"cpu": 4096, "cuda": 32768}
-_TREE_TOKENS = {"cpu": 1536, "cuda": 8192}
 # Not cuDNN's, which PyTorch prefers on recent GPUs: it plans once per shape, and nearly every step has a new one.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -48,25 +46,22 @@ class TransformersBackend(LocalBackend):
             pad_token_id=self.vocabulary.tokenizer.pad_token_id or 0,
             decoder_start_token_id=self.network.generation_config.decoder_start_token_id,
         )
-        self.shares_prefixes = prefix_tree.supports(self.network.config)
-        self.token_budget = (_TREE_TOKENS if self.shares_prefixes else _PADDED_TOKENS)[str(model.device)]
+        self.runner: Any = next((way for way in (prefix_tree, packed_t5) if way.supports(self.network)), padded)
+        """The module that runs it. Each has `TOKEN_BUDGETS`, `batches`, `generate` and `rank`."""
+        self.token_budget: int = self.runner.TOKEN_BUDGETS[model.device]
 
     def generate(self, jobs: Sequence[Job]) -> list[Tokens | None]:
-        generate = prefix_tree.generate if self.shares_prefixes else padded.generate
-        ends = self.vocabulary.ends
+        ends, generate = self.vocabulary.ends, self.runner.generate
         return self._in_batches(jobs, lambda batch, _: generate(self.network, batch, ends, self.has_stopped))
 
     def rank(self, jobs: Sequence[Job]) -> list[list[float] | None]:
-        if self.shares_prefixes:
-            return self._in_batches(jobs, lambda batch, _: prefix_tree.rank(self.network, batch))
-        return self._in_batches(jobs, lambda batch, budget: padded.rank(self.network, batch, budget))
+        return self._in_batches(jobs, lambda batch, budget: self.runner.rank(self.network, batch, budget))
 
     def _in_batches(self, jobs: Sequence[Job], run: Run[Result]) -> list[Result | None]:
         """Batches are sized by tokens, and halved for good whenever memory runs out on more than one job."""
         results: dict[int, Result | None] = {}
-        split = prefix_tree.batches if self.shares_prefixes else padded.batches
         while pending := [index for index in range(len(jobs)) if index not in results]:
-            for positions in split([jobs[index] for index in pending], self.token_budget):
+            for positions in self.runner.batches([jobs[index] for index in pending], self.token_budget):
                 indexes = [pending[position] for position in positions]
                 batch = [jobs[index] for index in indexes]
                 if found := _within_memory(run, batch, self.token_budget):

@@ -92,11 +92,11 @@ def test_missing_or_damaged_weights_are_refused(tmp_path):
         resolved(tmp_path)
 
 
-@pytest.mark.parametrize("shares_prefixes", [True, False])
-def test_masks_and_logits_are_bounded_and_results_stay(tmp_path, monkeypatch, shares_prefixes):
+@pytest.mark.parametrize("runner", [prefix_tree, padded])
+def test_masks_and_logits_are_bounded_and_results_stay(tmp_path, monkeypatch, runner):
     backend = loaded(tiny_model(tmp_path))
     expected, passes = backend(CALLS), watch(backend)
-    backend.shares_prefixes = shares_prefixes
+    backend.runner = runner
     monkeypatch.setattr(prefix_tree, "_MASK_CELLS", 2000)
     for module in (prefix_tree, padded):
         monkeypatch.setattr(module, "SCORED_TOKENS", 8)
@@ -121,13 +121,13 @@ def test_cudnn_attention_is_never_chosen(tmp_path):
     assert (allowed, torch.backends.cuda.cudnn_sdp_enabled()) == ({False}, True)
 
 
-@pytest.mark.parametrize("shares_prefixes", [True, False])
+@pytest.mark.parametrize("runner", [prefix_tree, padded])
 @pytest.mark.parametrize(
     "error", [torch.OutOfMemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory")]
 )
-def test_a_prompt_that_does_not_fit_in_memory_fails_alone(tmp_path, shares_prefixes, error):
+def test_a_prompt_that_does_not_fit_in_memory_fails_alone(tmp_path, runner, error):
     backend = loaded(tiny_model(tmp_path))
-    backend.shares_prefixes, expected = shares_prefixes, backend(CALLS)
+    backend.runner, expected = runner, backend(CALLS)
 
     def cramped(_, __, inputs):
         if inputs["input_ids"].numel() > 100:

@@ -2,9 +2,9 @@
 
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, T5Config, T5ForConditionalGeneration
 
-from precompute.backends import prefix_tree
+from precompute.backends import packed_t5, padded, prefix_tree
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 
@@ -53,17 +53,41 @@ def random_model(folder, architecture="llama", template=None):
 
 
 def test_both_backends_give_flan_t5_the_same_text_and_likelihoods():
-    fast, plain = backend(T5), backend(T5, backend="transformers")
-    assert (fast.model.backend, fast.model.dtype) == ("ctranslate2", "float32")
-    assert texts(fast(GENERATING)) == texts(plain(GENERATING))
-    assert fast(GENERATING)[0].text.lower() == "danube"
-    assert scores(fast(RANKING)) == pytest.approx(scores(plain(RANKING)), abs=1e-3)
+    packed, converted = backend(T5), backend(T5, backend="ctranslate2")
+    assert (packed.model.backend, packed.model.dtype, packed.runner) == ("transformers", "float32", packed_t5)
+    assert texts(packed(GENERATING)) == texts(converted(GENERATING))
+    assert packed(GENERATING)[0].text.lower() == "danube"
+    assert scores(packed(RANKING)) == pytest.approx(scores(converted(RANKING)), abs=1e-3)
+
+
+@pytest.mark.parametrize("feed_forward, tied", [("gated-gelu", False), ("relu", True)])
+def test_packing_changes_nothing_for_either_kind_of_t5(tmp_path, monkeypatch, feed_forward, tied):
+    sizes = {"d_model": 32, "d_kv": 4, "d_ff": 64, "num_layers": 2, "num_decoder_layers": 3, "num_heads": 4}
+    config = T5Config(**sizes, feed_forward_proj=feed_forward, tie_word_embeddings=tied, decoder_start_token_id=0)
+    torch.manual_seed(0)
+    T5ForConditionalGeneration(config).save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(T5).save_pretrained(tmp_path)
+    monkeypatch.setattr(packed_t5, "SCORED_TOKENS", 4)
+    model = backend(tmp_path)
+    assert model.runner is packed_t5
+    packed = model(GENERATING + RANKING)
+    model.runner = padded
+    alone = [model([call])[0] for call in GENERATING + RANKING]
+    assert texts(packed) == texts(alone)
+    assert scores(packed) == pytest.approx(scores(alone), abs=1e-3)
+
+
+def test_ranking_encodes_a_prompt_once():
+    model, encoded = backend(T5), []
+    model.network.encoder.embed_tokens.register_forward_hook(lambda _, tokens, __: encoded.append(tokens[0].numel()))
+    (reply,) = model(RANKING[:1])
+    assert [count for count in encoded if count > len(RANKING[0].options)] == [reply.prompt_tokens]
 
 
 def test_a_long_prompt_is_never_cut():
     long = Call("", ("Rhine flows through Basel. " * 170 + PROMPTS[0],), 8)
     (reply,) = backend(T5)([long])
-    assert (reply.status, reply.text) == ("ok", backend(T5, backend="transformers")([long])[0].text)
+    assert (reply.status, reply.text) == ("ok", backend(T5, backend="ctranslate2")([long])[0].text)
     assert reply.prompt_tokens > 1024
     assert [reply.status for reply in backend(T5, max_prompt_tokens=100)([long, GENERATING[0]])] == ["too_long", "ok"]
 
@@ -71,9 +95,9 @@ def test_a_long_prompt_is_never_cut():
 @pytest.mark.parametrize("architecture", ["llama", "mistral", "qwen2", "qwen3"])
 def test_sharing_prefixes_changes_nothing(tmp_path, architecture):
     model = backend(random_model(tmp_path, architecture))
-    assert model.shares_prefixes
+    assert model.runner is prefix_tree
     shared = model(GENERATING + RANKING)
-    model.shares_prefixes = False
+    model.runner = padded
     for others in (model(GENERATING + RANKING), [model([call])[0] for call in GENERATING + RANKING]):
         assert texts(shared) == texts(others)
         assert scores(shared) == pytest.approx(scores(others), abs=1e-3)

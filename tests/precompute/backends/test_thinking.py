@@ -5,6 +5,7 @@ import json
 import pytest
 
 from missdiag_core.errors import MissDiagError
+from precompute.backends import padded, prefix_tree
 from precompute.backends.base import Call
 from precompute.backends.reasoning import Parts, split_reasoning
 from tests.support.models import loaded, make_it_write, resolved, template, tiny_model
@@ -37,7 +38,7 @@ def test_reasoning_is_split_off(text, parts):
     assert split_reasoning(text) == parts
 
 
-@pytest.mark.parametrize("shares_prefixes", [True, False])
+@pytest.mark.parametrize("runner", [prefix_tree, padded])
 @pytest.mark.parametrize(
     ("layout", "thinking", "written"),
     [
@@ -49,9 +50,9 @@ def test_reasoning_is_split_off(text, parts):
     ],
     ids=["asked", "unasked", "opened", "special-tokens", "channels"],
 )
-def test_reasoning_has_its_own_budget_and_no_stop_strings(tmp_path, layout, thinking, written, shares_prefixes):
+def test_reasoning_has_its_own_budget_and_no_stop_strings(tmp_path, layout, thinking, written, runner):
     backend = make_it_write(loaded(tiny_model(tmp_path, layout), thinking=thinking), f"{written}STOP and so on")
-    backend.shares_prefixes = shares_prefixes
+    backend.runner = runner
     (reply,) = backend([Call("", ("Where?",), 12, stop=("STOP",))])
     assert (reply.text, reply.reasoning, reply.cut_off) == ("Lima", "Not Quito. STOP", False)
     assert reply.reply_tokens == len(backend.vocabulary.encode(f"{written}STOP"))

@@ -9,7 +9,7 @@ from missdiag_core.analysis import causes
 from missdiag_core.analysis.case import Case
 from missdiag_core.errors import MissDiagError
 from missdiag_core.report.profile_text import write_profile
-from precompute.backends.ctranslate2 import CTranslate2Backend
+from precompute.backends.local import LocalBackend
 from precompute.contract import SystemInput
 from precompute.sweep.config import SweepConfig
 from precompute.systems import registry
@@ -126,9 +126,9 @@ def test_the_papers_config_names_its_thirteen_systems():
 
 
 def test_every_pipeline_on_a_real_model_which_is_loaded_once_and_fed_in_batches(db, monkeypatch):
-    batches, answer = [], CTranslate2Backend.__call__
+    batches, answer = [], LocalBackend.__call__
     monkeypatch.setattr(
-        CTranslate2Backend, "__call__", lambda self, calls: batches.append((self, len(calls))) or answer(self, calls)
+        LocalBackend, "__call__", lambda self, calls: batches.append((self, len(calls))) or answer(self, calls)
     )
     specs = [f"{kind}={kind}:google/flan-t5-small" for kind in (*PIPELINES, "direct", "closed_book")]
     assert sweep(db, "atlas:dev", specs, limit=3, severities=(0.3,)) == 0
@@ -147,3 +147,15 @@ def test_every_pipeline_on_a_real_model_which_is_loaded_once_and_fed_in_batches(
     )
     (exchange,) = view.study.reader.exchanges(case.trace("direct", "complete").steps[0].calls).values()
     assert "Cuba capital Havana." in exchange.prompt
+
+
+def test_a_sweep_begun_under_ctranslate2_goes_on_by_default_with_its_stored_calls(db, monkeypatch):
+    spec, protocol = "direct:google/flan-t5-small", {"severities": (0.3,)}
+    sweep(db, "atlas:dev", [registry.parse_spec(f"a={spec}", {"backend": "ctranslate2"})], limit=1, **protocol)
+    with monkeypatch.context() as patch:
+        patch.delattr(LocalBackend, "__call__")
+        assert sweep(db, "atlas:dev", [f"b={spec}"], limit=1, **protocol) == 0
+    assert sweep(db, "atlas:dev", [f"a={spec}"], limit=2, **protocol) == 0
+    assert query(db, "SELECT count(DISTINCT instance_id) FROM outcomes WHERE system = 'a'") == [(2,)]
+    with pytest.raises(MissDiagError, match="dtype was 'float32' and is now 'int8'"):
+        sweep(db, "atlas:dev", [registry.parse_spec(f"a={spec}", {"dtype": "int8"})], limit=2, **protocol)
