@@ -1,4 +1,4 @@
-"""What `missdiag run` is measured against: python baselines.py loop|harness MODEL PROMPTS.json REPLIES.json
+"""lm-evaluation-harness as a peer of `missdiag run`: python harness.py MODEL PROMPTS.json REPLIES.json
 
 It imports nothing of MissDiag, so that it can run in the harness's own environment.
 """
@@ -19,17 +19,6 @@ def load(name: str) -> tuple[Any, Any]:
     return kind.from_pretrained(name, dtype=torch.float32).eval(), AutoTokenizer.from_pretrained(name)
 
 
-def loop(name: str, prompts: list[str]) -> list[str]:
-    network, tokenizer = load(name)
-    replies = []
-    for prompt in prompts:
-        inputs = tokenizer(prompt, return_tensors="pt")
-        output = network.generate(**inputs, max_new_tokens=MAX_TOKENS, do_sample=False, repetition_penalty=1.0)[0]
-        start = 0 if network.config.is_encoder_decoder else inputs["input_ids"].shape[1]
-        replies.append(tokenizer.decode(output[start:], skip_special_tokens=True, clean_up_tokenization_spaces=False))
-    return replies
-
-
 def harness(name: str, prompts: list[str]) -> list[str]:
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
@@ -44,6 +33,5 @@ def harness(name: str, prompts: list[str]) -> list[str]:
 
 
 if __name__ == "__main__":
-    way, model_name, source, target = sys.argv[1:]
-    run = {"loop": loop, "harness": harness}[way]
-    Path(target).write_text(json.dumps(run(model_name, json.loads(Path(source).read_text()))))
+    model_name, source, target = sys.argv[1:]
+    Path(target).write_text(json.dumps(harness(model_name, json.loads(Path(source).read_text()))))
