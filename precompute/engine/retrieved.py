@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from missdiag_core.answers import Answer, Trace
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.text import normalise
 from missdiag_core.returned import Retrieving
 from precompute.contract import Request
 
@@ -88,5 +89,5 @@ def _positions(triples: Iterable[Edge]) -> dict[Edge, list[int]]:
 
 
 def _respelled(triple: Edge) -> Edge:
-    head, relation, tail = (term.casefold().replace("_", " ").strip('" ') for term in triple)
+    head, relation, tail = map(normalise, triple)
     return head, relation, tail

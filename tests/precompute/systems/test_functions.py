@@ -223,6 +223,12 @@ def test_a_removed_edge_that_is_retrieved_is_a_leak_unless_its_twin_remains(capl
     assert caplog.text.count("is leaking") == 1
 
 
+def test_a_leak_is_seen_although_the_index_writes_accents_apart(caplog):
+    graph = instance_of([("Z\u00fcrich", "lies on", "Limmat"), ("Bern", "lies on", "Aare")])
+    answer_to({"answers": [], "retrieved": [("ZU\u0308RICH", "lies_on", "Limmat")]}, [(0,)], graph)
+    assert "is leaking" in caplog.text
+
+
 def test_a_prediction_row_may_say_what_was_retrieved_and_has_the_same_limits(tmp_path):
     rows = [
         {"condition_id": "a", "text": "Danube", "retrieved": json.dumps(system_input(RIVER, [0]).triples[2:3])},
