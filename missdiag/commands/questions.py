@@ -51,5 +51,5 @@ def _sum_up(rows: list[dict[str, Any]], wanted: int, out: Path) -> None:
     notices.notify(f"Wrote {notices.count(len(rows), 'template-generated question')} to {out}: {', '.join(mix)}.")
     if len(rows) < wanted:
         notices.notify(f"That is fewer than the {wanted:,} asked for: no more fair questions turned up in this graph.")
-    command = shlex.join(["missdiag", "run", str(out), "--system", "hub"])
+    command = shlex.join(["missdiag", "run", str(out), "--system", "hub", "--db", str(out.with_suffix(".duckdb"))])
     notices.notify(f"Read a few, since nothing has checked their English. Then try: {command}")

@@ -11,7 +11,7 @@ from missdiag_core.analysis.statistics import estimate_change, with_holm
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import unknown_name
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import name_key
 from missdiag_core.scoring.replies.wording import declines, is_no_answer
 from missdiag_core.store import behaviour
 
@@ -82,4 +82,4 @@ def _miss(answers: Sequence[str], unreadable: bool, node_names: Callable[[], Col
 
 def _key(name: str) -> str:
     """Looser than scoring: another spelling of a node's name is no invention."""
-    return fold(normalise(name)).removeprefix("the ")
+    return name_key(name).removeprefix("the ")

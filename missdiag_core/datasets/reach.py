@@ -7,7 +7,7 @@ from typing import NamedTuple
 from missdiag_core.notices import count
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.neighbourhood import KnowledgeGraph
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import name_key
 
 CUT_OFF, TOO_FAR, ABSENT = "cut off", "too far", "absent"
 _FEW = 0.5
@@ -83,7 +83,7 @@ def look_alikes(graph: KnowledgeGraph) -> dict[str, tuple[str, ...]]:
     """For each node whose label differs from another's only in case, accents or spacing: all those labels."""
     groups = defaultdict(list)
     for node in graph.nodes:
-        groups[fold(normalise(graph.labels.get(node, node))).replace(" ", "").replace("-", "")].append(node)
+        groups[name_key(graph.labels.get(node, node)).replace(" ", "").replace("-", "")].append(node)
     found: dict[str, tuple[str, ...]] = {}
     for key, nodes in groups.items():
         if len(nodes) > 1 and any(map(str.isalpha, key)):

@@ -49,13 +49,16 @@ def summarise(reading: Reading) -> str:
     def share(part: int, whole: int = len(dataset)) -> str:
         return f"{part:,} of {whole:,} ({part / max(1, whole):.0%})"
 
+    spread = f"{min(sizes):,} to {max(sizes):,} edges, median {median(sizes):g}"
+    if min(sizes) == max(sizes):
+        spread = f"{count(sizes[0], 'edge')} each"
     lines = [
         f"Data set   {dataset.name}",
         f"Layout     {dataset.about['layout']}",
         *_as_read(reading),
-        f"Questions  {len(dataset):,}, of which {totals['several']:,} have several answers",
+        f"Questions  {len(dataset):,}, {totals['several']:,} of them with several answers",
         f"Skipped    {dataset.about['skipped']:,} invalid rows",
-        f"Support    {min(sizes):,} to {max(sizes):,} edges, median {median(sizes):g}",
+        f"Support    {spread}",
         f"Context    {sum(context):,} edges added, to {share(sum(map(bool, context)))} questions",
         f"Sources    {share(totals['with_source'])} questions have one; "
         f"{share(totals['sources_in_graph'], totals['sources'])} sources have an edge",

@@ -11,7 +11,7 @@ from missdiag_core.generation.descriptions import FAR, NEAR
 from missdiag_core.generation.queries import Step, TooWide, World, far_end
 from missdiag_core.generation.relations import read_relation
 from missdiag_core.protocol.graph import Edge
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import name_key
 
 DESCRIBED = "\ue002"
 """Begins a step that is a sentence of a description. Any other step holds the label of a relation."""
@@ -96,6 +96,4 @@ def meaning_of(step: Step) -> Step:
     return relation.meaning, relation.symmetric or step[1] != relation.inverted
 
 
-@lru_cache(maxsize=100_000)
-def _key(label: str) -> str:
-    return fold(normalise(label))
+_key = lru_cache(maxsize=100_000)(name_key)

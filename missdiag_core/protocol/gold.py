@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import fold, name_key, normalise
 from missdiag_core.protocol.values import same_value, value_of
 
 
@@ -106,7 +106,7 @@ class Alignment:
 
     def __init__(self, gold: Gold, nodes: Iterable[str]) -> None:
         self._gold = gold
-        names = [(index, fold(normalise(name))) for index in gold.unnamed(nodes) for name in gold.names_of(index)]
+        names = [(index, name_key(name)) for index in gold.unnamed(nodes) for name in gold.names_of(index)]
         self._values = [(index, name) for index, name in names if value_of(name) is not None]
 
     @property

@@ -33,6 +33,11 @@ def fold(text: str) -> str:
     return " ".join(text.replace("_", " ").split())
 
 
+def name_key(name: str) -> str:
+    """What the spellings of a name have in common."""
+    return fold(normalise(name))
+
+
 def _compatible(text: str) -> str:
     if text.isascii():
         return text.lower()

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import name_key
 from missdiag_core.protocol.values import NUMBER_WORDS, same_value, value_of
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
@@ -35,7 +35,7 @@ class _Name(NamedTuple):
 
 @lru_cache(maxsize=2**16)
 def _examined(name: str) -> _Name:
-    folded = fold(normalise(name))
+    folded = name_key(name)
     return _Name(folded, value_of(folded) is not None, bool(_WORD.search(folded)), _marks(folded), _bare_words(folded))
 
 

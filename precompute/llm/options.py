@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from missdiag_core.protocol.text import name_key
 from missdiag_core.scoring.replies import ReplyReader
-from missdiag_core.scoring.replies.names import Mention, Names, name_key
+from missdiag_core.scoring.replies.names import Mention, Names
 
 INCOMING = " (incoming)"
 _INCOMING_FORMS = ("{} (incoming)", "{}(incoming)", "{} [incoming]", "{} incoming", "(incoming) {}", "incoming {}")

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import fold, name_key, normalise
 from missdiag_core.scoring.replies.wording import COMMON
 
 # These scripts put no space between words, or none before a particle, so each character is a token.
@@ -84,11 +84,6 @@ def known_names(instance: Instance) -> Iterator[str]:
         if not nodes.isdisjoint(map(normalise, [name, *aliases])):
             # Only gold nodes have their id among their aliases, so knowing it would mark them.
             yield from (each for each in [name, *aliases] if ids.isdisjoint([each, each.rpartition("(")[2][:-1]]))
-
-
-def name_key(name: str) -> str:
-    """What the spellings of a name have in common, for finding it in a reply."""
-    return fold(normalise(name))
 
 
 def _is_meant(name: str, text: str, start: int, end: int) -> bool:

@@ -5,8 +5,8 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from missdiag_core.protocol.text import name_key
 from missdiag_core.scoring.replies.items import BULLET, without_bullet
-from missdiag_core.scoring.replies.names import name_key
 from precompute.llm import schemas
 from precompute.llm.forms import Form
 from precompute.llm.graph import Graph
