@@ -1,6 +1,6 @@
 """How often the test raises a false alarm, and how often an interval holds the truth: python -m benchmarks.error_rates
 
-The method was chosen on other seeds than `SEED`, whose figures are those in docs/method.md.
+The method was chosen on other seeds than `SEED`, whose figures are those in docs/results.md.
 """
 
 from collections.abc import Sequence
