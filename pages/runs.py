@@ -32,7 +32,8 @@ def body(view: View) -> None:
         if part.open:
             table(tabulate.headed(runs.work(study)), "work", stamp=of_all)
             say(
-                "Replies, calls and tokens count each distinct graph once, also where the call cache held the reply.",
+                "Replies, calls and tokens count each distinct graph once, also where the call cache held the reply. "
+                "Seconds leave out what such a reply first took.",
                 tone="note",
             )
     with url.expander("Failed and too long", "troubles") as part:

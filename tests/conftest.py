@@ -6,7 +6,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.data import FORMAT_1
+from tests.support.data import FORMAT_1, row, write_rows
 from tests.support.jobs import Job
 from tests.support.processes import COMMAND
 from tests.support.studies import all_results, sweep_atlas, unzipped
@@ -48,6 +48,11 @@ def pytest_runtest_makereport():
 @pytest.fixture
 def db(tmp_path):
     return tmp_path / "results.duckdb"
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_rows(tmp_path / "rivers.jsonl", map(row, range(3)))
 
 
 @pytest.fixture(scope="session")

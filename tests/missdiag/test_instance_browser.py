@@ -14,7 +14,7 @@ from missdiag_core.analysis.view import choose_view
 from missdiag_core.figures.embedding import viewer_assets, viewer_element
 from missdiag_core.figures.viewer import Drawing
 from missdiag_core.narrative.wording import points
-from tests.support.browsing import settled
+from tests.support.browsing import parameters, settled
 from tests.support.data import DANUBE, REPOSITORY, row, write_rows
 from tests.support.processes import dashboard
 from tests.support.studies import sweep, unzipped
@@ -113,10 +113,6 @@ def visit(page, address):
         settled(page)
 
     return visit
-
-
-def parameters(page):
-    return parse_qs(urlsplit(page.url).query)
 
 
 def choose(page, label, option):

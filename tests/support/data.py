@@ -1,5 +1,6 @@
 """Small inputs of our own."""
 
+import io
 import json
 from pathlib import Path
 
@@ -39,3 +40,9 @@ def row(number=1, **fields):
 def write_rows(path, rows):
     path.write_text("".join(json.dumps(each) + "\n" for each in rows), encoding="utf-8")
     return path
+
+
+def saved(write, **options):
+    """The bytes that `write` puts in a stream."""
+    write(stream := io.BytesIO(), **options)
+    return stream.getvalue()

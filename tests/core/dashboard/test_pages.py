@@ -134,7 +134,7 @@ def test_a_point_on_a_severity_curve_is_the_profile_at_that_severity(db):
             points[columns].values.tolist() == profiles.profile(view_of(db, severity=severity))[columns].values.tolist()
         )
     assert set(curves["n"]) == {20}
-    assert "No point is drawn at α = 0.1 for guess" in gaps_in_curves(view, curves)[0]
+    assert "No point is drawn at α = 0.1 and 0.5 for guess: too few" in gaps_in_curves(view, curves)[0]
 
 
 def links_in(app):

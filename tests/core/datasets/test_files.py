@@ -12,7 +12,7 @@ from missdiag_core.datasets.formats.streams import first_text
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
-from tests.support.data import row, write_rows
+from tests.support.data import row, saved, write_rows
 
 ROWS = [
     {
@@ -32,11 +32,6 @@ LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in ROWS)
 FRAME = pd.DataFrame(ROWS)
 AS_JSON = FRAME.map(lambda cell: json.dumps(cell) if isinstance(cell, list) else cell)
 CSV = AS_JSON.to_csv(index=False)
-
-
-def saved(write, **options):
-    write(stream := io.BytesIO(), **options)
-    return stream.getvalue()
 
 
 FILES = {

@@ -16,7 +16,7 @@ from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.hashing import digest
-from tests.support.data import write_rows
+from tests.support.data import saved, write_rows
 
 FACTS = [("Mirela", "runs", "Orvale Ferry"), ("Orvale Ferry", "serves", "Ansö"), ("Orvale Ferry", "owner", "Ilo Vant")]
 NODES = ["Mirela", "Orvale Ferry", "Ansö", "Ilo Vant"]
@@ -30,11 +30,6 @@ def each(template, facts=FACTS):
 
 def each_node(template):
     return "".join(template.format(n=n, name=name) + "\n" for n, name in enumerate(NODES))
-
-
-def saved(write, **options):
-    write(stream := io.BytesIO(), **options)
-    return stream.getvalue()
 
 
 def network(attribute="relation", named_by=None):

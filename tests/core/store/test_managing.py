@@ -31,11 +31,6 @@ def theirs(tmp_path):
     return tmp_path / "their's.duckdb"
 
 
-@pytest.fixture
-def data(tmp_path):
-    return write_rows(tmp_path / "rivers.jsonl", map(row, range(3)))
-
-
 def test_a_merge_equals_one_run_and_resumes_as_one(db, ours, theirs, tmp_path, caplog):
     systems = ["hub", "guess", ("matcher", matcher)]
     sweep(ours, "atlas:dev", systems[:2], limit=4)

@@ -7,6 +7,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, T5Conf
 from precompute.backends import packed_t5, padded, prefix_tree
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
+from tests.support.models import SIZES
 
 T5, CHAT = "google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
 FACTS = ["Danube flows through Vienna.", "Vienna capital of Austria.", "Danube mouth Black Sea."]
@@ -30,22 +31,9 @@ def scores(replies):
 def random_model(folder, architecture="llama", template=None):
     tokenizer = AutoTokenizer.from_pretrained(CHAT)
     tokenizer.chat_template = template or tokenizer.chat_template
-    sizes = {
-        "hidden_size": 32,
-        "intermediate_size": 64,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 4,
-        "num_key_value_heads": 2,
-    }
-    ends = {
-        "bos_token_id": 1,
-        "eos_token_id": 2,
-        "vocab_size": len(tokenizer),
-        "initializer_range": 0.3,
-        "sliding_window": None,
-    }
+    config = SIZES | {"bos_token_id": 1, "eos_token_id": 2, "vocab_size": len(tokenizer), "sliding_window": None}
     torch.manual_seed(0)
-    network = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **sizes, **ends))
+    network = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **config))
     network.generation_config.update(do_sample=True, temperature=2.0, repetition_penalty=3.0)
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
@@ -62,7 +50,7 @@ def test_both_backends_give_flan_t5_the_same_text_and_likelihoods():
 
 @pytest.mark.parametrize("feed_forward, tied", [("gated-gelu", False), ("relu", True)])
 def test_packing_changes_nothing_for_either_kind_of_t5(tmp_path, monkeypatch, feed_forward, tied):
-    sizes = {"d_model": 32, "d_kv": 4, "d_ff": 64, "num_layers": 2, "num_decoder_layers": 3, "num_heads": 4}
+    sizes = {"d_model": 32, "d_kv": 4, "d_ff": 64, "num_layers": 3, "num_decoder_layers": 2, "num_heads": 4}
     config = T5Config(**sizes, feed_forward_proj=feed_forward, tie_word_embeddings=tied, decoder_start_token_id=0)
     torch.manual_seed(0)
     T5ForConditionalGeneration(config).save_pretrained(tmp_path)

@@ -15,7 +15,7 @@ from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.writer import Writer
 from precompute.sweep.rescore import rescore
 from precompute.systems.registry import parse_spec
-from tests.support.data import row, write_rows
+from tests.support.data import write_rows
 from tests.support.processes import missdiag
 from tests.support.servers import completion, refusal, serving
 from tests.support.studies import NeverJudge, query, sweep, view_of
@@ -23,11 +23,6 @@ from tests.support.studies import NeverJudge, query, sweep, view_of
 SAID = "SELECT DISTINCT answers, text, status FROM predictions"
 SCORES = "SELECT DISTINCT metric, score FROM results ORDER BY metric"
 BOTH = ("exact_f1", "hits_in_text")
-
-
-@pytest.fixture
-def data(tmp_path):
-    return write_rows(tmp_path / "rivers.jsonl", map(row, range(3)))
 
 
 def altered(db, sql):

@@ -18,11 +18,6 @@ from tests.support.scripted import PIPELINES
 from tests.support.studies import all_results, matcher, query, sweep, view_of
 
 
-@pytest.fixture
-def data(tmp_path):
-    return write_rows(tmp_path / "rivers.jsonl", map(row, range(3)))
-
-
 def test_a_system_cannot_be_handed_what_it_must_not_see():
     assert [field.name for field in fields(SystemInput)] == ["question", "source_ids", "edges", "labels", "node_ids"]
 

@@ -83,11 +83,6 @@ SHAPES = {
 }
 
 
-@pytest.fixture
-def data(tmp_path):
-    return write_rows(tmp_path / "rivers.jsonl", map(row, range(3)))
-
-
 @pytest.mark.parametrize("shape", SHAPES)
 def test_another_value_is_another_system_and_an_equal_one_resumes(db, data, shape, caplog):
     sweep(db, data, [("m", SHAPES[shape](1))])
