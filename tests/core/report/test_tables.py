@@ -74,9 +74,8 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
     assert done.returncode == 0, log
     assert "Overfull" not in log
     assert len(re.findall("Float too large", log)) <= 1, "only the sixteen very long names may need a second page"
-    assert all(
-        part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{\dag{}}", r"90.5\textsuperscript{{*}}")
-    )
+    starred = points(profile["delta"].max()) + r"\textsuperscript{{*}}"
+    assert all(part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{\dag{}}", starred))
 
 
 def test_a_csv_has_each_number_in_a_column_and_says_what_it_is_of(shipped):
