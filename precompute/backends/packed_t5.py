@@ -140,7 +140,7 @@ class _Decoder:
         keys = self._keys[depth] = torch.cat([self._keys[depth], key], dim=2)
         values = self._values[depth] = torch.cat([self._values[depth], value], dim=2)
         read = functional.scaled_dot_product_attention(query, keys, values, bias, scale=1)
-        states.addmm_(read.flatten(1), layer.SelfAttention.o.weight.T)
+        states += layer.SelfAttention.o(read.flatten(1))
 
     def _attend_to_prompt(self, layer: Any, states: Tensor, in_prompt: Tensor) -> None:
         """The prompt gets no keys or values. Since q·(Kx) = (Kᵀq)·x, their weights go on the reply's few tokens."""
@@ -153,7 +153,7 @@ class _Decoder:
         prompts = self._prompts[:, None]
         read = functional.scaled_dot_product_attention(query[:, None], prompts, prompts, in_prompt, scale=1)
         read = read[:, 0].transpose(0, 1) @ value_weights.mT
-        states.addmm_(read.transpose(0, 1).flatten(1), attention.o.weight.T)
+        states += attention.o(read.transpose(0, 1).flatten(1))
 
 
 def _attend_within_prompts(layer: Any, states: Tensor, lengths: list[int], bias: Tensor) -> None:
@@ -163,7 +163,7 @@ def _attend_within_prompts(layer: Any, states: Tensor, lengths: list[int], bias:
         functional.scaled_dot_product_attention(query, keys, values, bias[..., :length, :length], scale=1)
         for query, keys, values, length in zip(*by_prompt, lengths, strict=True)
     ]
-    states.addmm_(torch.cat([each[0].transpose(0, 1) for each in read]).flatten(1), layer.SelfAttention.o.weight.T)
+    states += layer.SelfAttention.o(torch.cat([each[0].transpose(0, 1) for each in read]).flatten(1))
 
 
 def _projections(layer: Any, states: Tensor) -> list[Tensor]:
@@ -180,7 +180,7 @@ def _feed_forward(layer: Any, states: Tensor) -> None:
     inner = functional.gelu(inner, approximate="tanh") if isinstance(dense.act, NewGELUActivation) else dense.act(inner)
     if gated:
         inner *= dense.wi_1(normed)
-    states.addmm_(inner, dense.wo.weight.T)
+    states += dense.wo(inner)
 
 
 def _normed(norm: Any, states: Tensor) -> Tensor:

@@ -11,16 +11,19 @@ from typing import Any
 
 import torch
 
+from precompute.backends import narrow_attention
 from precompute.backends.base import Call
 from precompute.backends.local import Job
 from precompute.backends.padded import REPLY_ALLOWANCE, SCORED_TOKENS
 from precompute.backends.vocabulary import Tokens
 
-TOKEN_BUDGETS = {"cpu": 1536, "cuda": 8192}
+TOKEN_BUDGETS = {"cpu": 4096, "cuda": 8192}
 # Architectures whose only notion of order is `position_ids` and the attention mask.
 _ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 # A full batch on a GPU goes through in one piece, with a mask of 128 MB. One long prompt takes several.
 _MASK_CELLS = 8192**2
+# On a CPU, attention covers only what a piece sees, so a short one costs less for each token.
+_NARROW_PIECE = 512
 
 
 def supports(network: Any) -> bool:
@@ -88,6 +91,9 @@ class _Tree:
 
 
 def _forward(network: Any, tokens: Tokens, depths: list[int], visible: torch.Tensor, **more: Any) -> Any:
+    if narrow_attention.is_installed(network):
+        more["seen"] = visible.any(0).nonzero()[:, 0]
+        visible = visible[:, more["seen"]]
     mask = torch.zeros(visible.shape, dtype=network.dtype, device=network.device)
     return network(
         input_ids=torch.tensor([tokens], device=network.device),
@@ -103,11 +109,14 @@ def _read(network: Any, tree: _Tree, wanted: list[int], keep_cache: bool) -> Ite
     `wanted` are the nodes whose logits are needed, in rising order. Yields those in each piece, with its output.
     """
     size = len(tree.tokens)
+    piece = max(1, _MASK_CELLS // size)
+    if narrow_attention.is_installed(network):
+        piece = min(piece, _NARROW_PIECE)
     start, cache = 0, None
     while start < size:
         first = bisect_left(wanted, start)
         beyond = wanted[first + SCORED_TOKENS] if first + SCORED_TOKENS < len(wanted) else size
-        end = min(start + max(1, _MASK_CELLS // size), beyond)
+        end = min(start + piece, beyond)
         nodes = wanted[first : bisect_left(wanted, end)]
         output = _forward(
             network,

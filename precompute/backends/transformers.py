@@ -16,8 +16,9 @@ from transformers import (
 )
 
 from missdiag_core.errors import MissDiagError
-from precompute.backends import packed_t5, padded, prefix_tree
+from precompute.backends import narrow_attention, packed_t5, padded, prefix_tree
 from precompute.backends.base import ModelInfo
+from precompute.backends.few_rows import put_weights_first
 from precompute.backends.local import Job, LocalBackend, is_out_of_memory
 from precompute.backends.sizes import is_for_text
 from precompute.backends.vocabulary import Tokens, Vocabulary
@@ -37,6 +38,8 @@ class TransformersBackend(LocalBackend):
         with loading(model.name):
             self.vocabulary = Vocabulary(model)
             self.network = _load_network(model)
+        if (model.device, model.dtype) == ("cpu", "float32"):
+            put_weights_first(self.network)
         # Unset fields would be inherited from the checkpoint, sampling and penalties among them.
         self.network.generation_config = GenerationConfig(
             do_sample=False,
@@ -49,6 +52,8 @@ class TransformersBackend(LocalBackend):
         self.runner: Any = next((way for way in (prefix_tree, packed_t5) if way.supports(self.network)), padded)
         """The module that runs it. Each has `TOKEN_BUDGETS`, `batches`, `generate` and `rank`."""
         self.token_budget: int = self.runner.TOKEN_BUDGETS[model.device]
+        if self.runner is prefix_tree and model.device == "cpu":
+            narrow_attention.install(self.network)
 
     def generate(self, jobs: Sequence[Job]) -> list[Tokens | None]:
         ends, generate = self.vocabulary.ends, self.runner.generate

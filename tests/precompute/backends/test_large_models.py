@@ -105,6 +105,15 @@ def test_masks_and_logits_are_bounded_and_results_stay(tmp_path, monkeypatch, ru
     assert max(logits.shape[0] * logits.shape[1] for _, logits in passes) <= 8
 
 
+def test_on_a_cpu_a_piece_of_the_tree_skips_the_other_prompts(tmp_path, monkeypatch):
+    monkeypatch.setattr(prefix_tree, "_NARROW_PIECE", 8)
+    backend = loaded(tiny_model(tmp_path))
+    passes = watch(backend)
+    replies = backend([Call("", (f"{name} likes b. " * 9,), options=("a", "b")) for name in "pqrstuvw"])
+    longest = max(reply.prompt_tokens for reply in replies)
+    assert max(inputs["attention_mask"].shape[-1] for inputs, _ in passes) < 2 * longest
+
+
 @pytest.mark.parametrize("split", [prefix_tree.batches, padded.batches])
 def test_long_replies_make_smaller_batches(split):
     def largest(max_tokens):

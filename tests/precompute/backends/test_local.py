@@ -4,8 +4,9 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, T5Config, T5ForConditionalGeneration
 
-from precompute.backends import packed_t5, padded, prefix_tree
+from precompute.backends import narrow_attention, packed_t5, padded, prefix_tree
 from precompute.backends.base import Call
+from precompute.backends.few_rows import put_weights_first
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from tests.support.models import SIZES
 
@@ -65,6 +66,17 @@ def test_packing_changes_nothing_for_either_kind_of_t5(tmp_path, monkeypatch, fe
     assert scores(packed) == pytest.approx(scores(alone), abs=1e-3)
 
 
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (3,), (1, 8), (2, 3), (9,)])
+def test_putting_the_weights_first_keeps_a_layers_result(shape, bias):
+    torch.manual_seed(0)
+    layer, states = torch.nn.Linear(5, 7, bias), torch.randn(*shape, 5)
+    expected = layer(states)
+    put_weights_first(layer)
+    assert type(layer) is not torch.nn.Linear
+    torch.testing.assert_close(layer(states), expected)
+
+
 def test_ranking_encodes_a_prompt_once():
     model, encoded = backend(T5), []
     model.network.encoder.embed_tokens.register_forward_hook(lambda _, tokens, __: encoded.append(tokens[0].numel()))
@@ -81,12 +93,15 @@ def test_a_long_prompt_is_never_cut():
 
 
 @pytest.mark.parametrize("architecture", ["llama", "mistral", "qwen2", "qwen3"])
-def test_sharing_prefixes_changes_nothing(tmp_path, architecture):
+def test_sharing_prefixes_changes_nothing(tmp_path, monkeypatch, architecture):
+    monkeypatch.setattr(prefix_tree, "_NARROW_PIECE", 16)
     model = backend(random_model(tmp_path, architecture))
-    assert model.runner is prefix_tree
+    assert model.runner is prefix_tree and narrow_attention.is_installed(model.network)
     shared = model(GENERATING + RANKING)
+    model.network.set_attn_implementation("sdpa")
+    as_on_a_gpu = model(GENERATING + RANKING)
     model.runner = padded
-    for others in (model(GENERATING + RANKING), [model([call])[0] for call in GENERATING + RANKING]):
+    for others in (as_on_a_gpu, model(GENERATING + RANKING), [model([call])[0] for call in GENERATING + RANKING]):
         assert texts(shared) == texts(others)
         assert scores(shared) == pytest.approx(scores(others), abs=1e-3)
 
