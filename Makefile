@@ -28,8 +28,11 @@ $(READY): requirements.txt pyproject.toml
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt -e .
 	touch $@
 
+# The last sweep needs a server: see data/demo/served.toml.
 shipped-results: $(NETWORKS)
 	$(BIN)/missdiag run --config data/demo/sweep.toml
+	$(BIN)/missdiag run --config data/demo/checks.toml
+	$(BIN)/missdiag run --config data/demo/served.toml
 	$(BIN)/python -m scripts.pack_results checkpoints/demo.duckdb
 
 checkpoints/atlas-%/model.json: | $(READY)
