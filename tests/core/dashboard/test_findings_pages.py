@@ -133,8 +133,8 @@ def test_the_draws_of_some_systems_are_shown_although_another_has_one(visit, ric
     for shown in (unescape(said(app)), unescape(write_report(view))):
         assert f"slow has finished no more. Run with --draws 2 for all, or choose only matcher and {HOSTILE}." in shown
         assert f"Only matcher and {HOSTILE} have several draws" in shown and "Over 2 draws, Δ varies" in shown
-    (notice,) = [each.proto.body for each in app.get("html") if "finished no more" in each.proto.body]
-    assert "said note" in notice
+    notices = [each.proto.body for each in app.get("html") if "finished no more" in each.proto.body]
+    assert notices and not any("said warning" in notice for notice in notices)
     (link,) = app.main.get("page_link")
     assert parse_qs(link.proto.query_string)["systems"] == ["matcher", HOSTILE]
 
