@@ -15,6 +15,8 @@ from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 
 COMMIT_SECONDS = 1.5
+# DuckDB takes several times this much memory to store it.
+_COMMIT_BYTES = 24_000_000
 _CHUNK_SIZE = 200_000
 _LONG_WAIT_SECONDS = 600
 
@@ -34,7 +36,7 @@ class Writer:
         self._rows: defaultdict[str, list[Sequence[Any]]] = defaultdict(list)
         self._sizes: Counter[str] = Counter()
         self._chunks: defaultdict[str, list[pa.Table]] = defaultdict(list)
-        self._committed_at = time.monotonic()
+        self._committed_at, self._bytes_since_commit = time.monotonic(), 0
         self._leaves_apart = False
 
     def __enter__(self) -> Self:
@@ -74,7 +76,7 @@ class Writer:
     @property
     def due(self) -> bool:
         """Whether it is time for a commit."""
-        return time.monotonic() - self._committed_at >= COMMIT_SECONDS
+        return time.monotonic() - self._committed_at >= COMMIT_SECONDS or self._bytes_since_commit > _COMMIT_BYTES
 
     def commit(self, wait: bool = True) -> None:
         """Store all that is queued, or none of it. Without `wait`, a busy file puts it off until the next commit."""
@@ -86,7 +88,7 @@ class Writer:
             if wait:
                 notify(f"Waiting for another program to close {self.path} ...")
                 self._transact(patience=_LONG_WAIT_SECONDS)
-        self._committed_at = time.monotonic()
+        self._committed_at, self._bytes_since_commit = time.monotonic(), 0
 
     def commit_part(self) -> None:
         """As `commit` without `wait`, for one of many parts that hold graphs. `commit_last_part` must follow."""
@@ -102,7 +104,8 @@ class Writer:
     def _pack(self, table: str) -> None:
         del self._sizes[table]
         if rows := self._rows.pop(table):
-            self._chunks[table].append(codecs.to_arrow(TABLES[table], rows))
+            self._chunks[table].append(chunk := codecs.to_arrow(TABLES[table], rows))
+            self._bytes_since_commit += chunk.nbytes
 
     def _transact(self, patience: float) -> None:
         if not (self._statements or self._chunks):

@@ -4,6 +4,7 @@ import json
 
 from missdiag_core.answers import FAILED
 from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.rows import GraphRow
 from missdiag_core.store.writer import Writer
 from precompute.backends.base import ModelInfo, Reply
 from precompute.engine.cache import CallCache
@@ -27,6 +28,17 @@ def test_graphs_that_come_in_parts_are_merged_once_at_the_end(db):
         assert groups() == 1
         assert list(map(writer.reader.instances("d", ids), ids)) == [instance_of(id=name) for name in ids]
         assert writer.reader.rows("FROM missdiag") == [(2,)]
+
+
+def test_a_commit_is_due_early_once_much_is_queued(db, monkeypatch):
+    monkeypatch.setattr("missdiag_core.store.writer.COMMIT_SECONDS", 3600)
+    with Writer(db) as writer:
+        writer.add("graphs", [GraphRow("d", "small", bytes(1000))], listed=10**6)
+        assert not writer.due
+        writer.add("graphs", [GraphRow("d", "large", bytes(30_000_000))], listed=10**6)
+        assert writer.due
+        writer.commit()
+        assert not writer.due
 
 
 def test_stored_replies_are_found_by_key_and_decoded_only_when_asked_for(db):
