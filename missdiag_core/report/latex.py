@@ -1,8 +1,11 @@
 """A table in booktabs LaTeX that fits the line, whatever its names and however many columns it has."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from textwrap import wrap
 
 import pandas as pd
@@ -40,38 +43,79 @@ _GAPS = {8: 6, 7: 6, 6: 4, 5: 2}
 """Between columns, for each font size."""
 _LONGEST_RUN = 10
 _ASIDE_SCALE = 0.94
+_MOST_NAMING_COLUMNS = 4
+
+
+@dataclass
+class _Column:
+    cells: Sequence[Cell]
+    """The heading, and then one for each row."""
+    right: bool
+
+    @cached_property
+    def least_width(self) -> float:
+        return max(map(_least_width, self.cells))
 
 
 def to_latex(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:
-    """A `tabular` with `notes` below it, to put in a `table` or `table*`. A Family column becomes headings."""
+    """A `tabular` with `notes` below it, to put in a `table` or `table*`. A Family column becomes headings.
+
+    Columns that are too many for the smallest font go on in further `tabular`s.
+    """
     families = table["Family"].tolist() if "Family" in table else [""] * len(table)
     table = table.drop(columns="Family", errors="ignore")
-    heading, rows, right = [cell_of(str(name)) for name in table.columns], cell_rows(table), right_aligned(table)
-    size, shares = _fit(list(zip(heading, *rows, strict=True)))
-    room = rf"(\linewidth-{_GAPS[size] * (len(shares) - 1)}pt)"
-    columns = "".join(rf"p{{\dimexpr{room}*{int(1000 * share)}/1000\relax}}" for share in shares)
-
-    def line(cells: Sequence[Cell]) -> str:
-        return " & ".join(_cell(cell, aligned, size) for cell, aligned in zip(cells, right, strict=True))
-
+    heading = [cell_of(str(name)) for name in table.columns]
+    by_column = zip(heading, *cell_rows(table), strict=True)
+    parts = _parts([_Column(cells, right) for cells, right in zip(by_column, right_aligned(table), strict=True)])
+    size = next((size for size in _GAPS if all(_spare(part, size) >= 0 for part in parts)), min(_GAPS))
     lines = [
         r"% Needs \usepackage{booktabs}",
         rf"\begingroup\fontsize{{{size}}}{{{size + 2}}}\selectfont",
         rf"\setlength{{\tabcolsep}}{{{_GAPS[size] // 2}pt}}\noindent",
-        rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
-        r"\toprule",
-        rf"{line(heading)} \tabularnewline",
+        "\n\\medskip\\noindent\n".join(_tabular(part, families, size) for part in parts),
     ]
-    for position, (family, cells) in enumerate(zip(families, rows, strict=True)):
-        if position == 0 or family != families[position - 1]:
-            lines.append(r"\midrule")
-            if family:
-                lines.append(rf"\multicolumn{{{len(shares)}}}{{@{{}}l}}{{\emph{{{_escaped(family)}}}}} \tabularnewline")
-        lines.append(rf"{line(cells)} \tabularnewline")
-    lines += [r"\bottomrule", r"\end{tabular}\par"]
     if notes:
         lines.append(rf"\smallskip\raggedright {_breakable(' '.join(notes))}\par")
     return "\n".join([*lines, r"\endgroup", ""])
+
+
+def _parts(columns: list[_Column]) -> list[list[_Column]]:
+    """The fewest groups of columns that each fit the line. Each repeats the columns that say which row is which."""
+    names = columns[: _naming_columns(columns)]
+    rest = columns[len(names) :]
+    for count in range(1, len(rest) + 1):
+        each = math.ceil(len(rest) / count)
+        parts = [names + rest[start : start + each] for start in range(0, len(rest), each)]
+        if all(_spare(part, min(_GAPS)) >= 0 for part in parts):
+            return parts
+    return [columns]
+
+
+def _naming_columns(columns: Sequence[_Column]) -> int:
+    """How many columns, from the left, it takes to tell the rows apart."""
+    for count in range(1, _MOST_NAMING_COLUMNS):
+        rows = list(zip(*([cell.text for cell in column.cells[1:]] for column in columns[:count]), strict=True))
+        if len(set(rows)) == len(rows):
+            return count
+    return _MOST_NAMING_COLUMNS
+
+
+def _tabular(columns: Sequence[_Column], families: Sequence[str], size: int) -> str:
+    room = rf"(\linewidth-{_GAPS[size] * (len(columns) - 1)}pt)"
+    widths = "".join(rf"p{{\dimexpr{room}*{int(1000 * share)}/1000\relax}}" for share in _shares(columns, size))
+    heading, *rows = (
+        " & ".join(_cell(column.cells[position], column.right, size) for column in columns) + r" \tabularnewline"
+        for position in range(len(families) + 1)
+    )
+    lines = [rf"\begin{{tabular}}{{@{{}}{widths}@{{}}}}", r"\toprule", heading]
+    for position, (family, row) in enumerate(zip(families, rows, strict=True)):
+        if position == 0 or family != families[position - 1]:
+            lines.append(r"\midrule")
+            if family:
+                name = rf"\emph{{{_escaped(family)}}}"
+                lines.append(rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{{name}}} \tabularnewline")
+        lines.append(row)
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}\par"])
 
 
 def _cell(cell: Cell, right: bool, size: int) -> str:
@@ -88,20 +132,20 @@ def _aside(cell: Cell) -> str:
     return f"[{cell.aside.replace(' to ', ', ')}]"
 
 
-def _fit(columns: Sequence[Sequence[Cell]]) -> tuple[int, list[float]]:
-    """The largest font size at which no run of text is wider than its column, and each column's share of the line."""
-    least = [max(map(_least_width, cells)) for cells in columns]
-    whole = [
-        max(narrowest, *(_width(cell.text) for cell in cells[1:]), 0)
-        for narrowest, cells in zip(least, columns, strict=True)
-    ]
-    room = {size: (_LINE - gap * (len(columns) - 1)) / _scale(size) for size, gap in _GAPS.items()}
-    size = next((size for size in room if sum(least) <= room[size]), min(room))
-    # What is left over goes first to the columns that would wrap, and then to all.
-    spare, wanted = max(0, room[size] - sum(least)), sum(whole) - sum(least)
-    given = min(1, spare / wanted) if wanted else 0
+def _spare(columns: Sequence[_Column], size: int) -> float:
+    """What is left of the line when no run of text is wider than its column."""
+    room = (_LINE - _GAPS[size] * (len(columns) - 1)) / _scale(size)
+    return room - sum(column.least_width for column in columns)
+
+
+def _shares(columns: Sequence[_Column], size: int) -> list[float]:
+    """Each column's share of the line. What is left over goes first to the columns that would wrap, and then to all."""
+    least = [column.least_width for column in columns]
+    whole = [max(column.least_width, *(_width(cell.text) for cell in column.cells[1:]), 0) for column in columns]
+    wanted = sum(whole) - sum(least)
+    given = min(1, max(0, _spare(columns, size)) / wanted) if wanted else 0
     widths = [narrowest + given * (widest - narrowest) for narrowest, widest in zip(least, whole, strict=True)]
-    return size, [width / sum(widths) for width in widths]
+    return [width / sum(widths) for width in widths]
 
 
 def _scale(size: int) -> float:

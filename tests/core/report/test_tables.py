@@ -12,6 +12,7 @@ from missdiag_core.analysis import profiles, runs
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.narrative.wording import interval, points
 from missdiag_core.report import tabulate
+from missdiag_core.report.latex import to_latex
 from missdiag_core.report.tables import FORMATS, to_csv, to_markdown
 from missdiag_core.resources import DEMO_RESULTS
 from tests.support.studies import unzipped, view_of
@@ -31,6 +32,7 @@ NAMES = [
     "Dvořák ō ę 東京 😀",
 ]
 TABLE = pd.DataFrame({"System": NAMES, "Δ at α": -1.25, "N": 3})
+WIDE = pd.DataFrame({"System": ["a", "a", "b"], "Set": ["x", "y", "x"]} | {f"Count {n}": 1234567 for n in range(40)})
 
 
 def test_csv_keeps_formulas_as_text_and_numbers_as_numbers():
@@ -62,6 +64,7 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
         *(tabulate.profile_table(each) for each in (profile, long_names)),
         tabulate.curve_points(profiles.curves(shipped).head(8)),
         tabulate.headed(runs.work(shipped.study)),
+        WIDE,
     ]
     written = [FORMATS["latex"].write(table, Stamp.of(shipped)) for table in tables]
     floats = "".join(f"\\begin{{{float_}}}\\centering\n{text}\\end{{{float_}}}\\clearpage\n" for text in written)
@@ -76,6 +79,13 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
     assert len(re.findall("Float too large", log)) <= 1, "only the sixteen very long names may need a second page"
     starred = points(profile["delta"].max()) + r"\textsuperscript{{*}}"
     assert all(part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{\dag{}}", starred))
+
+
+def test_latex_continues_a_wide_table_below_and_names_its_rows_again():
+    parts = to_latex(WIDE).split(r"\begin{tabular}")[1:]
+    assert len(parts) > 1
+    assert all("System &" in part and "Set &" in part for part in parts)
+    assert re.findall(r"Count (\d+)", "".join(parts)) == [str(number) for number in range(40)]
 
 
 def test_a_csv_has_each_number_in_a_column_and_says_what_it_is_of(shipped):
