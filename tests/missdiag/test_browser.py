@@ -8,11 +8,12 @@ from playwright.sync_api import expect
 
 from missdiag_core.analysis.listing import Focus, instances_behind
 from missdiag_core.dashboard.navigation import TITLES
+from missdiag_core.resources import DEMO_RESULTS
 from tests.support.browsing import download, parameters, settled
 from tests.support.data import row, write_rows
 from tests.support.processes import dashboard, missdiag, started
 from tests.support.servers import refusal, serving
-from tests.support.studies import HOSTILE, sweep, view_of
+from tests.support.studies import HOSTILE, sweep, unzipped, view_of
 
 MARKUP = "<img src=x onerror=window.ran=1> see href </script> __a__b $x$"
 SLOW_UNTIL_SEEN = """
@@ -140,6 +141,6 @@ def test_the_demo_keeps_its_results_where_it_is_told_to_and_overwrites_nothing(d
         assert "The dashboard is at" in next(demo.stderr)
         demo.terminate()
         assert "sweep" not in demo.stderr.read()
-    assert len(view_of(out).systems) == 16
+    assert view_of(out).systems == view_of(unzipped(DEMO_RESULTS, tmp_path / "shipped.duckdb")).systems
     sweep(db, "atlas:train", ["hub"], limit=1)
     assert "left as it is" in missdiag("demo", "--out", db, expect=1).stderr

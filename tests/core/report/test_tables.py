@@ -76,7 +76,7 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
     log = done.stdout.decode(errors="replace")
     assert done.returncode == 0, log
     assert "Overfull" not in log
-    assert len(re.findall("Float too large", log)) <= 1, "only the sixteen very long names may need a second page"
+    assert len(re.findall("Float too large", log)) <= 1, "only the very long names may need a second page"
     starred = points(profile["delta"].max()) + r"\textsuperscript{{*}}"
     assert all(part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{\dag{}}", starred))
 
