@@ -44,7 +44,8 @@ def plan_against(ledger: Ledger, dataset: Dataset) -> Plan:
     if check.stored_draws > dataset.draws:
         notify(
             f"The file holds {check.stored_draws} draws of {dataset.name!r}, and this run covers {dataset.draws}. "
-            f"Systems are compared on the draws that they all have. To cover all, add --draws {check.stored_draws}."
+            "Systems are compared on the draws that they all have. "
+            f"To cover all, use `missdiag run --draws {check.stored_draws}`."
         )
     return plan
 
