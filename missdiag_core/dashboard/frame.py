@@ -134,7 +134,7 @@ def _say_scope(view: View, with_omissions: bool) -> None:
     # Running further draws for the cheap systems only is a plan, not a fault, so it gets no warning.
     draws = unused_draws(view) if with_omissions else []
     say(" ".join([summary(view), *draws]), tone="note")
-    if with_omissions and (said := [each for each in notices.omissions(view) if each not in draws]):
+    if with_omissions and (said := notices.missing_work(view)):
         more = f"And {len(said) - _OMISSIONS_SHOWN} more: see Data and runs." if len(said) > _OMISSIONS_SHOWN else ""
         say(" ".join([*said[:_OMISSIONS_SHOWN], more]), tone="warning")
 

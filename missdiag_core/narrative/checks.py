@@ -3,6 +3,7 @@
 import pandas as pd
 
 from missdiag_core.analysis.checks import Checks
+from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.view import View
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import listed, points, with_interval
@@ -16,6 +17,7 @@ PLACEBO_KEY = (
 )
 
 
+@remembered
 def unused_draws(view: View) -> list[str]:
     """Says so if the file has draws that the view's figures leave out."""
     study = view.study

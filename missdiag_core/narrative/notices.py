@@ -16,12 +16,17 @@ from missdiag_core.scoring.metrics import metric_named
 _TOLERATED_SHARE = 0.1
 
 
-@remembered
 def omissions(view: View) -> list[str]:
-    """All that a view leaves out, a sentence each: systems, and the work that its own systems have not done."""
+    """All that a view leaves out, a sentence each."""
+    return [*unused_draws(view), *missing_work(view)]
+
+
+@remembered
+def missing_work(view: View) -> list[str]:
+    """The systems that a view leaves out, and the work that its own systems have not done."""
     study, done = view.study, view.study.finished(view.metric, view.severity).sum(1)
     planned = study.removals.planned[study.severities.index(view.severity)].any(1)
-    said = unused_draws(view)
+    said = []
     for (system, row), finished in zip(study.systems.iterrows(), done, strict=True):
         troubles = _troubles(row)
         has = f"{system} has {finished:,} of {len(study.instances):,} instances at α = {view.severity:g}"
