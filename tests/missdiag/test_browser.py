@@ -141,6 +141,7 @@ def test_the_demo_keeps_its_results_where_it_is_told_to_and_overwrites_nothing(d
         assert "The dashboard is at" in next(demo.stderr)
         demo.terminate()
         assert "sweep" not in demo.stderr.read()
+    assert len(view_of(out).systems) == 17
     assert view_of(out).systems == view_of(unzipped(DEMO_RESULTS, tmp_path / "shipped.duckdb")).systems
     sweep(db, "atlas:train", ["hub"], limit=1)
     assert "left as it is" in missdiag("demo", "--out", db, expect=1).stderr
