@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from missdiag_core.answers import Answer
 from missdiag_core.store import codecs
 from missdiag_core.store.reader import Exchange, Reader
-from missdiag_core.store.rows import SearchRow
+from missdiag_core.store.rows import AnswerRow, SearchRow
 from missdiag_core.store.schema import BY_ANSWER, EDGE_EFFECTS
 
 _OURS = "WHERE dataset = $1 AND system = $2 AND instance_id = $3"
@@ -45,10 +45,8 @@ class Dossier:
             found = self._answered(graph_keys)
             return found if len(found) == len(set(graph_keys)) else self._failed(graph_keys) | found
 
-    def reader_versions(self) -> set[int]:
-        """Of the reader that made its answers from its replies."""
-        query = f"SELECT DISTINCT reader_version FROM answers {_OURS} AND reader_version IS NOT NULL"
-        return {version for (version,) in self.reader.rows(query, *self._names)}
+    def answers(self) -> list[AnswerRow]:
+        return self.reader.select("answers", _OURS, *self._names)
 
     def replies_of(self, model_key: str) -> dict[str, str]:
         """The model's replies, as JSON by call key, to the calls that its traces name."""

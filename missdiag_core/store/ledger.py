@@ -1,7 +1,8 @@
 """What a sweep reads and writes about one data set. Writes are queued, until the writer commits them."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from missdiag_core.answers import CUT_OFF, OK, Answer
@@ -116,6 +117,12 @@ class Ledger:
         """A system's answers, instance by instance: all, or those that have no score under the metric `without`."""
         unscored = f"ANTI JOIN (FROM scores WHERE metric = ?) {BY_ANSWER} {OF_SYSTEM} ORDER BY instance_id"
         return self.reader.select("answers", unscored, without or "", self.dataset, system)
+
+    def by_instance(self, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:
+        """Rows in the order that `answers` gives, with their instances, which are unpacked one at a time."""
+        groups = {name: list(rows) for name, rows in groupby(answers, key=lambda row: row.instance_id)}
+        unpack = self.reader.instances(self.dataset, list(groups))
+        return ((unpack(instance_id), rows) for instance_id, rows in groups.items())
 
     def readings(self, system: str) -> list[tuple[str | None, int | None]]:
         """Each pair of `reading` and `reader_version` that a system's answers have."""

@@ -1,12 +1,11 @@
 """Scoring stored answers, without asking any system."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby, islice
+from collections.abc import Collection, Sequence
+from itertools import islice
 
 from missdiag_core.answers import CUT_OFF
 from missdiag_core.notices import count, notify
-from missdiag_core.protocol.instance import Instance
-from missdiag_core.scoring.replies import READER_VERSION, ReplyReader
+from missdiag_core.scoring.replies import READER_VERSION
 from missdiag_core.scoring.scorer import Scorer, Scores
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store.codecs import key_of
@@ -14,6 +13,7 @@ from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.probes import ProbeLedger
 from missdiag_core.store.queries import Queries
 from missdiag_core.store.rows import AnswerKey, AnswerRow
+from precompute.sweep.readings import is_stale, read_stale
 
 _INSTANCES_AT_ONCE = 100
 
@@ -42,11 +42,6 @@ def rescore(ledger: Ledger, scorer: Scorer) -> int:
     return scored
 
 
-def is_stale(reader_version: int | None) -> bool:
-    """Whether an answer with this version is the reading of a stored reply by another version of the reader."""
-    return reader_version not in (None, READER_VERSION)
-
-
 def catch_up(ledger: Ledger, system: str, scorer: Scorer) -> None:
     """Score a system's stored answers as its new ones will be: under the same metrics, and by the same rules."""
     judge = scorer.matcher.judge if scorer.matcher else None
@@ -64,17 +59,12 @@ def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow]) -> li
     """Queue the new readings. Returns the answers as they then are, less those that turn out to be failures."""
     renewed: dict[AnswerKey, AnswerRow] = {}
     cut_off, changed = [], 0
-    for instance, rows in _by_instance(ledger, [row for row in answers if is_stale(row.reader_version)]):
-        reader = ReplyReader.of(instance)
-        for row in rows:
-            reading = reader.read(row.text or "", row.truncated)
-            if reading.state == CUT_OFF:
-                cut_off.append(row)
-                continue
-            changed += reading.answers != row.answers
-            renewed[key_of(row)] = row._replace(
-                answers=reading.answers, reading=reading.state, reader_version=READER_VERSION
-            )
+    for row, now in read_stale(ledger.by_instance(answers)):
+        if now.state == CUT_OFF:
+            cut_off.append(row)
+            continue
+        changed += now.answers != row.answers
+        renewed[key_of(row)] = row._replace(answers=now.answers, reading=now.state, reader_version=READER_VERSION)
     ledger.replace_answers(list(renewed.values()))
     ledger.withdraw_answers(system, cut_off, "the reply was cut off before any answer: raise max_tokens")
     failures = f" {len(cut_off):,} more were cut off before any answer, and now count as failures." if cut_off else ""
@@ -107,7 +97,7 @@ def _add_scores(
 ) -> dict[AnswerKey, Scores]:
     """Queue the scores of `answers`. Returns those on the instances whose ids are in `wanted_of`."""
     added = {}
-    by_instance = _by_instance(ledger, answers)
+    by_instance = ledger.by_instance(answers)
     while part := [(instance, row) for instance, rows in islice(by_instance, _INSTANCES_AT_ONCE) for row in rows]:
         scored = scorer.score([(instance, row.answers, row.text) for instance, row in part])
         for (_, row), scores in zip(part, scored, strict=True):
@@ -115,9 +105,3 @@ def _add_scores(
             if row.instance_id in wanted_of:
                 added[key_of(row)] = scores
     return added
-
-
-def _by_instance(ledger: Ledger, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:
-    groups = {instance_id: list(rows) for instance_id, rows in groupby(answers, key=lambda row: row.instance_id)}
-    unpack = ledger.reader.instances(ledger.dataset, list(groups))
-    return ((unpack(instance_id), rows) for instance_id, rows in groups.items())

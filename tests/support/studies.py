@@ -68,6 +68,11 @@ def view_of(db, *systems, **choices):
     return choose_view(open_study(db), systems, **choices)
 
 
+def altered(db, sql):
+    with duckdb.connect(db) as connection:
+        connection.execute(sql)
+
+
 def query(db, sql, *parameters):
     with duckdb.connect(db, read_only=True) as connection:
         return connection.execute(sql, parameters).fetchall()

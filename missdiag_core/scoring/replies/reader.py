@@ -17,7 +17,7 @@ from missdiag_core.scoring.replies.prose import emphasised_conclusion, prose_ans
 from missdiag_core.scoring.replies.reasoning import repeats_itself, split_reasoning
 from missdiag_core.scoring.replies.structured import keyed_answers, listed_answers
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise it when any reply would be read differently."""
 
 _FENCE = re.compile(r"```(?:[a-z]{0,12}[ \t]*(?=\n)|json)?")

@@ -13,7 +13,6 @@ from missdiag_core.notices import notify
 from missdiag_core.protocol.build import build_instance
 from missdiag_core.protocol.conditions import graph_key
 from missdiag_core.protocol.instance import Instance, Row
-from missdiag_core.scoring.replies import READER_VERSION
 from missdiag_core.store.connection import is_absent
 from missdiag_core.store.dossier import Dossier, Result
 from missdiag_core.store.reader import Exchange, Reader
@@ -25,6 +24,7 @@ from precompute.llm.pipeline import Pipeline
 from precompute.sweep.config import SweepConfig
 from precompute.sweep.entrant import Entrant
 from precompute.sweep.live.scoring import LiveScorer
+from precompute.sweep.readings import require_same_readings
 from precompute.systems.registry import SystemSpec
 
 _WARM_UP = Row("warm-up", "What is the capital of Peru?", ("Lima",), (("Peru", "capital", "Lima"),))
@@ -69,15 +69,11 @@ class Desk:
         with self._reader.together():
             stored, described = self._reader.systems(dataset).get(entrant.name), self._reader.dataset(dataset)
             instance = self._reader.instances(dataset, [question.instance_id])(question.instance_id)
-            stale = dossier.reader_versions() - {READER_VERSION}
+            answers = dossier.answers()
         if not (stored and described) or graph_key(instance, question.removed) != question.graph_key:
             raise MissDiagError(f"{self._path} has changed. Press “Show new results”.")
         _require_same(entrant, [stored])
-        if stale:
-            raise MissDiagError(
-                f"The stored replies of {entrant.name} were read by another version of the reader, so a new one could "
-                "not be compared with them. Read them again with `missdiag rescore`."
-            )
+        require_same_readings(self._path, entrant.name, [(instance, answers)])
         answer = self._ask(entrant, instance, question.removed, calls := _Calls(dossier))
         scores, problem = self._scorer.score(instance, answer, described, stored) if answer.status == OK else ({}, "")
         return Reply(Result(answer, scores, calls.new), problem)

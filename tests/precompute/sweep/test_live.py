@@ -1,5 +1,6 @@
 """The what-if's worker: its checks in this process, and its life and death as a real one."""
 
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -16,7 +17,7 @@ from precompute.sweep.live.desk import Desk
 from precompute.sweep.live.orders import orders_from
 from tests.support.data import DANUBE, row, write_rows
 from tests.support.processes import wait_for
-from tests.support.studies import sweep
+from tests.support.studies import altered, sweep
 
 # What it does depends on how many edges are left, and the sweep never leaves fewer than four.
 SYSTEM = """
@@ -74,6 +75,18 @@ def test_only_the_stored_system_answers_and_no_judge_that_the_file_names(results
             refused()
     with pytest.raises(MissDiagError, match="has changed"):
         desk().answer(replace(asking("hub", 3), graph_key="stale"))
+
+
+def test_replies_that_an_older_reader_misread_are_not_compared_with_a_new_one(results, asking, db):
+    def ask():
+        return Desk(*orders_from(db, ["hub"], None, {}, 9)).answer(asking("hub", 3))
+
+    shutil.copy(results, db)
+    altered(db, "UPDATE answers SET text = 'Danube', answers = ['Danube'], reading = 'answered', reader_version = 1")
+    assert ask().result.answer.answers
+    altered(db, "UPDATE answers SET answers = ['Rhine']")
+    with pytest.raises(MissDiagError, match="missdiag rescore"):
+        ask()
 
 
 def test_the_command_line_names_what_is_live(results, asking):

@@ -3,7 +3,6 @@
 import csv
 import json
 
-import duckdb
 import pytest
 
 import missdiag as api
@@ -18,16 +17,11 @@ from precompute.systems.registry import parse_spec
 from tests.support.data import write_rows
 from tests.support.processes import missdiag
 from tests.support.servers import completion, refusal, serving
-from tests.support.studies import NeverJudge, query, sweep, view_of
+from tests.support.studies import NeverJudge, altered, query, sweep, view_of
 
 SAID = "SELECT DISTINCT answers, text, status FROM predictions"
 SCORES = "SELECT DISTINCT metric, score FROM results ORDER BY metric"
 BOTH = ("exact_f1", "hits_in_text")
-
-
-def altered(db, sql):
-    with duckdb.connect(db) as connection:
-        connection.execute(sql)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +132,18 @@ def test_rescoring_reads_old_replies_again_with_no_system(db, data):
     assert query(db, by_row) == [("q0", None, "cut_off"), ("q1", ["Danube"], "ok"), ("q2", ["Danube"], "ok")]
     assert query(db, SCORES) == [("exact_f1", 1), ("hits_in_text", 1)]
     assert sweep(db, data, [("m", system)]) == 0
+
+
+def test_a_sweep_resumes_if_an_older_reader_read_its_replies_alike(db, data):
+    systems = [("m", lambda *_: "<|inner_prefix|>Answer: Rhine<|inner_suffix|>Danube")]
+    sweep(db, data, systems, limit=1)
+    altered(db, "UPDATE answers SET reader_version = 1")
+    assert sweep(db, data, systems, limit=2) == 0
+    # Version 1 did not know these tags.
+    altered(db, "UPDATE answers SET answers = ['Rhine'] WHERE rowid = (SELECT min(rowid) FROM answers)")
+    with pytest.raises(MissDiagError, match=r"today's would change 1 answer\. .*rescore"):
+        sweep(db, data, systems)
+    assert query(db, "SELECT DISTINCT instance_id FROM outcomes ORDER BY 1") == [("q0",), ("q1",)]
 
 
 def test_text_that_format_1_took_whole_is_not_pooled_with_text_that_is_read(db, data):
