@@ -1,21 +1,20 @@
 """Finding a model's files, and the hardware to run it on."""
 
 import hashlib
-import json
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.protocol.hashing import digest
+from precompute.backends.hub import fetch
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 """The sentence encoder of semantic matching and of the trained networks."""
-_WANTED = ["*.json", "*.model", "*.txt", "*.jinja", "model*.safetensors"]
 
 
 def model_files(name: str, revision: str | None = None) -> tuple[Path, str]:
@@ -25,14 +24,14 @@ def model_files(name: str, revision: str | None = None) -> tuple[Path, str]:
         return folder, digest([(file.name, file_hash(file)) for file in files])
     if name.startswith((".", "/", "~")):
         raise MissDiagError(f"{name}: no such folder.")
-    folder = _snapshot(name, revision)
+    folder = fetch(name, revision)
     return folder, folder.name
 
 
 def files_here(source: str | Path, revision: str) -> Path:
     """This machine's copy of a model that was resolved, perhaps elsewhere, from a hub name or a folder."""
     if isinstance(source, str):
-        return _snapshot(source, revision)
+        return fetch(source, revision)
     if not source.is_dir():
         raise MissDiagError(f"{source}: no such folder on {platform.node()}. Every worker needs it at that path.")
     if model_files(str(source))[1] != revision:
@@ -49,45 +48,6 @@ def file_hash(path: Path) -> str:
 def _content_hash(path: Path, size: int, modified: int) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _snapshot(name: str, revision: str | None) -> Path:
-    from huggingface_hub import snapshot_download
-
-    # A cached copy comes first: it needs no network, and a sweep that resumes keeps its revision.
-    with suppress(Exception):
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=_WANTED, local_files_only=True))
-        if _is_whole(folder):
-            return folder
-    try:
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=_WANTED))
-    except Exception as error:  # the hub client's errors and its HTTP library's share no base class
-        if _is_refusal(error):
-            raise MissDiagError(
-                f"{name}: the Hugging Face hub refuses access. If the name is right, the model is gated or private: "
-                f"accept its terms at https://huggingface.co/{name}, and log in with `hf auth login` or set HF_TOKEN."
-            ) from error
-        raise MissDiagError(
-            f"{name}: cannot be fetched from the Hugging Face hub ({first_line(error)}). "
-            "Check the name and the connection, or pass a folder that holds the model."
-        ) from error
-    if not _is_whole(folder):
-        raise MissDiagError(f"{name}: the hub has no safetensors weights for it. Download it, and pass its folder.")
-    return folder
-
-
-def _is_refusal(error: BaseException | None) -> bool:
-    """The hub's client may wrap a 401 or 403 in an error about the connection."""
-    if error is None:
-        return False
-    return getattr(getattr(error, "response", None), "status_code", None) in (401, 403) or _is_refusal(error.__cause__)
-
-
-def _is_whole(folder: Path) -> bool:
-    index = folder / "model.safetensors.index.json"
-    shards = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
-    has_tokenizer = any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "*.model", "vocab.*"))
-    return has_tokenizer and all((folder / file).exists() for file in ("config.json", *shards))
 
 
 @cache

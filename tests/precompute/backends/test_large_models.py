@@ -3,7 +3,6 @@
 import json
 import shutil
 from dataclasses import replace
-from functools import partial
 
 import huggingface_hub
 import pytest
@@ -17,7 +16,6 @@ from precompute.backends.local import Job
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from precompute.backends.sizes import parameter_count
 from tests.support.models import loaded, resolved, template, tiny_model
-from tests.support.servers import serving
 
 PROMPTS = ["Facts: " + "a likes b. " * count + "Who?" for count in (1, 9, 4)]
 CALLS = [Call("", (prompt,), 6) for prompt in PROMPTS]
@@ -192,12 +190,3 @@ def test_a_worker_refuses_a_folder_that_is_absent_or_different(tmp_path):
     tiny_model(tmp_path, num_hidden_layers=1)
     with pytest.raises(MissDiagError, match="not those that the run began with"):
         load_backend(model)
-
-
-@pytest.mark.parametrize(("status", "headers"), [(401, {"X-Error-Code": "GatedRepo"}), (401, {}), (403, {})])
-def test_a_gated_model_says_to_log_in(tmp_path, monkeypatch, status, headers):
-    with serving(lambda *_: (status, headers, {"error": "restricted"})) as hub:
-        download = partial(huggingface_hub.snapshot_download, endpoint=hub, cache_dir=tmp_path, token=False)
-        monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-        with pytest.raises(MissDiagError, match="hf auth login"):
-            resolved("some/model")
