@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 # Measured on an AMD EPYC: up to this many rows, PyTorch takes 1.1 to 4 times as long with the weights on the right.
+# An Intel Xeon is slower this way at 2 or 3 rows, though a whole sweep there takes about as long either way.
 _FEW = 8
 
 
