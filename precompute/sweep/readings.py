@@ -17,16 +17,21 @@ def is_stale(reader_version: int | None) -> bool:
     return reader_version not in (None, READER_VERSION)
 
 
-def read_stale(answers: AnswersByInstance) -> Iterator[tuple[AnswerRow, Reading]]:
-    """Each stale answer, with today's reading of its reply."""
+def only_stale(answers: Iterable[AnswerRow]) -> list[AnswerRow]:
+    """Choose these before their instances are read, since a large graph is slow to unpack."""
+    return [row for row in answers if is_stale(row.reader_version)]
+
+
+def todays_readings(answers: AnswersByInstance) -> Iterator[tuple[AnswerRow, Reading]]:
+    """Each answer, with today's reading of its reply."""
     for instance, rows in answers:
         reader = ReplyReader.of(instance)
-        yield from ((row, reader.read(row.text or "", row.truncated)) for row in rows if is_stale(row.reader_version))
+        yield from ((row, reader.read(row.text or "", row.truncated)) for row in rows)
 
 
-def require_same_readings(path: Path, system: str, answers: AnswersByInstance) -> None:
-    """Raises if today's reader makes something else of any of a system's stored replies."""
-    changed = sum((now.answers, now.state) != (row.answers, row.reading) for row, now in read_stale(answers))
+def require_same_readings(path: Path, system: str, stale: AnswersByInstance) -> None:
+    """Raises if today's reader makes something else of any of a system's stale replies."""
+    changed = sum((now.answers, now.state) != (row.answers, row.reading) for row, now in todays_readings(stale))
     if changed:
         raise MissDiagError(
             f"{path}: the replies of {system!r} were read by another version of the reader, and today's would change "

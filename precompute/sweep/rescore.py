@@ -13,7 +13,7 @@ from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.probes import ProbeLedger
 from missdiag_core.store.queries import Queries
 from missdiag_core.store.rows import AnswerKey, AnswerRow
-from precompute.sweep.readings import is_stale, read_stale
+from precompute.sweep.readings import only_stale, todays_readings
 
 _INSTANCES_AT_ONCE = 100
 
@@ -29,7 +29,7 @@ def rescore(ledger: Ledger, scorer: Scorer) -> int:
     scored = 0
     for system in ledger.systems():
         answers = ledger.answers(system)
-        if any(is_stale(row.reader_version) for row in answers):
+        if only_stale(answers):
             if left_out:
                 # The scores that stay would then be those of other answers.
                 names = ", ".join(sorted(left_out))
@@ -59,7 +59,7 @@ def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow]) -> li
     """Queue the new readings. Returns the answers as they then are, less those that turn out to be failures."""
     renewed: dict[AnswerKey, AnswerRow] = {}
     cut_off, changed = [], 0
-    for row, now in read_stale(ledger.by_instance(answers)):
+    for row, now in todays_readings(ledger.by_instance(only_stale(answers))):
         if now.state == CUT_OFF:
             cut_off.append(row)
             continue

@@ -21,7 +21,7 @@ from precompute.llm.pipeline import Pipeline
 from precompute.sweep.entrant import START_AGAIN, Entrant
 from precompute.sweep.plan import Backlog, Plan, Work, slot_of_outcome
 from precompute.sweep.progress import progress_bar
-from precompute.sweep.readings import is_stale, require_same_readings
+from precompute.sweep.readings import is_stale, only_stale, require_same_readings
 from precompute.sweep.record import Recorder
 from precompute.sweep.rescore import catch_up
 
@@ -39,7 +39,7 @@ class Stint:
         if readings:
             self.entrant.require_own(self.ledger.systems()[name], path)
         if any(is_stale(version) for _, version in readings):
-            require_same_readings(path, name, self.ledger.by_instance(self.ledger.answers(name)))
+            require_same_readings(path, name, self.ledger.by_instance(only_stale(self.ledger.answers(name))))
         self._holds_unread_text = not isinstance(system, Lookup) and any(not reading for reading, _ in readings)
         if isinstance(system, Lookup):
             answers = {key_of(row): row for row in self.ledger.answers(name)}

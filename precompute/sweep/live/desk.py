@@ -24,7 +24,7 @@ from precompute.llm.pipeline import Pipeline
 from precompute.sweep.config import SweepConfig
 from precompute.sweep.entrant import Entrant
 from precompute.sweep.live.scoring import LiveScorer
-from precompute.sweep.readings import require_same_readings
+from precompute.sweep.readings import only_stale, require_same_readings
 from precompute.systems.registry import SystemSpec
 
 _WARM_UP = Row("warm-up", "What is the capital of Peru?", ("Lima",), (("Peru", "capital", "Lima"),))
@@ -69,11 +69,11 @@ class Desk:
         with self._reader.together():
             stored, described = self._reader.systems(dataset).get(entrant.name), self._reader.dataset(dataset)
             instance = self._reader.instances(dataset, [question.instance_id])(question.instance_id)
-            answers = dossier.answers()
+            stale = only_stale(dossier.answers())
         if not (stored and described) or graph_key(instance, question.removed) != question.graph_key:
             raise MissDiagError(f"{self._path} has changed. Press “Show new results”.")
         _require_same(entrant, [stored])
-        require_same_readings(self._path, entrant.name, [(instance, answers)])
+        require_same_readings(self._path, entrant.name, [(instance, stale)])
         answer = self._ask(entrant, instance, question.removed, calls := _Calls(dossier))
         scores, problem = self._scorer.score(instance, answer, described, stored) if answer.status == OK else ({}, "")
         return Reply(Result(answer, scores, calls.new), problem)
