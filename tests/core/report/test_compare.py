@@ -5,7 +5,6 @@ import re
 import shutil
 from functools import cache
 
-import duckdb
 import pytest
 from scipy import stats
 from streamlit.testing.v1 import AppTest
@@ -25,7 +24,7 @@ from missdiag_core.report.story import Pin, Story
 from missdiag_core.resources import DATABASE_VARIABLE
 from tests.support.data import DANUBE, QUESTION, REPOSITORY, row, write_rows
 from tests.support.processes import missdiag
-from tests.support.studies import HOSTILE, query, sweep
+from tests.support.studies import HOSTILE, altered, query, sweep
 
 
 def knowing(before, after):
@@ -68,9 +67,8 @@ def file(tmp_path_factory):
     add("few", questions(range(35, 40)), [("strong", STRONG), ("steady", STEADY)], seed=1)
     add("unrelated", [row(n, question=f"Where is Vienna? {n}", answers=["Austria"]) for n in range(3)], ["hub"])
     add("v1-masked", [row(n, question=f"Tazmel? {QUESTION} {n}") for n in range(38)], [("strong", STEADY)])
-    with duckdb.connect(db) as connection:
-        marked = "json_merge_patch(protocol, '{\"mask_names\": true}')"
-        connection.execute(f"UPDATE datasets SET protocol = {marked} WHERE dataset = 'v1-masked'")
+    marked = "json_merge_patch(protocol, '{\"mask_names\": true}')"
+    altered(db, f"UPDATE datasets SET protocol = {marked} WHERE dataset = 'v1-masked'")
     return db
 
 

@@ -19,7 +19,7 @@ from precompute.backends.base import Call, ModelInfo
 from precompute.systems.controls import Hub
 from tests.support.data import FORMAT_1_DEMO
 from tests.support.processes import missdiag
-from tests.support.studies import all_results, format_of, query, sweep, unzipped
+from tests.support.studies import all_results, altered, format_of, query, sweep, unzipped
 
 ANSWERS = "SELECT dataset, system, instance_id, operator, severity, {} FROM {} ORDER BY ALL"
 
@@ -89,8 +89,7 @@ def test_a_migration_keeps_every_row(old):
 
 
 def test_scores_that_differ_between_conditions_with_one_graph_stay_apart(old):
-    with duckdb.connect(old) as connection:
-        connection.execute("UPDATE scores SET score = 0.125 WHERE system = 'tog' AND operator = 'random'")
+    altered(old, "UPDATE scores SET score = 0.125 WHERE system = 'tog' AND operator = 'random'")
     results, before = all_results(old), api.Results(old, dataset="atlas:dev").curves()
     drafts.migrate(old)
     assert all_results(old) == results

@@ -12,24 +12,20 @@ from missdiag_core.store.codecs import pack_instance, unpack_instance
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.writer import Writer
 from tests.support.data import instance_of
-from tests.support.studies import sweep, view_of
+from tests.support.studies import altered, sweep, view_of
 
 
-def altered(sql):
-    def alter(path):
-        with duckdb.connect(path) as database:
-            database.execute(sql)
-
-    return alter
+def altering(sql):
+    return lambda path: altered(path, sql)
 
 
 DAMAGE = {
-    "newer MissDiag": altered("UPDATE missdiag SET format_version = 99"),
-    "not a MissDiag results file": altered("DROP TABLE missdiag"),
+    "newer MissDiag": altering("UPDATE missdiag SET format_version = 99"),
+    "not a MissDiag results file": altering("DROP TABLE missdiag"),
     "not a DuckDB database": lambda path: path.write_text("id,question\n1,Why?\n"),
     "cut off or damaged": lambda path: path.write_bytes(path.read_bytes()[:20_000]),
-    "holds the macro": altered("CREATE MACRO list_position(a, b) AS 1"),
-    "missing or was altered": altered("ALTER TABLE scores RENAME TO real; CREATE VIEW scores AS FROM real"),
+    "holds the macro": altering("CREATE MACRO list_position(a, b) AS 1"),
+    "missing or was altered": altering("ALTER TABLE scores RENAME TO real; CREATE VIEW scores AS FROM real"),
 }
 
 
@@ -48,7 +44,7 @@ def test_a_file_that_cannot_be_trusted_is_refused_and_left_alone(swept, db, mess
 def test_a_results_file_cannot_make_us_read_another_file(swept, db, tmp_path):
     (other := tmp_path / "other.csv").write_text("a\n1\n")
     shutil.copy(swept, db)
-    altered(f"CREATE OR REPLACE VIEW results AS FROM read_csv('{other}')")(db)
+    altering(f"CREATE OR REPLACE VIEW results AS FROM read_csv('{other}')")(db)
     assert view_of(db).included.any()
     with pytest.raises(MissDiagError, match="disabled"):
         Reader(db).rows("FROM results")

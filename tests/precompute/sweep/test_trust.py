@@ -7,7 +7,6 @@ import sys
 from dataclasses import replace
 from functools import lru_cache, partial
 
-import duckdb
 import numpy as np
 import pytest
 import torch
@@ -25,7 +24,7 @@ from precompute.systems.registry import parse_spec
 from tests.support.data import DANUBE, row, write_rows
 from tests.support.processes import missdiag
 from tests.support.servers import completion, serving
-from tests.support.studies import all_predictions, all_results, query, sweep, view_of
+from tests.support.studies import all_predictions, all_results, altered, query, sweep, view_of
 
 
 def first(question, sources, triples, k=1):
@@ -139,8 +138,7 @@ def test_a_file_that_only_sets_up_code_from_elsewhere_is_tracked_too(db, data, t
 
 def test_an_identity_from_before_fingerprints_resumes_only_if_it_could_hold_no_state(db, data):
     sweep(db, data, [("plain", first), ("partial", partial(first, k=1))])
-    with duckdb.connect(db) as connection:
-        connection.execute("""UPDATE systems SET settings = json_merge_patch(settings, '{"fingerprint": null}')""")
+    altered(db, """UPDATE systems SET settings = json_merge_patch(settings, '{"fingerprint": null}')""")
     sweep(db, data, [("plain", first)])
     with pytest.raises(MissDiagError, match="no fingerprint"):
         sweep(db, data, [("partial", partial(first, k=9))])
