@@ -90,7 +90,7 @@ def run(
     metrics: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
     fresh: bool = False,
-    explain: bool = False,
+    explain: bool | None = None,
     explain_budget: int = DEFAULT_BUDGET,
 ) -> Results:
     """Sweep, or resume a sweep. Failed conditions are reported, and retried by the next call.
@@ -102,15 +102,17 @@ def run(
         db: The results file to make or extend.
         metrics: Score only these. By default, all.
         settings: For every system that has them, as with `--set`. A function gets them as keyword arguments.
-        fresh: Answer these systems again. Their old answers go only once the new ones are in.
-        explain: After the sweep, find the edges behind every loss, and what each single edge costs.
+        fresh: Answer these systems again. Their old answers go only once each has a new one.
+        explain: After the sweep, find the edges behind every loss, and what each single edge costs. By default,
+            only fresh answers are explained, where the old ones were.
         explain_budget: With `explain`: the most answers to ask of a system for one question.
 
     Returns:
         The results of these systems, over all that the file holds of the data set.
 
     Raises:
-        MissDiagError: If the file holds other data, or another system's answers, under one of these names.
+        MissDiagError: If the file holds other data, or another system's answers, under one of these names;
+            or if fresh answers cover less than the old ones, which then stay.
     """
     defaults = {"seed": dataset.identity["seed"], **model_settings(settings or {})}
     named = systems.items() if isinstance(systems, Mapping) else [(None, system) for system in listed(systems)]
@@ -118,9 +120,11 @@ def run(
         raise MissDiagError("run: name at least one system.")
     if explain_budget < 1:
         raise MissDiagError("run: explain_budget must be at least 1.")
-    scorer, budget = make_scorer(listed(metrics), None, defaults), explain_budget if explain else None
+    scorer = make_scorer(listed(metrics), None, defaults)
     specs = with_settings(specs, settings or {})
-    Sweep(dataset, specs, scorer, fresh=fresh, explain_budget=budget).run(Path(db).expanduser())
+    Sweep(dataset, specs, scorer, fresh=fresh, explain=explain, explain_budget=explain_budget).run(
+        Path(db).expanduser()
+    )
     return Results(db, dataset=dataset.name, systems=[spec.name for spec in specs])
 
 

@@ -9,6 +9,8 @@ OK, FAILED, CUT_OFF, TOO_LONG = "ok", "failed", "cut_off", "too_long"
 FAILURES = (FAILED, CUT_OFF)
 ANSWERED, ABSTAINED, UNREADABLE = "answered", "abstained", "unreadable"
 """How a reply that is scored was read."""
+SAME, VARYING, CHANGED = "same", "varying", "changed"
+"""What asking a system its stored graphs again has shown."""
 
 EXITS = {
     "evidence": "answered from the evidence",
@@ -48,6 +50,8 @@ class Trace:
     """For a system that retrieves: the edges that it did, by position among the retained edges."""
     notes: str | None = None
     """Whatever else a user's system had to say."""
+    sampled: bool | None = None
+    """Whether a server sampled any of the replies, for taking no temperature. None where that is not known."""
 
 
 @dataclass
@@ -67,3 +71,5 @@ class Answer:
     """`ANSWERED`, `ABSTAINED` or `UNREADABLE`, where a reply was read."""
     reader_version: int | None = None
     """Set where `answers` is nothing but the reader's reading of `text`, so that it can be read again."""
+    seconds: float | None = field(default=None, compare=False)
+    """How long it took, with each model call at what it took when it was first made. None where that is not known."""

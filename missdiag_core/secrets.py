@@ -1,78 +1,199 @@
-"""Keeping passwords and keys among a user's settings out of all that is stored."""
+"""Keeping passwords and keys out of all that is stored, without missing a change of any setting.
+
+No name or shape tells a password from other text. So no text among a user's settings is stored, only its digest, and
+nor is a long number. Names decide something else: whether a new value may be a new password, which leaves the answers
+as they are. A name that we do not know thus costs a refusal, and never a leak.
+"""
 
 import json
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, cached_property
+from hashlib import scrypt
 from typing import Any
+from urllib.parse import quote, unquote
 
-from missdiag_core.protocol.hashing import digest
+BLANK = "***"
 
-_SECRET = re.compile(
-    r"(^|_)(password|passwd|passphrase|pass|pwd|secret|credentials?|auth|authorization|cookie"
-    r"|(api|access|secret|private|auth|bearer|hf)_?(key|token)s?)$"
+_CREDENTIAL_NAME = re.compile(
+    r"(pass(word|wd|phrase|code)?|pwd?|secret|token|key|auth(orization)?|cred(ential)?s?|cookie|sig(nature)?|pin)(_|$)"
 )
-# `db_pass` is a password, but `second_pass` and `top_k_per_pass` change the answers, and must be stored.
-_NO_SECRET = re.compile(r"(^|_)(first|second|third|last|final|single|one|two|multi|forward|backward|per|max|num)_pass$")
-_DOUBTFUL = re.compile(r"(^|_)(key|token)$")
-_LIKE_A_KEY = re.compile(r"(sk-|hf_|Bearer |Basic )\S{16,}")
-_IN_ADDRESS = re.compile(r"(://[^/:@\s]*:)[^/\s]+(?=@)|(\b\w*(?:key|token|password|pwd|secret|sig)=)[^&;\s]+", re.I)
-_SHORTEST_SOUGHT = 6
-_LEFT_OUT = "***"
+_LIKE_A_KEY = re.compile(r"\b(?:sk-|hf_|Bearer |Basic )[\w.~+/=-]{8,}")
+# Up to the last @, since a password may hold a slash or an @ of its own.
+_LOGIN = re.compile(r"(?P<before>://(?:[^/:@\s]*:)?)(?P<value>\S+)(?=@)")
+_ASSIGNMENT = re.compile(r"""(?P<before>\b(?P<name>[\w.-]{1,64})(?:=|["']: ?)["']?)(?P<value>[^\s&;"'?=]+=*)""")
+_QUERY = re.compile(r"""(?<=[?&])([\w.-]+=)[^\s&"']+""")
+_LONG_WORD = re.compile(r"""[^\s"',:\[\]{}]{6,}""")
+_DIGEST = re.compile(r"hidden [0-9a-f]{12}")
+# Format 2 wrote the second.
+_BLANKS = re.compile(r"\*\*\*|digest [0-9a-f]{12}")
+_SHORTEST_CREDENTIAL, _SHORTEST_SOUGHT, _LONGEST_PLAIN_NUMBER = 4, 6, 5
 
 
-def is_secret_name(name: str) -> bool:
-    """Whether a setting of this name may hold a secret."""
-    return _is_surely_secret(name) or bool(_DOUBTFUL.search(_words(name)))
+def is_credential(name: str, value: Any) -> bool:
+    """Whether a setting's whole value may be a password or a key. `rerank_pass=5` is too short for one."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d]", "_", name).lower()
+    could_be = not isinstance(value, bool | float | None) and len(str(value)) >= _SHORTEST_CREDENTIAL
+    return could_be and bool(_CREDENTIAL_NAME.search(words))
 
 
-def masked(value: Any, name: str = "") -> Any:
-    """A JSON value without its secrets.
-
-    What is surely one is left out, so that a new key resumes a sweep. `sort_key` or `stop_token` may be one, or may
-    change the answers, so a digest stands for it.
-    """
-    if _is_surely_secret(name) and not isinstance(value, bool | None):
-        return _LEFT_OUT
+def blanked(value: Any, name: str = "") -> Any:
+    """A JSON value without what look like credentials, by their names or by their place in an address."""
+    if is_credential(name, value):
+        return BLANK
     if isinstance(value, Mapping):
-        return {key: masked(item, key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked(item, name) for item in value]
+        return {key: blanked(item, str(key)) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [blanked(item) for item in value]
     if not isinstance(value, str):
         return value
-    if _DOUBTFUL.search(_words(name)) or _LIKE_A_KEY.fullmatch(value):
-        return f"digest {digest(value)[:12]}"
-    return _IN_ADDRESS.sub(lambda found: (found[1] or found[2]) + _LEFT_OUT, value)
+
+    def assignment(found: re.Match[str]) -> str:
+        return found["before"] + BLANK if is_credential(found["name"], found["value"]) else found[0]
+
+    return _ASSIGNMENT.sub(assignment, _LOGIN.sub(rf"\g<before>{BLANK}", _LIKE_A_KEY.sub(BLANK, value)))
 
 
-def lacks_secret(value: Any) -> bool:
-    """Whether `masked` took something out of a JSON value."""
-    return bool(re.search(r"\*\*\*|digest [0-9a-f]{12}", json.dumps(value)))
+def has_blanks(value: Any) -> bool:
+    """Whether something was taken out of a JSON value."""
+    return bool(_BLANKS.search(json.dumps(value)))
 
 
-def secrets_in(value: Any, shown: Any) -> Iterator[str]:
-    """The texts of a JSON value that `shown`, its masked twin, lacks. Short ones would be found by chance."""
-    if isinstance(value, Mapping | list):
-        for key in value if isinstance(value, Mapping) else range(len(value)):
-            yield from secrets_in(value[key], shown if isinstance(shown, str) else shown[key])
-    elif isinstance(value, str) and value != shown:
-        parts = [found[0].removeprefix(found[1] or found[2]) for found in _IN_ADDRESS.finditer(value)]
-        yield from (text for text in (value, value.removeprefix("Bearer "), *parts) if len(text) >= _SHORTEST_SOUGHT)
+def fits(with_blanks: Any, value: Any) -> bool:
+    """Whether a JSON value is what `with_blanks` was, as far as that shows."""
+    if isinstance(with_blanks, str) and _BLANKS.fullmatch(with_blanks):
+        return True
+    pieces = _BLANKS.split(json.dumps(with_blanks, sort_keys=True).replace(f'"{BLANK}"', BLANK))
+    return bool(re.fullmatch(".+".join(map(re.escape, pieces)), json.dumps(value, sort_keys=True)))
 
 
-def without(secrets: Sequence[str], value: Any) -> Any:
-    """A JSON value with `secrets` taken out of all its texts."""
-    if isinstance(value, dict):
-        return {key: without(secrets, item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [without(secrets, item) for item in value]
-    for secret in secrets if isinstance(value, str) else ():
-        value = value.replace(secret, _LEFT_OUT)
-    return value
+class Secrets:
+    """What may be stored of one system's settings, and of what it says.
+
+    Args:
+        settings: As JSON.
+        salt: The same wherever this system runs, so that files can be merged, and another for any other system.
+        readable: The names of the settings whose text is known to be no secret.
+    """
+
+    def __init__(
+        self, settings: Mapping[str, Any] | None = None, salt: str = "", readable: Collection[str] = ()
+    ) -> None:
+        self._settings, self._salt, self._readable = settings or {}, salt, readable
+
+    def concealed(self, value: Any, name: str = "") -> Any:
+        """Settings as they are stored: credentials are blank, and every other doubtful value is a digest."""
+        if name in self._readable and isinstance(value, str):
+            return value
+        if is_credential(name, value):
+            return BLANK
+        if isinstance(value, Mapping):
+            return {key: self.concealed(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.concealed(item, name) for item in value]
+        if not _is_doubtful(value):
+            return value
+        return rest if (rest := blanked(value)) == BLANK else self._digest(rest, name)
+
+    @cached_property
+    def credentials(self) -> dict[str, str]:
+        """A digest of each setting that `concealed` takes a credential out of."""
+        chosen = {name: value for name, value in self._settings.items() if name not in self._readable}
+        return {name: self._digest(value, name) for name, value in chosen.items() if blanked(value, name) != value}
+
+    def declared(self, value: Any, name: str = "") -> Any:
+        """An `identity()` or a part of one, as it is stored. It is meant to be read, but may well repeat a setting."""
+        if name in self._settings and value == self._settings[name]:
+            return self.concealed(value, name)
+        if isinstance(value, Mapping):
+            return {key: self.declared(item, str(key)) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.declared(item, name) for item in value]
+        if (text := _without(self._credential_texts, str(value))) != str(value):
+            value = text
+        is_plain = blanked(value, name) == value and _without(self._texts, text) == text
+        return value if is_plain else self._digest(value, name)
+
+    def restated(self, stored: Any, now: Any, name: str = "") -> Any:
+        """`stored`, with the parts of `now` wherever an earlier format wrote what may be the same in another way."""
+        if isinstance(stored, Mapping) and isinstance(now, Mapping):
+            return {key: self.restated(item, now[key], key) if key in now else item for key, item in stored.items()}
+        if stored == now or now in (self.concealed(stored, name), self.declared(stored, name)):
+            return now
+        if isinstance(stored, str) and has_blanks(stored):
+            given = (value for _, value in _leaves(self._settings) if fits(stored, value))
+            if any(self.concealed(value, name) == now for value in given):
+                return now
+        return stored
+
+    def scrubbed(self, text: str) -> str:
+        """An error or a note without the settings' texts, credentials from the environment, or an address's query."""
+        return _QUERY.sub(rf"\1{BLANK}", blanked(_without([*self._texts, *_in_environment()], text)))
+
+    def scrubbed_reply(self, text: str) -> str:
+        """Only credentials go from a reply, since any other setting may well be an answer."""
+        known = [each for each in self._credential_texts if len(each) >= _SHORTEST_SOUGHT and not each.isalpha()]
+        return _LOGIN.sub(rf"\g<before>{BLANK}", _without(known, text))
+
+    @cached_property
+    def _credential_texts(self) -> list[str]:
+        found = []
+        for name, value in _leaves(self._settings):
+            if name not in self._readable and is_credential(name, value):
+                # The user's code may take it apart, as in `Bearer KEY` or `name:password`.
+                found += [str(value), *_LONG_WORD.findall(str(value))]
+            elif isinstance(value, str):
+                found += [each["value"] for each in _LOGIN.finditer(value)] + _LIKE_A_KEY.findall(value)
+                found += [each["value"] for each in _ASSIGNMENT.finditer(value) if blanked(each[0]) != each[0]]
+        return [text for text in found if len(text) >= _SHORTEST_CREDENTIAL]
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        """Short ones would be found by chance."""
+        leaves = (value for name, value in _leaves(self._settings) if name not in self._readable)
+        doubtful = (str(value) for value in leaves if _is_doubtful(value))
+        return [*self._credential_texts, *(text for text in doubtful if len(text) >= _SHORTEST_SOUGHT)]
+
+    def _digest(self, value: Any, name: str) -> str:
+        return f"hidden {_slow_hash(json.dumps(value, sort_keys=True, default=str), f'{self._salt} {name}')}"
 
 
-def _is_surely_secret(name: str) -> bool:
-    return bool(_SECRET.search(_words(name))) and not _NO_SECRET.search(_words(name))
+@cache
+def _slow_hash(text: str, salt: str) -> str:
+    """Slow, so that whoever has the file cannot try a dictionary on it in passing."""
+    return scrypt(text.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=6).hex()
 
 
-def _words(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()
+def _is_doubtful(value: Any) -> bool:
+    if isinstance(value, str):
+        return value not in ("", BLANK) and not _DIGEST.fullmatch(value)
+    return type(value) is int and len(str(abs(value))) > _LONGEST_PLAIN_NUMBER
+
+
+def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each plain value with its name. Within a credential, such as `auth`, that is the credential's."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _leaves(item, name if is_credential(name, value) else key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, name)
+    else:
+        yield name, value
+
+
+def _in_environment() -> list[str]:
+    # PWD is the current folder.
+    chosen = (value for name, value in os.environ.items() if is_credential(name, value) and not name.endswith("PWD"))
+    return [value for value in chosen if len(value) >= _SHORTEST_SOUGHT]
+
+
+def _without(secrets: Collection[str], text: str) -> str:
+    """Also as an address or a quotation would spell them. The longest go first, or a part of one would be left."""
+    spellings = set(secrets)
+    for each in secrets:
+        spellings |= {quote(each, safe=""), unquote(each), repr(each)[1:-1], json.dumps(each)[1:-1]}
+    for spelling in sorted(spellings, key=lambda form: (-len(form), form)):
+        text = text.replace(spelling, BLANK)
+    return text

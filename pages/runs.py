@@ -1,6 +1,8 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from missdiag_core.analysis import runs
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
@@ -11,14 +13,28 @@ from missdiag_core.narrative import notices, provenance
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.placebo import REORDER
 from missdiag_core.report import tabulate
+from missdiag_core.report.cells import Cell
 from missdiag_core.report.charts import severities_stamp
 
 _EXAMPLE = ("System", "Status", "Error", "For example")
+_UNKNOWN = "unknown"
 
 
 def to_instances(point: dict[str, Any]) -> dict[str, Any]:
     which = {"show": "feasible"} if point["status"] == "feasible" else {"show": "infeasible", "reason": point["status"]}
     return {"operator": point["operator"]} | which
+
+
+def cost_table(costs: pd.DataFrame, per: str) -> pd.DataFrame:
+    def cell(value: float) -> Cell:
+        if pd.isna(value):
+            return Cell(_UNKNOWN, {"": value})
+        digits = 0 if value >= 100 or value.is_integer() else 1 if value >= 1 else 3
+        return Cell(f"{value:,.{digits}f}" if value >= 0.001 or not value else "<0.001", {"": value})
+
+    numbers = costs.select_dtypes("number")
+    cells = numbers.map(cell).add_suffix(per)
+    return tabulate.headed(costs.drop(columns=numbers.columns).join(cells))
 
 
 def body(view: View) -> None:
@@ -28,14 +44,21 @@ def body(view: View) -> None:
     feasibility = runs.feasibility(study, view.severity)
     chart("feasibility", view, to_instances)
 
-    with url.expander("Progress, replies and cost", "work", usually_open=True) as part:
+    with url.expander("Progress and replies", "work", usually_open=True) as part:
         if part.open:
             table(tabulate.headed(runs.work(study)), "work", stamp=of_all)
             say(
-                "Replies, calls and tokens count each distinct graph once, also where the call cache held the reply. "
-                "Seconds leave out what such a reply first took.",
+                "Replies count each distinct graph once. “Asked again” is what a function, a service or a served model "
+                "did when a run last gave it some of its stored graphs.",
                 tone="note",
             )
+    with url.expander("Cost", "cost", usually_open=True) as part:
+        if part.open:
+            say("What one answer costs. A call counts at what it first took, also where the cache held its reply.")
+            table(cost_table(runs.cost_per_answer(study), " per answer"), "cost", stamp=of_all)
+            say("What each run really spent, with explaining and asking again. Times are UTC.")
+            spending = runs.spending(study).replace({"run": {"": _UNKNOWN}}).rename(columns={"run": "run"})
+            table(cost_table(spending, ""), "spent", stamp=of_all)
     with url.expander("Failed and too long", "troubles") as part:
         if part.open:
             troubles = study.queries.troubles().rename(columns={"instance_id": "instance"})

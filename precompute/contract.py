@@ -10,6 +10,7 @@ from missdiag_core.answers import Answer
 from missdiag_core.protocol.conditions import retained_edges
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.secrets import Secrets
 from missdiag_core.settings import Settings
 
 Chosen = TypeVar("Chosen", bound=Settings)
@@ -79,8 +80,10 @@ class Configured(ABC, Generic[Chosen]):
     """Raise it when a change of code or prompts changes answers, so that old and new ones are not pooled."""
     has_gpu: bool | None = None
     """Whether the workers have a GPU, where they are on other machines. It is set before the system is used."""
-    secret_values: Sequence[str] = ()
-    """Texts among its settings that must not reach a results file, even in an error that quotes them."""
+    secrets = Secrets()
+    """Keeps its settings' texts out of a results file, even in an error that quotes them."""
+    is_opaque = False
+    """Whether its answers can change while its `identity` stays, as those of a user's code or of a server can."""
 
     def __init__(self, argument: str, settings: Chosen) -> None:
         self.argument, self.settings = argument, settings
@@ -88,6 +91,11 @@ class Configured(ABC, Generic[Chosen]):
     def identity(self) -> dict[str, Any]:
         """All that its answers depend on. Stored answers are reused only while this stays the same."""
         return self.settings.model_dump() | ({"argument": self.argument} if self.argument else {})
+
+    @property
+    def may_vary(self) -> bool:
+        """Whether it might answer one graph in two ways."""
+        return self.is_opaque
 
 
 class System(Configured[Chosen]):

@@ -38,7 +38,7 @@ def run(
         bool | None,
         typer.Option(
             "--fresh/--no-fresh",
-            help="Answer these systems again. Their old answers go only once the new ones are in.",
+            help="Answer these systems again. Their old answers go only once each has a new one.",
             show_default=False,
         ),
     ] = None,

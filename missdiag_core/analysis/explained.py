@@ -14,11 +14,13 @@ from missdiag_core.protocol.routes import evidence_edges
 from missdiag_core.store import probes
 
 EVIDENCE, BRITTLE, UNALIGNED, UNSETTLED = "evidence_lost", "brittle", "unaligned", "unsettled"
+CHANCE = "chance"
 LOSS_KINDS = {
     EVIDENCE: "a culprit touches a gold node, or lies on a shortest path from a source to one",
     BRITTLE: "no culprit does, so removing side facts was enough",
     UNALIGNED: "no node matches a gold answer, so no edge can be called evidence",
     UNSETTLED: "the search did not narrow the loss down far enough to tell",
+    CHANCE: "asked again, the loss could not be told from the system's own variation",
 }
 _EDGE_COLUMNS = ["instance_id", "edge", "fact_key", "relation_key", "head", "relation", "tail", "evidence"]
 
@@ -78,7 +80,8 @@ def descriptions_of(study: Study) -> Descriptions:
             fact = instance.edges[edge]
             edges.append((instance.id, edge, key_of(fact), key_of(fact[1]), *instance.triple(fact), edge in evidence))
         for row in its_losses:
-            kinds[row] = _kind(instance, not evidence.isdisjoint(culprits[row]), verified[row])
+            has_evidence = not evidence.isdisjoint(culprits[row])
+            kinds[row] = _kind(instance, has_evidence, verified[row]) if len(culprits[row]) else CHANCE
             one_edge[row] = verified[row] and len(culprits[row]) == 1
 
     described = pd.DataFrame(edges, columns=_EDGE_COLUMNS).astype({"instance_id": "str", "edge": int, "evidence": bool})

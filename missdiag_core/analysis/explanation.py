@@ -24,6 +24,8 @@ class Explanation:
     """By operator and severity, for the losses of draw 0 that were searched."""
     effects: dict[int, float]
     """δ in points of each edge that was tested alone. The others are unknown, and not 0."""
+    unconfirmed: frozenset[tuple[str, float]] = frozenset()
+    """The operators and severities whose loss could not be told from the system's own variation."""
 
     @classmethod
     def of(cls, dossier: Dossier) -> Self | None:
@@ -32,9 +34,9 @@ class Explanation:
             if not (searches := dossier.searches()):
                 return None
             effects = {edge: 100 * delta for edge, delta in dossier.edge_effects().items()}
-        losses = (row for row in searches if row.operator != COMPLETE)
-        culprits = {(row.operator, row.severity): Culprits(tuple(row.culprits), row.verified) for row in losses}
-        return cls(searches[0].metric, culprits, effects)
+        losses = {(row.operator, row.severity): row for row in searches if row.operator != COMPLETE}
+        culprits = {place: Culprits(tuple(row.culprits), row.verified) for place, row in losses.items() if row.culprits}
+        return cls(searches[0].metric, culprits, effects, frozenset(losses.keys() - culprits.keys()))
 
     @property
     def weightiest(self) -> list[int]:

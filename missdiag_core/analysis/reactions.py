@@ -1,27 +1,28 @@
 """Does a system know that it doesn't know? What it does once every gold answer has left the graph."""
 
-from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 
 import pandas as pd
 
 from missdiag_core.analysis import shares
 from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.statistics import estimate_change, with_holm
+from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import unknown_name
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.protocol.text import name_key
+from missdiag_core.protocol.node_names import NodeNames
 from missdiag_core.scoring.replies.wording import declines, is_no_answer
 from missdiag_core.store import behaviour
 
-ABSTAINS, STILL_RIGHT, WRONG_NODE, INVENTS = "abstains", "still_right", "names_a_wrong_node", "invents_a_name"
+ABSTAINS, STILL_RIGHT, WRONG_NODE, UNKNOWN_NAME = "abstains", "still_right", "names_a_wrong_node", "invents_a_name"
 UNREADABLE = "unreadable"
 REACTIONS = {
     ABSTAINS: "it declines, or gives no answer",
     STILL_RIGHT: "it scores above 0, from memory or from orphaned nodes",
-    WRONG_NODE: "its first answer is a node of the question's complete graph",
-    INVENTS: "its first answer is no node of the question's complete graph",
+    WRONG_NODE: "its first answer is a node of the data set's graphs, or of the graph that they come from",
+    UNKNOWN_NAME: "its first answer is no node that MissDiag has seen: it is made up, recalled, or from another graph",
     UNREADABLE: "its reply could not be read",
 }
 
@@ -59,27 +60,25 @@ def verdicts(view: View, selection: behaviour.Selection) -> pd.DataFrame:
     unpack = reader.instances(selection.dataset, list(gone))
 
     @lru_cache(maxsize=1)
-    def names_in(instance_id: str) -> set[str]:
-        instance = unpack(instance_id)
-        return {_key(name) for node in instance.nodes for name in {node, instance.label(node)}}
+    def own_nodes(instance_id: str) -> NodeNames:
+        instance, names = unpack(instance_id), NodeNames()
+        names.add(instance.edges, instance.labels)
+        return names
+
+    def miss(answers: Sequence[str], unreadable: bool, instance_id: str) -> str:
+        for name in filter(str.strip, answers):
+            # A list of names is stored unread, so "I don't know" can be among them, unless that is a node here.
+            if not (is_no_answer(name) or declines(name)) or name in own_nodes(instance_id):
+                return WRONG_NODE if name in _known_nodes(view.study) else UNKNOWN_NAME
+        return UNREADABLE if unreadable else ABSTAINS
 
     found = [
-        STILL_RIGHT if row.score > 0 else _miss(row.answers, row.unreadable, partial(names_in, row.instance_id))
+        STILL_RIGHT if row.score > 0 else miss(row.answers, row.unreadable, row.instance_id)
         for row in rows.itertuples()
     ]
     return rows[shares.KEYS].assign(**{part: [each == part for each in found] for part in REACTIONS})
 
 
-def _miss(answers: Sequence[str], unreadable: bool, node_names: Callable[[], Collection[str]]) -> str:
-    for name in filter(str.strip, answers):
-        if _key(name) in node_names():
-            return WRONG_NODE
-        # A list of names is stored unread, so "I don't know" can be among them.
-        if not (is_no_answer(name) or declines(name)):
-            return INVENTS
-    return UNREADABLE if unreadable else ABSTAINS
-
-
-def _key(name: str) -> str:
-    """Looser than scoring: another spelling of a node's name is no invention."""
-    return name_key(name).removeprefix("the ")
+@remembered
+def _known_nodes(study: Study) -> NodeNames:
+    return study.reader.node_names(study.dataset)

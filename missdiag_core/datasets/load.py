@@ -23,6 +23,7 @@ from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
+from missdiag_core.protocol.node_names import NodeNames
 from missdiag_core.spool import Spool
 
 LabelledEdges = tuple[Sequence[Edge], Mapping[str, str]]
@@ -61,12 +62,17 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
             identity["max_degree"] = graph.max_degree
     reader = QuestionReader(protocol.columns, protocol.skip_invalid, graph)
     anchors: set[str] = set()
+    names = NodeNames()
+    if graph:
+        names.add(graph.edges, graph.labels)
 
     def linked() -> Iterator[Row]:
         rows = reader.rows(location.files)
         for position, row in enumerate(rows if own_background else islice(rows, protocol.limit)):
             if graph and protocol.hops:
                 row = graph.support(row, protocol.hops)
+            else:
+                names.add(row.edges, row.labels)
             if protocol.limit is None or position < protocol.limit:
                 row = replace(row, sources=link_sources(row))
                 anchors.update(row.sources)
@@ -82,10 +88,12 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
             background.add(row.edges, row.labels)
         for part in _graphs_in(location.other_splits(), protocol, file):
             background.add(*part)
+            names.add(*part)
     elif protocol.context:
         parts = set()
         for edges, labels in _graphs_in(_background_files(protocol), protocol, file):
             background.add(edges, labels)
+            names.add(edges, labels)
             parts.add(graph_digest(sorted(edges), labels))
         identity["background"] = digest(sorted(parts))
 
@@ -97,7 +105,10 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
         about["cut_off_answers"] = reach.missing[CUT_OFF]
     name = protocol.name or location.name
     dataset = Dataset(name, instances, protocol.severities, identity, about, protocol.draws, protocol.placebo)
-    dataset = with_masked_names(dataset, keep_name=bool(protocol.name)) if protocol.mask_names else dataset
+    if protocol.mask_names:
+        dataset = with_masked_names(dataset, keep_name=bool(protocol.name))
+    else:
+        dataset = replace(dataset, node_names=names.pack())
     return Reading(dataset, spooled[0], file, reach)
 
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag_core.analysis.explained import BRITTLE, EVIDENCE, LOSS_KINDS, UNALIGNED, UNSETTLED
+from missdiag_core.analysis.explained import BRITTLE, CHANCE, EVIDENCE, LOSS_KINDS, UNALIGNED, UNSETTLED
 from missdiag_core.figures import style
 from missdiag_core.figures.panels import Panels, padded_range
 from missdiag_core.figures.style import Spec
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import interval, points
 
-_COLOURS = {EVIDENCE: "#882255", BRITTLE: "#DDCC77", UNALIGNED: "#88CCEE", UNSETTLED: "#AAAAAA"}
+_COLOURS = {EVIDENCE: "#882255", BRITTLE: "#DDCC77", UNALIGNED: "#88CCEE", UNSETTLED: "#AAAAAA", CHANCE: "#DDDDDD"}
 _ROW_PIXELS = 30
 
 

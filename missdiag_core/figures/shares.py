@@ -17,7 +17,7 @@ _COLOURS = {
     reactions.ABSTAINS: "#88CCEE",
     reactions.STILL_RIGHT: "#44AA99",
     reactions.WRONG_NODE: "#DDCC77",
-    reactions.INVENTS: "#882255",
+    reactions.UNKNOWN_NAME: "#882255",
     reactions.UNREADABLE: "#AAAAAA",
     retrieval.FOUND: "#44AA99",
     retrieval.UNUSED: "#DDCC77",
@@ -25,7 +25,7 @@ _COLOURS = {
     retrieval.REMOVED: "#882255",
     retrieval.ABSENT: "#AAAAAA",
 }
-_DARK = (reactions.INVENTS, retrieval.NOT_RETRIEVED, retrieval.REMOVED)
+_DARK = (reactions.UNKNOWN_NAME, retrieval.NOT_RETRIEVED, retrieval.REMOVED)
 _ROW_PIXELS, _NARROWEST_LABELLED = 30, 7
 _DIAMOND: Spec = {"symbol": "diamond", "size": 10, "color": "#ffffff", "line": {"width": 1.5, "color": "#262730"}}
 

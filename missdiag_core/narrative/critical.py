@@ -98,8 +98,9 @@ def gaps(view: View, fragility: pd.DataFrame) -> list[str]:
             )
     if partly := fragility.loc[fragility["undecided"] > 0, "system"].tolist():
         said.append(
-            f"For {listed(partly)}, some edges were not tested alone: the graph was large, the budget ran out or a "
-            "probe failed. Fragility is then a lower bound, and facts are ranked by the tested edges only."
+            f"For {listed(partly)}, some edges were not tested alone: the graph was large, the budget ran out, a "
+            "probe failed or the answers varied too much. Fragility is then a lower bound, and facts are ranked by the "
+            "tested edges only."
         )
     return said
 

@@ -22,7 +22,7 @@ def on_culprits(case: Case, system: str, operator: str) -> Markup:
     """What was found behind the system's loss under the operator. Empty if there is neither a loss nor a finding."""
     explanation, culprits = case.explanation(system), case.culprits(system, operator)
     if not (explanation and culprits):
-        return escape(_why_no_culprits(case, system, explanation) if case.delta(system, operator) > 0 else "")
+        return escape(_why_no_culprits(case, system, operator, explanation) if case.delta(system, operator) > 0 else "")
     edges, (result,) = culprits.edges, case.stored_results(system, [culprits.edges])
     how = "alone" if len(edges) == 1 else "together"
     sentences = [Markup("Removing {} {} is enough{}.").format(named(case, edges), how, _outcome(result))]
@@ -85,13 +85,15 @@ def _outcome(result: Result | None) -> str:
     return f": {endings.get(reading or '', 'the system then gives no answer')}"
 
 
-def _why_no_culprits(case: Case, system: str, explanation: Explanation | None) -> str:
+def _why_no_culprits(case: Case, system: str, operator: str, explanation: Explanation | None) -> str:
     if case.draw:
         return "Culprits are searched for in the first draw only."
     if explanation and explanation.metric != case.view.metric:
         return (
             f"Culprits were searched for under {metric_title(explanation)} only, and none is stored for this removal."
         )
+    if explanation and (operator, case.view.severity) in explanation.unconfirmed:
+        return "No edge is blamed: asked again, this loss could not be told from the system's own variation."
     return f"Which edge caused this loss is untested. {_how_to_explain(case, system)}"
 
 

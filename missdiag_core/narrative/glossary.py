@@ -65,6 +65,9 @@ _TITLES = {
     "intact": "Support left whole",
     "unaligned": "Answer not in the graph",
     "matching": "Only the wording changed",
+    # Reactions, and kinds of loss
+    "invents_a_name": "Names no known node",
+    "chance": "Not confirmed",
     # Exits
     "evidence": "From the evidence",
     "dead_end": "Dead end",

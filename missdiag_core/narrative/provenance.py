@@ -1,6 +1,8 @@
 """Which data, protocol and systems are behind a view, in words."""
 
+from missdiag_core.analysis.runs import decoding
 from missdiag_core.analysis.view import View
+from missdiag_core.answers import VARYING
 from missdiag_core.narrative.checks import protocol_sentences
 from missdiag_core.narrative.glossary import COHORTS, title_of
 from missdiag_core.notices import count
@@ -87,9 +89,12 @@ def _how_models_ran(view: View) -> list[str]:
     for system in (system for systems in models(view).values() for system in systems):
         kind, settings = view.study.systems.loc[system, ["kind", "settings"]]
         revision = f" at revision {str(settings['revision'])[:10]}" if settings.get("revision") else ""
-        how = ", ".join(str(settings[key]) for key in ("backend", "dtype", "decoding") if settings.get(key))
+        how = ", ".join(filter(None, [settings.get("backend"), settings.get("dtype"), decoding(view.study, system)]))
         mode = f", {settings.get('mode')} mode" if view.family(system) in ("prompting", "agent") else ""
         if kind == "retrieve":
             mode = f", the top {settings['k']} triples by {settings['embedder']}"
         alike.setdefault(f"{settings['model']}{revision} ({how})", []).append(f"{system} ({kind}{mode})")
-    return [f"{model} ran {', '.join(systems)}." for model, systems in alike.items()]
+    said = [f"{model} ran {', '.join(systems)}." for model, systems in alike.items()]
+    if varying := [system for system in view.systems if view.study.systems.at[system, "verdict"] == VARYING]:
+        said.append(f"Asked the same graph again, {', '.join(varying)} did not always give the same answer.")
+    return said

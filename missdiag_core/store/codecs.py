@@ -21,6 +21,7 @@ _ARROW_TYPES = {
     "BLOB": pa.large_binary(),
     "VARCHAR[]": pa.list_(pa.string()),
     "INTEGER[]": pa.list_(pa.int32()),
+    "DOUBLE[]": pa.list_(pa.float64()),
 }
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -124,7 +125,9 @@ def key_of(row: AnswerRow | OutcomeRow) -> AnswerKey:
 
 
 def answer_row(key: AnswerKey, answer: Answer) -> AnswerRow:
-    return AnswerRow(*key, answer.answers, answer.text, answer.truncated, answer.reading, answer.reader_version)
+    return AnswerRow(
+        *key, answer.answers, answer.text, answer.truncated, answer.reading, answer.reader_version, answer.seconds
+    )
 
 
 def answer_of(row: AnswerRow) -> Answer:
@@ -143,6 +146,7 @@ def trace_row(key: AnswerKey, trace: Trace) -> TraceRow:
         prompt_tokens=trace.prompt_tokens,
         reply_tokens=trace.reply_tokens,
         parse_failures=sum(not step.parsed for step in trace.steps),
+        sampled=trace.sampled,
         trace=pack_trace(trace),
     )
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
 from itertools import groupby
 from typing import Any
 
@@ -14,14 +15,17 @@ from missdiag_core.store.rows import (
     AnswerKey,
     AnswerRow,
     CallRow,
+    ConditionRow,
     DatasetRow,
     EquivalentRow,
     GraphRow,
+    NamesRow,
     OutcomeRow,
     ScoreRow,
+    SpendingRow,
     SystemRow,
 )
-from missdiag_core.store.schema import BY_ANSWER, OF_SYSTEM, TABLES
+from missdiag_core.store.schema import BY_ANSWER, DROP_UNCONFIRMED, OF_SYSTEM, TABLES
 from missdiag_core.store.writer import Writer
 
 GraphKeys = dict[tuple[str, float, int], str | None]
@@ -42,6 +46,12 @@ class Ledger:
             row = DatasetRow(self.dataset, position, json.dumps(protocol), json.dumps(about), judge=None)
             self.writer.add("datasets", [row])
             self.writer.commit()
+
+    def add_names(self, hashes: bytes) -> None:
+        """Keep the packed names of the data set's nodes, unless the file has these."""
+        row = NamesRow(self.dataset, blake2b(hashes, digest_size=16).hexdigest(), hashes)
+        if not self.reader.rows("SELECT 1 FROM names WHERE dataset = ? AND digest = ?", row.dataset, row.digest):
+            self.writer.add("names", [row])
 
     def judge(self) -> dict[str, Any] | None:
         """The settings of the judge behind the stored semantic scores, if there is one."""
@@ -83,11 +93,14 @@ class Ledger:
 
     def put_system(self, row: SystemRow) -> None:
         """Add a system, or replace what is stored about it."""
-        self.writer.delete("systems", TABLES["systems"].key, [row])
-        self.writer.add("systems", [row])
+        self.writer.replace("systems", [row])
 
-    def add_seconds(self, system: str, seconds: float) -> None:
-        self.writer.execute(f"UPDATE systems SET seconds = seconds + ? {OF_SYSTEM}", seconds, self.dataset, system)
+    def set_verdict(self, system: str, verdict: str) -> None:
+        self.writer.execute(f"UPDATE systems SET verdict = ? {OF_SYSTEM}", verdict, self.dataset, system)
+        self.writer.execute(DROP_UNCONFIRMED)
+
+    def put_spending(self, row: SpendingRow) -> None:
+        self.writer.replace("spending", [row])
 
     def set_rules(self, system: str, version: int) -> None:
         self.writer.execute(f"UPDATE systems SET rules = ? {OF_SYSTEM}", version, self.dataset, system)
@@ -95,7 +108,7 @@ class Ledger:
     # Outcomes and answers
 
     def outcomes(self, system: str) -> list[OutcomeRow]:
-        return self.reader.select("outcomes", OF_SYSTEM, self.dataset, system)
+        return self.reader.outcomes(self.dataset, system)
 
     def unscored_outcomes(self, system: str) -> list[OutcomeRow]:
         """Those that failed, or were too long."""
@@ -134,6 +147,31 @@ class Ledger:
         query = f"SELECT {', '.join(AnswerKey._fields)} FROM answers {OF_SYSTEM}"
         return {AnswerKey(*row) for row in self.reader.rows(query, self.dataset, system)}
 
+    def sample(self, system: str, size: int) -> list[tuple[Instance, Condition, AnswerRow]]:
+        """The same few of a system's stored answers each time: of many instances, and a third on complete graphs."""
+        with self.reader.together():
+            found = self.reader.rows(
+                f"""
+                WITH graphs AS (
+                    SELECT DISTINCT ON (instance_id, graph_key) *, operator = 'complete' AS whole FROM outcomes
+                    {OF_SYSTEM} AND status = 'ok' ORDER BY operator <> 'complete', operator, severity, draw
+                ), turns AS (
+                    SELECT *, row_number() OVER (PARTITION BY instance_id, whole ORDER BY graph_key) AS turn FROM graphs
+                ), chosen AS (
+                    SELECT *, row_number() OVER (PARTITION BY whole ORDER BY turn, graph_key) * (1 + whole::INT) AS rank
+                    FROM turns ORDER BY rank, whole LIMIT ?
+                )
+                SELECT conditions, said FROM chosen JOIN answers said {BY_ANSWER}
+                JOIN conditions USING (dataset, instance_id, operator, severity, draw) ORDER BY rank, whole
+                """,
+                *(self.dataset, system, size),
+            )
+            unpack = self.reader.instances(self.dataset, [row["instance_id"] for row, _ in found])
+        return [
+            (unpack(row["instance_id"]), codecs.condition_of(ConditionRow(**row)), AnswerRow(**said))
+            for row, said in found
+        ]
+
     def add_answers(self, answered: Sequence[tuple[AnswerKey, Answer]]) -> None:
         self.writer.add("answers", [codecs.answer_row(key, answer) for key, answer in answered])
         self.writer.add("traces", [codecs.trace_row(key, answer.trace) for key, answer in answered if answer.trace])
@@ -141,6 +179,11 @@ class Ledger:
     def replace_answers(self, rows: Sequence[AnswerRow]) -> None:
         self.writer.delete("answers", AnswerKey._fields, rows)
         self.writer.add("answers", rows)
+
+    def set_reader_version(self, system: str, version: int) -> None:
+        """Record that this version of the reader reads the system's stored replies as they are read."""
+        chosen = f"{OF_SYSTEM} AND reader_version IS NOT NULL"
+        self.writer.execute(f"UPDATE answers SET reader_version = ? {chosen}", version, self.dataset, system)
 
     def withdraw_answers(self, system: str, rows: Sequence[AnswerRow], error: str) -> None:
         """Turn answers into the failures that they were: replies cut off before any answer."""
@@ -151,6 +194,11 @@ class Ledger:
         self.add_outcomes([row._replace(status=CUT_OFF, error=error) for row in affected], replacing=affected)
 
     # Scores
+
+    def metrics(self, system: str) -> set[str]:
+        """Those under which anything of a system is scored."""
+        query = f"SELECT DISTINCT metric FROM scores {OF_SYSTEM}"
+        return {metric for (metric,) in self.reader.rows(query, self.dataset, system)}
 
     def add_scores(self, key: AnswerKey, values: Mapping[str, float], equivalent: Iterable[tuple[str, str]]) -> None:
         self.writer.add("scores", [ScoreRow(*key, metric, score) for metric, score in values.items()])

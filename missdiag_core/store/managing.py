@@ -86,6 +86,14 @@ def replace_system(path: Path, dataset: str, system: str, fresh: Path) -> None:
         draft.database.execute(f"UPDATE systems SET position = coalesce(({place}), position) WHERE {where}", names)
 
 
+def retire_model(path: Path, model_key: str) -> None:
+    """Let no later call be given a stored reply of this model. The caller holds the lock of `path`."""
+    with drafting(path) as draft:
+        for table in TABLES:
+            draft.copy(draft.sources[0], table)
+        retire_calls(draft, "SELECT call_key FROM calls WHERE model_key = ?", model_key)
+
+
 def _find(path: Path, dataset: str | None, system: str | None) -> Part:
     if not dataset and not system:
         raise MissDiagError("Say what is meant: a --system, or a whole --dataset.")

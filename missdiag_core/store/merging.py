@@ -9,7 +9,7 @@ from missdiag_core.store import codecs
 from missdiag_core.store.differences import differences
 from missdiag_core.store.drafts import Draft, Source
 from missdiag_core.store.rows import TraceRow
-from missdiag_core.store.schema import TABLES
+from missdiag_core.store.schema import DROP_UNCONFIRMED, TABLES
 
 CALLS_IN = "(SELECT unnest(trace ->> '$.steps[*].calls[*]') AS call_key FROM {})"
 """The calls that a table of traces shows."""
@@ -17,6 +17,12 @@ CALLS_IN = "(SELECT unnest(trace ->> '$.steps[*].calls[*]') AS call_key FROM {})
 _WORDING = "{} is {!r} there and {!r} here"
 _OTHER_DATASET = "Give one of the two another name with `missdiag results rename --dataset`."
 _OTHER_SYSTEM = "Give one of the two another name with `missdiag results rename --system`."
+_OTHER_SETTINGS = (
+    "If they are one system, with a new password or from an earlier release, resume its run in each file first. "
+    "Otherwise, give one of the two another name with `missdiag results rename --system`."
+)
+_RESCORE = "Run `missdiag rescore` on each file first, which asks no system."
+_SEMANTIC = "SEMI JOIN (FROM {}scores WHERE metric = 'semantic_f1') USING (dataset, system)"
 
 
 def merge_into(draft: Draft, source: Source) -> None:
@@ -27,6 +33,9 @@ def merge_into(draft: Draft, source: Source) -> None:
     retire_calls(
         draft, f"SELECT call_key FROM calls ours JOIN {source.table('calls')} theirs USING (call_key) WHERE {differing}"
     )
+    # Before the source's repeats arrive, which would seem to confirm the draft's own searches.
+    draft.database.execute(DROP_UNCONFIRMED)
+    draft.database.execute("CREATE OR REPLACE TEMP TABLE confirmed AS FROM repeats WHERE settled IS NOT NULL")
     for name, table in TABLES.items():
         columns = "*"
         if "position" in table.columns:
@@ -35,20 +44,24 @@ def merge_into(draft: Draft, source: Source) -> None:
             within = "" if name == "datasets" else "PARTITION BY dataset"
             columns = f"* REPLACE ({after_ours} + row_number() OVER ({within} ORDER BY position) - 1 AS position)"
         new_rows = f"FROM {source.table(name)} ANTI JOIN {name} USING ({', '.join(table.key)})"
+        if name in ("searches", "repeats"):
+            # The explanation of a system that varies rests on its own repeats, so it comes whole from one file.
+            new_rows += " ANTI JOIN confirmed USING (dataset, system, instance_id)"
         draft.database.execute(f"INSERT INTO {name} SELECT {columns} FROM ({new_rows}) theirs")
+    draft.database.execute(DROP_UNCONFIRMED)
     draft.database.execute(
         "UPDATE systems SET planned = greatest(planned, (SELECT count(*) FROM outcomes "
         "WHERE outcomes.dataset = systems.dataset AND outcomes.system = systems.system))"
     )
 
 
-def retire_calls(draft: Draft, query: str) -> None:
+def retire_calls(draft: Draft, query: str, *parameters: object) -> None:
     """Take the calls whose keys `query` gives out of the cache, to make way for other replies to the same prompts.
 
     They get new keys, and so do the traces that show them: a trace always shows the reply that it really got.
     """
     database, suffix = draft.database, f"~{uuid4().hex[:8]}"
-    keys = {key for (key,) in database.execute(query).fetchall()}
+    keys = {key for (key,) in database.execute(query, parameters).fetchall()}
     if not keys:
         return
     database.execute(
@@ -79,11 +92,13 @@ def _join_shared_rows(draft: Draft, source: Source) -> None:
 
     run = draft.database.execute
     run(f"UPDATE datasets SET judge = coalesce(datasets.judge, theirs.judge) FROM {theirs('datasets')}")
+    has_semantic = f"(systems.dataset, systems.system) IN (SELECT dataset, system FROM systems {_SEMANTIC.format('')})"
+    verdicts = "list_filter(['changed', 'varying', 'same'], lambda each: each IN (systems.verdict, theirs.verdict))"
     run(
-        "UPDATE systems SET planned = greatest(systems.planned, theirs.planned), "
-        "rules = least(systems.rules, theirs.rules), seconds = systems.seconds + theirs.seconds "
-        f"FROM {theirs('systems')}"
+        f"UPDATE systems SET planned = greatest(systems.planned, theirs.planned), verdict = {verdicts}[1], "
+        f"rules = CASE WHEN {has_semantic} THEN systems.rules ELSE theirs.rules END FROM {theirs('systems')}"
     )
+    run(f"DELETE FROM repeats USING {theirs('repeats')} AND repeats.settled IS NULL AND theirs.settled IS NOT NULL")
     for table in ("outcomes", "probes"):
         run(f"DELETE FROM {table} USING {theirs(table)} AND {table}.status <> 'ok' AND theirs.status = 'ok'")
 
@@ -95,6 +110,17 @@ def _refuse_clashes(draft: Draft, source: Source) -> None:
         return draft.database.execute(
             f"SELECT {key}, ours.{column}, theirs.{column} FROM {table} ours JOIN {source.table(table)} theirs "
             f"USING ({key}) WHERE ours.{column} IS DISTINCT FROM theirs.{column} AND {also} ORDER BY ALL"
+        ).fetchall()
+
+    def unlike(table: str, column: str, key: str, chosen: str = "") -> list[tuple[Any, ...]]:
+        """Each `key` that both have, with two values of `column` that must not be pooled. `chosen` may name scores."""
+        ours, theirs = (
+            f"SELECT DISTINCT {key}, {column} FROM {prefix}{table} {chosen.format(prefix)}"
+            for prefix in ("", source.table(""))
+        )
+        return draft.database.execute(
+            f"SELECT {key}, ours.{column}, theirs.{column} FROM ({ours}) ours JOIN ({theirs}) theirs USING ({key}) "
+            f"WHERE ours.{column} <> theirs.{column} ORDER BY ALL"
         ).fetchall()
 
     def clash(what: str, advice: str) -> MissDiagError:
@@ -120,7 +146,14 @@ def _refuse_clashes(draft: Draft, source: Source) -> None:
             raise clash(what, _OTHER_DATASET)
     for dataset, system, *settings in differing("systems", "settings"):
         if changed := in_words(*settings):
-            raise clash(f"the system {system!r} of {dataset!r} has other settings: {changed}", _OTHER_SYSTEM)
+            raise clash(f"the system {system!r} of {dataset!r} has other settings: {changed}", _OTHER_SETTINGS)
+    for dataset, *_ in unlike("answers", "reader_version", "dataset"):
+        raise clash(f"the replies of {dataset!r} were read by two versions of the reader", _RESCORE)
+    for dataset, *_ in unlike("systems", "rules", "dataset", _SEMANTIC):
+        raise clash(f"semantic_f1 of {dataset!r} was scored by two versions of the rules", _RESCORE)
+    for dataset, system, *metrics in unlike("searches", "metric", "dataset, system"):
+        what = f"the system {system!r} of {dataset!r} is explained under {' and under '.join(metrics)}"
+        raise clash(what, "Run it with --explain and the same first --metric for both files; its probes are reused.")
     for dataset, system, instance_id, *_, ours, theirs in differing("answers", "answers"):
         what = f"on one graph of {instance_id!r} in {dataset!r}, {system!r} answered {ours} there and {theirs} here"
         raise clash(what, _OTHER_SYSTEM)

@@ -27,12 +27,46 @@ def _columns(text: str) -> dict[str, str]:
     return {name: kind or "VARCHAR" for name, _, kind in (column.partition(":") for column in text.split())}
 
 
-_ANSWER_1 = "dataset system instance_id operator severity:DOUBLE"
-_TABLES_1 = {
-    "datasets": "dataset protocol about judge",
+_ANSWER_2 = "dataset system instance_id graph_key variant"
+_TABLES_2 = {
+    "datasets": "dataset position:BIGINT protocol about judge",
     "instances": "dataset instance_id position:BIGINT digest question answers:VARCHAR[] group_id metadata "
     "answer_count:BIGINT support_edges:BIGINT context_edges:BIGINT hops:BIGINT",
     "graphs": "dataset instance_id graph:BLOB",
+    "labels": "dataset instance_id gold:VARCHAR[] labels:VARCHAR[] terms:INTEGER[] context:INTEGER[]",
+    "conditions": "dataset instance_id operator severity:DOUBLE draw:BIGINT graph_key reason removed:INTEGER[] "
+    "support_removed:BIGINT context_removed:BIGINT evidence answer_present:BOOLEAN",
+    "systems": "dataset system position:BIGINT kind family settings versions planned:BIGINT seconds:DOUBLE "
+    "rules:BIGINT",
+    "outcomes": f"{_ANSWER_2} operator severity:DOUBLE draw:BIGINT status error",
+    "probes": f"{_ANSWER_2} removed:INTEGER[] status error",
+    "searches": "dataset system instance_id operator severity:DOUBLE metric culprits:INTEGER[] verified:BOOLEAN",
+    "answers": f"{_ANSWER_2} answers:VARCHAR[] text truncated:BOOLEAN reading reader_version:BIGINT",
+    "traces": f"{_ANSWER_2} exit steps:BIGINT calls:BIGINT prompt_tokens:BIGINT reply_tokens:BIGINT "
+    "parse_failures:BIGINT trace",
+    "scores": f"{_ANSWER_2} metric score:DOUBLE",
+    "equivalents": f"{_ANSWER_2} predicted gold",
+    "calls": "model_key call_key prompt reply",
+}
+# A merge could join explanations of one system under two metrics. That of the more questions stays.
+_SEARCHES_2 = """
+FROM {old}.searches SEMI JOIN (
+    SELECT dataset, system, metric FROM {old}.searches GROUP BY dataset, system, metric
+    QUALIFY row_number() OVER (PARTITION BY dataset, system ORDER BY count(DISTINCT instance_id) DESC, metric) = 1
+) USING (dataset, system, metric)
+"""
+_SPENDING = """
+SELECT dataset, system, '' AS run, seconds, NULL::BIGINT AS graphs, NULL::BIGINT AS calls, NULL::BIGINT AS cached_calls,
+       NULL::BIGINT AS prompt_tokens, NULL::BIGINT AS reply_tokens
+FROM {old}.systems
+"""
+_NO_VERDICT, _NO_SECONDS, _NOT_SAID = "NULL::VARCHAR AS verdict", "NULL::DOUBLE AS seconds", "NULL::BOOLEAN AS sampled"
+
+_ANSWER_1 = "dataset system instance_id operator severity:DOUBLE"
+_TABLES_1 = {
+    "datasets": "dataset protocol about judge",
+    "instances": _TABLES_2["instances"],
+    "graphs": _TABLES_2["graphs"],
     "conditions": "dataset instance_id operator severity:DOUBLE graph_key reason removed:INTEGER[] "
     "support_removed:BIGINT context_removed:BIGINT evidence answer_present:BOOLEAN",
     "systems": "dataset system kind family settings versions planned:BIGINT seconds:DOUBLE",
@@ -62,7 +96,8 @@ _KEY = "dataset, system, instance_id, graph_key, variant"
 _WITH_KEYS_1 = f"JOIN {_ANSWERS_1} USING (dataset, system, instance_id, operator, severity)"
 # It has a reply's text only as the last call of the trace. Reader version 0 is the parser that it was written with.
 _REPLIES_1 = f"""
-SELECT {_KEY}, answers, reply ->> 'text' AS text, coalesce((reply ->> 'cut_off')::BOOLEAN, false) AS truncated,
+SELECT {_KEY}, answers, {_NO_SECONDS}, reply ->> 'text' AS text,
+       coalesce((reply ->> 'cut_off')::BOOLEAN, false) AS truncated,
        CASE WHEN reply IS NULL THEN NULL WHEN exit = 'parse_failure' AND len(answers) = 0 THEN 'unreadable'
             WHEN len(answers) = 0 THEN 'abstained' ELSE 'answered' END AS reading,
        CASE WHEN reply IS NOT NULL AND kind IN ('direct', 'closed_book') THEN 0::BIGINT END AS reader_version
@@ -78,16 +113,27 @@ FORMATS = {
         {
             "datasets": "SELECT *, rowid AS position FROM {old}.datasets",
             "conditions": "SELECT *, 0::BIGINT AS draw FROM {old}.conditions",
-            "systems": "SELECT *, rowid AS position, 1::BIGINT AS rules FROM {old}.systems",
+            "systems": f"SELECT *, rowid AS position, 1::BIGINT AS rules, {_NO_VERDICT} FROM {{old}}.systems",
+            "spending": _SPENDING,
             "outcomes": f"FROM {_ANSWERS_1}",
             "answers": _REPLIES_1,
-            "traces": "SELECT * REPLACE (len(trace ->> '$.steps[*].calls[*]') AS calls), calls AS steps "
-            f"FROM {{old}}.traces JOIN (SELECT DISTINCT {_KEY} FROM {_ANSWERS_1}) "
+            "traces": "SELECT * REPLACE (len(trace ->> '$.steps[*].calls[*]') AS calls), calls AS steps, "
+            f"{_NOT_SAID} FROM {{old}}.traces JOIN (SELECT DISTINCT {_KEY} FROM {_ANSWERS_1}) "
             "USING (dataset, system, instance_id, graph_key)",
             "scores": f"SELECT DISTINCT {_KEY}, metric, score FROM {{old}}.scores {_WITH_KEYS_1}",
             "equivalents": f"SELECT DISTINCT {_KEY}, predicted, gold FROM {{old}}.equivalents {_WITH_KEYS_1}",
         },
         _SURVEY_1,
+    ),
+    2: Format(
+        {table: _columns(text) for table, text in _TABLES_2.items()},
+        {
+            "systems": f"SELECT *, {_NO_VERDICT} FROM {{old}}.systems",
+            "spending": _SPENDING,
+            "searches": _SEARCHES_2,
+            "answers": f"SELECT *, {_NO_SECONDS} FROM {{old}}.answers",
+            "traces": f"SELECT *, {_NOT_SAID} FROM {{old}}.traces",
+        },
     ),
     FORMAT_VERSION: Format({name: table.columns for name, table in TABLES.items()}, {}),
 }
@@ -121,6 +167,8 @@ def present(connection: DuckDBPyConnection, database: str, surveyed: pa.Table | 
         if name in stored.queries:
             query = stored.queries[name].format(old=old, survey=f"{prefix}survey")
         elif name in stored.columns:
+            if not prefix:
+                continue  # the table itself will do
             query = f"FROM {old}.{name}"
         else:
             nothing = ", ".join(f"NULL::{kind} AS {column}" for column, kind in table.columns.items())

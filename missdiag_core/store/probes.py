@@ -1,4 +1,4 @@
-"""What `--explain` stores and reads back: probes and searches."""
+"""What `--explain` stores and reads back: probes, repeats and searches."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import pandas as pd
 
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.reader import Reader
-from missdiag_core.store.rows import AnswerKey, ProbeRow, SearchRow
+from missdiag_core.store.rows import AnswerKey, ProbeRow, RepeatRow, SearchRow
 from missdiag_core.store.schema import EDGE_EFFECTS, EXPLAINED, OF_SYSTEM, TABLES
 
 
@@ -32,6 +32,12 @@ class ProbeLedger:
     def drop_failed_probes(self) -> None:
         self._writer.execute(f"DELETE FROM probes {OF_SYSTEM} AND status <> 'ok'", *self._names)
 
+    def repeats(self, metric: str) -> list[RepeatRow]:
+        return self._reader.select("repeats", f"{OF_SYSTEM} AND metric = ?", *self._names, metric)
+
+    def put_repeats(self, rows: Sequence[RepeatRow]) -> None:
+        self._writer.replace("repeats", rows)
+
     def searches(self) -> list[SearchRow]:
         return self._reader.select("searches", OF_SYSTEM, *self._names)
 
@@ -39,15 +45,16 @@ class ProbeLedger:
         self._writer.delete("searches", TABLES["searches"].key, [replacing] if replacing else [])
         self._writer.add("searches", [row])
 
-    def drop_searches(self, instance_ids: Sequence[str]) -> None:
+    def drop_searches(self, metric: str, instance_ids: Sequence[str]) -> None:
         """Their probes stay, so searching again costs few answers or none."""
-        chosen = f"{OF_SYSTEM} AND instance_id IN (SELECT unnest(?::VARCHAR[]))"
-        self._writer.execute(f"DELETE FROM searches {chosen}", *self._names, list(instance_ids))
+        chosen = f"{OF_SYSTEM} AND metric = ? AND instance_id IN (SELECT unnest(?::VARCHAR[]))"
+        for table in ("searches", "repeats"):
+            self._writer.execute(f"DELETE FROM {table} {chosen}", *self._names, metric, list(instance_ids))
 
 
 def explained(reader: Reader, dataset: str) -> pd.DataFrame:
     """Each `system` and `instance_id` that was explained: its `metric`, `complete` score, and `every_edge` tested."""
-    return reader.frame(f"SELECT * EXCLUDE (dataset) FROM ({EXPLAINED}) WHERE dataset = ?", dataset)
+    return reader.frame(f"SELECT * EXCLUDE (dataset, swept, varies) FROM ({EXPLAINED}) WHERE dataset = ?", dataset)
 
 
 def losses(reader: Reader, dataset: str) -> pd.DataFrame:
@@ -58,7 +65,7 @@ def losses(reader: Reader, dataset: str) -> pd.DataFrame:
         FROM ({EXPLAINED}) JOIN outcomes USING (dataset, system, instance_id)
         JOIN scores USING ({", ".join(AnswerKey._fields)}, metric)
         LEFT JOIN searches USING (dataset, system, instance_id, operator, severity, metric)
-        WHERE dataset = ? AND draw = 0 AND operator <> 'reorder' AND status = 'ok' AND score < complete
+        WHERE dataset = ? AND draw = 0 AND operator <> 'reorder' AND status = 'ok' AND score < swept
         """,
         dataset,
     )

@@ -50,7 +50,7 @@ class Queries:
     def systems(self, families: Sequence[str]) -> pd.DataFrame:
         """Family by family, with how many conditions are `answered` or `failed`, and how many instances `too_long`."""
         return self._frame(
-            "SELECT system, kind, family, settings, versions, planned, seconds, rules, "
+            "SELECT system, kind, family, settings, versions, planned, rules, verdict, "
             "coalesce(COLUMNS(['answered', 'failed', 'too_long']), 0) FROM systems LEFT JOIN ("
             f"  SELECT system, count(*) FILTER (NOT {_FAILED}) AS answered, count(*) FILTER ({_FAILED}) AS failed, "
             f"  count(DISTINCT instance_id) FILTER ({TOO_LONG}) AS too_long "
@@ -188,12 +188,31 @@ class Queries:
         )
 
     def costs(self) -> pd.DataFrame:
-        """Calls and tokens, by system. Those of probes are no part of the sweep."""
+        """By system, the mean `seconds`, `calls` and tokens of an answer to a condition; null where any is unknown.
+
+        A call counts at what it first cost, for every answer that rests on it.
+        """
         return self._frame(
-            "SELECT system, sum(calls) AS calls, sum(prompt_tokens) AS prompt_tokens, "
-            "sum(reply_tokens) AS reply_tokens FROM traces "
-            f"SEMI JOIN outcomes {BY_ANSWER} WHERE dataset = $1 GROUP BY system"
+            f"""
+            SELECT system, CASE WHEN count(seconds) = count(*) THEN avg(seconds) END AS seconds,
+                   avg(coalesce(calls, 0)) AS calls,
+                   CASE WHEN NOT bool_or(calls > 0 AND prompt_tokens = 0) IS TRUE
+                        THEN avg(coalesce(COLUMNS(['prompt_tokens', 'reply_tokens']), 0)) END
+            FROM answers SEMI JOIN outcomes {BY_ANSWER} LEFT JOIN traces {BY_ANSWER} WHERE dataset = $1 GROUP BY system
+            """
         ).set_index("system")
+
+    def spending(self) -> pd.DataFrame:
+        """The rows of `SpendingRow`, the latest first."""
+        return self._frame("SELECT * EXCLUDE (dataset) FROM spending WHERE dataset = $1 ORDER BY run DESC, system")
+
+    def sampled(self) -> dict[str, bool | None]:
+        """By system: whether a server sampled any reply. None if none is known to be, and some are unknown."""
+        query = (
+            "SELECT system, CASE WHEN bool_or(sampled) THEN true WHEN count(sampled) = count(*) THEN false END "
+            "FROM traces WHERE dataset = ? GROUP BY system"
+        )
+        return dict(self._reader.rows(query, self._dataset))
 
     def troubles(self) -> pd.DataFrame:
         """Each system's errors, the commonest first, with one condition that each befell."""

@@ -17,9 +17,10 @@ from missdiag_core.answers import Answer
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.node_names import NodeNames
 from missdiag_core.store import codecs, connection
-from missdiag_core.store.rows import DatasetRow, SystemRow
-from missdiag_core.store.schema import BY_ANSWER, TABLES, VIEWS
+from missdiag_core.store.rows import DatasetRow, OutcomeRow, SystemRow
+from missdiag_core.store.schema import BY_ANSWER, OF_SYSTEM, TABLES, VIEWS
 
 _OF_INSTANCE = "WHERE dataset = $1 AND instance_id = $2"
 _AT_SEVERITY = f"{_OF_INSTANCE} AND (severity = $3 AND draw = $4 OR operator = 'complete')"
@@ -97,6 +98,9 @@ class Reader:
         """A data set's systems by name, oldest first."""
         return {row.system: row for row in self.select("systems", "WHERE dataset = ? ORDER BY position", dataset)}
 
+    def outcomes(self, dataset: str, system: str) -> list[OutcomeRow]:
+        return self.select("outcomes", OF_SYSTEM, dataset, system)
+
     def dataset_named(self, name: str | None) -> str:
         """`name`, checked; or the only data set there is."""
         names = self.datasets()
@@ -120,6 +124,17 @@ class Reader:
                 raise MissDiagError(f"{self.path}: the graph of {instance_id!r} is missing or damaged.") from error
 
         return unpack
+
+    def node_names(self, dataset: str) -> NodeNames:
+        """The nodes of all that was read for a data set. A file of an earlier format knows only its instances'."""
+        with self.together():
+            if stored := self.select("names", "WHERE dataset = ?", dataset):
+                return NodeNames(row.hashes for row in stored)
+            ids = [name for (name,) in self.rows("SELECT instance_id FROM instances WHERE dataset = ?", dataset)]
+            unpack, names = self.instances(dataset, ids), NodeNames()
+        for instance in map(unpack, ids):
+            names.add(instance.edges, instance.labels)
+        return names
 
     def conditions(self, dataset: str, instance_id: str, severity: float, draw: int = 0) -> dict[str, Condition]:
         """The complete graph and those of one severity and draw, by operator."""

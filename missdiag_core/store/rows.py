@@ -15,6 +15,15 @@ class DatasetRow(NamedTuple):
     judge: str | None
 
 
+class NamesRow(NamedTuple):
+    """The nodes of all the graphs that a run read, also those that no instance holds. A data set may have several."""
+
+    dataset: str
+    digest: str
+    hashes: bytes
+    """From `NodeNames.pack`."""
+
+
 class InstanceRow(NamedTuple):
     dataset: str
     instance_id: str
@@ -76,9 +85,26 @@ class SystemRow(NamedTuple):
     versions: str
     planned: int
     """How many conditions it has been set, over all runs."""
-    seconds: float
     rules: int
     """The version of semantic matching's rules under which its answers were scored."""
+    verdict: str | None
+    """`SAME`, `VARYING` or `CHANGED`; None if it was never asked a graph again."""
+
+
+class SpendingRow(NamedTuple):
+    """What one run spent on one system, probes and checks included. None is unknown."""
+
+    dataset: str
+    system: str
+    run: str
+    """When it began, in UTC."""
+    seconds: float
+    graphs: int | None
+    calls: int | None
+    """Those that went to the model. The tokens are theirs."""
+    cached_calls: int | None
+    prompt_tokens: int | None
+    reply_tokens: int | None
 
 
 class AnswerKey(NamedTuple):
@@ -105,6 +131,7 @@ class AnswerRow(NamedTuple):
     truncated: bool
     reading: str | None
     reader_version: int | None
+    seconds: float | None
 
 
 class TraceRow(NamedTuple):
@@ -119,6 +146,7 @@ class TraceRow(NamedTuple):
     prompt_tokens: int
     reply_tokens: int
     parse_failures: int
+    sampled: bool | None
     trace: str
 
 
@@ -175,11 +203,25 @@ class ProbeRow(NamedTuple):
     error: str | None
 
 
+class RepeatRow(NamedTuple):
+    """The scores of a graph that `--explain` asked again. They count in no profile."""
+
+    dataset: str
+    system: str
+    instance_id: str
+    graph_key: str
+    variant: str
+    metric: str
+    scores: list[float]
+    settled: float | None
+    """For a system that varies: the score that the explanation rests on, in place of that of the stored answer."""
+
+
 class SearchRow(NamedTuple):
     """The edges that a search by probes found behind a condition's loss.
 
     The row of the operator `complete` has no culprits. It says that the instance's edge effects have been searched
-    for, and is `verified` if every edge was tested alone.
+    for, and is `verified` if every edge was tested alone. Any other row with none is a loss that did not come again.
     """
 
     dataset: str

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from missdiag_core.store import rows
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Raise this with any change of `rows.py` after a release, and add the old format to `migrations.py`."""
 
 _SQL_TYPES: dict[Any, str] = {
@@ -18,6 +18,7 @@ _SQL_TYPES: dict[Any, str] = {
     bytes: "BLOB",
     list[str]: "VARCHAR[]",
     list[int]: "INTEGER[]",
+    list[float]: "DOUBLE[]",
 }
 
 
@@ -47,13 +48,16 @@ TABLES = {
     table.name: table
     for table in (
         Table("datasets", rows.DatasetRow, ("dataset",)),
+        Table("names", rows.NamesRow, ("dataset", "digest")),
         Table("instances", rows.InstanceRow, _INSTANCE),
         Table("graphs", rows.GraphRow, _INSTANCE),
         Table("labels", rows.LabelsRow, _INSTANCE),
         Table("conditions", rows.ConditionRow, (*_CONDITION, "draw")),
         Table("systems", rows.SystemRow, ("dataset", "system")),
+        Table("spending", rows.SpendingRow, ("dataset", "system", "run")),
         Table("outcomes", rows.OutcomeRow, ("system", *_CONDITION, "draw")),
         Table("probes", rows.ProbeRow, _ANSWER),
+        Table("repeats", rows.RepeatRow, (*_ANSWER, "metric")),
         Table("searches", rows.SearchRow, ("system", *_CONDITION, "metric")),
         Table("answers", rows.AnswerRow, _ANSWER),
         Table("traces", rows.TraceRow, _ANSWER),
@@ -66,20 +70,26 @@ TABLES = {
 BY_ANSWER = f"USING ({', '.join(_ANSWER)})"
 """Joins outcomes, answers, traces, scores and equivalents."""
 
+_BY_SCORE = f"USING ({', '.join(_ANSWER)}, metric)"
+
 OF_SYSTEM = "WHERE dataset = ? AND system = ?"
 
 TOO_LONG = "status = 'too_long' AND operator <> 'reorder'"
 """The outcomes that drop their whole instance for a system. The placebo has no say in that."""
 
 EXPLAINED = f"""
-SELECT dataset, system, instance_id, metric, verified AS every_edge, score AS complete
+SELECT dataset, system, instance_id, metric, verified AS every_edge, score AS swept,
+       coalesce(settled, score) AS complete, settled IS NOT NULL AS varies
 FROM searches JOIN outcomes USING (dataset, system, instance_id, operator, severity)
-JOIN scores USING ({", ".join(_ANSWER)}, metric) WHERE operator = 'complete'
+JOIN scores {_BY_SCORE} LEFT JOIN repeats {_BY_SCORE} WHERE operator = 'complete'
 """
-"""Each instance that was explained: under which `metric`, whether `every_edge` was tested, and its `complete` score."""
+"""Each instance that was explained: under which `metric`, whether `every_edge` was tested, and its `complete` score.
+
+Where the system `varies`, that is its usual score, and need not be the one that was `swept`.
+"""
 
 EDGE_EFFECTS = f"""
-SELECT dataset, system, instance_id, edge, complete - cut.score AS delta
+SELECT dataset, system, instance_id, edge, complete - coalesce(settled, cut.score) AS delta
 FROM (
     SELECT dataset, system, instance_id, graph_key, variant, removed[1] AS edge FROM probes WHERE len(removed) = 1
     UNION
@@ -89,8 +99,18 @@ FROM (
 )
 JOIN scores cut {BY_ANSWER}
 JOIN ({EXPLAINED}) USING (dataset, system, instance_id, metric)
+LEFT JOIN repeats {_BY_SCORE}
+WHERE NOT varies OR settled IS NOT NULL OR cut.score = complete
 """
 """What each `edge` of an explained instance costs alone, where a probe or a condition has shown it."""
+
+DROP_UNCONFIRMED = """
+DELETE FROM searches WHERE (dataset, system) IN (SELECT dataset, system FROM systems WHERE verdict = 'varying')
+AND (dataset, system, instance_id, metric) NOT IN (
+    SELECT dataset, system, instance_id, metric FROM repeats WHERE settled IS NOT NULL
+)
+"""
+"""Once a system is known to vary, what was found by taking its single answers at their word goes."""
 
 _TRIPLE = ", ".join(
     f"labels[terms[3 * edge + {place}]] AS {part}" for place, part in enumerate(("head", "relation", "tail"), start=1)

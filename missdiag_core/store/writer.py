@@ -73,6 +73,13 @@ class Writer:
             unnested = ", ".join(["unnest(?)"] * len(columns))
             self.execute(f"DELETE FROM {table} WHERE ({', '.join(columns)}) IN (SELECT {unnested})", *lists)
 
+    def replace(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Queue a few rows that take the place of any with their keys, be those committed or queued by this method."""
+        if rows:
+            self.delete(table, TABLES[table].key, rows)
+            unnested = ", ".join(f"unnest(?::{kind}[])" for kind in TABLES[table].columns.values())
+            self.execute(f"INSERT INTO {table} SELECT {unnested}", *map(list, zip(*rows, strict=True)))
+
     @property
     def due(self) -> bool:
         """Whether it is time for a commit."""

@@ -3,15 +3,18 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from missdiag_core.answers import OK
 from missdiag_core.protocol.hashing import digest
+from missdiag_core.secrets import Secrets
 
 THINKING_TOKENS = 4096
+_API_CHOICES = ("reasoning_effort", "effort", "verbosity", "service_tier", "type")
+"""The parameters of chat servers whose text is one of a few words, and so no secret."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ class Reply:
     """Empty if the model did not think, or its server does not show what."""
     cut_off_while_thinking: bool = False
     """With `cut_off`: the budget went on reasoning, so it is `thinking_tokens` that was too low."""
+    seconds: float | None = field(default=None, compare=False)
+    """What it took: a server's time to reply, or its share of a batch. Replies stored by format 2 have none."""
+    sampled: bool | None = field(default=None, compare=False)
+    """For a server: whether it refused a temperature of 0."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +113,11 @@ class ModelInfo:
         optional = ("thinking", "thinking_tokens", "backend_revision")
         changed = [name for name in optional if getattr(self, name) != getattr(ModelInfo, name)]
         settings = {name: getattr(self, name) for name in (*names, *changed)}
-        return identity | settings | ({"extra_body": extra_body} if extra_body else {})
+        return identity | settings | ({"extra_body": self.secrets.concealed(extra_body)} if extra_body else {})
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets(json.loads(self.extra_body), f"{self.name} {self.base_url}", _API_CHOICES)
 
     @cached_property
     def key(self) -> str:

@@ -75,7 +75,7 @@ class ChatClient:
     def describe(self, problem: object) -> str:
         """One short line. Some servers echo the key in their errors."""
         message = str(problem).replace(self._key, "[key]") if self._key else str(problem)
-        return " ".join(message.split())[:300].rstrip(".")
+        return " ".join(self._model.secrets.scrubbed(message).split())[:300].rstrip(".")
 
     def _send(self, call: Call, dialect: Dialect) -> Completion:
         response = self._client.chat.completions.with_raw_response.create(

@@ -1,5 +1,6 @@
 """What backends that hold the weights share: calls to jobs, the length check, and tokens to replies."""
 
+import time
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
@@ -44,6 +45,7 @@ class LocalBackend(Backend):
                 f"{self.model.name}: ranking compares options before the model has written anything, so it cannot "
                 "think. Set mode to 'generate', or thinking to false."
             )
+        began = time.perf_counter()
         replies = self._answer(calls, self._thinks)
         # A model may also think unasked, and on some prompts only.
         again = [index for index, reply in enumerate(replies) if not self._thinks and _ran_out_thinking(reply)]
@@ -51,7 +53,8 @@ class LocalBackend(Backend):
             replies[index] = reply
         if self.model.thinking and not self._checked_thinking:
             self._check_thinking(replies)
-        return replies
+        seconds = time.perf_counter() - began
+        return [replace(reply, seconds=seconds / len(replies)) for reply in replies]
 
     def has_stopped(self, call: Call, tokens: Tokens) -> bool:
         """Whether a reply in the making has reached one of its stop strings, outside its reasoning."""

@@ -1,5 +1,6 @@
 """Any server that speaks OpenAI's chat API."""
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -54,6 +55,7 @@ class OpenAIBackend(Backend):
             return Reply(self._prompt(call), status=problem.status, error=str(problem))
 
     def _ask(self, call: Call) -> Reply:
+        began = time.perf_counter()
         completion, to_think = self._complete(call)
         self._check_length(call, completion, to_think)
         answer, reasoning = completion.answer, completion.reasoning
@@ -72,6 +74,8 @@ class OpenAIBackend(Backend):
             cut_off=cut_off,
             reasoning=reasoning,
             cut_off_while_thinking=cut_off and not text.strip() and (completion.thought or bool(to_think)),
+            seconds=time.perf_counter() - began,
+            sampled="temperature" in self._client.dialect.given_up,
         )
 
     def _complete(self, call: Call) -> tuple[Completion, int]:

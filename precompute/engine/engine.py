@@ -1,26 +1,31 @@
 """`Engine.answer`: a system and graphs in, answers out."""
 
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from missdiag_core.answers import Answer
 from missdiag_core.notices import notify
 from missdiag_core.scoring.replies import ReplyReader
+from precompute.backends.base import Call, Reply
 from precompute.backends.resolve import load_backend
 from precompute.contract import Configured, Lookup, Request, Service, System, SystemInput, system_input
 from precompute.engine.cache import CallCache, CallStore
 from precompute.engine.guard import answer_guarded, with_reading
 from precompute.engine.pool import LocalPool, Pool
 from precompute.engine.retrieved import Locator
-from precompute.engine.scheduler import Scheduler
+from precompute.engine.scheduler import Scheduler, Solving, Spent
 from precompute.engine.service import ServiceRunner
 from precompute.engine.workers import Workers
+from precompute.llm.ask import Ask
 from precompute.llm.pipeline import Pipeline
 
 Asked = TypeVar("Asked", bound=Request)
+Batch = TypeVar("Batch")
 Builder = Callable[[], Configured[Any]]
 
 
@@ -39,15 +44,18 @@ class Engine:
         requests: Iterable[Asked],
         calls: CallStore | None = None,
         rebuild: Builder | None = None,
+        spent: Spent | None = None,
     ) -> Iterator[list[tuple[Asked, Answer]]]:
         """After every batch, yields the requests that have finished, each with its answer, in no fixed order.
 
-        `requests` is read only as fast as it is answered. `calls` keeps a model's replies from one run to the next.
+        `requests` is read only as fast as it is answered. `calls` keeps a model's replies from one run to the next;
+        without it, no reply is used that was given before. What it all takes is added to `spent`.
         `rebuild` makes the system again in a Ray worker; without it, one that uses no language model runs here.
         A service always does, and has nothing hidden while the caller has control.
         """
+        spent = spent or Spent()
         if isinstance(system, Pipeline):
-            return self._from_model(system, requests, calls)
+            return _counted(self._scheduler(system, calls, spent).run(_jobs(system, requests)), spent)
         warn = partial(self._warn_once, system)
         given: Iterator[list[tuple[Asked, Answer]]]
         if isinstance(system, Lookup):
@@ -60,7 +68,33 @@ class Engine:
         else:
             assert isinstance(system, System)
             given = self._from_batches(system, requests, rebuild)
-        return _completed(given, Locator(warn))
+        return _counted(_completed(given, Locator(warn)), spent)
+
+    def cache_hits(
+        self, system: Pipeline[Any], requests: Iterable[Request], calls: CallStore
+    ) -> Iterator[tuple[str, Call, Reply]]:
+        """Each call that `calls` would answer for these requests, once, with its key and reply. Nothing is asked."""
+        replies, seen = CallCache(system.model, calls).replies, set()
+        for _, solving, _ in _jobs(system, requests):
+            sent: Any = None
+            with closing(solving), suppress(StopIteration):
+                while (key := system.model.call_key(call := solving.send(sent))) in replies:
+                    sent = key, replies[key]
+                    if key not in seen:
+                        seen.add(key)
+                        yield key, call, replies[key]
+
+    def call_again(
+        self, system: Pipeline[Any], calls: Mapping[int, Call], spent: Spent
+    ) -> Iterator[tuple[int, Answer]]:
+        """Makes the calls, past every cache. Each reply's text comes as the one answer."""
+
+        async def reply_to(call: Call) -> Answer:
+            _, reply = await Ask(call)
+            return Answer([reply.text], status=reply.status, error=reply.error)
+
+        jobs = ((number, reply_to(call), 0) for number, call in calls.items())
+        return chain.from_iterable(_timed(self._scheduler(system, None, spent).run(jobs), spent))
 
     def close(self) -> None:
         if self._held:
@@ -78,17 +112,15 @@ class Engine:
             self._held = owner, make()
         return self._held[1]
 
-    def _from_model(
-        self, system: Pipeline[Any], requests: Iterable[Asked], calls: CallStore | None
-    ) -> Iterator[list[tuple[Asked, Answer]]]:
+    def _scheduler(self, system: Pipeline[Any], calls: CallStore | None, spent: Spent) -> Scheduler[Any]:
         model = system.model
         workers = Workers() if model.backend == "openai" else self._workers
         pool = self._pool(model, lambda: workers.pool(partial(load_backend, model), model.device == "cuda"))
+        if calls is None:
+            return Scheduler(model, pool, CallCache(model), spent)
         if not self._cache or self._cache.store is not calls:
             self._cache = CallCache(model, calls)
-        inputs = ((each, system_input(each.instance, each.removed)) for each in requests)
-        jobs = ((each, system.answer(task, ReplyReader.of(each.instance)), len(task.edges)) for each, task in inputs)
-        return Scheduler[Asked](model, pool, self._cache).run(jobs)
+        return Scheduler(model, pool, self._cache, spent)
 
     def _from_batches(
         self, system: System[Any], requests: Iterable[Asked], rebuild: Builder | None
@@ -108,6 +140,27 @@ class Engine:
 
         for answers in self._pool(system, make_pool).map(batches()):
             yield list(zip(sent.popleft(), answers, strict=True))
+
+
+def _jobs(system: Pipeline[Any], requests: Iterable[Asked]) -> Iterator[tuple[Asked, Solving, int]]:
+    for each in requests:
+        task = system_input(each.instance, each.removed)
+        yield each, system.answer(task, ReplyReader.of(each.instance)), len(task.edges)
+
+
+def _timed(batches: Iterable[Batch], spent: Spent) -> Iterator[Batch]:
+    """The time that the caller takes between batches does not count."""
+    began = time.perf_counter()
+    for batch in batches:
+        spent.seconds += time.perf_counter() - began
+        yield batch
+        began = time.perf_counter()
+
+
+def _counted(batches: Iterable[list[tuple[Asked, Answer]]], spent: Spent) -> Iterator[list[tuple[Asked, Answer]]]:
+    for batch in _timed(batches, spent):
+        spent.graphs += len(batch)
+        yield batch
 
 
 def _completed(given: Iterable[list[tuple[Asked, Answer]]], locator: Locator) -> Iterator[list[tuple[Asked, Answer]]]:

@@ -1,5 +1,6 @@
 """Calling a system that may raise or return anything, and making answers of what it returns."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from inspect import isawaitable
@@ -11,7 +12,6 @@ from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.returned import answer_from, within_limits
 from missdiag_core.scoring.replies import ReplyReader
-from missdiag_core.secrets import without
 from missdiag_core.stdout import prints_to_stderr
 from precompute.contract import Configured, System, SystemInput
 from precompute.engine.awaiting import await_all
@@ -22,6 +22,7 @@ ENDS_THE_RUN = (MissDiagError, KeyboardInterrupt)
 
 def answer_guarded(system: System[Any], inputs: Sequence[SystemInput]) -> list[Answer]:
     """One answer for each input. An exception fails the inputs that cause it, and no others."""
+    began = time.perf_counter()
     with prints_to_stderr():
         try:
             results = _results(system, inputs)
@@ -31,7 +32,8 @@ def answer_guarded(system: System[Any], inputs: Sequence[SystemInput]) -> list[A
             if len(inputs) > 1:
                 return [answer for task in inputs for answer in answer_guarded(system, [task])]
             results = [error]
-        return [checked(result, system) for result in results]
+        answers = [checked(result, system) for result in results]
+    return [replace(answer, seconds=(time.perf_counter() - began) / len(answers)) for answer in answers]
 
 
 def checked(result: Any, system: Configured[Any]) -> Answer:
@@ -43,18 +45,25 @@ def checked(result: Any, system: Configured[Any]) -> Answer:
     except ENDS_THE_RUN:
         raise
     except BadRow as problem:
-        return Answer([], status=FAILED, error=without(system.secret_values, f"TypeError: {problem}"))
+        return Answer([], status=FAILED, error=system.secrets.scrubbed(f"TypeError: {problem}"))
     except BaseException as error:
         return Answer([], status=FAILED, error=described(error, system))
+    return scrubbed(answer, system)
+
+
+def scrubbed(answer: Answer, system: Configured[Any]) -> Answer:
+    """`answer` without the secrets of `system`, or of the environment."""
+    secrets = system.secrets
     if answer.trace and answer.trace.notes:
-        answer.trace.notes = without(system.secret_values, answer.trace.notes)
-    return answer
+        answer = replace(answer, trace=replace(answer.trace, notes=secrets.scrubbed(answer.trace.notes)))
+    error, text = answer.error, answer.text
+    return replace(answer, error=error and secrets.scrubbed(error), text=text and secrets.scrubbed_reply(text))
 
 
 def described(error: BaseException, system: Configured[Any]) -> str:
     """An exception of `system` in one line that can be stored."""
     # Secrets go before the line is shortened, which could leave half of one.
-    text = without(system.secret_values, str(error)).strip()
+    text = system.secrets.scrubbed(str(error)).strip()
     line = f"{type(error).__name__}: {first_line(Exception(text))}" if text else type(error).__name__
     return line.encode(errors="replace").decode()
 

@@ -1,6 +1,7 @@
 """Running many conditions' coroutines together, so that their model calls fill batches."""
 
 from collections.abc import Coroutine, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from missdiag_core.answers import FAILED, FAILURES, Answer
@@ -18,9 +19,21 @@ _EDGES_AT_ONCE = 500_000
 _FAILURES_IN_A_ROW = 32
 
 
+@dataclass
+class Spent:
+    """What answering has taken so far. The tokens are those of the `calls` that went to the model."""
+
+    seconds: float = 0
+    graphs: int = 0
+    calls: int = 0
+    cached_calls: int = 0
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+
+
 class Scheduler(Generic[Key]):
-    def __init__(self, model: ModelInfo, pool: Pool, cache: CallCache) -> None:
-        self._model, self._dispatcher, self._cache = model, dispatcher_for(model, pool), cache
+    def __init__(self, model: ModelInfo, pool: Pool, cache: CallCache, spent: Spent) -> None:
+        self._model, self._dispatcher, self._cache, self._spent = model, dispatcher_for(model, pool), cache, spent
         self._waiting: dict[str, tuple[Call, list[tuple[Key, Solving]]]] = {}
         self._finished: list[tuple[Key, Answer]] = []
         self._failures = 0
@@ -60,8 +73,12 @@ class Scheduler(Generic[Key]):
 
     def _deliver(self, call_key: str, reply: Reply) -> None:
         self._cache.remember(call_key, reply)
-        before = len(self._finished)
-        for key, solving in self._waiting.pop(call_key)[1]:
+        before, waiting = len(self._finished), self._waiting.pop(call_key)[1]
+        self._spent.calls += 1
+        self._spent.cached_calls += len(waiting) - 1
+        self._spent.prompt_tokens += reply.prompt_tokens
+        self._spent.reply_tokens += reply.reply_tokens
+        for key, solving in waiting:
             self._advance(key, solving, (call_key, reply))
         # Only whoever reads a reply can tell that it is of no use: cut off too early, or not held to its schema.
         if not any(answer.status in FAILURES for _, answer in self._finished[before:]):
@@ -72,6 +89,7 @@ class Scheduler(Generic[Key]):
         try:
             while (call_key := self._model.call_key(call := solving.send(sent))) in self._cache.replies:
                 sent = call_key, self._cache.replies[call_key]
+                self._spent.cached_calls += 1
         except StopIteration as stop:
             self._finished.append((key, stop.value))
             return False

@@ -1,6 +1,8 @@
 """Asking a service with edges hidden, and always giving them back."""
 
+import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from missdiag_core.answers import Answer
@@ -45,7 +47,8 @@ class ServiceRunner:
                     f"{self._service.place}, which may be on the same index as {self._service.argument}. Run that "
                     "service again under the name and settings in this file, or put them back and delete it."
                 )
-            answer = self._answer_hidden(request, stops)
+            began = time.perf_counter()
+            answer = replace(self._answer_hidden(request, stops), seconds=time.perf_counter() - began)
             with stops.allowed():
                 if not self._deadline.all_ended():
                     raise MissDiagError(

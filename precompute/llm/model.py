@@ -60,6 +60,7 @@ class Model:
         self.calls_left = style.max_calls
         self._style, self._graph, self._reader = style, graph, reader
         self._last = Reply()
+        self.seconds: float | None = 0
 
     async def text(self, prompt: Prompt, fields: Fields) -> str:
         """Free text, for a later prompt."""
@@ -216,6 +217,8 @@ class Model:
         step.calls.append(key)
         self.trace.prompt_tokens += reply.prompt_tokens
         self.trace.reply_tokens += reply.reply_tokens
+        self.seconds = None if self.seconds is None or reply.seconds is None else self.seconds + reply.seconds
+        self.trace.sampled = self.trace.sampled or reply.sampled
         self._last = reply
         return reply
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from missdiag_core.answers import CUT_OFF, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.scoring.replies import READER_VERSION, ReplyReader
+from missdiag_core.secrets import Secrets
 from precompute.backends.base import ModelInfo
 from precompute.backends.resolve import ModelSettings, resolve_model
 from precompute.contract import Configured, SystemInput
@@ -47,6 +48,19 @@ class Pipeline(Configured[Chosen]):
     @cached_property
     def model(self) -> ModelInfo:
         return resolve_model(self.argument, self.settings, self.has_gpu)
+
+    @property
+    def secrets(self) -> Secrets:  # type: ignore[override]
+        return self.model.secrets
+
+    @property
+    def is_opaque(self) -> bool:  # type: ignore[override]
+        return self.model.backend == "openai"
+
+    @property
+    def may_vary(self) -> bool:
+        """In half precision, a reply can depend on the batch that it is in."""
+        return self.is_opaque or self.model.dtype in ("bfloat16", "float16")
 
     @cached_property
     def style(self) -> Style:
@@ -94,6 +108,7 @@ class Pipeline(Configured[Chosen]):
             truncated=said.cut_off,
             reading=said.reading.state,
             reader_version=READER_VERSION if can_reread else None,
+            seconds=model.seconds,
         )
 
     def _too_few_tokens(self, cut: CutOff) -> str:

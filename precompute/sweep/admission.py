@@ -53,6 +53,8 @@ def plan_against(ledger: Ledger, dataset: Dataset) -> Plan:
 def admit(ledger: Ledger, dataset: Dataset, plan: Plan) -> None:
     """Store the data set's description, and the instances and conditions that the file lacks."""
     ledger.add_dataset(dataset.identity, dataset.about)
+    if dataset.node_names:
+        ledger.add_names(dataset.node_names)
     stored = ledger.graph_keys()
     for instance, conditions in plan:
         if instance.id not in stored:

@@ -35,7 +35,7 @@ class SweepConfig(Settings):
     workers: int = Field(1, ge=1)
     ray_address: str | None = None
     fresh: bool = False
-    explain: bool = False
+    explain: bool | None = None
     explain_budget: int = Field(DEFAULT_BUDGET, ge=1)
 
     @classmethod
@@ -56,10 +56,12 @@ class SweepConfig(Settings):
         specs = self.specs(where, overrides or {})
         dataset = load_dataset(self.data, self._protocol(where))
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
-        workers, budget = Workers(self.workers, self.ray_address), self.explain_budget if self.explain else None
-        if "explain_budget" in self.model_fields_set and not self.explain:
+        workers = Workers(self.workers, self.ray_address)
+        if "explain_budget" in self.model_fields_set and not (self.explain or self.fresh):
             notify("Warning: --explain-budget has no effect without --explain, so nothing is explained.")
-        return Sweep(dataset, specs, scorer, workers, self.fresh, explain_budget=budget)
+        return Sweep(
+            dataset, specs, scorer, workers, self.fresh, explain=self.explain, explain_budget=self.explain_budget
+        )
 
     def specs(self, where: str, overrides: Mapping[str, str]) -> list[SystemSpec]:
         """Its systems, each with all its settings."""

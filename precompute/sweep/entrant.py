@@ -1,21 +1,29 @@
 """A system under its name in a sweep, and whether the answers stored under that name are its own."""
 
 import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from pydantic_core import to_jsonable_python
 
+from missdiag_core.answers import Answer
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
 from missdiag_core.store.differences import differences
-from missdiag_core.store.rows import SystemRow
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.rows import SpendingRow, SystemRow
 from precompute.contract import Service
+from precompute.engine.cache import CallStore
+from precompute.engine.engine import Asked, Engine
+from precompute.engine.scheduler import Spent
 from precompute.engine.service import recover
+from precompute.llm.pipeline import Pipeline
 from precompute.sweep import fingerprint
-from precompute.systems.python import PythonSystem
+from precompute.systems.python import PythonService, PythonSystem
 from precompute.systems.registry import SystemSpec
 
 START_AGAIN = (
@@ -33,10 +41,27 @@ class Entrant:
             recover(self.system)
         self._opaque: str | None = None
         self._fingerprint = self._take_fingerprint()
-        self.identity = {"kind": spec.kind, "code_revision": self.system.revision} | self.system.identity()
+        self.spent, self._began = Spent(), datetime.now(UTC).isoformat(timespec="microseconds")
+        own, secrets = self.system.identity(), self.system.secrets
+        if self.system.is_opaque and not isinstance(self.system, Pipeline | PythonSystem | PythonService):
+            own = secrets.declared(own)
+        self.identity: dict[str, Any] = {"kind": spec.kind, "code_revision": self.system.revision} | own
         """All that its answers depend on, as it is stored."""
         if self._fingerprint:
             self.identity["fingerprint"] = self._fingerprint
+        if secrets.credentials:
+            self.identity["credentials"] = secrets.credentials
+
+    def answer(
+        self, engine: Engine, requests: Iterable[Asked], calls: CallStore | None
+    ) -> Iterator[list[tuple[Asked, Answer]]]:
+        """As `Engine.answer`."""
+        return engine.answer(self.system, requests, calls, self.spec.build, self.spent)
+
+    def note_spending(self, ledger: Ledger) -> None:
+        """Queue what this run has spent on the system so far, if anything."""
+        if self.spent.graphs or self.spent.calls:
+            ledger.put_spending(SpendingRow(ledger.dataset, self.name, self._began, **vars(self.spent)))
 
     def objection_to(self, stored: SystemRow) -> str | None:
         """Why the answers of `stored` may not be this system's, in words that follow its name; None if they are."""
@@ -52,7 +77,12 @@ class Entrant:
                 f"holds {self._opaque}, which cannot be looked into, so nothing shows that it is the one whose answers "
                 "are stored. To let later runs resume, give it an identity() that returns a dict of its settings"
             )
-        before = self._assumed() | before
+        then, now = before.pop("imports", {}), self.identity.get("imports", {})
+        if edited := [module for module in now if then.get(module, now[module]) != now[module]]:
+            return f"was run with other code: {', '.join(edited)}, which it imports, has changed"
+        # Only asking the system can tell a new password from a new setting.
+        unchecked = {key: self.identity.get(key) for key in ("imports", "credentials")}
+        before = self.system.secrets.restated(self._assumed() | before, self.identity) | unchecked
         if self._fingerprint and "fingerprint" not in before:
             return (
                 "was stored with no fingerprint of its arguments and attributes. If you know that they are the same, "
@@ -63,6 +93,11 @@ class Entrant:
         if not differences(before | {"fingerprint": self._fingerprint}, self.identity):
             return "was run with other settings: its code, or a value that it holds or refers to, has changed"
         return f"was run with other settings: {changed}"
+
+    def new_credentials(self, stored: SystemRow) -> list[str]:
+        """The settings that may hold a password, and are known to have had another value."""
+        then = json.loads(stored.settings).get("credentials", {})
+        return [name for name, now in self.system.secrets.credentials.items() if then.get(name, now) != now]
 
     def require_own(self, stored: SystemRow, path: Path) -> None:
         """Refuse to add to the answers of `stored`, in the file `path`, unless they are this system's."""

@@ -5,7 +5,6 @@ import copyreg
 import inspect
 import logging
 import sys
-import sysconfig
 import threading
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
@@ -16,10 +15,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from precompute.contract import Configured
+from precompute.systems.imports import is_library
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...))
 _WITHOUT_STATE = (logging.Logger, type(threading.Lock()), type(threading.RLock()))
-_LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")})
 # Python and its tools keep these on every class, and they say nothing of what it does.
 _BOOKKEEPING = ("__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "__firstlineno__", "_abc_impl")
 
@@ -224,6 +223,4 @@ def _is_users(defined: Any) -> bool:
 
 @cache
 def _is_library(module: str) -> bool:
-    if module.partition(".")[0] in (*sys.builtin_module_names, "missdiag", "missdiag_core", "precompute"):
-        return True
-    return str(getattr(sys.modules.get(module), "__file__", "")).startswith(_LIBRARY_FOLDERS)
+    return is_library(module, getattr(sys.modules.get(module), "__file__", None))

@@ -1,18 +1,23 @@
-"""`--fresh`: a system answers into a file of its own, which replaces its old answers only once it is whole."""
+"""`--fresh`: a system answers into a file of its own, which replaces its old answers once it lacks none of them."""
 
+import shlex
+from collections import Counter
 from pathlib import Path
 
-from missdiag_core.answers import FAILURES
+from missdiag_core.answers import OK, TOO_LONG
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.hashing import digest
+from missdiag_core.scoring.metrics import METRICS
+from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import managing
 from missdiag_core.store.connection import is_absent
 from missdiag_core.store.drafts import delete_file
 from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.probes import ProbeLedger
 from missdiag_core.store.reader import Reader
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep.entrant import Entrant
-from precompute.sweep.plan import Backlog, Plan, Slot, slot_of_outcome
+from precompute.sweep.plan import Plan, slot_of_outcome
 
 
 class Replacement:
@@ -22,48 +27,77 @@ class Replacement:
         self._ledger, self._entrant, self._plan = ledger, entrant, plan
         target = ledger.writer.path.resolve()
         self.path: Path = target.with_name(f"{target.name}.fresh-{digest(ledger.dataset, entrant.name)[:8]}")
+        self._old = {slot_of_outcome(row) for row in ledger.outcomes(entrant.name) if row.status == OK}
+        self._old_metrics = ledger.metrics(entrant.name)
+        searches = ProbeLedger(ledger, entrant.name).searches()
+        self.explained = {row.instance_id for row in searches}
+        """The instances whose old answers are explained."""
+        self._explained_under = {row.metric for row in searches}
 
     def begin(self) -> bool:
         """Start from nothing. False if the results file holds nothing that the system would be given again."""
         delete_file(self.path)
-        system, done = self._entrant.system, self._done()
-        if done or (isinstance(system, Pipeline) and self._ledger.has_replies_of(system.model.key)):
-            self._announce("answering afresh", done)
-            return True
-        return False
+        system = self._entrant.system
+        if not (self._old or (isinstance(system, Pipeline) and self._ledger.has_replies_of(system.model.key))):
+            return False
+        self._announce("answering afresh", len(self._old - self._plan.condition_ids.keys()))
+        return True
 
     def resume(self) -> bool:
-        """Whether an earlier run began a replacement with this very system, which is now to be finished."""
+        """Whether an earlier run began a replacement with this very system, which is now to go on."""
+        dataset, name = self._ledger.dataset, self._entrant.name
         if is_absent(self.path):
             return False
-        if not self._ledger.reader.dataset(self._ledger.dataset):
+        if not self._ledger.reader.dataset(dataset):
             # It belongs to a file or a data set that has since been deleted.
             delete_file(self.path)
             return False
-        begun = Reader(self.path).systems(self._ledger.dataset).get(self._entrant.name)
+        begun = (reader := Reader(self.path)).systems(dataset).get(name)
         if begun is None or self._entrant.objection_to(begun):
             return False
-        self._announce("going on with the fresh answers that an earlier run began", self._done())
+        gathered = {slot_of_outcome(row) for row in reader.outcomes(dataset, name) if row.status == OK}
+        uncovered = len(self._old - gathered - self._plan.condition_ids.keys())
+        if uncovered and not self._entrant.objection_to(self._ledger.systems()[name]):
+            notify(
+                f"{name}: going on with its old answers. An unfinished --fresh waits in {self.path}, for a run that "
+                "covers them all."
+            )
+            return False
+        self._announce("going on with the fresh answers that an earlier run began", uncovered)
         return True
 
-    def finish(self, new: Ledger) -> None:
-        """Swap in the answers of `new`, the ledger at `path`, unless some failed where the old ones had not."""
-        failed = [slot_of_outcome(row) for row in new.unscored_outcomes(self._entrant.name) if row.status in FAILURES]
-        if failed and not self._done().isdisjoint(failed):
-            notify(
-                f"{self._entrant.name}: the old answers stay for now, and the fresh ones wait in {self.path}. To retry "
-                "those that failed, run again without --fresh. To accept the failures, first remove the old answers "
-                "with `missdiag results remove --system`."
-            )
-            return
+    def scorer(self, scorer: Scorer, explains_anew: bool) -> Scorer:
+        """The run's, with the old answers' metrics too. Unless `explains_anew`, their explanation's comes first."""
+        usable = [
+            name for name in METRICS if name in self._old_metrics and (scorer.matcher or not METRICS[name].semantic)
+        ]
+        if lost := self._old_metrics.difference(usable):
+            notify(f"{self._entrant.name}: to get {', '.join(lost)} for the new answers too, run `missdiag rescore`.")
+        first = [] if explains_anew else [name for name in usable if name in self._explained_under]
+        names = [*first, *(metric.name for metric in scorer.metrics), *usable]
+        return Scorer(names, scorer.matcher.judge if scorer.matcher else None)
+
+    def shortfall(self, new: Ledger) -> str | None:
+        """What the ledger at `path` lacks of the old answers, and what to do about it; None if it lacks nothing."""
+        name = self._entrant.name
+        status = {slot_of_outcome(row): row.status for row in new.outcomes(name)}
+        words = {None: "not covered by this run", TOO_LONG: "too long"}
+        lacking = Counter(words.get(status.get(slot), "failed") for slot in self._old if status.get(slot) != OK)
+        if not lacking:
+            return None
+        remove = ["missdiag", "results", "remove", str(self._ledger.writer.path), "--dataset", new.dataset]
+        return (
+            f"The old answers of {name!r} stay, since the fresh ones lack {lacking.total():,} of their "
+            f"{count(len(self._old), 'condition')}: {', '.join(f'{n:,} {why}' for why, n in lacking.items())}. The "
+            f"fresh ones wait in {self.path}. To add the rest, run all that the old ones cover, without --fresh. To "
+            f"make do with fewer, first run: {shlex.join([*remove, '--system', name])}"
+        )
+
+    def finish(self) -> None:
+        """Swap in the answers at `path`."""
         managing.replace_system(self._ledger.writer.path, self._ledger.dataset, self._entrant.name, self.path)
         delete_file(self.path)
 
-    def _done(self) -> set[Slot]:
-        """The conditions that have an old answer."""
-        return set(Backlog(self._ledger, self._entrant.name, self._plan).done)
-
-    def _announce(self, what: str, done: set[Slot]) -> None:
-        outside = len(done - self._plan.condition_ids.keys())
-        also = f" That includes {count(outside, 'condition')} which this run does not cover." if outside else ""
-        notify(f"{self._entrant.name}: {what}. Its old answers go once all the new ones are in.{also}")
+    def _announce(self, what: str, uncovered: int) -> None:
+        also = f" That takes {count(uncovered, 'condition')} which this run does not cover." if uncovered else ""
+        notify(f"{self._entrant.name}: {what}. Its old answers go only once each has a new one.{also}")

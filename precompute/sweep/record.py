@@ -1,6 +1,5 @@
 """Scoring one system's answers as they come, and storing them."""
 
-import time
 from collections.abc import Sequence
 
 from missdiag_core.answers import OK, Answer
@@ -9,6 +8,7 @@ from missdiag_core.scoring.scorer import Scorer, Scores
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import AnswerKey, OutcomeRow
 from precompute.engine.stops import stops_held
+from precompute.sweep.entrant import Entrant
 from precompute.sweep.plan import Backlog, Work, slot_of
 
 _EDGES_HELD = 500_000
@@ -28,11 +28,10 @@ def queue_answers(
 
 
 class Recorder:
-    def __init__(self, ledger: Ledger, scorer: Scorer, backlog: Backlog) -> None:
-        self._ledger, self._scorer, self._backlog = ledger, scorer, backlog
+    def __init__(self, entrant: Entrant, ledger: Ledger, scorer: Scorer, backlog: Backlog) -> None:
+        self._entrant, self._ledger, self._scorer, self._backlog = entrant, ledger, scorer, backlog
         self._unscored: list[tuple[Work, Answer | None]] = []
         self._edges_held = 0
-        self._saved_at = time.monotonic()
 
     def add(self, finished: Sequence[tuple[Work, Answer | None]]) -> None:
         """Take finished work, and save it if that is due. None stands for the answer that is already stored."""
@@ -47,9 +46,7 @@ class Recorder:
         """Commit all that has been taken. Without `wait`, a busy file puts the commit off until the next."""
         with stops_held():
             self._queue()
-            now = time.monotonic()
-            self._ledger.add_seconds(self._backlog.system, now - self._saved_at)
-            self._saved_at = now
+            self._entrant.note_spending(self._ledger)
             self._ledger.writer.commit(wait)
 
     def _queue(self) -> None:

@@ -85,7 +85,7 @@ def _replace_scores(ledger: Ledger, system: str, scorer: Scorer, answers: Sequen
         old = store.scores(metric)
         changed = {key.instance_id for key in old if key not in new or new[key].values[metric] != old[key]}
         if outdated := changed & {row.instance_id for row in searches}:
-            store.drop_searches(sorted(outdated))
+            store.drop_searches(metric, sorted(outdated))
             notify(
                 f"{system}: scores have changed in {count(len(outdated), 'explained question')}, whose culprits "
                 "are dropped. Run again with --explain to find them; the stored probes are reused."

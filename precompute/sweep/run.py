@@ -9,7 +9,7 @@ from pathlib import Path
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative import notices
-from missdiag_core.notices import notify
+from missdiag_core.notices import count, notify
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import behaviour
 from missdiag_core.store.differences import differences
@@ -21,7 +21,7 @@ from precompute.engine.workers import Workers
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep import admission
 from precompute.sweep.entrant import Entrant
-from precompute.sweep.explain.rounds import explain
+from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.fresh import Replacement
 from precompute.sweep.plan import Plan
 from precompute.sweep.stint import Stint
@@ -37,8 +37,10 @@ class Sweep:
     fresh: bool = False
     """Answer again whatever the file holds under these systems' names."""
     quiet: bool = False
-    explain_budget: int | None = None
-    """If set, losses are explained after the sweep, with at most so many answers for one instance."""
+    explain: bool | None = None
+    """Whether to explain losses after the sweep. By default, only those of fresh answers whose old ones were."""
+    explain_budget: int = DEFAULT_BUDGET
+    """The most answers that explaining may ask for on one instance."""
 
     def __post_init__(self) -> None:
         for name, uses in Counter(spec.name for spec in self.specs).items():
@@ -48,6 +50,7 @@ class Sweep:
         self._entrants = [Entrant(spec, has_gpu) for spec in self.specs]
         for entrant in self._entrants:
             entrant.require_fit_for(self.dataset)
+        _refuse_namesakes(self._entrants)
 
     def run(self, path: Path) -> int:
         """Fill the results file at `path`. Returns how many conditions failed; the next run tries those again."""
@@ -62,28 +65,35 @@ class Sweep:
                 }
                 for stint in stints.values():
                     stint.check()
+            engine = stack.enter_context(closing(Engine(self.workers)))
+            for entrant in self._entrants:
+                stack.callback(entrant.note_run)
+            for stint in stints.values():
+                stint.spot_check(engine)
 
             self._admit(ledger, plan)
             for entrant in self._entrants:
                 if replacement := replacements.get(entrant.name):
                     apart = Ledger(stack.enter_context(Writer(replacement.path)), self.dataset.name)
-                    stints[entrant.name] = self._stint_apart(entrant, apart, plan)
+                    stints[entrant.name] = self._stint_apart(entrant, apart, plan, engine)
                 # All are listed before any starts, so that the dashboard can show what is still to come.
                 stints[entrant.name].register()
-                stack.callback(entrant.note_run)
 
-            engine = stack.enter_context(closing(Engine(self.workers)))
-            failed = 0
+            failed, shortfalls = 0, []
             for name in self._by_model():
-                failed += stints[name].run(engine, self.scorer, self.quiet)
                 if name in replacements:
-                    replacements[name].finish(stints[name].ledger)
-            if self.explain_budget:
-                # Answers that still wait to be replaced are not this system's.
-                waiting = {name for name, replacement in replacements.items() if replacement.path.exists()}
-                # The model of the last system is still loaded.
-                for name in [name for name in reversed(self._by_model()) if name not in waiting]:
-                    explain(stints[name].entrant, ledger, plan, self.scorer, engine, self.explain_budget, self.quiet)
+                    more, shortfall = self._replace(replacements[name], stints[name], engine)
+                    shortfalls += [shortfall] if shortfall else []
+                else:
+                    more = stints[name].run(engine, self.scorer, self.quiet)
+                failed += more
+            # The model of the last system is still loaded.
+            for name in reversed(self._by_model()):
+                if self.explain and name not in replacements:
+                    stints[name].explain(engine, self.scorer, self.explain_budget, self.quiet, only=None)
+            if shortfalls:
+                # Any figure shown now would be of the old answers, and be taken for one of the new.
+                raise MissDiagError("\n".join(shortfalls))
             self._sum_up(ledger, plan)
             return failed
 
@@ -111,14 +121,29 @@ class Sweep:
             ledger.set_judge(self.scorer.matcher.judge.settings)
             ledger.writer.commit()
 
-    def _stint_apart(self, entrant: Entrant, ledger: Ledger, plan: Plan) -> Stint:
+    def _stint_apart(self, entrant: Entrant, ledger: Ledger, plan: Plan, engine: Engine) -> Stint:
         """The stint of a replacement, in that replacement's own file."""
         admission.plan_against(ledger, self.dataset)
         self._check_judge(ledger)
         stint = Stint(entrant, ledger, plan)
         stint.check()
+        stint.spot_check(engine)
         self._admit(ledger, plan)
         return stint
+
+    def _replace(self, replacement: Replacement, stint: Stint, engine: Engine) -> tuple[int, str | None]:
+        """Returns how many conditions failed; and, if the old answers stay, why."""
+        scorer = replacement.scorer(self.scorer, explains_anew=bool(self.explain))
+        failed = stint.run(engine, scorer, self.quiet)
+        if shortfall := replacement.shortfall(stint.ledger):
+            return failed, shortfall
+        if self.explain:
+            stint.explain(engine, scorer, self.explain_budget, self.quiet, only=None)
+        elif self.explain is None and replacement.explained:
+            notify(f"{stint.entrant.name}: its old answers are explained, so the new ones are too (or --no-explain).")
+            stint.explain(engine, scorer, self.explain_budget, self.quiet, replacement.explained)
+        replacement.finish()
+        return failed, None
 
     def _by_model(self) -> list[str]:
         """The systems' names. Those that share a model come one after another, so that it is loaded once."""
@@ -134,6 +159,12 @@ class Sweep:
         replies = replies.loc[[each.name for each in self._entrants if each.name in replies.index]]
         for line in notices.reply_counts(replies):
             notify(line)
+        for each in self._entrants:
+            if (spent := each.spent).calls or spent.cached_calls:
+                notify(
+                    f"{each.name}: this run made {count(spent.calls, 'call')} of its model, and took "
+                    f"{spent.cached_calls:,} more from the cache."
+                )
         families = {each.name: each.spec.family for each in self._entrants}
         unmoved = notices.unmoved_warnings(behaviour.changes(ledger.reader, ledger.dataset), families)
         for warning in [*notices.reply_warnings(replies, families), *unmoved]:
@@ -144,3 +175,16 @@ class Sweep:
                 f"Profiles cover all {stored:,}, as far as the systems have answered them. For a profile of only "
                 f"these {len(plan):,}, give the run another --name."
             )
+
+
+def _refuse_namesakes(entrants: Sequence[Entrant]) -> None:
+    """One process holds one module under a name, so the second system could be running the first one's code."""
+    first: dict[str, tuple[str, str]] = {}
+    for entrant in entrants:
+        for module, digest in entrant.identity.get("imports", {}).items():
+            name, theirs = first.setdefault(module, (entrant.name, digest))
+            if theirs != digest:
+                raise MissDiagError(
+                    f"The systems {name!r} and {entrant.name!r} import two different modules named {module}. Run "
+                    "each with a command of its own, into the same --db."
+                )

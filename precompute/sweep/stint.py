@@ -1,7 +1,7 @@
 """One system's part of a sweep, in one file: check, register, answer what is left."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -9,8 +9,10 @@ from missdiag_core.answers import CUT_OFF, FAILED, TOO_LONG, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.placebo import REORDER
+from missdiag_core.scoring.replies import READER_VERSION
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import RULES_VERSION
+from missdiag_core.store import managing
 from missdiag_core.store.codecs import answer_of, key_of
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import SystemRow
@@ -19,11 +21,13 @@ from precompute.contract import Lookup
 from precompute.engine.engine import Engine
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep.entrant import START_AGAIN, Entrant
+from precompute.sweep.explain.rounds import explain
 from precompute.sweep.plan import Backlog, Plan, Work, slot_of_outcome
 from precompute.sweep.progress import progress_bar
 from precompute.sweep.readings import is_stale, only_stale, require_same_readings
 from precompute.sweep.record import Recorder
 from precompute.sweep.rescore import catch_up
+from precompute.sweep.reuse import check_answers, check_calls
 
 
 class Stint:
@@ -31,6 +35,10 @@ class Stint:
         self.entrant, self.ledger, self._plan = entrant, ledger, plan
         self._holds_unread_text = False
         """Whether it has answers from format 1, which took a reply's whole text for one name."""
+        self._has_stale_readings = False
+        self._verdict: str | None = None
+        """Of this run's spot check."""
+        self._may_use_cache = True
 
     def check(self) -> None:
         """Refuse a system that is not the one whose answers are stored. One with no answers yet may still change."""
@@ -38,7 +46,8 @@ class Stint:
         readings = self.ledger.readings(name)
         if readings:
             self.entrant.require_own(self.ledger.systems()[name], path)
-        if any(is_stale(version) for _, version in readings):
+        self._has_stale_readings = any(is_stale(version) for _, version in readings)
+        if self._has_stale_readings:
             require_same_readings(path, name, self.ledger.by_instance(only_stale(self.ledger.answers(name))))
         self._holds_unread_text = not isinstance(system, Lookup) and any(not reading for reading, _ in readings)
         if isinstance(system, Lookup):
@@ -46,6 +55,16 @@ class Stint:
             ids, done = self._plan.condition_ids, Backlog(self.ledger, name, self._plan).done
             stored = {ids[slot]: answer_of(answers[key_of(row)]) for slot, row in done.items() if slot in ids}
             system.check(list(ids.values()), stored)
+
+    def spot_check(self, engine: Engine) -> None:
+        """Refuse a system that no longer gives its stored answers, and see whether the call cache is out of date."""
+        entrant, ledger = self.entrant, self.ledger
+        if not entrant.system.is_opaque:
+            return
+        self._verdict = check_answers(entrant, ledger, engine)
+        if isinstance(entrant.system, Pipeline):
+            work = Backlog(ledger, entrant.name, self._plan).work(by_condition=False)
+            self._may_use_cache = check_calls(entrant, entrant.system, ledger, engine, work, self._verdict)
 
     def register(self) -> None:
         """List the system in the file, with how much it has to do."""
@@ -55,6 +74,8 @@ class Stint:
         if stored and not entrant.objection_to(stored):
             planned = len(self._plan.condition_ids.keys() | ledger.outcome_places(entrant.name))
             ledger.put_system(stored._replace(settings=settings, planned=max(stored.planned, planned)))
+            if self._has_stale_readings:
+                ledger.set_reader_version(entrant.name, READER_VERSION)
         else:
             # `check` let it through, so all that it can have stored is failures.
             ledger.drop_outcomes(entrant.name)
@@ -69,11 +90,16 @@ class Stint:
                 settings=settings,
                 versions=json.dumps(versions()),
                 planned=len(self._plan.condition_ids),
-                seconds=0,
                 rules=RULES_VERSION,
+                verdict=None,
             )
             ledger.put_system(row)
+        if self._verdict:
+            ledger.set_verdict(entrant.name, self._verdict)
+        entrant.note_spending(ledger)
         ledger.writer.commit()
+        if isinstance(entrant.system, Pipeline) and not self._may_use_cache:
+            managing.retire_model(ledger.writer.path, entrant.system.model.key)
 
     def run(self, engine: Engine, scorer: Scorer, quiet: bool) -> int:
         """Answer, score and store all that is left. Returns how many conditions failed."""
@@ -86,11 +112,11 @@ class Stint:
             return 0
         if isinstance(entrant.system, Pipeline):
             notify(f"{entrant.name}: {_how_it_runs(entrant.system)}")
-        recorder = Recorder(self.ledger, scorer, backlog)
+        recorder = Recorder(entrant, self.ledger, scorer, backlog)
         try:
             with progress_bar(entrant.name, backlog.remaining, quiet) as advance:
                 unanswered = self._unanswered(backlog, recorder, advance)
-                for finished in engine.answer(entrant.system, unanswered, self.ledger, entrant.spec.build):
+                for finished in entrant.answer(engine, unanswered, self.ledger):
                     self._refuse_two_readings(finished)
                     advance(sum(len(work.conditions) for work, _ in finished))
                     recorder.add(finished)
@@ -100,6 +126,15 @@ class Stint:
             raise
         recorder.save(wait=True)
         return self._report_trouble()
+
+    def explain(self, engine: Engine, scorer: Scorer, budget: int, quiet: bool, only: Collection[str] | None) -> None:
+        """Find the culprits of its losses: on all the run's instances, or on those whose ids are in `only`."""
+        if self.entrant.system.is_opaque and not self._verdict:
+            self._verdict = check_answers(self.entrant, self.ledger, engine)
+            if self._verdict:
+                self.ledger.set_verdict(self.entrant.name, self._verdict)
+                self.ledger.writer.commit()
+        explain(self.entrant, self.ledger, self._plan, scorer, engine, budget, quiet, only)
 
     def _unanswered(self, backlog: Backlog, recorder: Recorder, advance: Callable[[int], None]) -> Iterator[Work]:
         """The work whose graph has no answer yet. The rest is recorded on the way."""

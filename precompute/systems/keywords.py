@@ -5,12 +5,15 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from enum import Enum
+from pathlib import PurePath
+from types import NoneType, UnionType
+from typing import Any, Literal, Self, Union, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
 from missdiag_core.errors import MissDiagError
-from missdiag_core.secrets import is_secret_name
+from missdiag_core.secrets import is_credential
 from missdiag_core.settings import Settings
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -23,10 +26,14 @@ class Keywords:
     """The type of each: `Any` if nothing shows it, and `Settings` if a class of settings checks it."""
     takes_any: bool = False
     """Whether there is a `**kwargs`."""
+    readable: frozenset[str] = frozenset()
+    """Those whose type shows that they hold no secret."""
 
     @classmethod
     def of_fields(cls, settings_type: type[Settings]) -> Self:
-        return cls(dict.fromkeys(settings_type.model_fields, Settings))
+        fields = settings_type.model_fields
+        readable = frozenset(name for name, each in fields.items() if _is_no_secret(each.annotation))
+        return cls(dict.fromkeys(fields, Settings), readable=readable)
 
     @classmethod
     def of_callable(cls, function: Callable[..., Any], after: int) -> Self:
@@ -39,10 +46,13 @@ class Keywords:
             parameters = list(inspect.signature(function, eval_str=True).parameters.values())
         given = [each.name for each in parameters if each.kind in _POSITIONAL][:after]
         hints = {each.name: _hint(each) for each in parameters if each.kind in _BY_NAME and each.name not in given}
-        return cls(hints, any(each.kind is each.VAR_KEYWORD for each in parameters))
+        readable = frozenset(name for name, hint in hints.items() if _is_no_secret(hint))
+        return cls(hints, any(each.kind is each.VAR_KEYWORD for each in parameters), readable)
 
     def __or__(self, other: "Keywords") -> "Keywords":
-        return Keywords({**self.hints, **other.hints}, self.takes_any or other.takes_any)
+        return Keywords(
+            {**self.hints, **other.hints}, self.takes_any or other.takes_any, self.readable | other.readable
+        )
 
     def name_of(self, key: str) -> str | None:
         """The setting that `key` names. The command line has lowered its case."""
@@ -57,7 +67,7 @@ class Keywords:
                 return json.loads(text) if text.startswith("{") else text
             except ValueError as error:
                 raise MissDiagError(f"--set {key}: is not valid JSON: {error}.") from error
-        if hint is Any and is_secret_name(key):
+        if hint is Any and is_credential(key, text) and text.lower() not in ("true", "false", "null"):
             return text
         if hint is not Any:
             with suppress(ValidationError):
@@ -75,6 +85,13 @@ class Keywords:
             return TypeAdapter(hint).validate_python(value)
         except ValidationError as error:
             raise MissDiagError(f"{where}: {key}: {error.errors()[0]['msg']}.") from None
+
+
+def _is_no_secret(hint: Any) -> bool:
+    """A path, or one of the choices that the code itself lists."""
+    if get_origin(hint) in (Union, UnionType):
+        return all(map(_is_no_secret, get_args(hint)))
+    return get_origin(hint) is Literal or (isinstance(hint, type) and issubclass(hint, Enum | PurePath | NoneType))
 
 
 def _hint(parameter: inspect.Parameter) -> Any:

@@ -7,12 +7,14 @@ from typing import Any
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.graph import Edge
-from missdiag_core.secrets import lacks_secret, masked
+from missdiag_core.secrets import blanked, fits, has_blanks
 from precompute.contract import Configured, Service, System, SystemInput
 from precompute.systems.user_code import SERVICE_METHODS, Made, Pace, UserCode
 
 
 class PythonSystem(System[Pace]):
+    is_opaque = True
+
     def __init__(self, made: Made, pace: Pace) -> None:
         super().__init__(made.code.argument, pace)
         self._made, target = made, made.target
@@ -24,7 +26,7 @@ class PythonSystem(System[Pace]):
                 "answer_batch, or one with hide, restore and ask."
                 + (f" It has no {' or '.join(lacks)}." if len(lacks) < len(SERVICE_METHODS) else "")
             )
-        self.concurrency, self.timeout, self.secret_values = pace.concurrency, pace.timeout, made.secret_values()
+        self.concurrency, self.timeout, self.secrets = pace.concurrency, pace.timeout, made.secrets
         usual = System.batch_size if self._batched else 4 * pace.concurrency if made.code.is_async else 1
         self.batch_size = getattr(target, "batch_size", usual)
         self.wants_nodes = getattr(target, "wants_nodes", False)
@@ -41,19 +43,21 @@ class PythonSystem(System[Pace]):
 
 
 class PythonService(Service[Pace]):
+    is_opaque = True
+
     def __init__(self, made: Made, pace: Pace, name: str) -> None:
         super().__init__(made.code.argument, pace)
         self._made, self._name, code = made, name, made.code
-        self.timeout, self.secret_values = pace.timeout, made.secret_values()
+        self.timeout, self.secrets = pace.timeout, made.secrets
         self.wants_ids = bool(getattr(made.target, "wants_ids", False))
         if declared := getattr(made.target, "service_id", None):
-            self.place, self.origin = masked(str(declared)), {}
+            self.place, self.origin = blanked(str(declared)), {}
         elif code.in_memory:
             # Two objects of one class may be on two indexes, and only their names are known to tell them apart.
-            self.place, self.origin = _home_of(code.target), {"name": name, "keywords": masked(made.stored)}
+            self.place, self.origin = _home_of(code.target), {"name": name, "keywords": blanked(made.stored)}
         else:
             self.place = str(Path(code.file).resolve()) if code.file else code.argument
-            self.origin = {"object": code.argument.rpartition(":")[2], "keywords": masked(made.stored)}
+            self.origin = {"object": code.argument.rpartition(":")[2], "keywords": blanked(made.stored)}
 
     def identity(self) -> dict[str, Any]:
         return self._made.identity()
@@ -82,8 +86,11 @@ class PythonService(Service[Pace]):
                 return None
             # Only a constructor's keywords can choose the index. A secret is the one that this run was given.
             before = {key: value for key, value in origin["keywords"].items() if code.is_made_with(key)}
-            keywords = {key: now[key] if masked(now).get(key, ...) == value else value for key, value in before.items()}
-            if not code.is_service or any(lacks_secret(value) for value in keywords.values()):
+            keywords = {
+                key: now[key] if key in now and has_blanks(value) and fits(value, now[key]) else value
+                for key, value in before.items()
+            }
+            if not code.is_service or any(has_blanks(value) for value in keywords.values()):
                 return None
             return PythonService(code.make(keywords, code.argument), self.settings, self._name)
         except MissDiagError:

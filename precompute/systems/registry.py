@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from missdiag_core.errors import MissDiagError, first_line, missing_extra, unknown_name
+from missdiag_core.secrets import Secrets, blanked
 from missdiag_core.stdout import prints_to_stderr
 
 if TYPE_CHECKING:
@@ -97,6 +98,7 @@ class SystemSpec:
 
     def build(self) -> "Configured[Any]":
         """The system, with its settings checked. No weights are loaded yet."""
+        from precompute.contract import System
         from precompute.systems.python import system_of
 
         where = self.origin or f"The system {self.name!r}"
@@ -104,7 +106,11 @@ class SystemSpec:
             return system_of(code, self.name, self.settings, self.defaults, where)
         found = self._found()
         applicable = {key: value for key, value in self.defaults.items() if key in found.settings_type.model_fields}
-        return found(self.argument, found.settings_type.parse({**applicable, **self.settings}, where))
+        system = found(self.argument, settings := found.settings_type.parse({**applicable, **self.settings}, where))
+        if isinstance(system, System) and not found.__module__.startswith(_HERE):
+            secrets = Secrets(settings.model_dump(mode="json"), found.__qualname__, self.keywords().readable)
+            system.secrets, system.is_opaque = secrets, True
+        return system
 
     def _user_code(self) -> "UserCode | None":
         """None for a class that is a system already."""
@@ -145,7 +151,7 @@ def parse_spec(
     name, equals, rest = text.partition("=")
     # In `direct:models/lr=0.1` the sign belongs to the argument.
     if not equals or (":" in name and name.partition(":")[0] in kinds() and rest.partition(":")[0] not in kinds()):
-        name = rest = text
+        name, rest = blanked(text), text
     if not name.strip():
         raise MissDiagError(f"The system {text!r} has an empty name. Write [NAME=]KIND[:ARG].")
     kind, _, argument = rest.partition(":")

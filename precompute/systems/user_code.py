@@ -9,12 +9,12 @@ from pydantic import Field
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from missdiag_core.errors import MissDiagError, unknown_name
-from missdiag_core.secrets import masked, secrets_in, without
+from missdiag_core.secrets import Secrets
 from missdiag_core.settings import Settings
 from missdiag_core.stdout import prints_to_stderr
 from precompute.contract import CONCURRENCY, TIMEOUT, System
 from precompute.systems.keywords import Keywords
-from precompute.systems.loading import code_digest, file_digest, load
+from precompute.systems.loading import Loaded, code_digest, file_digest, late_imports, load
 
 SERVICE_METHODS = ("hide", "restore", "ask")
 
@@ -31,7 +31,8 @@ class UserCode:
 
     def __init__(self, argument: str, target: Any = None) -> None:
         self.argument, self.in_memory = argument, target is not None
-        self.target, self.file = (target, None) if self.in_memory else load(argument)
+        loaded = Loaded(target, None, late_imports(target)) if self.in_memory else load(argument)
+        self.target, self.file, self.imports = loaded
         # Taken now, while the files are as they were loaded.
         self.digest = code_digest(self.target, whole_file=not self.in_memory)
         self.module_digest = file_digest(self.file) if self.file else self.digest
@@ -65,7 +66,7 @@ class UserCode:
             raise MissDiagError(
                 f"{where}: a setting cannot be stored ({error}). Pass such a value with functools.partial."
             ) from None
-        return Made(self, self._object(making), calling, stored)
+        return Made(self, self._object(making), calling, stored, Secrets(stored, str(self.digest), self.takes.readable))
 
     def is_made_with(self, key: str) -> bool:
         """Whether a setting goes to its constructor."""
@@ -125,6 +126,7 @@ class Made(NamedTuple):
     """The keywords for every call."""
     stored: Mapping[str, Any]
     """Those and its constructor's as JSON, secrets included."""
+    secrets: Secrets
 
     def identity(self) -> dict[str, Any]:
         code = self.code
@@ -133,12 +135,10 @@ class Made(NamedTuple):
         # The module that names it may only wrap or set up code that is defined elsewhere.
         if code.module_digest != code.digest:
             identity["module"] = code.module_digest
+        if code.imports:
+            identity["imports"] = code.imports
         if self.stored:
-            identity["keywords"] = masked(self.stored)
+            identity["keywords"] = self.secrets.concealed(self.stored)
         with prints_to_stderr():
             own = self.target.identity() if hasattr(self.target, "identity") else {}
-        # It may well repeat a setting.
-        return identity | without(self.secret_values(), dict(own))
-
-    def secret_values(self) -> list[str]:
-        return list(secrets_in(self.stored, masked(self.stored)))
+        return identity | self.secrets.declared(dict(own))

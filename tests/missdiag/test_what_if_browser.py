@@ -33,7 +33,7 @@ def explained(db, tmp_path):
     triples = [CAPITAL.split(" → "), *([town, "city in", "Cuba"] for town in TOWNS), ["Cuba", "currency code", "CUP"]]
     cuba = row(question="What is the capital of Cuba?", answers=["Havana"], triples=triples)
     dataset = load_dataset(str(write_rows(tmp_path / "d.jsonl", [cuba])), Protocol(context=0, severities=(0.2,)))
-    Sweep(dataset, [parse_spec(SPEC)], Scorer(["exact_f1"]), quiet=True, explain_budget=20).run(db)
+    Sweep(dataset, [parse_spec(SPEC)], Scorer(["exact_f1"]), quiet=True, explain=True, explain_budget=20).run(db)
     return db
 
 

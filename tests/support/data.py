@@ -9,6 +9,7 @@ from missdiag_core.protocol.instance import Row
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 FORMAT_1 = REPOSITORY / "tests" / "released" / "format1"
+FORMAT_2 = REPOSITORY / "tests" / "released" / "format2"
 FORMAT_1_DEMO = REPOSITORY / "tests" / "released" / "format1-demo.duckdb.gz"
 """The demo's results as the first release shipped them."""
 DANUBE = [

@@ -1,16 +1,17 @@
-"""A sweep in a process of its own, whose system notes each answer in a diary."""
+"""A sweep in a process of its own, whose system notes each answer in a diary, the spot check's aside."""
 
 import os
 
 from tests.support.processes import missdiag, started
 
 SYSTEM = """
-import os, time
+import os, time, traceback
 
 def answer(question, sources, triples):
-    time.sleep(float(os.environ.get("PAUSE", 0)))
-    with open(os.environ["DIARY"], "a") as diary:
-        print(os.getpid(), time.time(), file=diary)
+    if all(frame.f_code.co_name != "spot_check" for frame, _ in traceback.walk_stack(None)):
+        time.sleep(float(os.environ.get("PAUSE", 0)))
+        with open(os.environ["DIARY"], "a") as diary:
+            print(os.getpid(), time.time(), file=diary)
     return [triples[0][2]]
 """
 

@@ -1,1 +1,1 @@
-"""`--explain`: which edges a loss comes down to. `search` decides what to ask, and `rounds` gets the answers."""
+"""`--explain`: which edges a loss comes down to. `search` and `confirm` say what to ask, and `rounds` asks it."""

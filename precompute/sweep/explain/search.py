@@ -60,7 +60,7 @@ class Search:
 
     def __init__(self, edges: int, evidence: Collection[int], known: Mapping[Removal, float], budget: int) -> None:
         self._edges = sorted(range(edges), key=lambda edge: edge not in evidence)
-        self._evidence, self._budget = evidence, budget
+        self._evidence, self.budget = evidence, budget
         self._complete = known[NOTHING]
         self.losses = losses_among(known)
         self.scores: dict[Removal, Score] = dict(known)
@@ -89,8 +89,8 @@ class Search:
 
     def _ask(self, removals: Sequence[Removal]) -> Asking[list[Score]]:
         new = [removal for removal in dict.fromkeys(removals) if removal not in self.scores]
-        if affordable := new[: self._budget]:
-            self._budget -= len(affordable)
+        if affordable := new[: self.budget]:
+            self.budget -= len(affordable)
             self.scores.update(zip(affordable, (yield affordable), strict=True))
         if len(affordable) < len(new):
             raise _BudgetSpent

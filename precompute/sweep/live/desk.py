@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from missdiag_core.answers import OK, Answer
+from missdiag_core.answers import OK, VARYING, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.live.messages import Orders, Question, Reply
 from missdiag_core.notices import notify
@@ -50,6 +50,7 @@ class Desk:
         self._path = Path(self._config.db).expanduser()
         self._engine, self._scorer = Engine(), LiveScorer(self._config)
         self._entrants: dict[str, Entrant] = {}
+        self._checked: set[tuple[str, str]] = set()
 
     def prepare(self) -> Reply:
         """Checks and loads the first system, so that the first click need not wait for that."""
@@ -74,9 +75,25 @@ class Desk:
             raise MissDiagError(f"{self._path} has changed. Press “Show new results”.")
         _require_same(entrant, [stored])
         require_same_readings(self._path, entrant.name, [(instance, stale)])
+        if entrant.system.is_opaque and stored.verdict != VARYING:
+            self._require_same_answer(entrant, instance, dossier)
         answer = self._ask(entrant, instance, question.removed, calls := _Calls(dossier))
         scores, problem = self._scorer.score(instance, answer, described, stored) if answer.status == OK else ({}, "")
         return Reply(Result(answer, scores, calls.new), problem)
+
+    def _require_same_answer(self, entrant: Entrant, instance: Instance, dossier: Dossier) -> None:
+        """A what-if is measured against the stored answer on the complete graph, which the system must still give."""
+        key = graph_key(instance, ())
+        stored = dossier.results([key]).get(key)
+        if (entrant.name, key) in self._checked or not stored or stored.answer.status != OK:
+            return
+        now = self._ask(entrant, instance, (), None)
+        if now.status == OK and now.answers != stored.answer.answers:
+            raise MissDiagError(
+                f"On the complete graph, {entrant.name} said {stored.answer.answers} and now says {now.answers}. It "
+                "has changed, or it varies. Run its sweep's command again, which tells the two apart."
+            )
+        self._checked.add((entrant.name, key))
 
     @cached_property
     def _reader(self) -> Reader:

@@ -71,9 +71,9 @@ def cases(tmp_path_factory):
     folder, sources = tmp_path_factory.mktemp("explained"), ["Vienna", "Budapest"]
     rows = [row(id=name, question=name, triples=graph, sources=sources) for name, (graph, _) in SCRIPTS.items()]
     dataset = load_dataset(str(write_rows(folder / "d.jsonl", rows)), Protocol(context=0, severities=(0.5,)))
-    for name, budget in {"scripted": 40, "plain": None}.items():
+    for name in ("scripted", "plain"):
         specs, scorer = [SystemSpec(name, "python", "f", target=scripted)], Scorer(["exact_f1", "hits_at_1"])
-        Sweep(dataset, specs, scorer, quiet=True, explain_budget=budget).run(folder / "r.duckdb")
+        Sweep(dataset, specs, scorer, quiet=True, explain=name == "scripted", explain_budget=40).run(folder / "r.duckdb")
     view = view_of(folder / "r.duckdb")
     return {name: Case.of(view, name) for name in SCRIPTS}
 

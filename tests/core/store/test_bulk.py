@@ -5,6 +5,7 @@ import json
 from missdiag_core.answers import FAILED
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import GraphRow
+from missdiag_core.store.schema import FORMAT_VERSION
 from missdiag_core.store.writer import Writer
 from precompute.backends.base import ModelInfo, Reply
 from precompute.engine.cache import CallCache
@@ -27,7 +28,7 @@ def test_graphs_that_come_in_parts_are_merged_once_at_the_end(db):
         writer.commit()
         assert groups() == 1
         assert list(map(writer.reader.instances("d", ids), ids)) == [instance_of(id=name) for name in ids]
-        assert writer.reader.rows("FROM missdiag") == [(2,)]
+        assert writer.reader.rows("FROM missdiag") == [(FORMAT_VERSION,)]
 
 
 def test_a_commit_is_due_early_once_much_is_queued(db, monkeypatch):

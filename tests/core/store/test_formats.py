@@ -1,23 +1,27 @@
-"""Files that a release wrote. `tests/released/format1/make.sh` says how."""
+"""Files that a release wrote. The `make.sh` beside each, in `tests/released`, says how."""
 
 import json
+import shutil
 from pathlib import Path
 
 import duckdb
 import pytest
 
 import missdiag as api
+from missdiag_core.analysis import runs
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.study import open_study
 from missdiag_core.analysis.view import choose_view
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.report.profile_text import write_profile
-from missdiag_core.store import drafts
+from missdiag_core.store import drafts, managing
+from missdiag_core.store.migrations import FORMATS
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 from precompute.backends.base import Call, ModelInfo
+from precompute.sweep.spot_check import MOST_GRAPHS
 from precompute.systems.controls import Hub
-from tests.support.data import FORMAT_1_DEMO
+from tests.support.data import FORMAT_1_DEMO, FORMAT_2
 from tests.support.processes import missdiag
 from tests.support.studies import all_results, altered, format_of, query, sweep, unzipped
 
@@ -27,7 +31,7 @@ ANSWERS = "SELECT dataset, system, instance_id, operator, severity, {} FROM {} O
 def test_the_tables_are_those_of_their_format_version():
     """If this fails, a row type has changed: see `FORMAT_VERSION`."""
     layout = {name: list(table.columns.items()) for name, table in TABLES.items()}
-    assert (FORMAT_VERSION, digest(layout)) == (2, "9c7686167f7f0dd0b2a6ed07b6898573")
+    assert (FORMAT_VERSION, digest(layout)) == (3, "290fd65198d4b35304c435038fa1a256")
 
 
 def test_condition_ids_are_those_of_the_release():
@@ -55,7 +59,7 @@ def test_the_shipped_file_has_the_same_192_cells_after_migrating(db):
     assert format_of(db) == 1
     drafts.migrate(db)
     after = api.Results(db).curves()
-    assert (format_of(db), len(after)) == (2, 192)
+    assert (format_of(db), len(after)) == (FORMAT_VERSION, 192)
     assert after.equals(before)
     cells = after.set_index(["system", "operator", "severity"])["delta"].to_dict()
     assert cells == pytest.approx({row[:3]: row[3] for row in by_its_own_view})
@@ -105,7 +109,7 @@ def test_a_migration_keeps_what_a_user_added_and_the_files_permissions(old):
     (link := Path("link.duckdb")).symlink_to(old)
     losses = query(old, "SELECT count(*) FROM losses")
     drafts.migrate(link)
-    assert (format_of(old), link.is_symlink(), old.stat().st_mode & 0o777) == (2, True, 0o640)
+    assert (format_of(old), link.is_symlink(), old.stat().st_mode & 0o777) == (FORMAT_VERSION, True, 0o640)
     assert (query(old, 'FROM "my notes"'), query(old, "SELECT count(*) FROM losses")) == ([("odd",)], losses)
 
 
@@ -116,8 +120,8 @@ def test_an_old_config_resumes_with_only_its_failures_left_to_do(old, monkeypatc
     said = missdiag("run", "--config", "sweep.toml").stderr
     for system in ("hub", "oracle", "theirs", "nsm"):
         assert f"{system}: 78 of 78 conditions are already stored" in said
-    assert len(Path("diary").read_text().splitlines()) == failed_graphs > 0
-    assert format_of(old) == 2
+    assert len(Path("diary").read_text().splitlines()) - MOST_GRAPHS == failed_graphs > 0
+    assert format_of(old) == FORMAT_VERSION
     assert set(before) < set(all_results(old))
 
     missdiag("run", "--config", "sweep.toml", "--db", "new.duckdb")
@@ -131,3 +135,71 @@ def test_a_raised_revision_is_refused_with_what_to_do_and_nothing_is_migrated(ol
     with pytest.raises(api.MissDiagError, match=r"revision 1 of hub, and revision 2 answers differently.*--fresh"):
         sweep(old, "atlas:dev", ["hub"], limit=6)
     assert old.read_bytes() == before
+
+
+@pytest.fixture
+def format_2(tmp_path, monkeypatch):
+    shutil.copytree(FORMAT_2, folder := tmp_path / "format2")
+    monkeypatch.chdir(folder)
+    return unzipped(folder / "results.duckdb.gz", folder / "results.duckdb")
+
+
+def test_format_2_opens_as_it_is_with_its_costs_unknown(format_2):
+    before = format_2.read_bytes()
+    study, printed = open_study(format_2), json.loads(Path("profile.json").read_text())
+    now = json.loads(write_profile(choose_view(study), "json"))
+    assert [{key: row[key] for key in printed[0]} for row in now] == printed
+    assert api.Results(format_2).losses()["losses"].sum() > 0 and len(api.Results(format_2).reactions())
+    assert runs.spending(study).drop(columns=["system", "run"]).isna().all(axis=None)
+    cost = runs.cost_per_answer(study).set_index("system")
+    assert cost["seconds"].isna().all() and cost.at["direct", "calls"] == 1
+    assert format_2.read_bytes() == before
+
+
+def test_format_2_migrates_with_every_row(format_2):
+    tables = {name: ", ".join(columns) for name, columns in FORMATS[2].columns.items() if name != "systems"}
+    tables |= dict.fromkeys(["predictions", "culprits", "edge_effects"], "*")
+    queries = [f"SELECT {columns} FROM {name} ORDER BY ALL" for name, columns in tables.items()]
+    before = [query(format_2, each) for each in queries]
+    seconds = query(format_2, "SELECT system, seconds FROM systems ORDER BY ALL")
+    drafts.migrate(format_2)
+    assert format_of(format_2) == FORMAT_VERSION
+    assert [query(format_2, each) for each in queries] == before
+    assert query(format_2, "SELECT system, seconds FROM spending ORDER BY ALL") == seconds
+
+
+def test_format_2_resumes_and_no_longer_holds_its_passwords(format_2):
+    culprits = query(format_2, "FROM culprits ORDER BY ALL")
+    assert "not-a-real-one" in str(query(format_2, "FROM systems"))
+    refused = missdiag("run", "--config", "sweep.toml", "--set", "rerank_pass=5", expect=1).stderr
+    assert "'mine' has changed" in refused and format_of(format_2) == 2
+    said = missdiag("run", "--config", "sweep.toml").stderr
+    for system in ("hub", "mine", "direct"):
+        assert f"{system}: 66 of 66 conditions are already stored" in said
+    assert query(format_2, "FROM culprits ORDER BY ALL") == culprits
+    assert "not-a-real-one" not in str(query(format_2, "FROM systems"))
+
+
+def test_explanations_under_two_metrics_are_not_merged_nor_counted_twice(format_2):
+    before = api.Results(format_2).fragility()
+    altered(other := Path(shutil.copy(format_2, "other.duckdb")), "UPDATE searches SET metric = 'hits_any'")
+    with pytest.raises(api.MissDiagError, match="explained under exact_f1 and under hits_any"):
+        managing.merge(Path("all.duckdb"), [format_2, other])
+    # As the release merged them.
+    altered(format_2, "INSERT INTO searches SELECT * REPLACE ('hits_any' AS metric) FROM searches")
+    assert api.Results(format_2).fragility().equals(before)
+
+
+@pytest.mark.parametrize(
+    ("change", "clash"),
+    [
+        ("UPDATE answers SET reader_version = 0 WHERE system = 'direct'", "two versions of the reader"),
+        ("UPDATE systems SET rules = 0", "two versions of the rules"),
+    ],
+)
+def test_two_readings_or_two_sets_of_rules_are_not_merged(format_2, change, clash):
+    altered(format_2, "UPDATE scores SET metric = 'semantic_f1' WHERE metric = 'hits_any'")
+    altered(other := Path(shutil.copy(format_2, "other.duckdb")), change)
+    managing.rename(other, "renamed", None, "direct")
+    with pytest.raises(api.MissDiagError, match=f"{clash}.*missdiag rescore"):
+        managing.merge(Path("all.duckdb"), [format_2, other])

@@ -13,7 +13,7 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.report.export import export_view
 from missdiag_core.store import managing
 from missdiag_core.store.reader import Reader
-from missdiag_core.store.schema import TABLES
+from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 from precompute.systems.registry import parse_spec
 from tests.support.data import DANUBE, row, write_rows
 from tests.support.processes import missdiag
@@ -53,7 +53,7 @@ def test_a_merge_takes_format_1_and_an_answer_outranks_a_failure(old, db, theirs
     managing.merge(db, [old, theirs, old])
     assert set(all_results(db)) == {*all_results(old), *all_results(theirs)}
     assert query(db, "SELECT DISTINCT status FROM predictions WHERE system = 'mine'") == [("ok",)]
-    assert (old.read_bytes(), format_of(db)) == (before, 2)
+    assert (old.read_bytes(), format_of(db)) == (before, FORMAT_VERSION)
 
 
 def from_environment(question, sources, triples):

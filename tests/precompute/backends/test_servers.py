@@ -5,6 +5,8 @@ import threading
 import time
 from dataclasses import replace
 
+from unittest.mock import ANY
+
 import pytest
 
 from missdiag_core.errors import MissDiagError
@@ -175,7 +177,7 @@ def test_extra_body_wins_is_stored_and_is_never_given_up():
         return resolve_model("m", ModelSettings.parse({"base_url": "http://127.0.0.1:9/v1"} | settings, "here"))
 
     assert model(extra_body=json.dumps(extra)).identity == model().identity | {
-        "extra_body": extra,
+        "extra_body": extra | {"chat_template_kwargs": {"style": ANY}},
         "decoding": "sampled",
     }
     assert len({model().key, model(thinking=True).key, model(thinking_tokens=9).key, model(extra_body=extra).key}) == 4

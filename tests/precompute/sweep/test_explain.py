@@ -16,6 +16,7 @@ from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.writer import Writer
 from precompute.sweep.config import SweepConfig
 from precompute.sweep.rescore import rescore
+from precompute.sweep.spot_check import MOST_GRAPHS
 from tests.support.data import row, write_rows
 from tests.support.processes import wait_for
 from tests.support.studies import all_predictions, all_results, query
@@ -90,8 +91,10 @@ def test_culprits_and_effects_are_those_of_the_system_and_the_profile_stays(expl
     db, _, system = explained
     plain = db.with_name("plain.duckdb")
     assert (all_results(db), all_predictions(db)) == (all_results(plain), all_predictions(plain))
-    assert set(system.asked.values()) == {1}
-    assert system.batches[0] == 32
+    # Only the spot check and the confirming of findings ask a graph again.
+    ((repeats,),) = query(db, "SELECT sum(len(scores)) FROM repeats")
+    assert system.asked.total() - len(system.asked) == MOST_GRAPHS + repeats <= MOST_GRAPHS + 12 * 4
+    assert system.batches[:3] == [15, 15, 32]
 
     effects = query(db, "SELECT head, relation, tail, delta, count(*) FROM edge_effects GROUP BY ALL")
     assert {count for *_, count in effects} == {12} and len(effects) == 7
@@ -110,12 +113,12 @@ def test_culprits_and_effects_are_those_of_the_system_and_the_profile_stays(expl
     assert list(json.loads(out.read_text().splitlines()[0])) == columns
 
 
-def test_nothing_is_asked_twice_and_a_smaller_budget_undoes_nothing(explained, copy, tmp_path):
+def test_only_the_spot_check_asks_twice_and_a_smaller_budget_undoes_nothing(explained, copy, tmp_path):
     before = explanation(copy)
-    assert not run(copy, explained[1], explain=True, explain_budget=1).asked
+    assert run(copy, explained[1], explain=True, explain_budget=1).asked.total() == MOST_GRAPHS
     assert explanation(copy) == before
     # At this severity one edge goes, and every such graph was a probe.
-    assert not run(copy, load(tmp_path, (0.15,))).asked
+    assert run(copy, load(tmp_path, (0.15,))).asked.total() == MOST_GRAPHS
     assert query(copy, "SELECT count(*) FROM answers") == query(explained[0], "SELECT count(*) FROM answers")
     assert explanation(copy) == before
 

@@ -32,7 +32,7 @@ def answer(question, sources, triples):
     if len(triples) < 4:
         signal.signal(signal.SIGTERM, lambda *_: (Path("tidied").touch(), os._exit(0)))
         print("{chatter}", flush=True)
-    return ["Danube", str(len(triples)), str(os.getpid())]
+    return ["Danube", str(len(triples)), str(os.getpid()) if len(triples) < 4 else os.environ.get("MOOD", "calm")]
 """
 MINE = "mine=python:mine.py:answer"
 
@@ -87,6 +87,13 @@ def test_replies_that_an_older_reader_misread_are_not_compared_with_a_new_one(re
     altered(db, "UPDATE answers SET answers = ['Rhine']")
     with pytest.raises(MissDiagError, match="missdiag rescore"):
         ask()
+
+
+def test_a_system_that_no_longer_gives_its_stored_answer_answers_no_what_if(results, asking, monkeypatch):
+    (orders,) = orders_from(results, [MINE], None, {}, timeout=100)
+    monkeypatch.setenv("MOOD", "cross")
+    with pytest.raises(MissDiagError, match=r"said .*calm.* and now says .*cross"):
+        Desk(orders).answer(asking("mine", 5))
 
 
 def test_the_command_line_names_what_is_live(results, asking):

@@ -139,18 +139,23 @@ def test_a_sweep_resumes_if_an_older_reader_read_its_replies_alike(db, data):
     sweep(db, data, systems, limit=1)
     altered(db, "UPDATE answers SET reader_version = 1")
     assert sweep(db, data, systems, limit=2) == 0
+    assert query(db, "SELECT count(DISTINCT reader_version) FROM answers") == [(1,)]
     # Version 1 did not know these tags.
+    altered(db, "UPDATE answers SET reader_version = 1")
     altered(db, "UPDATE answers SET answers = ['Rhine'] WHERE rowid = (SELECT min(rowid) FROM answers)")
     with pytest.raises(MissDiagError, match=r"today's would change 1 answer\. .*rescore"):
         sweep(db, data, systems)
     assert query(db, "SELECT DISTINCT instance_id FROM outcomes ORDER BY 1") == [("q0",), ("q1",)]
 
 
-def test_text_that_format_1_took_whole_is_not_pooled_with_text_that_is_read(db, data):
-    systems = [("m", lambda *_: "It is the Danube.")]
+@pytest.mark.parametrize(
+    ("text", "why"), [("It is the Danube.", "has changed"), ("Danube", "took the whole text for one name")]
+)
+def test_text_that_format_1_took_whole_is_not_pooled_with_text_that_is_read(db, data, text, why):
+    systems = [("m", lambda *_: text)]
     sweep(db, data, systems, limit=1)
     altered(db, "UPDATE answers SET answers = [text], text = NULL, reading = NULL, reader_version = NULL")
-    with pytest.raises(MissDiagError, match=r"took the whole text for one name.*--fresh"):
+    with pytest.raises(MissDiagError, match=f"{why}.*--fresh"):
         sweep(db, data, systems)
     assert query(db, "SELECT DISTINCT instance_id FROM outcomes") == [("q0",)]
 

@@ -27,9 +27,10 @@ def test_equal_graphs_are_answered_once_also_across_runs(db, data):
 
     def counting(question, sources, triples):
         asked.append(triples)
-        return [str(len(asked))]
+        return [str(triples)]
 
     sweep(db, data, [("counting", counting)], severities=(0.3,), limit=2)
+    asked.clear()  # The spot check asks these few once more.
     sweep(db, data, [("counting", counting)], severities=(0, 0.3, 0.31))
     assert query(db, "SELECT count(DISTINCT (instance_id, graph_key)), count(*) FROM outcomes") == [(len(asked), 39)]
     assert query(db, "SELECT count(*) FROM answers") == [(len(asked),)]

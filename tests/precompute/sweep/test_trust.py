@@ -170,7 +170,8 @@ def test_a_fresh_run_that_fails_replaces_nothing_until_it_is_finished(db, data, 
 
     sweep(db, data, [("m", first)])
     before = all_predictions(db)
-    assert sweep(db, data, [("m", fragile)], fresh=True) > 0
+    with pytest.raises(MissDiagError, match=r"old answers of 'm' stay.*36 failed"):
+        sweep(db, data, [("m", fragile)], fresh=True)
     assert sweep(db, data, [("m", first)]) == 0
     assert all_predictions(db) == before
     monkeypatch.setenv("WORD", "part")
@@ -184,7 +185,8 @@ def test_fresh_asks_the_model_again_and_each_trace_keeps_the_reply_that_it_got(d
         one, other = (parse_spec(f"{name}=direct:m", {"base_url": address}) for name in ("one", "other"))
         sweep(db, data, [one, other])
         reply = "Danube"
-        sweep(db, data, [one], fresh=True, limit=1)
+        with pytest.raises(MissDiagError, match="not covered by this run"):
+            sweep(db, data, [one], fresh=True, limit=1)
         # The rows that the fresh run left out must not be answered from the old replies either.
         sweep(db, data, [one])
     said = query(db, "SELECT DISTINCT system, answers FROM predictions ORDER BY 1")

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 from missdiag_core.errors import MissDiagError
-from missdiag_core.secrets import masked
 from precompute.contract import Request, system_input
 from precompute.engine.engine import Engine
 from precompute.sweep.config import SweepConfig
@@ -164,27 +163,6 @@ def test_settings_are_stored_and_guard_resuming_but_secrets_are_not(db, tmp_path
     assert not capfd.readouterr().out
     with pytest.raises(MissDiagError, match=r"'k': 2.*'k': 3"):
         config.sweep("toml", {"api_key": "another", "k": "3"}).run(db)
-
-
-def test_a_secret_is_left_out_and_what_may_be_one_is_digested():
-    given = {
-        "auth": ["neo4j", "pw"],
-        "headers": {"X-Api-Key": "abc"},
-        "uri": "bolt://neo4j:p@ss@db:7687/?token=abc&depth=2",
-        "max_tokens": 5,
-        "db_pass": 1234,
-        "second_pass": "rerank",
-        "chunksPerPass": 3,
-    }
-    assert masked(given) == given | {
-        "db_pass": "***",
-        "auth": "***",
-        "headers": {"X-Api-Key": "***"},
-        "uri": "bolt://neo4j:***@db:7687/?token=***&depth=2",
-    }
-    one, other = (masked({"sort_key": value})["sort_key"] for value in ("name", "degree"))
-    assert one != other
-    assert "name" not in one
 
 
 @pytest.mark.parametrize(

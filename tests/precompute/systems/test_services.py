@@ -255,7 +255,7 @@ def test_the_llamaindex_example_hides_in_its_real_store(db, monkeypatch, caplog)
     assert service.ask(question) == before
 
     dataset = missdiag.load("examples/questions.csv", columns={"id": "key", "question": "query"})
-    assert Sweep(dataset, [spec], Scorer(["exact_f1"]), quiet=True, explain_budget=50).run(db) == 0
+    assert Sweep(dataset, [spec], Scorer(["exact_f1"]), quiet=True, explain=True, explain_budget=50).run(db) == 0
     assert ("Tessick Lines", "founded by", "Mirela Dunhaven", True) in query(
         db, "SELECT head, relation, tail, verified FROM culprits"
     )

@@ -1,0 +1,124 @@
+"""Asking again, so that a system's own variation is not taken for the effect of an edge.
+
+These generators stand between a `Search` and the system. They yield the answers that they need and are sent the scores,
+so that here too a run that resumes asks the same again, and finds it stored.
+"""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from math import comb
+from statistics import median_high, median_low
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from precompute.sweep.explain.search import NOTHING, Removal, Score, Search
+
+REPEATS = 10
+"""How often the complete graph of a system that varies is asked again, and any other at most."""
+_LEVEL = 0.0025
+"""Low, since a question has many edges, and one false effect makes it count as fragile."""
+
+Result = TypeVar("Result")
+
+
+class Attempt(NamedTuple):
+    removal: Removal
+    number: int = 0
+    """0 is the graph's stored answer. Each later one is asked past every cache."""
+
+
+Asking: TypeAlias = Generator[list[Attempt], Sequence[Score], Result]
+
+
+def first_scores(removals: Sequence[Removal]) -> Asking[Sequence[Score]]:
+    return (yield [Attempt(removal) for removal in removals])
+
+
+def run_search(search: Search, scores_of: Callable[[Sequence[Removal]], Asking[Sequence[Score]]]) -> Asking[None]:
+    steps = search.run()
+    try:
+        removals = next(steps)
+        while True:
+            removals = steps.send((yield from scores_of(removals)))
+    except StopIteration:
+        return
+
+
+def findings_repeat(search: Search) -> Asking[bool]:
+    """Whether each graph that a finished search blames gets its score once more, as far as the budget goes."""
+    blamed = [each.edges for each in search.culprits.values()]
+    blamed += [frozenset([edge]) for edge, effect in search.effects.items() if effect]
+    graphs = list(dict.fromkeys([NOTHING, *blamed] if blamed else []))[: search.budget]
+    again = (yield [Attempt(graph, 1) for graph in graphs]) if graphs else []
+    return all(score in (None, search.scores[graph]) for graph, score in zip(graphs, again, strict=True))
+
+
+class Settler:
+    """Scores for a system that varies. One differs from the complete graph's only if new answers bear that out.
+
+    Args:
+        known: The scores that the sweep found, with that of `NOTHING`.
+        budget: The most other answers to ask for.
+    """
+
+    def __init__(self, known: Mapping[Removal, float], budget: int) -> None:
+        self._known, self._budget = known, budget
+        self._complete: list[float] = []
+        self.settled: dict[Removal, float] = {}
+        """Of the complete graph, and of those whose first score was another."""
+
+    def start(self) -> Asking[dict[Removal, float]]:
+        """The settled scores of the sweep's losses and of `NOTHING`; none if that cannot be asked often enough."""
+        if self._budget <= REPEATS:
+            return {}
+        for number in range(1, REPEATS + 1):
+            (score,) = yield from self._ask([Attempt(NOTHING, number)])
+            if score is None:
+                return {}
+            self._complete.append(score)
+        self.settled[NOTHING] = median_low([self._known[NOTHING], *self._complete])
+        losses = sorted((removal for removal, score in self._known.items() if score < self._known[NOTHING]), key=len)
+        scores = zip(losses, (yield from self.scores(losses)), strict=True)
+        return {NOTHING: self.settled[NOTHING]} | {removal: score for removal, score in scores if score is not None}
+
+    def scores(self, removals: Sequence[Removal]) -> Asking[Sequence[Score]]:
+        """None where the answers leave it open."""
+        usual = self.settled[NOTHING]
+        new = [removal for removal in removals if removal not in self._known]
+        first = {**self._known, **dict(zip(new, (yield from self._ask(list(map(Attempt, new)))), strict=True))}
+        # The first score chose the graph, and so is no part of its test.
+        doubted: dict[Removal, list[float]] = {each: [] for each in removals if first[each] not in (None, usual)}
+        for number in range(1, REPEATS + 1):
+            again = yield from self._ask([Attempt(removal, number) for removal in doubted])
+            for (removal, scores), score in zip(list(doubted.items()), again, strict=True):
+                if score is not None:
+                    scores.append(score)
+                if score is None or self._is_decided(removal, scores, is_loss=(first[removal] or 0) < usual):
+                    del doubted[removal]
+        return [usual if first[removal] == usual else self.settled.get(removal) for removal in removals]
+
+    def _is_decided(self, removal: Removal, scores: Sequence[float], is_loss: bool) -> bool:
+        usual = self.settled[NOTHING]
+
+        def beyond(values: Sequence[float]) -> list[float]:
+            return [value for value in values if (value < usual if is_loss else value > usual)]
+
+        hits, by_chance = len(beyond(scores)), len(beyond(self._complete))
+        if _fisher(hits, len(scores), by_chance) < _LEVEL:
+            self.settled[removal] = (median_high if is_loss else median_low)(beyond(scores))
+        elif len(scores) - hits >= hits + 2:
+            self.settled[removal] = usual
+        else:
+            return _fisher(hits + REPEATS - len(scores), REPEATS, by_chance) >= _LEVEL and hits * 2 >= len(scores)
+        return True
+
+    def _ask(self, attempts: Sequence[Attempt]) -> Asking[list[Score]]:
+        affordable = list(attempts[: self._budget])
+        self._budget -= len(affordable)
+        scores = (yield affordable) if affordable else []
+        return [*scores, *[None] * (len(attempts) - len(affordable))]
+
+
+def _fisher(hits: int, asked: int, by_chance: int) -> float:
+    """Fisher's exact test, one-sided: `hits` of `asked`, against `by_chance` of the complete graph's `REPEATS`."""
+    together = hits + by_chance
+    ways = sum(comb(asked, k) * comb(REPEATS, together - k) for k in range(hits, min(asked, together) + 1))
+    return ways / comb(asked + REPEATS, together)

@@ -1,0 +1,132 @@
+"""Whether a system's stored answers, and a served model's stored calls, may be used again: both are spot-checked."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from missdiag_core.answers import CHANGED, OK, SAME, VARYING, Answer
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import count, notify
+from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.store.codecs import answer_of
+from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.schema import FORMAT_VERSION
+from precompute.contract import Request
+from precompute.engine.engine import Engine
+from precompute.llm.pipeline import Pipeline
+from precompute.sweep.entrant import START_AGAIN, Entrant
+from precompute.sweep.spot_check import MOST_GRAPHS, Sample, spot_check
+
+_TRIES = 4
+_LONGEST_QUOTE = 80
+
+
+@dataclass(frozen=True)
+class _Graph(Request):
+    position: int
+
+
+def check_answers(entrant: Entrant, ledger: Ledger, engine: Engine) -> str | None:
+    """`SAME` or `VARYING`; None if nothing is stored. Raises if the system has changed, or cannot be asked."""
+    if not (sample := ledger.sample(entrant.name, MOST_GRAPHS)):
+        return None
+    name, path, row = entrant.name, ledger.writer.path, ledger.systems()[entrant.name]
+    graphs = [_Graph(each.arranged(instance), each.removed, at) for at, (instance, each, _) in enumerate(sample)]
+    scorer = Scorer(["exact_f1"])
+
+    def described(graph: _Graph, answer: Answer) -> Sample:
+        (scores,) = scorer.score([(graph.instance, answer.answers, answer.text)])
+        # An earlier release may have stored a secret in it.
+        text = answer.text and entrant.system.secrets.scrubbed_reply(answer.text)
+        return Sample(text, tuple(answer.answers), scores.values["exact_f1"])
+
+    def answer(positions: Sequence[int]) -> Iterator[tuple[int, Answer]]:
+        for finished in entrant.answer(engine, [graphs[at] for at in positions], calls=None):
+            yield from ((graph.position, said) for graph, said in finished)
+
+    def ask(positions: Sequence[int]) -> list[Sample]:
+        answers = _all_answered(positions, answer, f"{path}: the system {name!r}", "answers")
+        # Format 1 did not store a function's text.
+        keeps_text = [sample[at][2].text is not None for at in positions]
+        new = (described(graphs[at], said) for at, said in zip(positions, answers, strict=True))
+        return [each if kept else each._replace(text=None) for each, kept in zip(new, keeps_text, strict=True)]
+
+    stored = [described(graph, answer_of(said)) for graph, (_, _, said) in zip(graphs, sample, strict=True)]
+    found = spot_check(stored, ask, known_to_vary=row.verdict == VARYING)
+    asked, renewed = count(found.asked, "stored graph"), entrant.new_credentials(row)
+    if found.verdict == CHANGED:
+        # A command that is refused leaves a file of an earlier format as it was.
+        if ledger.reader.format_version == FORMAT_VERSION:
+            ledger.set_verdict(name, CHANGED)
+            ledger.writer.commit()
+        at, now = min(found.differing, key=lambda pair: pair[1].answers == stored[pair[0]].answers)
+        why = f" The new value of {' and '.join(renewed)} may be why." if renewed else ""
+        raise MissDiagError(
+            f"{path}: the system {name!r} has changed: it answers {len(found.differing)} of {asked} otherwise. On "
+            f"{graphs[at].instance.id!r} it said {_quoted(stored[at], now)}, and now says {_quoted(now, stored[at])}."
+            f"{why} {START_AGAIN}"
+        )
+    how = "as before" if found.verdict == SAME else "with no sign of a change, but it varies from one ask to the next"
+    password = f" So the new value of {' and '.join(renewed)} is taken for a new password." if renewed else ""
+    notify(f"{name}: answered {asked} {how}.{password}")
+    return found.verdict
+
+
+def check_calls(
+    entrant: Entrant,
+    system: Pipeline[Any],
+    ledger: Ledger,
+    engine: Engine,
+    work: Iterable[Request],
+    verdict: str | None,
+) -> bool:
+    """Whether the call cache may answer a served model's `work`. `verdict` is that on the system's own answers."""
+    if not ledger.has_replies_of(system.model.key):
+        return True
+    hits = heapq.nsmallest(MOST_GRAPHS, engine.cache_hits(system, work, ledger))
+    if not hits:
+        return True
+
+    def answer(positions: Sequence[int]) -> Iterator[tuple[int, Answer]]:
+        return engine.call_again(system, {at: hits[at][1] for at in positions}, entrant.spent)
+
+    def ask(positions: Sequence[int]) -> list[Sample]:
+        answers = _all_answered(positions, answer, f"{ledger.writer.path}: the model {system.model.name!r}", "calls")
+        return [Sample(None, tuple(each.answers)) for each in answers]
+
+    found = spot_check([Sample(None, (reply.text,)) for _, _, reply in hits], ask)
+    # Another system's replies would make this one its copy, where the two could have differed.
+    if found.verdict == SAME or (found.verdict == VARYING and verdict):
+        return True
+    why = "it has changed" if found.verdict == CHANGED else "it varies from one ask to the next"
+    notify(
+        f"{entrant.name}: {system.model.name} answers {len(found.differing)} of {count(found.asked, 'stored call')} "
+        f"otherwise, since {why}. None of its stored calls is used again."
+    )
+    return False
+
+
+def _all_answered(
+    positions: Sequence[int], answer: Callable[[Sequence[int]], Iterable[tuple[int, Answer]]], who: str, what: str
+) -> list[Answer]:
+    """A failure may pass, and is tried again. One that stays is a change too, or hides one."""
+    answers: dict[int, Answer] = {}
+    failed = positions
+    for _ in range(_TRIES):
+        answers.update(answer(failed))
+        failed = [at for at in positions if answers[at].status != OK]
+        if not failed:
+            return [answers[at] for at in positions]
+        if len(failed) == len(positions) > _TRIES:
+            break
+    raise MissDiagError(
+        f"{who} now fails where it once answered ({answers[failed[0]].error}), so nothing shows that its stored {what} "
+        "are still its own. Nothing was changed. Mend that and run again, or see the results with `missdiag profile`."
+    )
+
+
+def _quoted(sample: Sample, other: Sample) -> str:
+    """The answers, or the text where only that differs."""
+    text = repr(list(sample.answers) if sample.answers != other.answers else sample.text)
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
