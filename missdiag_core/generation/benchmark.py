@@ -6,12 +6,12 @@ from itertools import islice, zip_longest
 from random import Random
 from typing import Any
 
-from missdiag_core.generation.descriptions import hints_at
 from missdiag_core.generation.drawing import Drawn, draw_queries
 from missdiag_core.generation.labelled import DESCRIBED, LabelledWorld
 from missdiag_core.generation.queries import TooWide, run_query, walk
 from missdiag_core.generation.support import Distractors
 from missdiag_core.generation.wording import question_for
+from missdiag_core.protocol.descriptions import hints_at
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Row

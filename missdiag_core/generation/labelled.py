@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import filterfalse
 
-from missdiag_core.generation import descriptions
-from missdiag_core.generation.descriptions import FAR, NEAR
 from missdiag_core.generation.queries import Step, TooWide, World, far_end
 from missdiag_core.generation.relations import read_relation
+from missdiag_core.protocol import descriptions
+from missdiag_core.protocol.descriptions import FAR, NEAR
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.text import name_key
 

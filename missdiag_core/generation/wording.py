@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import chain, count
 
-from missdiag_core.generation.descriptions import FAR, NEAR
 from missdiag_core.generation.labelled import DESCRIBED
 from missdiag_core.generation.queries import Query, Step
 from missdiag_core.generation.relations import COPULAS, NOUN, QUOTED, VERB, Relation, present_stem, read_relation
+from missdiag_core.protocol.descriptions import FAR, NEAR
 
 _SOMETHING = "an entity"
 
