@@ -152,7 +152,7 @@ def mask_twin(study: Study) -> str | None:
     twins = [
         row.dataset
         for row in filter(None, rows)
-        if {"mask_names": False} | json.loads(row.protocol) == wanted
+        if (protocol := json.loads(row.protocol)) | {"mask_names": bool(protocol.get("mask_names"))} == wanted
         and json.loads(row.about)["files"] == study.about["files"]
     ]
     usual = f"{study.dataset}-masked", study.dataset.removesuffix("-masked")

@@ -22,6 +22,7 @@ from missdiag_core.protocol.context import Background
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Row
+from missdiag_core.protocol.names_in_text import KnownNames
 from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
 from missdiag_core.protocol.node_names import NodeNames
 from missdiag_core.spool import Spool
@@ -62,13 +63,15 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
             identity["max_degree"] = graph.max_degree
     reader = QuestionReader(protocol.columns, protocol.skip_invalid, graph)
     anchors: set[str] = set()
-    names = NodeNames()
+    names = KnownNames() if protocol.mask_names else NodeNames()
+    # Masks go by the names of all rows, so that --limit changes none.
+    reads_all = own_background or (protocol.mask_names and not graph)
     if graph:
         names.add(graph.edges, graph.labels)
 
     def linked() -> Iterator[Row]:
         rows = reader.rows(location.files)
-        for position, row in enumerate(rows if own_background else islice(rows, protocol.limit)):
+        for position, row in enumerate(rows if reads_all else islice(rows, protocol.limit)):
             if graph and protocol.hops:
                 row = graph.support(row, protocol.hops)
             else:
@@ -105,8 +108,10 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
         about["cut_off_answers"] = reach.missing[CUT_OFF]
     name = protocol.name or location.name
     dataset = Dataset(name, instances, protocol.severities, identity, about, protocol.draws, protocol.placebo)
-    if protocol.mask_names:
-        dataset = with_masked_names(dataset, keep_name=bool(protocol.name))
+    if isinstance(names, KnownNames):
+        for row in () if graph else spooled:
+            names.add((), row.labels, (*row.sources, *row.answers))
+        dataset = with_masked_names(dataset, names, keep_name=bool(protocol.name))
     else:
         dataset = replace(dataset, node_names=names.pack())
     return Reading(dataset, spooled[0], file, reach)

@@ -45,11 +45,11 @@ class Instance:
     group: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
     unmasked: Mapping[str, str] = field(default_factory=dict)
-    """With masked names: what each node was before. Ties are broken by these, so that the same edges go."""
+    """With masked names: what each node and relation was before. Ties go by these, so the same edges go."""
 
     def unmasked_edge(self, position: int) -> Edge:
         head, relation, tail = self.edges[position]
-        return self.unmasked.get(head, head), relation, self.unmasked.get(tail, tail)
+        return self.unmasked.get(head, head), self.unmasked.get(relation, relation), self.unmasked.get(tail, tail)
 
     def label(self, term: str) -> str:
         return self.labels.get(term, term)

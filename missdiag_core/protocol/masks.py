@@ -3,19 +3,19 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.linking import mentions
+from missdiag_core.protocol.names_in_text import Finder, KnownNames, Mention, names_nothing
 from missdiag_core.protocol.text import fold, normalise
-from missdiag_core.protocol.values import is_quantity
 
 # The pairs of consonants are rare in real names, so that a mask is seldom one by chance.
 _MIDDLES = ("vr", "zl", "zm", "vn", "lz", "zr", "vl", "mz", "zd", "kv", "zv", "dv", "gv", "sv")
 _SOUNDS = ("bdfgklmnprstvz", "aeiou", _MIDDLES, "aeiou", "klmnrs")
-_VERDICTS = ("yes", "no", "true", "false")
 _WITH_ID = re.compile(r"(.+) \((\S+)\)")
 _LONGEST_CODE = 4
 
@@ -23,8 +23,9 @@ _LONGEST_CODE = 4
 class Masks:
     """The masks of one data set. Names that score alike share a mask, and no others do."""
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, known: KnownNames | None = None) -> None:
+        """`known` has the names of the whole data set. Without it, an instance's own are all that are sought."""
+        self._seed, self._known = seed, known
         self._masks: dict[str, str] = {}
         self._taken: set[str] = set()
         self._first_labels: dict[str, str] = {}
@@ -32,15 +33,26 @@ class Masks:
     def masked(self, instance: Instance) -> Instance | None:
         """`instance` with the same graph under other names; None if its question does not name all its sources."""
         masks = self._of_labels(instance)
-        if (question := self._question(instance, masks)) is None:
+        if (known_names := self._known) is None:
+            (known_names := KnownNames()).add(instance.edges, instance.labels)
+        if known_names.in_relations:
+            question, texts = self._question_and_relations(instance, masks, known_names)
+        else:
+            question, texts = self._question(instance, masks), {}
+        if question is None:
             return None
         names = {node: masks.get(normalise(label := instance.label(node)), label) for node in instance.nodes}
         # Two nodes that differ only in case share a mask, and stay two nodes by getting ids.
         uses = Counter(names.values())
         ids = {node: self._id(node) for node, name in names.items() if node in instance.labels or uses[name] > 1}
         nodes = names | ids
-        relations = {relation for _, relation, _ in instance.edges}
-        labels = {term: label for term, label in instance.labels.items() if term in relations}
+        kept = {relation for _, relation, _ in instance.edges} - texts.keys()
+        labels = {term: label for term, label in instance.labels.items() if term in kept}
+        # Likewise two descriptions that differ only in how they write a name.
+        uses.update(texts.values())
+        text_ids = {old: self._id(f"relation {old}") for old in texts if old in instance.labels or uses[texts[old]] > 1}
+        relations = texts | text_ids
+        labels |= {text_ids[relation]: texts[relation] for relation in text_ids}
         known = {normalise(node): ids[node] for node in ids if node in instance.labels} | masks
 
         def gold(name: str) -> str:
@@ -57,17 +69,17 @@ class Masks:
             question=question,
             answers=tuple(map(gold, instance.answers)),
             aliases=aliases,
-            edges=tuple((nodes[head], relation, nodes[tail]) for head, relation, tail in instance.edges),
+            edges=tuple((nodes[head], relations.get(via, via), nodes[tail]) for head, via, tail in instance.edges),
             labels=labels | {ids[node]: names[node] for node in ids},
             sources=tuple(nodes[node] for node in instance.sources),
             answer_nodes=tuple(sorted(nodes[node] for node in instance.answer_nodes)),
-            unmasked={new: old for old, new in nodes.items() if new != old},
+            unmasked={new: old for old, new in (*nodes.items(), *relations.items()) if new != old},
         )
 
     def _of_labels(self, instance: Instance) -> dict[str, str]:
         """The mask of each node's label that does not stay, by its normal form."""
         labels = {node: normalise(instance.label(node)) for node in instance.nodes}
-        named_after = {label: label for label in labels.values() if not _stays(label)}
+        named_after = {label: label for label in labels.values() if not names_nothing(label)}
         in_use = set(named_after)
         for node, label in labels.items():
             # Rows may label one id differently. It keeps its first mask, unless another node here has that.
@@ -88,19 +100,50 @@ class Masks:
         relations = {fold(instance.label(relation)) for relation in {edge[1] for edge in instance.edges}}
         meant = {key: name for key, name in meant.items() if key not in relations} | sources
         found = mentions(meant, question)
-        missing = {key for key in sources if not _stays(key)} - {key for _, _, key in found}
+        missing = {key for key in sources if not names_nothing(key)} - {key for _, _, key in found}
         if missing or not sources:
             return None
         for start, end, key in reversed(found):
             name = meant[key]
             # The word "all" is not the code ALL, though a source may be written either way.
             is_code = name.isupper() and len(name) <= _LONGEST_CODE and (key not in sources or name in question)
-            if not _stays(normalise(name)) and not (is_code and not question[start:end].isupper()):
+            if not names_nothing(normalise(name)) and not (is_code and not question[start:end].isupper()):
                 question = question[:start] + (masks.get(normalise(name)) or self._of(name)) + question[end:]
         return question
 
+    def _question_and_relations(
+        self, instance: Instance, masks: dict[str, str], known: KnownNames
+    ) -> tuple[str | None, dict[str, str]]:
+        """Where relations hold names: the question, and the new text of each relation that changes.
+
+        Both are masked by one set of rules, so that the words which they shared are still shared.
+        """
+        gold, sources = instance.gold, list(map(instance.label, instance.sources))
+        meant = {alias: name for index, name in enumerate(gold.answers) for alias in gold.names_of(index)}
+        meant |= {label: label for label in map(instance.label, instance.nodes)}
+        finder = Finder(known, meant)
+
+        def mask_of(name: str) -> str:
+            name = meant.get(name, name)
+            return masks.get(normalise(name)) or self._of(name)
+
+        ends: dict[str, set[str]] = {}
+        for head, relation, tail in instance.edges:
+            ends.setdefault(relation, set()).update((instance.label(head), instance.label(tail)))
+        texts = {
+            relation: _replaced(instance.label(relation), found, mask_of)
+            for relation in ends
+            if (found := finder.in_relation(instance.label(relation), ends[relation]))
+        }
+        question = unicodedata.normalize("NFC", instance.question)
+        found = finder.in_question(question, sources, map(instance.label, ends.keys() - texts.keys()))
+        named = {fold(mention.name) for mention in found if mention.form is str}
+        if not sources or any(fold(name) not in named and not names_nothing(normalise(name)) for name in sources):
+            return None, texts
+        return _replaced(question, found, mask_of), texts
+
     def _of(self, name: str) -> str:
-        if _stays(key := normalise(name)):
+        if names_nothing(key := normalise(name)):
             return name
         if key not in self._masks:
             offers = (_pronounceable(int(digest("mask", self._seed, key, attempt), 16)) for attempt in count())
@@ -112,9 +155,11 @@ class Masks:
         return f"n{digest('masked id', self._seed, node)[:20]}"
 
 
-def _stays(normal: str) -> bool:
-    """Numbers, dates, yes and no name no entity."""
-    return not normal or normal in _VERDICTS or is_quantity(fold(normal))
+def _replaced(text: str, found: Sequence[Mention], mask_of: Callable[[str], str]) -> str:
+    text = unicodedata.normalize("NFC", text)
+    for start, end, name, form in reversed(found):
+        text = text[:start] + form(mask_of(name)) + text[end:]
+    return text
 
 
 def _pronounceable(number: int) -> str:

@@ -11,7 +11,7 @@ def _candidates(instance: Instance, ties: Ties, severity: float) -> list[int]:
     relations = [relation for _, relation, _ in instance.edges]
     counts, to_go = Counter(relations), budget(len(relations), severity)
     block: dict[str, int] = {}
-    for relation in sorted(counts, key=lambda relation: (-counts[relation], ties.key(relation))):
+    for relation in sorted(counts, key=lambda name: (-counts[name], ties.key(instance.unmasked.get(name, name)))):
         if to_go <= 0:
             break
         block[relation] = len(block)
