@@ -1,11 +1,10 @@
 """Predictions made elsewhere, from the output of `missdiag perturb`."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from missdiag_core.answers import FAILED, Answer
+from missdiag_core.answers import FAILED, OK, Answer
 from missdiag_core.datasets.formats.cells import unpack
 from missdiag_core.datasets.formats.detect import read_records
 from missdiag_core.datasets.formats.record import is_blank
@@ -13,11 +12,14 @@ from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import names_of, text_of
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
-from missdiag_core.returned import answer_from
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.text import name_key
+from missdiag_core.returned import answer_from, may_be_several, reported_failure, require_answers_alone
 from missdiag_core.settings import Settings
 from precompute.contract import Lookup, Request
 
-_DIVIDING_MARK = re.compile(r"[\n|;；、]|,\s|,(?=[^\W\d])")
+_BLANK = "scored as giving no answer, since the cell is blank (write [] to mean that, or leave the row out)"
+_SEVERAL = 'the cell of answers may hold several names: write ["a", "b"] or ["a, b"], or call the column "text"'
 
 
 class PredictionFile(Lookup[Settings]):
@@ -26,6 +28,8 @@ class PredictionFile(Lookup[Settings]):
     def __init__(self, argument: str, settings: Settings) -> None:
         super().__init__(argument, settings)
         self._predictions: dict[str, Answer] = {}
+        self._undivided: set[str] = set()
+        """The condition ids whose answers are one text that may hold several."""
         self._remarks: dict[str, list[str]] = {}
         """What the user should know of how rows were read, each with their condition ids."""
         if not (found := read_records(Path(argument).expanduser(), lambda names: "condition_id" in names)):
@@ -42,13 +46,19 @@ class PredictionFile(Lookup[Settings]):
         if fields.get("condition_id") is None:
             raise BadRow("the field 'condition_id' is missing")
         identifier, answer = text_of(fields["condition_id"], "condition_id"), _answer_in(fields)
-        if identifier in self._predictions:
-            earlier = self._predictions[identifier]
+        earlier, cell = self._predictions.get(identifier), fields.get("answers")
+        # A row that reports an error gives way to its retry.
+        if earlier and answer.status != OK:
+            return
+        if earlier and earlier.status == OK:
             if (earlier.answers, earlier.text) != (answer.answers, answer.text):
                 raise BadRow(f"the condition id {identifier!r} is repeated, with other answers")
             self._remarks.setdefault("repeated, with the same answers", []).append(identifier)
-        elif doubt := _doubt_about(fields.get("answers"), answer):
-            self._remarks.setdefault(doubt, []).append(identifier)
+        elif isinstance(cell, str) and unpack(cell) is cell and answer.status == OK and answer.reader_version is None:
+            if is_blank(cell):
+                self._remarks.setdefault(_BLANK, []).append(identifier)
+            elif may_be_several(cell):
+                self._undivided.add(identifier)
         self._predictions[identifier] = answer
 
     def identity(self) -> dict[str, Any]:
@@ -80,10 +90,15 @@ class PredictionFile(Lookup[Settings]):
 
     def look_up(self, request: Request) -> Answer:
         missing = Answer([], status=FAILED, error="missing from the prediction file")
-        return self._predictions.get(request.condition_id or "", missing)
+        answer = self._predictions.get(request.condition_id or "", missing)
+        if request.condition_id in self._undivided and not _is_one_name(answer.answers[0], request.instance):
+            return Answer([], status=FAILED, error=_SEVERAL)
+        return answer
 
 
 def _answer_in(fields: Mapping[str, Any]) -> Answer:
+    if failure := reported_failure(fields):
+        return failure
     names, text = fields.get("answers"), fields.get("text")
     text = None if text is None else text_of(text, "the text")
     if names is None and text is None:
@@ -91,20 +106,18 @@ def _answer_in(fields: Mapping[str, Any]) -> Answer:
     # A table with both columns has a blank cell where a row gives only its text.
     if names is None or (is_blank(names) and text):
         return answer_from({**fields, "answers": None})
+    if isinstance(items := unpack(names), list):
+        require_answers_alone(items)
     return answer_from({**fields, "answers": names_of(names, "the answers"), "text": text or None})
 
 
-def _doubt_about(cell: Any, answer: Answer) -> str | None:
-    """Where the `answers` of a row are not written as a list, their author may have meant something else."""
-    if not isinstance(cell, str) or isinstance(unpack(cell), list) or answer.reader_version is not None:
-        return None
-    if is_blank(cell):
-        return "scored as giving no answer, since the cell is blank (write [] to mean that, or leave the row out)"
-    if _DIVIDING_MARK.search(cell.strip()):
-        return 'scored as one name, though the cell may hold several (write ["a", "b"], or call the column "text")'
-    return None
+def _is_one_name(cell: str, instance: Instance) -> bool:
+    """Whether the question knows the whole cell as a name, as it may "Paris, Texas"."""
+    return bool(instance.gold.named_by(cell)) or name_key(cell) in map(name_key, map(instance.label, instance.nodes))
 
 
 def _agree(given: Answer, stored: Answer) -> bool:
+    if given.status != OK:
+        return False
     is_reply = given.reader_version is not None
     return given.text == stored.text if is_reply else given.answers == stored.answers

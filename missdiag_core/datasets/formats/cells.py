@@ -56,7 +56,7 @@ def _parse_printed(text: str) -> Any:
         elif kind == "text":
             stack[-1][1].append(_unquote(written, unreadable))
         elif kind in ("number", "missing"):
-            stack[-1][1].append(decimal_text(written).removesuffix(".") if kind == "number" else None)
+            stack[-1][1].append(decimal_text(written) if kind == "number" else None)
         elif kind == "other":
             raise unreadable
     if len(stack) != 1 or len(stack[0][1]) != 1:

@@ -19,9 +19,15 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
+class DecimalText(str):
+    """A number that was written with a point or an exponent and without quotes, as a score is."""
+
+    __slots__ = ()
+
+
 def decimal_text(written: str) -> str:
     """A number as it was written, except that a spreadsheet's 1969.0 is 1969."""
-    return written.removesuffix(".0")
+    return written if written.lstrip("+-").isdigit() else DecimalText(written.removesuffix(".0").removesuffix("."))
 
 
 # A bare NaN is how Python writes a missing value; the quoted "NaN" is text.

@@ -227,8 +227,6 @@ def test_a_prediction_row_may_say_what_was_retrieved_and_has_the_same_limits(tmp
 @pytest.mark.parametrize(
     ("fields", "answers", "warning"),
     [
-        ({"answers": "Vienna; Budapest"}, ["Vienna; Budapest"], "scored as one name"),
-        ({"answers": "[Vienna, Budapest]"}, ["[Vienna, Budapest]"], "scored as one name"),
         ({"answers": ""}, [], "scored as giving no answer"),
         ({"answers": " ", "text": "Danube"}, ["Danube"], ""),
         ({"answers": '["Vienna; Budapest"]'}, ["Vienna; Budapest"], ""),
