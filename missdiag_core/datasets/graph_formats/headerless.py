@@ -15,6 +15,7 @@ from missdiag_core.datasets.graph_formats.rows import add_rows, filled, is_comme
 from missdiag_core.datasets.terms import is_qualifier
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
+from missdiag_core.protocol.descriptions import is_description
 
 SAMPLE_ROWS = 200
 _BY_NAME = "add --kg-column head=NAME, and likewise for relation and tail."
@@ -106,8 +107,10 @@ def _check_columns(path: Path, sample: Sequence[Cells], first: int, width: int) 
     heads, middles, lasts = ({str(cells[at]).strip() for cells in sample} for at in range(first, first + 3))
     # Tails turn up again as heads, and are many; relations do not, and are few.
     recur = heads & middles and not heads & lasts and len(lasts) <= len(middles)
-    if recur or (len(middles) >= 10 and 1.2 * len(lasts) < len(middles)):
-        notify(
-            f"Warning: {path} is read as head, relation, tail, but its third column looks like the relation. "
-            f"If it is, add --kg-column relation={first + 3} --kg-column tail={first + 2}."
+    # Descriptions are many too.
+    names = [text for text in middles if not is_description(text, "", "")]
+    if recur or (len(names) >= 10 and 1.2 * len(lasts) < len(names)):
+        raise MissDiagError(
+            f"{path} has no header, and its third column looks like the relation. If it is, add --kg-column "
+            f"relation={first + 3} --kg-column tail={first + 2}. If it is the tail, add --kg-column tail={first + 3}."
         )

@@ -163,15 +163,25 @@ def test_columns_are_chosen_by_name_or_number(tmp_path):
 @pytest.mark.parametrize(
     ("content", "notice"),
     [
-        (each("{h},{t},{r}"), "--kg-column relation=3"),
         ("firm,does,whom\n" + "".join(f"a{n},knows,b{n}\n" for n in range(20)), "If it is a header"),
-        ("20\n" + "".join(f"{n} {n + 1} {n % 3}\n" for n in range(20)), "--kg-column relation=3"),
         ("source,target,weight\n" + each("{h},{t},1"), "'related to' for 3 edges"),
     ],
 )
 def test_a_doubtful_table_is_remarked_on(tmp_path, notices, content, notice):
     triples(written(tmp_path / "g.csv", content))
     assert notice in "".join(notices)
+
+
+@pytest.mark.parametrize("rows", [each("{h},{t},{r}"), "20\n" + "".join(f"{n} {n + 1} {n % 3}\n" for n in range(20))])
+def test_a_table_whose_relation_seems_to_come_last_is_read_only_as_told(tmp_path, rows):
+    with pytest.raises(MissDiagError, match=r"--kg-column relation=3 --kg-column tail=2.*--kg-column tail=3"):
+        triples(path := written(tmp_path / "g.csv", rows))
+    assert [(h, t, r) for h, r, t in triples(path, tail="3")] == triples(path, relation="3", tail="2")
+
+
+def test_descriptions_are_not_taken_for_tails(tmp_path):
+    facts = [(f"a{n}", f"Clerk {n} works there.", "Tessick") for n in range(20)]
+    assert triples(written(tmp_path / "g.csv", each("{h},{r},{t}", facts))) == facts
 
 
 @pytest.mark.parametrize("fact", [("start", "leads to", "end"), ("x", "r", "y"), ("#1 Record", "relation", "1990")])
