@@ -15,7 +15,7 @@ from precompute.backends.base import Call, Reply
 from precompute.backends.resolve import load_backend
 from precompute.contract import Configured, Lookup, Request, Service, System, SystemInput, system_input
 from precompute.engine.cache import CallCache, CallStore
-from precompute.engine.guard import answer_guarded, with_reading
+from precompute.engine.guard import answer_guarded, scrubbed, with_reading
 from precompute.engine.pool import LocalPool, Pool
 from precompute.engine.retrieved import Locator
 from precompute.engine.scheduler import Scheduler, Solving, Spent
@@ -59,7 +59,7 @@ class Engine:
         warn = partial(self._warn_once, system)
         given: Iterator[list[tuple[Asked, Answer]]]
         if isinstance(system, Lookup):
-            given = ([(each, system.look_up(each))] for each in requests)
+            given = ([(each, scrubbed(system.look_up(each), system))] for each in requests)
         elif isinstance(system, Service):
             if self._workers.use_ray:
                 warn("workers", "has one index, so it answers one graph at a time, in this process.")

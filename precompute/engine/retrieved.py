@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 
-from missdiag_core.answers import Answer, Trace
+from missdiag_core.answers import FAILED, Answer, Trace
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.text import normalise
@@ -29,7 +29,10 @@ class Locator:
         self._found_any = False
 
     def located(self, answer: Answer, request: Request) -> Answer:
-        """`answer` with `Trace.retrieved`, if it says what it retrieved. Triples outside the graph are passed over."""
+        """`answer` with `Trace.retrieved`, if it says what it retrieved. Triples outside the graph are passed over.
+
+        One that was removed makes it a failure.
+        """
         if not isinstance(answer, Retrieving):
             return answer
         plain = Answer(**{field.name: getattr(answer, field.name) for field in fields(Answer)})
@@ -44,19 +47,14 @@ class Locator:
         if not self._found_any:
             self._first_triples += answer.triples[:1]
 
+        if leaked := [instance.triple(instance.edges[found[0]]) for found in matches if gone.issuperset(found)]:
+            # Scored, this answer would pass for robustness.
+            error = f"it is leaking: it retrieved {written(leaked[0])}, which was removed"
+            return Answer([], status=FAILED, error=f"{error}. Look for a cache, or a second copy of the graph")
         retained = (position for position in range(len(instance.edges)) if position not in gone)
         places = {position: place for place, position in enumerate(retained)}
         read = dict.fromkeys(places[position] for found in matches for position in found if position in places)
-        trace = replace(answer.trace or Trace(), retrieved=list(read))
-        if leaked := [instance.triple(instance.edges[found[0]]) for found in matches if gone.issuperset(found)]:
-            self._warn(
-                "leak",
-                f"is leaking: for {instance.id!r} it retrieved {written(leaked[0])}, which was removed. Its losses "
-                "are understated. Look for a cache, or a second copy of the graph.",
-            )
-            remark = f"Leak: it retrieved what was removed: {'; '.join(map(written, leaked))}."
-            trace.notes = f"{trace.notes}\n{remark}" if trace.notes else remark
-        return replace(plain, trace=trace)
+        return replace(plain, trace=replace(answer.trace or Trace(), retrieved=list(read)))
 
     def sum_up(self) -> None:
         """Call this after the last answer."""

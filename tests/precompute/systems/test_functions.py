@@ -197,14 +197,13 @@ def test_a_removed_edge_that_is_retrieved_is_a_leak_unless_its_twin_remains(capl
     assert answer_to(result, [(0,)], twins).trace.retrieved == [0]
     assert not caplog.text
     first, _ = answers_of(system_of(lambda *_: result), [(0, 1)] * 2, twins)
-    assert (first.trace.retrieved, first.trace.notes[:5]) == ([], "Leak:")
-    assert caplog.text.count("is leaking") == 1
+    assert (first.status, first.error[:13]) == ("failed", "it is leaking")
 
 
-def test_a_leak_is_seen_although_the_index_writes_accents_apart(caplog):
+def test_a_leak_is_seen_although_the_index_writes_accents_apart():
     graph = instance_of([("Z\u00fcrich", "lies on", "Limmat"), ("Bern", "lies on", "Aare")])
-    answer_to({"answers": [], "retrieved": [("ZU\u0308RICH", "lies_on", "Limmat")]}, [(0,)], graph)
-    assert "is leaking" in caplog.text
+    answer = answer_to({"answers": [], "retrieved": [("ZU\u0308RICH", "lies_on", "Limmat")]}, [(0,)], graph)
+    assert "is leaking" in answer.error
 
 
 def test_a_prediction_row_may_say_what_was_retrieved_and_has_the_same_limits(tmp_path):
