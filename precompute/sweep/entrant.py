@@ -12,7 +12,6 @@ from pydantic_core import to_jsonable_python
 from missdiag_core.answers import Answer
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
-from missdiag_core.notices import notify
 from missdiag_core.store.differences import differences
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import SpendingRow, SystemRow
@@ -103,8 +102,6 @@ class Entrant:
         """Refuse to add to the answers of `stored`, in the file `path`, unless they are this system's."""
         if objection := self.objection_to(stored):
             raise MissDiagError(f"{path}: the system {self.name!r} {objection}. {START_AGAIN}")
-        if self._unrecorded().keys() - json.loads(stored.settings).keys():
-            notify(f"{self.name}: only its own source was stored, so the rest of its code is taken to be unchanged.")
 
     def require_fit_for(self, dataset: Dataset) -> None:
         """Refuse a data set that the system cannot be run on."""

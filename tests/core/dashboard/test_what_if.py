@@ -73,7 +73,9 @@ def cases(tmp_path_factory):
     dataset = load_dataset(str(write_rows(folder / "d.jsonl", rows)), Protocol(context=0, severities=(0.5,)))
     for name in ("scripted", "plain"):
         specs, scorer = [SystemSpec(name, "python", "f", target=scripted)], Scorer(["exact_f1", "hits_at_1"])
-        Sweep(dataset, specs, scorer, quiet=True, explain=name == "scripted", explain_budget=40).run(folder / "r.duckdb")
+        Sweep(dataset, specs, scorer, quiet=True, explain=name == "scripted", explain_budget=40).run(
+            folder / "r.duckdb"
+        )
     view = view_of(folder / "r.duckdb")
     return {name: Case.of(view, name) for name in SCRIPTS}
 

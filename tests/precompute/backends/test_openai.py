@@ -8,9 +8,9 @@ from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from precompute.engine.dispatch import dispatcher_for
 from precompute.engine.pool import LocalPool
+from precompute.sweep.spot_check import MOST_GRAPHS
 from precompute.systems.registry import parse_spec
 from tests.support.data import row, write_rows
-from precompute.sweep.spot_check import MOST_GRAPHS
 from tests.support.servers import completion, refusal, serving
 from tests.support.studies import query, sweep, view_of
 

@@ -4,7 +4,6 @@ import json
 import threading
 import time
 from dataclasses import replace
-
 from unittest.mock import ANY
 
 import pytest
