@@ -67,7 +67,7 @@ class Results:
 
     def draws(self) -> pd.DataFrame:
         """The profile that each draw alone gives."""
-        return checks.Checks(self._view).draws[checks.DRAW_COLUMNS]
+        return checks.by_draw(self._view, self._view.systems)[checks.DRAW_COLUMNS]
 
     def placebo(self) -> pd.DataFrame:
         """The placebo (`reorder`) and each operator: Δ, the percentages changed, and the Δ `beyond` the placebo's."""

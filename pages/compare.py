@@ -52,7 +52,6 @@ def place_of(view: View, pair: Pair, side: int) -> dict[str, Any]:
     if pair.across:
         return place | {"dataset": pair.views[side].study.dataset, "systems": pair.views[side].chosen}
     on_the_same = set(pair.together.systems) <= set(view.systems) and (view.included == pair.included).all()
-    on_the_same = on_the_same and view.draws == pair.first.draws
     return place if on_the_same else place | {"systems": pair.together.chosen}
 
 

@@ -1,6 +1,5 @@
 """The arrays of a study: draw by draw, and with the draws taken together."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ class ScoreArrays(NamedTuple):
     complete: Array
     """Systems × instances."""
     perturbed: Array
-    """Severities × systems × instances × operators: the mean over the draws, if all of them are scored."""
+    """Severities × systems × instances × operators: the mean over a system's draws, if all are scored."""
 
 
 class DrawScores(NamedTuple):
@@ -29,12 +28,14 @@ class DrawScores(NamedTuple):
     reordered: Array
     """Draws × systems × instances: the placebo."""
 
-    def over(self, draws: Sequence[int]) -> ScoreArrays:
-        """The means over as many draws as `draws` gives for each severity."""
-        if max(draws, default=1) == 1:
+    def over(self, draws: Array) -> ScoreArrays:
+        """The means over the first `draws`, which is severities × systems."""
+        if draws.max(initial=1) == 1:
             return ScoreArrays(self.complete, self.perturbed[0])
-        means = [mean_score(self.perturbed[:count, at], self.complete[..., None]) for at, count in enumerate(draws)]
-        return ScoreArrays(self.complete, np.array(means))
+        means = np.empty_like(self.perturbed[0])
+        for (at, row), count in np.ndenumerate(draws):
+            means[at, row] = mean_score(self.perturbed[:count, at, row], self.complete[row, :, None])
+        return ScoreArrays(self.complete, means)
 
 
 class DrawGraphs(NamedTuple):
@@ -58,7 +59,7 @@ def mean_score(by_draw: Array, complete: Array) -> Array:
 
 
 class Removals(NamedTuple):
-    """Each is severities × instances × operators, after an axis of draws if it is draw by draw."""
+    """Each is instances × operators, after any axes of draws and of severities."""
 
     planned: Array
     """Whether any run covered the instance at this severity. Where none did, all the rest are 0."""
@@ -73,19 +74,16 @@ class Removals(NamedTuple):
     answer_present: Array
     """Over several draws: in all of them."""
 
-    def of_draw(self, draw: int) -> "Removals":
-        return Removals(*(array[draw] for array in self))
+    def at(self, *place: int | slice) -> "Removals":
+        """A part, along the leading axes."""
+        return Removals(*(array[place] for array in self))
 
-    def over(self, draws: Sequence[int]) -> "Removals":
-        """From draw by draw to as many draws together as `draws` gives for each severity."""
-        first = self.of_draw(0)
-        if max(draws, default=1) == 1:
-            return first
-        counted: Array = self.planned & np.less.outer(np.arange(len(self.planned)), draws)[..., None, None]
-        number = np.maximum(1, counted.sum(0))
+    def together(self) -> "Removals":
+        """From draw by draw to all the draws as one."""
+        first, number = self.at(0), np.maximum(1, self.planned.sum(0))
         return first._replace(
-            support=(self.support * counted).sum(0) / number,
-            context=(self.context * counted).sum(0) / number,
-            evidence=np.min(np.where(counted, self.evidence, first.evidence), axis=0),
-            answer_present=first.answer_present & (self.answer_present | ~counted).all(0),
+            support=self.support.sum(0) / number,
+            context=self.context.sum(0) / number,
+            evidence=np.min(np.where(self.planned, self.evidence, first.evidence), axis=0),
+            answer_present=first.answer_present & (self.answer_present | ~self.planned).all(0),
         )

@@ -38,7 +38,7 @@ def causes(view: View) -> pd.DataFrame:
     codes, rows = draw_cause_codes(view), []
     for row, system in enumerate(view.systems):
         for position, operator in enumerate(view.study.operators):
-            place = slice(None), row, view.included[:, position], position
+            place = slice(view.draws[system]), row, view.included[:, position], position
             delta, code = view.draw_delta[place], codes[place]
             for direction, moved in (("loss", delta > 0), ("gain", delta < 0)):
                 for cause in np.unique(code[moved]):
@@ -50,13 +50,13 @@ def causes(view: View) -> pd.DataFrame:
 
 def answer_gone(view: View, draw: int = 0) -> Array:
     """Instances × operators: a gold answer had a node, and in this draw no retained edge names any."""
-    removals = view.draw_removals.of_draw(draw)
+    removals = view.draw_removals.at(draw)
     return (removals.evidence != list(EVIDENCE_STATES).index("unaligned")) & ~removals.answer_present
 
 
 def draw_answer_gone(view: View) -> Array:
     """Draws × instances × operators: `answer_gone`, within the cohort."""
-    return np.array([view.included & answer_gone(view, draw) for draw in range(view.draws)])
+    return np.array([view.included & answer_gone(view, draw) for draw in range(view.most_draws)])
 
 
 def exits_taken(view: View) -> pd.DataFrame:
@@ -66,7 +66,7 @@ def exits_taken(view: View) -> pd.DataFrame:
         "instance_id": view.study.instances["instance_id"].array[instances],
         "operator": np.array([*view.study.operators, COMPLETE])[operators],
     }
-    pipelines = [name for name in view.systems if view.family(name) not in ("control", "direct")]
+    pipelines = {name: draws for name, draws in view.draws.items() if view.family(name) not in ("control", "direct")}
     return view.study.queries.exits(view.severity, pipelines, pd.DataFrame(included))
 
 

@@ -1,7 +1,7 @@
 """Is it the seed, and is it noise? The spread between draws, and each operator beside the placebo."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -34,68 +34,56 @@ class Checks:
     def key(self) -> Hashable:
         return self.view.key
 
-    @cached_property
-    def repeated(self) -> View:
-        """The view whose draws are compared. If some systems hold it to one draw, that of the other systems."""
-        view, study = self.view, self.view.study
-        done = dict(zip(study.systems.index, study.draws_done[study.severities.index(view.severity)], strict=True))
-        ahead = tuple(system for system in view.systems if done[system] > 1)
-        return replace(view, chosen=ahead) if view.draws == 1 and ahead else view
-
     @property
-    def draws(self) -> pd.DataFrame:
-        """One row per system, operator and draw: what that draw alone gives, on the view's instances."""
-        return _by_draw(self.view, self.view.included)
-
-    @property
-    @remembered
-    def repeated_draws(self) -> pd.DataFrame:
-        """As `draws`, for the systems of `repeated`."""
-        return _by_draw(self.repeated, self.repeated.included & self.view.included)
+    def repeated(self) -> list[str]:
+        """The systems that have several draws."""
+        return [system for system, draws in self.view.draws.items() if draws > 1]
 
     @property
     @remembered
     def spread(self) -> pd.DataFrame:
-        """From `repeated_draws`, one row per system and operator: the mean, `lowest`, `highest` and `sd` of the draws'
-        Δ, and in how many draws it is `distinct` from zero."""
-        cells = self.repeated_draws.dropna(subset="delta").groupby(["system", "operator"], sort=False)
-        summaries = {"delta": "mean", "lowest": "min", "highest": "max", "sd": "std"}
+        """One row per operator and system of `repeated`: the mean, `lowest`, `highest` and `sd` of its draws' Δ, the
+        number of `draws`, and in how many of them it is `distinct` from zero."""
+        cells = by_draw(self.view, self.repeated).dropna(subset="delta").groupby(["system", "operator"], sort=False)
+        summaries = {"delta": "mean", "lowest": "min", "highest": "max", "sd": "std", "draws": "size"}
         table = cells["delta"].agg(**summaries).assign(n=cells["n"].first(), distinct=cells["distinct"].sum())
         return table.reset_index()
 
     @cached_property
-    def placebo_systems(self) -> list[str]:
-        """The view's systems that have the placebo on nearly all of its instances."""
-        return [system for system, draws in zip(self.view.systems, self._placebo_reach, strict=True) if draws]
-
-    @cached_property
-    def placebo_draws(self) -> int:
-        """How many orders those systems all have."""
-        return int(min(filter(None, self._placebo_reach), default=0))
+    def placebo_draws(self) -> dict[str, int]:
+        """The view's systems that have the placebo on nearly all of its instances, each with its number of orders."""
+        reached = draws_reached(~np.isnan(self._placebo_scores[1]), self.view.included.any(1))
+        return {
+            system: min(draws, orders)
+            for (system, draws), orders in zip(self.view.draws.items(), reached.tolist(), strict=True)
+            if orders
+        }
 
     @property
     @remembered
     def placebo(self) -> pd.DataFrame:
-        """For each of `placebo_systems`, a row for `reorder` and one for each operator. May be empty.
+        """For each system of `placebo_draws`, a row for `reorder` and one for each operator. May be empty.
 
         `scores_changed` and `answers_changed` are percentages. `beyond` is an operator's Δ minus the placebo's, paired
         by instance. `p_holm` tests that against zero; in the placebo's own rows, it tests their Δ.
         """
-        if not self.placebo_systems:
+        if not (systems := list(self.placebo_draws)):
             return pd.DataFrame(columns=PLACEBO_COLUMNS)
-        view, rows = self.view, self.view.rows_of(self.placebo_systems)
+        view, rows = self.view, self.view.rows_of(systems)
+        orders, draws = list(self.placebo_draws.values()), [view.draws[system] for system in systems]
         complete, reordered = (scores[..., rows, :] for scores in self._placebo_scores)
-        reordered = reordered[: self.placebo_draws]
-        noise = 100 * (complete - mean_score(reordered, complete))
+        means = [mean_score(reordered[:count, row], complete[row]) for row, count in enumerate(orders)]
+        noise = 100 * (complete - np.array(means))
         answered = ~np.isnan(noise).any(0)
-        changed = view.study.changed_answers(view.severity)[:, view.study.systems.index.isin(self.placebo_systems)]
+        changed = view.study.changed_answers(view.severity)[: view.most_draws, view.study.systems.index.isin(systems)]
 
         def part(operator: str, delta: Array, new_score: Array, new_answers: Array, chosen: Array) -> pd.DataFrame:
+            counts = orders if operator == REORDER else draws
             return estimate_change(delta[:, chosen], view.groups[chosen]).assign(
-                system=self.placebo_systems,
+                system=systems,
                 operator=operator,
-                scores_changed=_percent(new_score[..., chosen]),
-                answers_changed=_percent((new_score | new_answers[: len(new_score)])[..., chosen]),
+                scores_changed=_percent(new_score[..., chosen], counts),
+                answers_changed=_percent((new_score | new_answers)[..., chosen], counts),
             )
 
         own = part(REORDER, noise, reordered != complete, changed[..., -1], answered & view.included.any(1))
@@ -114,25 +102,25 @@ class Checks:
         """Of the view's systems: on complete graphs, and on reordered ones draw by draw."""
         study = self.view.study
         scores, rows = study.draw_scores(self.view.metric), study.systems.index.isin(self.view.systems)
-        return scores.complete[rows], scores.reordered[: self.view.draws, rows]
-
-    @cached_property
-    def _placebo_reach(self) -> Array:
-        return draws_reached(~np.isnan(self._placebo_scores[1]), self.view.included.any(1))
+        return scores.complete[rows], scores.reordered[: self.view.most_draws, rows]
 
 
-def _by_draw(view: View, included: Array) -> pd.DataFrame:
+@remembered
+def by_draw(view: View, systems: Sequence[str]) -> pd.DataFrame:
+    """One row per system, operator and draw of its own: what that draw alone gives, on the view's instances."""
     parts = []
     for draw, deltas in enumerate(view.draw_delta):
-        cells = [
-            estimate_change(deltas[:, rows, position], view.groups[rows]).assign(system=view.systems, operator=operator)
-            for position, (operator, rows) in enumerate(zip(view.study.operators, included.T, strict=True))
-        ]
-        parts.append(with_holm(pd.concat(cells, keys=range(len(cells)))).assign(draw=draw))
-    # A row's index is its operator's position and its system's.
-    return pd.concat(parts).swaplevel().sort_index(kind="stable", ignore_index=True)
+        having = [system for system in systems if draw < view.draws[system]]
+        rows, cells = view.rows_of(having), []
+        for position, operator in enumerate(view.study.operators):
+            inside = view.included[:, position]
+            found = estimate_change(deltas[rows, :, position][:, inside], view.groups[inside])
+            cells.append(found.assign(system=having, operator=operator, row=rows, position=position))
+        parts.append(with_holm(pd.concat(cells)).assign(draw=draw))
+    table = pd.concat(parts).sort_values(["row", "position", "draw"], ignore_index=True)
+    return table.drop(columns=["row", "position"])
 
 
-def _percent(changed: Array) -> Array:
-    """By system, from draws × systems × instances."""
-    return 100 * changed.mean((0, 2)) if changed.size else np.nan
+def _percent(changed: Array, draws: Sequence[int]) -> Array:
+    """By system, from draws × systems × instances, of which each system has the first `draws`."""
+    return [100 * changed[:count, row].mean() for row, count in enumerate(draws)] if changed.size else np.nan

@@ -1,4 +1,4 @@
-"""Which draws the figures rest on, when systems have not all done the same."""
+"""How many draws a system has done."""
 
 import numpy as np
 

@@ -67,11 +67,12 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
     if set(focus.named) <= set(view.systems):
         rows = view.rows_of(focus.systems)
         complete, delta = view.complete[rows].mean(0), view.delta[rows, :, position].mean(0)
-        by_draw = view.draw_delta[..., position][:, rows].mean(1)
+        by_draw = _mean_of_known(view.draw_delta[..., position][:, rows])
+        still_right = (view.complete[rows] - view.draw_delta[..., position][:, rows] > 0).any(1)
     else:
         # A system that has finished nothing has no δ and no cohort, but its instances can still be listed.
         complete = delta = np.full(len(included), np.nan)
-        by_draw, included = delta[None], np.zeros_like(included)
+        by_draw, still_right, included = delta[None], False, np.zeros_like(included)
     planned = view.removals.planned[:, position]
     # A cause belongs to one draw, and so do the loss and the gain that it is asked for with.
     moved = np.where(_has_cause(view, focus), by_draw, np.nan) if focus.cause else delta[None]
@@ -80,12 +81,12 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
         "loss": included & (moved > 0).any(0),
         "gain": included & (moved < 0).any(0),
         "same": included & (delta == 0),
-        "unsupported": included & (draw_answer_gone(view)[..., position] & (complete - by_draw > 0)).any(0),
+        "unsupported": included & (draw_answer_gone(view)[..., position] & still_right).any(0),
         "feasible": feasible,
         "infeasible": planned & ~feasible,
         "everything": np.ones_like(included),
     }[focus.show] & _narrowed(view, focus)
-    states = np.array(list(EVIDENCE_STATES))[view.removals.evidence[:, position]]
+    states = np.array(list(EVIDENCE_STATES))[view.removals_of(focus.systems).evidence[:, position]]
     table = study.instances[["instance_id", "question", "gold"]].assign(
         complete=complete,
         score=complete - delta,
@@ -112,6 +113,11 @@ def found_outside(view: View, focus: Focus) -> pd.DataFrame:
     return found[~found["instance_id"].isin(listed["instance_id"])].reset_index(drop=True)
 
 
+def _mean_of_known(deltas: Array) -> Array:
+    """From draws × systems × instances: the mean of the systems that have each draw."""
+    return np.ma.masked_invalid(deltas).mean(1).filled(np.nan)
+
+
 def _has_cause(view: View, focus: Focus) -> Array:
     """Draws × instances: whether the δ of any of the systems has the cause."""
     if not focus.cause or not set(focus.named) <= set(view.systems):
@@ -128,7 +134,7 @@ def _narrowed(view: View, focus: Focus) -> Array:
     if focus.cause:
         keep &= _has_cause(view, focus).any(0)
     if focus.slice:
-        keep &= members(view, focus.slicing).get(focus.slice, False) if focus.slicing else False
+        keep &= members(view, focus.slicing, focus.systems).get(focus.slice, False) if focus.slicing else False
     if focus.versus:
         other = view.systems.index(focus.versus)
         keep &= (view.complete[other] > 0) & (view.delta[other, :, position] <= 0)

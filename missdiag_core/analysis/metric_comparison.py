@@ -70,4 +70,4 @@ def _clear_pairs(view: View) -> list[set[tuple[str, str]]]:
 def disagreements(view: View) -> pd.DataFrame:
     """The answers that only semantic matching accepts, on the instances of the view."""
     included = view.study.instances.loc[view.included.any(1), ["instance_id"]]
-    return view.study.queries.equivalents(view.severity, view.systems, included)
+    return view.study.queries.equivalents(view.severity, view.draws, included)

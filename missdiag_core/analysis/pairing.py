@@ -13,7 +13,7 @@ import pandas as pd
 from missdiag_core.analysis.memory import Memory, briefly_remembered
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.study import Study
-from missdiag_core.analysis.view import View, choose_view, on_same_draws
+from missdiag_core.analysis.view import View, choose_view
 from missdiag_core.errors import MissDiagError
 from missdiag_core.store.pairing import removal_marks
 
@@ -46,8 +46,7 @@ class Pair:
     def of(cls, view: View, first: str, second: str, other: Study | None = None) -> Self:
         """Two systems under the filters of `view`. `second` is of the data set `other`, if that is given."""
         filters = view.metric, view.severity, view.cohort
-        views = choose_view(view.study, [first], *filters), choose_view(other or view.study, [second], *filters)
-        pair = cls(*on_same_draws(*views))
+        pair = cls(choose_view(view.study, [first], *filters), choose_view(other or view.study, [second], *filters))
         if first == second and not pair.across:
             raise MissDiagError(f"{first} would be compared with itself. Name another system, data set or file.")
         return pair

@@ -32,7 +32,8 @@ def profile(view: View, measure: str = LOST) -> pd.DataFrame:
 @remembered
 def _profile(view: View, measure: str) -> pd.DataFrame:
     edges = (view.study.instances["support_edges"] + view.study.instances["context_edges"]).to_numpy()
-    removed = (view.removals.support + view.removals.context) / np.maximum(1, edges)[:, None]
+    by_draw = (view.draw_removals.support + view.draw_removals.context) / np.maximum(1, edges)[:, None]
+    last_draws = np.array(list(view.draws.values()), int) - 1
     systems = view.study.systems.loc[view.systems].reset_index()[_ABOUT]
     parts = []
     for position, estimates in enumerate(_estimates_by_operator(view, measure)):
@@ -40,7 +41,7 @@ def _profile(view: View, measure: str) -> pd.DataFrame:
         outside = view.shared & ~inside
         about = {
             "operator": view.study.operators[position],
-            "realised": float(mean_over(removed[:, position], inside)),
+            "realised": mean_over(by_draw[..., position], inside).cumsum()[last_draws] / (last_draws + 1),
             "complete": mean_over(view.complete, inside),
             "n_outside": outside.sum(),
             "complete_outside": mean_over(view.complete, outside),

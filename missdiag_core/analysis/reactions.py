@@ -44,11 +44,15 @@ def abstention(view: View, operator: str) -> pd.DataFrame:
     abstains = shares.by_instance(view, verdicts)[ABSTAINS]
     if operator not in abstains.index.unique("operator"):
         return pd.DataFrame(columns=["system", "complete", "after", "n", "delta", "ci_low", "ci_high", "p_holm"])
-    after, complete = (abstains.xs(name, level="operator").unstack().loc[view.systems] for name in (operator, COMPLETE))
-    complete = complete[after.columns]
-    rise = estimate_change((after - complete).to_numpy(), shares.groups_of(view, after.columns))
-    rates = {"complete": complete.mean(axis=1).array, "after": after.mean(axis=1).array}
-    return with_holm(pd.concat([pd.DataFrame({"system": view.systems} | rates), rise], axis=1))
+    after, complete = (abstains.xs(name, level="operator") for name in (operator, COMPLETE))
+    rows = []
+    # The answer goes from more instances for a system with more draws.
+    for system in (name for name in view.systems if name in after.index.unique("system")):
+        own = after.loc[system]
+        before = complete.loc[system].loc[own.index]
+        rise = estimate_change((own - before).to_numpy()[None], shares.groups_of(view, own.index))
+        rows.append(rise.assign(system=system, complete=before.mean(), after=own.mean()))
+    return with_holm(pd.concat(rows, ignore_index=True))
 
 
 def verdicts(view: View, selection: behaviour.Selection) -> pd.DataFrame:

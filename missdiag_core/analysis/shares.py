@@ -17,7 +17,7 @@ COLUMNS = ["system", "operator", "part", "instances", "n", "percent", "ci_low", 
 
 @briefly_remembered
 def by_instance(view: View, verdicts: Callable[[View, Selection], pd.DataFrame]) -> pd.DataFrame:
-    """The mean of `verdicts` over the draws, in percent, indexed by `KEYS`.
+    """The mean of `verdicts` over each system's draws, in percent, indexed by `KEYS`.
 
     `verdicts` gives a row for each answer that it has one on: the `KEYS`, and a share from 0 to 1 for each part.
     """
@@ -32,7 +32,7 @@ def _selection(view: View) -> Selection:
         "instance_id": view.study.instances["instance_id"].array[instances],
         "operator": pd.array([*view.study.operators, COMPLETE], dtype="str")[operators],
     }
-    return Selection(view.study.dataset, view.severity, view.draws, view.systems, pd.DataFrame(included))
+    return Selection(view.study.dataset, view.severity, view.draws, pd.DataFrame(included))
 
 
 def groups_of(view: View, instance_ids: pd.Index) -> Array:

@@ -22,7 +22,7 @@ def contrasts(view: View, slicing: Slicing, systems: Sequence[str]) -> pd.DataFr
     """
     parts = {
         name: chosen
-        for name, chosen in members(view, slicing).items()
+        for name, chosen in members(view, slicing, systems).items()
         if len(np.unique(view.groups[chosen])) >= FEWEST_GROUPS
     }
     names, values = list(parts), slice_values(view, slicing, systems)

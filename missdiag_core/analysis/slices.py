@@ -99,14 +99,14 @@ def cuts_of(view: View, slicing: Slicing) -> tuple[float, ...]:
     return tuple(np.unique(np.quantile(known, [1 / 3, 2 / 3], method="lower")).tolist())
 
 
-def members(view: View, slicing: Slicing) -> dict[str, Array]:
-    """The instances of each slice that has any."""
+def members(view: View, slicing: Slicing, systems: Sequence[str]) -> dict[str, Array]:
+    """The instances of each slice that has any. What a removal did is judged by the draws that `systems` have."""
     population = _population(view, slicing)
-    parts = _partition(view, slicing, population)
+    parts = _partition(view, slicing, systems, population)
     return {name: chosen for name, part in parts.items() if (chosen := part & population).any()}
 
 
-def _partition(view: View, slicing: Slicing, population: Array) -> dict[str, Array]:
+def _partition(view: View, slicing: Slicing, systems: Sequence[str], population: Array) -> dict[str, Array]:
     parts: dict[str, Array] = {}
     if slicing.by in (PAPER, "answers"):
         several = view.study.instances["answer_count"].to_numpy() > 1
@@ -114,10 +114,10 @@ def _partition(view: View, slicing: Slicing, population: Array) -> dict[str, Arr
     if (numbers := numbers_of(view.study, slicing.by)) is not None:
         return parts | _ranges(slicing.by, np.where(population, numbers, np.nan), cuts_of(view, slicing))
     if operator := slicing.sorting_operator:
-        position = view.study.operators.index(operator)
+        position, removals = view.study.operators.index(operator), view.removals_of(systems)
         if slicing.by == "evidence":
-            return {state: view.removals.evidence[:, position] == code for code, state in enumerate(EVIDENCE_STATES)}
-        support, context = view.removals.support[:, position] > 0, view.removals.context[:, position] > 0
+            return {state: removals.evidence[:, position] == code for code, state in enumerate(EVIDENCE_STATES)}
+        support, context = removals.support[:, position] > 0, removals.context[:, position] > 0
         return {
             "a support edge was removed": support,
             "only context edges were removed": context & ~support,
@@ -169,6 +169,6 @@ def slice_table(view: View, slicing: Slicing, systems: Sequence[str]) -> pd.Data
             operator=list(values),
             complete=float(mean_over(complete, chosen)),
         )
-        for name, chosen in members(view, slicing).items()
+        for name, chosen in members(view, slicing, systems).items()
     ]
     return with_holm(pd.concat(parts, ignore_index=True)) if parts else pd.DataFrame()

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Hashable, Sequence
-from copy import copy
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.arrays import UNANSWERED, DrawGraphs, DrawScores, Removals, ScoreArrays, of_graphs
-from missdiag_core.analysis.coverage import NEARLY_ALL, draws_reached
+from missdiag_core.analysis.coverage import draws_reached
 from missdiag_core.analysis.memory import Memory
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.errors import unknown_name
@@ -27,10 +26,8 @@ Read = TypeVar("Read")
 
 
 class Study:
-    """Its `scores` and `removals` cover the first `draws` of each severity, the same for every system."""
-
     key = None
-    """What is `remembered` of a study itself holds for any number of draws."""
+    """For `remembered`."""
 
     def __init__(self, reader: Reader, dataset: str) -> None:
         self.reader, self.dataset, self.queries = reader, dataset, Queries(reader, dataset)
@@ -52,38 +49,17 @@ class Study:
             self._axes = Axes(range(self.stored_draws), self.severities, *names, self.operators, self.queries.graphs())
             self._graphs = self._read_graphs()
             self.draw_removals = self._read_removals()
-            self._begun, self.draws_done = self._read_progress()
-            """Severities × systems: the instances with draw 0 answered, and the draws that are done on nearly all."""
+        self.removals = self.draw_removals.at(0)
+        """Those of draw 0, by severity. What is planned and feasible is the same in every draw."""
+        self.draws = self._count_draws()
+        """Severities × systems: how many draws, from draw 0 on, a system's figures rest on."""
         self.memory: Memory = {}
         self._read: dict[Hashable, Any] = {}
-        self._cover(self.shared_draws(names[0]))
-        self._twins = {self.draws: self} if self.stored_draws > 1 else {}
-
-    def _cover(self, draws: tuple[int, ...]) -> None:
-        self.draws, self.removals = draws, self.draw_removals.over(draws)
-        self.queries = Queries(self.reader, self.dataset, dict(zip(self.severities, draws, strict=True)))
         self._scores: dict[str, ScoreArrays] = {}
         self._finished: dict[tuple[str, float], Array] = {}
 
-    def shared_draws(self, systems: Sequence[str], wait_for_all: bool = False) -> tuple[int, ...]:
-        """For each severity, the draws that `systems` all have. Those far behind count only with `wait_for_all`."""
-        columns = self.systems.index.isin(systems)
-        begun, done = self._begun[:, columns], self.draws_done[:, columns]
-        counted = (begun > 0) & (wait_for_all | (begun >= NEARLY_ALL * begun.max(1, initial=0, keepdims=True)))
-        return tuple(int(min(each[chosen], default=1)) for each, chosen in zip(done, counted, strict=True))
-
-    def over(self, draws: tuple[int, ...]) -> "Study":
-        """This study, covering other numbers of draws. The two share all that is read from the file."""
-        if draws == self.draws:
-            return self
-        if draws not in self._twins:
-            twin = copy(self)
-            twin._cover(draws)
-            self._twins.setdefault(draws, twin)
-        return self._twins[draws]
-
     def scores(self, metric: str) -> ScoreArrays:
-        """All scores under one metric, as means over `draws`."""
+        """All scores under one metric, as means over each system's `draws`."""
         if metric not in self._scores:
             self._scores[metric] = self.draw_scores(metric).over(self.draws)
         return self._scores[metric]
@@ -147,14 +123,13 @@ class Study:
         names = ["draw", "severity", "instance_id", "operator"]
         return Removals(*(_placed(rows, column, self._axes, names, 0) for column in Removals._fields))
 
-    def _read_progress(self) -> tuple[Array, Array]:
+    def _count_draws(self) -> Array:
         if self.stored_draws == 1:
-            ones = np.ones((len(self.severities), len(self.systems)), int)
-            return ones, ones
+            return np.ones((len(self.severities), len(self.systems)), int)
         answered = self._graphs.perturbed != UNANSWERED
-        feasible = self.draw_removals.feasible[0][:, None]
+        feasible = self.removals.feasible[:, None]
         done = (answered | ~feasible).all(-1) & feasible.any(-1)
-        return done[0].sum(-1), draws_reached(done, done[0])
+        return np.maximum(1, draws_reached(done, done[0]))
 
     def _read_graphs(self) -> DrawGraphs:
         def graphs(names: list[str], operators: list[str]) -> Array:

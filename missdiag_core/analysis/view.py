@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -29,14 +29,6 @@ class View:
     cohort: str = "common"
     among: tuple[str, ...] = ()
     """With none chosen: the systems to decide among, if not all."""
-    most_draws: int | None = None
-    """Use no more draws than these, so as to match another view: see `on_same_draws`."""
-
-    def __post_init__(self) -> None:
-        # Whatever then reads the study's arrays gets the draws that this view's systems share.
-        shared = self.study.shared_draws(self.wanted, wait_for_all=bool(self.chosen))
-        draws = tuple(min(count, self.most_draws or count) for count in shared)
-        object.__setattr__(self, "study", self.study.over(draws))
 
     @property
     def memory(self) -> Memory:
@@ -44,8 +36,8 @@ class View:
 
     @property
     def key(self) -> Hashable:
-        """For `remembered`. Its draws follow from the rest."""
-        return self.chosen, self.metric, self.severity, self.cohort, self.among, self.most_draws
+        """For `remembered`."""
+        return self.chosen, self.metric, self.severity, self.cohort, self.among
 
     @cached_property
     def wanted(self) -> Sequence[str]:
@@ -63,20 +55,29 @@ class View:
     def title(self) -> str:
         return metric_named(self.metric).title
 
+    @cached_property
+    def draws(self) -> dict[str, int]:
+        """For each of `systems`: how many draws, from draw 0 on, its figures rest on. No other system has a say."""
+        return dict(zip(self.systems, self.study.draws[self._at, self._rows].tolist(), strict=True))
+
     @property
-    def draws(self) -> int:
-        """How many draws, from draw 0 on, every figure of this view rests on."""
-        return self.study.draws[self._at]
+    def most_draws(self) -> int:
+        return max(self.draws.values(), default=1)
 
     @cached_property
     def draw_removals(self) -> Removals:
         """Each is draws × instances × operators."""
-        return Removals(*(array[: self.draws, self._at] for array in self.study.draw_removals))
+        return self.study.draw_removals.at(slice(self.most_draws), self._at)
 
-    @cached_property
+    @property
     def removals(self) -> Removals:
-        """Each is instances × operators."""
-        return Removals(*(array[self._at] for array in self.study.removals))
+        """Those of draw 0. Each is instances × operators."""
+        return self.study.removals.at(self._at)
+
+    def removals_of(self, systems: Sequence[str]) -> Removals:
+        """As `removals`, with all the draws that enter these systems' δ taken together."""
+        draws = max((self.draws.get(system, 1) for system in systems), default=1)
+        return self.draw_removals.at(slice(draws)).together()
 
     @cached_property
     def shared(self) -> Array:
@@ -96,21 +97,20 @@ class View:
 
     @cached_property
     def delta(self) -> Array:
-        """Systems × instances × operators, in points: the mean over the draws. Positive is a loss."""
-        return self.delta_under(self.metric)
-
-    def delta_under(self, metric: str) -> Array:
-        scores = self.study.scores(metric)
+        """Systems × instances × operators, in points: the mean over a system's draws. Positive is a loss."""
+        scores = self.study.scores(self.metric)
         return 100 * (scores.complete[self._rows, :, None] - scores.perturbed[self._at, self._rows])
 
     @cached_property
     def draw_delta(self) -> Array:
-        """Draws × systems × instances × operators, in points."""
+        """Draws × systems × instances × operators, in points. NaN beyond a system's own draws."""
         return self.draw_delta_under(self.metric)
 
     def draw_delta_under(self, metric: str) -> Array:
         scores = self.study.draw_scores(metric)
-        return 100 * (scores.complete[self._rows, :, None] - scores.perturbed[: self.draws, self._at][:, self._rows])
+        after = scores.perturbed[: self.most_draws, self._at][:, self._rows]
+        after[np.greater_equal.outer(np.arange(self.most_draws), list(self.draws.values()))] = np.nan
+        return 100 * (scores.complete[self._rows, :, None] - after)
 
     @cached_property
     def groups(self) -> Array:
@@ -138,12 +138,6 @@ class View:
     @cached_property
     def _rows(self) -> Array:
         return np.flatnonzero(self.study.systems.index.isin(self.systems))
-
-
-def on_same_draws(*views: View) -> list[View]:
-    """The views, each cut to the draws that they all have. Set no two views' figures side by side without this."""
-    fewest = min(view.draws for view in views)
-    return [replace(view, most_draws=fewest) if view.draws > fewest else view for view in views]
 
 
 def default_metric(study: Study) -> str:

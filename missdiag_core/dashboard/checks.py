@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from missdiag_core.analysis.checks import Checks
 from missdiag_core.analysis.view import View
-from missdiag_core.dashboard import navigation, url
+from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import chart, table
 from missdiag_core.dashboard.text import say
 from missdiag_core.report import checks
@@ -17,9 +16,6 @@ def show_checks(view: View) -> None:
     st.subheader(checks.TITLE, anchor=False)
     say(*(sentence for section in sections for sentence in section.findings), tone="finding")
     say(*(sentence for section in sections for sentence in section.gaps), tone="warning")
-    if (repeated := Checks(view).repeated).draws > view.draws:
-        label = f"Show only the systems that have {repeated.draws} draws, so that every figure rests on them all"
-        navigation.link("profiles", label, systems=repeated.systems, chart=True)
     if checks.has_chart(view):
         # A panel for each system costs the browser more than all the rest of the page.
         with url.expander("The draws and the placebo as a chart", "chart") as part:

@@ -49,7 +49,7 @@ class Choice:
     system: str
     """Whose answers, marks and trace are shown."""
     draw: int = 0
-    """Which of the operator's removals is shown. The list is over all of the view's."""
+    """Which of the operator's removals is shown. The list is over all that its systems have."""
 
 
 def parse_cuts(text: str) -> tuple[float, ...] | None:
@@ -78,7 +78,7 @@ def choose_focus(view: View) -> Choice:
     names, named = study.systems.index.tolist(), list(dict.fromkeys(url.read_all("system")))
     ranked = tuple([name for name in named if name in names] or view.under_test or view.chosen or names)
     system = url.read("trace", names, ranked[0])
-    columns = st.container(key="focus").columns([2.9, 2.5, 2.6, 2.2, *([1.5] if view.draws > 1 else [])])
+    columns = st.container(key="focus").columns([2.9, 2.5, 2.6, 2.2, *([1.5] if view.most_draws > 1 else [])])
     with columns[0]:
         search = url.text("Search", "search", "question, answer or id", resets=_PLACE)
     with columns[1]:
@@ -129,10 +129,10 @@ def choose_ranking(view: View, choice: Choice) -> None:
 
 
 def _choose_draw(view: View) -> int:
-    draws = list(range(view.draws))
+    draws = list(range(view.most_draws))
     if len(draws) == 1:
         return int(url.read("draw", draws, 0))
-    meaning = f"Each draw removes other edges. The list's δ is the mean over all {len(draws)}."
+    meaning = "Each draw removes other edges. The list's δ is the mean over all that a system has."
     return url.choose("Draw", "draw", draws, 0, "Draw {}".format, resets=list(NO_EDIT), help=meaning)
 
 
@@ -168,7 +168,7 @@ def _on_left_out(view: View, choice: Choice) -> str:
 
 def _on_slice(choice: Choice) -> str:
     focus = choice.focus
-    if not focus.slice or (focus.slicing and focus.slice in members(choice.view, focus.slicing)):
+    if not focus.slice or (focus.slicing and focus.slice in members(choice.view, focus.slicing, focus.systems)):
         return ""
     return f"The link names the slice “{focus.slice}”, which does not exist under these filters."
 

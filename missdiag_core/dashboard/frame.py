@@ -15,7 +15,6 @@ from missdiag_core.dashboard.loading import database_path, snapshot
 from missdiag_core.dashboard.text import say
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative import notices
-from missdiag_core.narrative.checks import unused_draws
 from missdiag_core.narrative.glossary import COHORTS
 from missdiag_core.narrative.provenance import summary
 from missdiag_core.scoring.metrics import METRICS
@@ -131,10 +130,8 @@ def _choose_view(study: Study) -> View:
 
 def _say_scope(view: View, with_omissions: bool) -> None:
     """Shown on every page, so that no screenshot lacks it."""
-    # Running further draws for the cheap systems only is a plan, not a fault, so it gets no warning.
-    draws = unused_draws(view) if with_omissions else []
-    say(" ".join([summary(view), *draws]), tone="note")
-    if with_omissions and (said := notices.missing_work(view)):
+    say(summary(view), tone="note")
+    if with_omissions and (said := notices.omissions(view)):
         more = f"And {len(said) - _OMISSIONS_SHOWN} more: see Data and runs." if len(said) > _OMISSIONS_SHOWN else ""
         say(" ".join([*said[:_OMISSIONS_SHOWN], more]), tone="warning")
 

@@ -12,6 +12,7 @@ from missdiag_core.analysis.memory import briefly_remembered
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard.components import go, show_rows
 from missdiag_core.figures.style import shorten
+from missdiag_core.narrative.checks import over_draws
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import points
 from missdiag_core.notices import count
@@ -27,11 +28,11 @@ def show_list(view: View, focus: Focus, system: str) -> None:
 @briefly_remembered
 def _list_data(view: View, focus: Focus, system: str) -> dict[str, Any]:
     """What the search finds beyond the list comes last, and counts in no number."""
-    listed, outside, draws = instances_behind(view, focus), found_outside(view, focus), view.draws
+    listed, outside = instances_behind(view, focus), found_outside(view, focus)
     several = len(focus.systems) > 1
     ranking = f"the mean of {len(focus.systems)} systems" if several else focus.systems[0]
-    if draws > 1 and not focus.by_single_edges:
-        ranking += f", over {draws} draws"
+    if not focus.by_single_edges:
+        ranking += over_draws({name: draws for name, draws in view.draws.items() if name in focus.systems})
     if focus.systems != (system,):
         ranking += f". The answers shown are those of {system}."
     data: dict[str, Any] = {

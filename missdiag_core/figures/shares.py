@@ -10,7 +10,7 @@ from missdiag_core.figures import style
 from missdiag_core.figures.panels import Panels
 from missdiag_core.figures.style import Spec
 from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.wording import interval, points
+from missdiag_core.narrative.wording import interval, points, span
 
 # From Paul Tol's colour-blind-safe set, as the other stacks are.
 _COLOURS = {
@@ -74,7 +74,7 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
     return style.figure(
         [*_segments(table, "system", systems, reactions.REACTIONS), *([complete] if any(complete["x"]) else [])],
         120 + _ROW_PIXELS * len(systems),
-        xaxis=style.axis(f"% of the {first['n'].max():,} instances whose answer left the graph", range=[0, 100]),
+        xaxis=style.axis(f"% of the {span(first['n'])} instances whose answer left the graph", range=[0, 100]),
         yaxis=_rows_axis([style.system_label(row, 34) for row in first.itertuples()]),
         barmode="relative",
         margin={"l": 8, "r": 16, "t": 56, "b": 8},

@@ -5,7 +5,7 @@ import pandas as pd
 from missdiag_core.analysis.retrieval import NOT_RETRIEVED, REMOVED, UNUSED
 from missdiag_core.analysis.view import View
 from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.wording import listed
+from missdiag_core.narrative.wording import listed, span
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
 
@@ -23,7 +23,8 @@ def on_abstention(view: View, operator: str, abstention: pd.DataFrame) -> list[s
         return [no_answer_gone(operator)]
     rows = abstention[abstention["system"].isin(view.under_test)]
     cohort = view.included[:, view.study.operators.index(operator)].sum()
-    said = [f"{title_of(operator)} removed every gold answer from {rows['n'].max():,} of {count(cohort, 'instance')}."]
+    gone = span(abstention["n"])
+    said = [f"{title_of(operator)} removed every gold answer from {gone} of {count(cohort, 'instance')}."]
     moved = rows[rows["distinct"]].sort_values("delta", ascending=False)
     said += [
         f"{row.system} abstains {'more' if row.delta > 0 else 'less'} once the answer is gone: on {row.after:.0f}% "
@@ -53,7 +54,7 @@ def on_retrieval(retrieval: pd.DataFrame) -> list[str]:
                 f"with their evidence not retrieved, and {percent.at[COMPLETE, UNUSED]:.0f}% with it retrieved."
             )
         if len(removed := percent[REMOVED].drop(COMPLETE, errors="ignore")):
-            span = " to ".join(dict.fromkeys(f"{share:.0f}" for share in (removed.min(), removed.max())))
-            sentences.append(f"Under the operators, {system} misses {span}% with their evidence removed.")
+            ends = " to ".join(dict.fromkeys(f"{share:.0f}" for share in (removed.min(), removed.max())))
+            sentences.append(f"Under the operators, {system} misses {ends}% with their evidence removed.")
         said.append(" ".join(sentences))
     return said

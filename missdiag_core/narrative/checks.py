@@ -1,9 +1,10 @@
 """What the draws, the placebo and masked names show, in sentences."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from missdiag_core.analysis.checks import Checks
-from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.view import View
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import listed, points, with_interval
@@ -17,32 +18,30 @@ PLACEBO_KEY = (
 )
 
 
-@remembered
-def unused_draws(view: View) -> list[str]:
-    """Says so if the file has draws that the view's figures leave out."""
-    study = view.study
-    at = study.severities.index(view.severity)
-    stored = study.draw_removals.planned[:, at].any((1, 2)).sum()
-    done = dict(zip(study.systems.index, study.draws_done[at], strict=True))
-    behind = [system for system in view.wanted if done.get(system) == view.draws]
-    if view.draws >= stored or not (behind or view.draws == view.most_draws):
-        return []
-    rest = f"Figures at α = {view.severity:g} rest on {view.draws} of {stored} draws, the same for every system"
-    if view.draws == view.most_draws:
-        return [f"{rest}: what they are compared with has no more."]
-    who = f"{listed(behind)} {'has' if len(behind) == 1 else 'have'}"
-    ahead = [system for system in view.wanted if done[system] > view.draws]
-    instead = f", or choose only {listed(ahead)}" if ahead else ""
-    return [f"{rest}: {who} finished no more. Run with --draws {stored} for all{instead}."]
+def over_draws(draws: Mapping[str, int], in_full: bool = False) -> str:
+    """To follow what is said of the systems' figures; empty if each has one draw. `in_full` shortens no list."""
+    fewest, *more = sorted(set(draws.values())) or [1]
+    if not more:
+        return f", over {fewest} draws" if fewest > 1 else ""
+
+    def who(number: int) -> str:
+        names = [system for system, own in draws.items() if own == number]
+        if len(names) == 1 or (in_full and number > fewest):
+            return listed(names, len(names))
+        return "the others" if number == fewest else count(len(names), "system")
+
+    most, *rest = [*reversed(more), fewest]
+    parts = [f"{most} draws for {who(most)}", *(f"{number} for {who(number)}" for number in rest)]
+    return f", over {'; '.join(parts) if in_full else listed(parts, len(parts))}"
 
 
 def how_draws_count(view: View) -> list[str]:
     """For wherever instances are counted or sorted by what a removal did."""
-    if view.draws == 1:
+    if view.most_draws == 1:
         return []
     return [
-        f"δ is the mean over {view.draws} draws, and points and percentages weigh them alike. An instance is counted "
-        "wherever any of its draws belongs, and its evidence state is the gravest of them."
+        "A system's δ is the mean over its draws, and points and percentages weigh them alike. An instance is counted "
+        "wherever any of those draws belongs, and its evidence state is the gravest of them."
     ]
 
 
@@ -55,39 +54,27 @@ def protocol_sentences(view: View) -> list[str]:
             f"Entities' names were replaced with names that mean nothing, which left out {left_out} whose question "
             "does not name its sources."
         )
-    if view.draws > 1:
-        said.append(f"Each instance's perturbed score is its mean over {view.draws} draws of the removal.")
+    if draws := over_draws(view.draws, in_full=True):
+        said.append(f"Each instance's perturbed score is its mean{draws.removeprefix(',')}.")
     return said
 
 
 def on_spread(checks: Checks) -> list[str]:
     """The widest range between draws, and the cells on which single draws disagree."""
-    view = checks.repeated
-    if view.draws == 1 or (cells := checks.spread[checks.spread["system"].isin(view.under_test)]).empty:
+    view = checks.view
+    if not checks.repeated or (cells := checks.spread[checks.spread["system"].isin(view.under_test)]).empty:
         return []
     widest = cells.loc[(cells["highest"] - cells["lowest"]).idxmax()]
     if widest["highest"] == widest["lowest"]:
-        return [f"All {view.draws} draws give the same Δ in every cell{_scope(view)}."]
+        return [f"All draws give the same Δ in every cell{_scope(view)}."]
     said = [
-        f"Over {view.draws} draws, Δ varies most{_scope(view)} for {widest['system']} under "
-        f"{title_of(widest['operator'])}: from {points(widest['lowest'])} to {points(widest['highest'])} points."
+        f"Δ varies most{_scope(view)} for {widest['system']} under {title_of(widest['operator'])}: from "
+        f"{points(widest['lowest'])} to {points(widest['highest'])} points over its {widest['draws']} draws."
     ]
-    if len(unsure := cells[cells["distinct"].between(1, view.draws - 1)]):
+    if len(unsure := cells[cells["distinct"].between(1, cells["draws"] - 1)]):
         names = (f"{row.system} under {title_of(row.operator)}" for row in unsure.itertuples())
         said.append(f"One draw alone tells Δ from zero, and another does not, for {listed(names)}.")
     return said
-
-
-def spread_gaps(checks: Checks) -> list[str]:
-    """Says so if the spread is of only some of the view's systems."""
-    view, repeated = checks.view, checks.repeated
-    if repeated.draws == view.draws:
-        return []
-    have = "has" if len(repeated.systems) == 1 else "have"
-    return [
-        f"Only {listed(repeated.systems)} {have} several draws. The spread is over {repeated.draws} of them, while "
-        "the profile rests on draw 0 of every system."
-    ]
 
 
 def on_placebo(checks: Checks) -> list[str]:
@@ -134,13 +121,11 @@ def placebo_gaps(checks: Checks) -> list[str]:
     view, said = checks.view, []
     if not view.study.has_placebo or not view.included.any():
         return []
-    if lacking := [system for system in view.systems if system not in checks.placebo_systems]:
+    if lacking := [system for system in view.systems if system not in checks.placebo_draws]:
         said.append(f"The placebo is missing or unfinished for {listed(lacking)}. Run with --placebo to add it.")
-    if checks.placebo_systems:
-        if checks.placebo_draws < view.draws:
-            said.append(
-                f"The placebo rests on {checks.placebo_draws} of {view.draws} draws, which all its systems have."
-            )
+    if checks.placebo_draws:
+        if fewer := [system for system, orders in checks.placebo_draws.items() if orders < view.draws[system]]:
+            said.append(f"The placebo has fewer draws than the operators for {listed(fewer)}.")
         if (size := checks.placebo["n"].max()) < (cohort := view.included.any(1).sum()):
             said.append(f"The placebo, and each Δ beside it, rests on {size:,} of the {cohort:,} instances.")
     return said

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from missdiag_core.analysis.statistics import FEWEST_GROUPS, ROUNDING
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative import notices
+from missdiag_core.narrative.checks import over_draws
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.narrative.wording import listed, points, with_interval
@@ -26,7 +26,7 @@ _LEAST_PAIRED = 0.8
 
 def scope(pair: Pair) -> str:
     view = pair.first
-    draws = f", over {view.draws} draws" if view.draws > 1 else ""
+    draws = over_draws({name: each.most_draws for name, each in zip(pair.names, pair.views, strict=True)})
     return (
         f"{' against '.join(pair.names)}: {view.title} at α = {view.severity:g}{draws}, on the "
         f"{count(pair.included.any(1).sum(), 'instance')} of the {view.cohort} cohort that both have finished."
@@ -143,9 +143,7 @@ def gate_failures(pair: Pair, scores: pd.DataFrame, max_drop: float) -> list[str
     """Why the first system does not pass as at most `max_drop` points below the second; empty if it does."""
     if not 0 <= max_drop < math.inf:
         raise MissDiagError(f"--max-drop is a number of points, 0 or more, not {max_drop:g}.")
-    # A run is not incomplete because the other has fewer draws.
-    whole = [replace(view, most_draws=None) for view in pair.views]
-    said = [f"The run of {name} is not complete. {lack}" for name, lack in _lacks(pair.names, whole)]
+    said = [f"The run of {name} is not complete. {lack}" for name, lack in _lacks(pair.names, pair.views)]
     if not scores["n"].any():
         return [*said, "No instance was compared."]
     if (share := share_paired(pair)) < _LEAST_PAIRED:

@@ -76,7 +76,7 @@ def _of_one(row: pd.Series) -> str:
 def _losses(view: View, kinds: pd.DataFrame, whose: str) -> str:
     if not (total := kinds["losses"].sum()):
         return ""
-    first_draw = " in the first draw" if view.draws > 1 else ""
+    first_draw = " in the first draw" if view.most_draws > 1 else ""
     by_kind = kinds.groupby("kind")["losses"].sum()
     return (
         f" Of {whose} losses at α = {view.severity:g}{first_draw}, {by_kind.get(EVIDENCE, 0):,} of {total:,} "

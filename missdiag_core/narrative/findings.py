@@ -77,7 +77,8 @@ def _mostly_context(view: View) -> str | None:
         return None
     position = view.study.operators.index("source_context")
     rows = view.included[:, position]
-    added, own = view.removals.context[rows, position].sum(), view.removals.support[rows, position].sum()
+    removals = view.removals_of(view.systems)
+    added, own = removals.context[rows, position].sum(), removals.support[rows, position].sum()
     if added <= own:
         return None
     return (

@@ -9,21 +9,15 @@ from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.unmoved import changes_in, unmoved, without_any_delta
 from missdiag_core.analysis.view import View
-from missdiag_core.narrative.checks import unused_draws
 from missdiag_core.notices import count
 from missdiag_core.scoring.metrics import metric_named
 
 _TOLERATED_SHARE = 0.1
 
 
-def omissions(view: View) -> list[str]:
-    """All that a view leaves out, a sentence each."""
-    return [*unused_draws(view), *missing_work(view)]
-
-
 @remembered
-def missing_work(view: View) -> list[str]:
-    """The systems that a view leaves out, and the work that its own systems have not done."""
+def omissions(view: View) -> list[str]:
+    """The systems that a view leaves out, and the work that its own systems have not done, a sentence each."""
     study, done = view.study, view.study.finished(view.metric, view.severity).sum(1)
     planned = study.removals.planned[study.severities.index(view.severity)].any(1)
     said = []

@@ -3,7 +3,7 @@
 from missdiag_core.analysis.runs import decoding
 from missdiag_core.analysis.view import View
 from missdiag_core.answers import VARYING
-from missdiag_core.narrative.checks import protocol_sentences
+from missdiag_core.narrative.checks import over_draws, protocol_sentences
 from missdiag_core.narrative.glossary import COHORTS, title_of
 from missdiag_core.notices import count
 from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE
@@ -31,10 +31,9 @@ def models(view: View) -> dict[str, list[str]]:
 def summary(view: View) -> str:
     study = view.study
     credit = f": {study.about['credit']}" if study.about.get("credit") else ""
-    draws = f", over {view.draws} draws" if view.draws > 1 else ""
     return (
         f"{study.dataset}{credit}. N = {_size(view)} of {len(study.instances):,}; "
-        f"{view.title} at α = {view.severity:g}{draws}."
+        f"{view.title} at α = {view.severity:g}{over_draws(view.draws)}."
     )
 
 

@@ -15,7 +15,6 @@ from missdiag_core.narrative import leads
 from missdiag_core.narrative.findings import findings
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.wording import listed, points
-from missdiag_core.notices import count
 
 
 def on_severity(view: View, curves: pd.DataFrame, measure: str = LOST) -> list[str]:
@@ -49,10 +48,9 @@ def gaps_in_curves(view: View, curves: pd.DataFrame) -> list[str]:
             gaps[listed(lacking), why].append(f"{severity:g}")
     for (who, why), severities in gaps.items():
         said.append(f"No point is drawn at α = {listed(severities)} for {who}: {why}.")
-    draws = {severity: replace(view, severity=severity).draws for severity in sorted(set(curves["severity"]))}
-    if len(set(draws.values())) > 1:
-        each = listed(f"{count(number, 'draw')} at α = {severity:g}" for severity, number in draws.items())
-        said.append(f"Each point rests on the draws that the systems drawn there share: {each}.")
+    draws = [replace(view, severity=severity).draws for severity in set(curves["severity"])]
+    if uneven := [name for name in view.systems if len({each[name] for each in draws if name in each}) > 1]:
+        said.append(f"The number of draws differs from one severity to another for {listed(uneven)}.")
     if (curves.groupby(["system", "operator"])["n"].nunique() > 1).any():
         said.append("The severities were not all run on the same instances, so N differs along a curve.")
     return said

@@ -8,8 +8,8 @@ _NAMED = 3
 
 
 def points(value: float) -> str:
-    """One decimal, a real minus sign, and no −0.0."""
-    return "" if pd.isna(value) else f"{value:z.1f}".replace("-", "−")
+    """One decimal, a real minus sign, and no −0.0. A tie rounds alike in whatever order its sum was taken."""
+    return "" if pd.isna(value) else f"{round(value, 9):z.1f}".replace("-", "−")
 
 
 def interval(low: float, high: float) -> str:
@@ -21,8 +21,14 @@ def interval(low: float, high: float) -> str:
 
 
 def with_interval(row: pd.Series, unit: str = " points") -> str:
-    span = interval(row["ci_low"], row["ci_high"])
-    return f"{points(row['delta'])}{unit} ({f'95% interval {span}' if span else row['note']})"
+    ends = interval(row["ci_low"], row["ci_high"])
+    return f"{points(row['delta'])}{unit} ({f'95% interval {ends}' if ends else row['note']})"
+
+
+def span(counts: Iterable[int]) -> str:
+    """The least and the greatest, or the one number that all are."""
+    ordered = sorted(counts)
+    return " to ".join(dict.fromkeys(f"{number:,}" for number in (ordered[0], ordered[-1])))
 
 
 def listed(names: Iterable[str], most: int = _NAMED) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from missdiag_core.analysis import profiles
-from missdiag_core.analysis.checks import Checks
+from missdiag_core.analysis.checks import Checks, by_draw
 from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError
@@ -35,9 +35,9 @@ class Section(NamedTuple):
 def sections(view: View) -> list[Section]:
     """One for the draws and one for the placebo, as far as the view has them."""
     checks, found = Checks(view), []
-    if checks.repeated.draws > 1 and view.included.any():
-        said, gaps = sentences.on_spread(checks), sentences.spread_gaps(checks)
-        found.append(Section("draws", "Spread between draws", sentences.SPREAD_KEY, said, gaps, _spread_table(checks)))
+    if checks.repeated and view.included.any():
+        said = sentences.on_spread(checks)
+        found.append(Section("draws", "Spread between draws", sentences.SPREAD_KEY, said, [], _spread_table(checks)))
     if view.study.has_placebo and view.included.any():
         said, gaps = sentences.on_placebo(checks), sentences.placebo_gaps(checks)
         found.append(
@@ -48,7 +48,7 @@ def sections(view: View) -> list[Section]:
 
 def _spread_table(checks: Checks) -> pd.DataFrame:
     names = {"system": "System", "operator": "Operator", "n": "N", "delta": "Δ", "lowest": "Lowest"}
-    names |= {"highest": "Highest", "sd": "SD", "distinct": f"Draws of {checks.repeated.draws} told from zero"}
+    names |= {"highest": "Highest", "sd": "SD", "draws": "Draws", "distinct": "Draws told from zero"}
     return checks.spread[list(names)].rename(columns=names)
 
 
@@ -82,8 +82,7 @@ def has_chart(view: View) -> bool:
 
 def _charted(checks: Checks) -> list[str]:
     """The systems that have several draws or the placebo."""
-    having = {*checks.placebo_systems, *(checks.repeated.systems if checks.repeated.draws > 1 else ())}
-    return [system for system in checks.view.systems if system in having]
+    return [system for system in checks.view.systems if system in (*checks.placebo_draws, *checks.repeated)]
 
 
 def _chart(view: View, _: Options) -> Chart:
@@ -93,10 +92,8 @@ def _chart(view: View, _: Options) -> Chart:
     systems, profile = _charted(checks), profiles.profile(view)
     placebo = checks.placebo[checks.placebo["operator"] == REORDER].assign(operator="placebo")
     means = pd.concat([profile[profile["system"].isin(systems)], *([placebo] if len(placebo) else [])])
-    means, draws = means.dropna(subset="delta"), checks.repeated_draws
-    draws = draws if checks.repeated.draws > 1 else draws.iloc[:0]
+    means, draws = means.dropna(subset="delta"), by_draw(view, checks.repeated)
     key = ["Filled marks are Δ, with paired 95% intervals.", *(["Rings are single draws."] if len(draws) else [])]
-    key += ["Δ is that of draw 0, as in the profile."] * (checks.repeated.draws > view.draws)
     drawn = partial(check_dots, means, draws, view.title)
     return Chart(TITLE, "profiles", drawn, Stamp.of(view, systems=tuple(systems)), tuple(key), len(systems))
 

@@ -41,7 +41,7 @@ def _losses(view: View, _: Options) -> Chart:
         raise MissDiagError("These systems have no loss in this cohort.")
     systems = [system for system in systems if system in set(kinds["system"])]
     drawn = {kind: meaning for kind, meaning in LOSS_KINDS.items() if kind in set(kinds["kind"])}
-    key = [meanings(drawn), *(["Only the first draw is explained."] if view.draws > 1 else [])]
+    key = [meanings(drawn), *(["Only the first draw is explained."] if view.most_draws > 1 else [])]
     draw, stamp = partial(loss_bars, kinds, systems, view.study.operators), Stamp.of(view, systems=tuple(systems))
     return Chart("What each loss comes down to", "critical", draw, stamp, (sentences.LOSSES, *key), len(systems))
 

@@ -28,7 +28,7 @@ def question_part(view: View, instance_id: str, operator: str, pin: Pin | None =
     culprits = case.culprits(system, operator)
     drawing = Drawing(case, system, also=culprits.edges if culprits else ())
     removed = removed_triples(case, operator, system)[["head", "relation", "tail"]]
-    draw = f", in draw {case.draw} of the draws 0 to {view.draws - 1}" if view.draws > 1 else ""
+    draw = f", in draw {case.draw} of the draws 0 to {view.most_draws - 1}" if view.most_draws > 1 else ""
     return {
         "question": case.instance.question,
         "scope": f"{view.study.dataset}, {instance_id}: {view.title} at α = {view.severity:g}{draw}.",

@@ -80,8 +80,8 @@ class Pin(BaseModel):
             instance_id, operator = self.options.get("instance"), self.options.get("operator")
             if operator not in study.operators or not (study.instances["instance_id"] == instance_id).any():
                 raise MissDiagError(f"{self.dataset!r} has no instance {instance_id!r} under {operator}.")
-            if self.draw >= view.draws:
-                raise MissDiagError(f"These systems of {self.dataset!r} do not all have draw {self.draw}.")
+            if self.draw >= view.most_draws:
+                raise MissDiagError(f"None of these systems of {self.dataset!r} has draw {self.draw}.")
         return view
 
 

@@ -1,6 +1,6 @@
 """What systems said, answer by answer. Each query starts from outcomes, so an answer to a probe is never among them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,8 +12,8 @@ _BY_CONDITION = "USING (dataset, instance_id, operator, severity, draw)"
 _CHOSEN = f"""(
     SELECT outcomes.*, removed, evidence, answer_present
     FROM outcomes JOIN included USING (instance_id, operator) JOIN conditions {_BY_CONDITION}
-    WHERE dataset = $1 AND status = 'ok' AND (severity = $2 OR operator = 'complete') AND draw < $3
-          AND list_contains($4::VARCHAR[], system)
+    WHERE dataset = $1 AND status = 'ok' AND (severity = $2 OR operator = 'complete')
+          AND draw < list_extract($4::BIGINT[], list_position($3::VARCHAR[], system))
 ) JOIN answers said {BY_ANSWER}"""
 
 
@@ -22,16 +22,15 @@ class Selection(NamedTuple):
 
     dataset: str
     severity: float
-    draws: int
-    """How many, from draw 0 on."""
-    systems: Sequence[str]
+    draws: Mapping[str, int]
+    """The systems, each with its number of draws."""
     included: pd.DataFrame
     """Pairs of `instance_id` and `operator`, which may be `complete`."""
 
 
 def _read(reader: Reader, selection: Selection, sql: str, *more: Any) -> pd.DataFrame:
-    dataset, severity, draws, systems, included = selection
-    return reader.frame(sql, dataset, severity, draws, list(systems), *more, included=included)
+    dataset, severity, draws, included = selection
+    return reader.frame(sql, dataset, severity, list(draws), list(draws.values()), *more, included=included)
 
 
 def answers_without_gold(reader: Reader, selection: Selection, metric: str) -> pd.DataFrame:

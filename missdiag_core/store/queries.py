@@ -14,7 +14,7 @@ _ANSWERED = "FROM outcomes WHERE dataset = $1 AND status = 'ok'"
 _GRAPH = "instance_id, graph_key, variant"
 _SHOWN_OUTCOMES = (
     f"({_ANSWERED} AND (severity = $2 OR operator = 'complete') AND operator <> 'reorder' "
-    "AND system IN (SELECT unnest($3::VARCHAR[])) AND draw < $4)"
+    "AND draw < list_extract($4::BIGINT[], list_position($3::VARCHAR[], system)))"
 )
 
 
@@ -31,9 +31,8 @@ class Axes(NamedTuple):
 
 
 class Queries:
-    def __init__(self, reader: Reader, dataset: str, draws: Mapping[float, int] | None = None) -> None:
-        """`draws` says, by severity, how many draws the exits and equivalents cover. By default, one."""
-        self._reader, self._dataset, self._draws = reader, dataset, draws or {}
+    def __init__(self, reader: Reader, dataset: str) -> None:
+        self._reader, self._dataset = reader, dataset
 
     def _frame(self, sql: str, *parameters: Any, **tables: pd.DataFrame) -> pd.DataFrame:
         return self._reader.frame(sql, self._dataset, *parameters, **tables)
@@ -159,22 +158,22 @@ class Queries:
         joins = " ".join(f"JOIN {name}_axis USING ({_GRAPH if name == 'graph' else name})" for name in names)
         return self._frame(f"SELECT {positions}, {columns} FROM ({source}) {joins}", *values, **tables)
 
-    def exits(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
-        """The `exit` of each system in each draw, on the pairs of `instance_id` and `operator` in `included`."""
+    def exits(self, severity: float, draws: Mapping[str, int], included: pd.DataFrame) -> pd.DataFrame:
+        """The `exit` of each system in each of its `draws`, on each `instance_id` and `operator` included."""
         return self._frame(
             f"SELECT system, operator, instance_id, exit FROM {_SHOWN_OUTCOMES} JOIN traces {BY_ANSWER} "
             "JOIN included USING (instance_id, operator) WHERE exit IS NOT NULL",
-            *(severity, list(systems), self._draws.get(severity, 1)),
+            *(severity, list(draws), list(draws.values())),
             included=included,
         )
 
-    def equivalents(self, severity: float, systems: Sequence[str], included: pd.DataFrame) -> pd.DataFrame:
-        """The pairs that only semantic matching accepts, on each `instance_id` that `included` lists."""
+    def equivalents(self, severity: float, draws: Mapping[str, int], included: pd.DataFrame) -> pd.DataFrame:
+        """The pairs that only semantic matching accepts, in each system's `draws`, on each `instance_id` included."""
         return self._frame(
             "SELECT DISTINCT predicted, gold, system, instance_id, operator "
             f"FROM {_SHOWN_OUTCOMES} JOIN equivalents {BY_ANSWER} JOIN included USING (instance_id) "
             "ORDER BY ALL",
-            *(severity, list(systems), self._draws.get(severity, 1)),
+            *(severity, list(draws), list(draws.values())),
             included=included,
         )
 

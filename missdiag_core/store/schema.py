@@ -130,7 +130,7 @@ WITH scored AS (
     HAVING bool_or(metric = 'semantic_f1' AND delta = 0) AND bool_or(metric = 'exact_f1' AND delta <> 0)
 )
 SELECT dataset, system, instance_id, operator, severity, metric, complete_score, score, delta,
-       CASE WHEN delta = 0 THEN NULL WHEN matching THEN 'matching' ELSE evidence END AS cause
+       CASE WHEN delta = 0 THEN NULL WHEN matching THEN 'matching' ELSE evidence END AS cause, draw
 FROM paired
 JOIN conditions USING (dataset, instance_id, operator, severity, draw)
 LEFT JOIN only_matching USING (dataset, system, instance_id, operator, severity, draw)

@@ -72,7 +72,7 @@ def test_size_cuts(swept):
     assert slices.paper_cuts(np.repeat([1, 2, 3, 4, 5, 6], [14, 20, 30, 20, 10, 6])) == (2, 4)
     assert slices.paper_cuts(np.array([3, 3])) == ()
     ((small,),) = query(swept, "SELECT count(*) FROM instances WHERE support_edges <= 6")
-    assert [part.sum() for part in slices.members(view_of(swept), slices.Slicing("size", cuts=(6,))).values()] == [
+    assert [part.sum() for part in slices.members(view_of(swept), slices.Slicing("size", cuts=(6,)), []).values()] == [
         small,
         60 - small,
     ]

@@ -9,21 +9,22 @@ import pytest
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.graph_objects import Figure
 
-from missdiag_core.analysis import causes, profiles, runs
+from missdiag_core.analysis import causes, comparison, profiles, reactions, retrieval, runs, slices
 from missdiag_core.analysis.arrays import mean_score
-from missdiag_core.analysis.checks import Checks
+from missdiag_core.analysis.checks import Checks, by_draw
 from missdiag_core.analysis.coverage import draws_reached
 from missdiag_core.analysis.listing import Focus, instances_behind
+from missdiag_core.analysis.pairing import Pair
 from missdiag_core.analysis.statistics import estimate_change, holm
-from missdiag_core.analysis.view import on_same_draws
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.narrative import checks as sentences
+from missdiag_core.narrative.notices import omissions
 from missdiag_core.protocol.export import condition_rows
 from missdiag_core.report import checks as layout
 from missdiag_core.store import managing
 from tests.support.data import write_rows
-from tests.support.studies import all_results, matcher, query, sweep, view_of
+from tests.support.studies import all_results, altered, matcher, query, sweep, view_of
 
 PROTOCOL = {"limit": 40, "severities": [0.3], "context": 0}
 FIRST = "<b>first</b>"
@@ -45,6 +46,20 @@ def drawn(tmp_path_factory):
     return db
 
 
+def retriever(question, sources, triples):
+    return {"answers": matcher(question, sources, triples[:4]), "retrieved": triples[:4]}
+
+
+@pytest.fixture(scope="module")
+def uneven(tmp_path_factory):
+    """Systems with three, two and one draws. Each takes an exit that depends on its answer."""
+    db = tmp_path_factory.mktemp("uneven") / "uneven.duckdb"
+    for draws, system in enumerate([("matcher", matcher), ("retriever", retriever), (FIRST, first)], start=1):
+        sweep(db, "atlas:dev", [system], draws=draws, placebo=True, **PROTOCOL)
+    altered(db, "UPDATE traces SET exit = CASE WHEN graph_key < '8' THEN 'evidence' ELSE 'budget' END")
+    return db
+
+
 def in_cohort(view, sql, columns):
     """The rows of a query that belong to the view. The placebo has the instances of any operator."""
     included = pd.DataFrame(view.included, view.study.instances["instance_id"], view.study.operators)
@@ -63,14 +78,15 @@ def by_cell(table, column):
 
 
 @pytest.mark.parametrize("cohort", ["common", "feasible"])
-def test_profiles_and_causes_take_the_mean_over_draws(drawn, cohort):
-    view = view_of(drawn, cohort=cohort)
+def test_profiles_and_causes_take_the_mean_over_each_systems_own_draws(uneven, cohort):
+    view = view_of(uneven, cohort=cohort)
     rows, profile, parts = results(view).query("operator != 'reorder'"), profiles.profile(view), causes.causes(view)
     cells = rows.groupby(["system", "operator"])
-    assert view.draws == 3
+    assert view.draws == {"matcher": 1, "retriever": 2, FIRST: 3}
+    assert query(uneven, "SELECT system, max(draw) + 1 FROM results GROUP BY 1 ORDER BY 2") == list(view.draws.items())
     assert cells["delta"].mean().to_dict() == by_cell(profile, "delta")
     assert cells["instance_id"].nunique().to_dict() == by_cell(profile, "n")
-    assert len(rows) == 3 * profile["n"].sum()
+    assert len(rows) == (profile["system"].map(view.draws) * profile["n"]).sum()
     for part in parts.itertuples():
         own = cells.get_group((part.system, part.operator))
         chosen = own[(own["cause"] == part.cause) & ((own["delta"] > 0) == (part.direction == "loss"))]
@@ -81,8 +97,61 @@ def test_profiles_and_causes_take_the_mean_over_draws(drawn, cohort):
 
     sql = "SELECT instance_id, operator, avg(support_removed), bool_or(NOT answer_present) FROM conditions"
     facts = in_cohort(view, f"{sql} WHERE severity > 0 GROUP BY ALL", ["instance_id", "operator", "edges", "gone"])
-    assert view.removals.support[view.included].sum() == pytest.approx(facts["edges"].sum())
+    assert view.removals_of([FIRST]).support[view.included].sum() == pytest.approx(facts["edges"].sum())
     assert causes.draw_answer_gone(view).any(0).sum() == facts["gone"].sum() > 0
+
+
+def test_no_figure_depends_on_the_draws_of_the_systems_beside_it(uneven):
+    view = view_of(uneven, cohort="feasible")
+    tables = [
+        profiles.profile,
+        profiles.curves,
+        causes.causes,
+        causes.exits,
+        retrieval.retrieval,
+        lambda each: reactions.reactions(each, "random"),
+        lambda each: reactions.abstention(each, "random"),
+        lambda each: by_draw(each, each.systems),
+        lambda each: Checks(each).spread,
+        lambda each: Checks(each).placebo,
+    ]
+    assert all(len(table(view)) for table in tables)
+    assert not omissions(view)
+    for system in view.systems:
+        alone = replace(view, chosen=(system,))
+        for table in tables:
+            # Holm's correction is over the cells shown.
+            both = (table(each).query("system == @system", local_dict={"system": system}) for each in (view, alone))
+            beside, own = (rows.drop(columns=["p_holm", "distinct"], errors="ignore") for rows in both)
+            if len(beside) or len(own):
+                pd.testing.assert_frame_equal(beside.reset_index(drop=True), own)
+        for by in slices.DIMENSIONS:
+            slicing = slices.Slicing(by, "random")
+            assert slices.slice_table(view, slicing, [system]).equals(slices.slice_table(alone, slicing, [system]))
+        for show in ("cohort", "loss", "unsupported"):
+            focus = Focus((system,), "random", show)
+            pd.testing.assert_frame_equal(instances_behind(view, focus), instances_behind(alone, focus))
+    compared = comparison.delta_differences(Pair.of(view, FIRST, "matcher"))
+    deltas = profiles.profile(view).groupby("system")["delta"].agg(list)
+    assert [*compared["first"], *compared["second"]] == pytest.approx(deltas[FIRST] + deltas["matcher"])
+
+
+def test_exits_reactions_and_evidence_states_rest_on_a_systems_own_draws(uneven):
+    view = view_of(uneven, cohort="feasible")
+    sql = """
+        SELECT system, instance_id, operator, exit, NOT answer_present AND evidence <> 'unaligned',
+               evidence = 'answer_removed'
+        FROM outcomes JOIN conditions USING (instance_id, operator, severity, draw, graph_key)
+        LEFT JOIN traces USING (system, instance_id, graph_key) WHERE operator = 'random'
+    """
+    rows = in_cohort(view, sql, ["system", "instance_id", "operator", "exit", "gone", "removed"])
+    exits = causes.exits(view).query("operator == 'random'").set_index(["system", "exit"])["percent"]
+    assert exits.to_dict() == pytest.approx((100 * rows.groupby("system")["exit"].value_counts(True)).to_dict())
+    in_any_draw = rows.groupby(["system", "instance_id"])[["gone", "removed"]].any().groupby("system").sum()
+    assert in_any_draw["gone"].nunique() == 3
+    assert reactions.abstention(view, "random").set_index("system")["n"].to_dict() == in_any_draw["gone"].to_dict()
+    for system, removed in in_any_draw["removed"].items():
+        assert slices.members(view, slices.Slicing("evidence", "random"), [system])["answer_removed"].sum() == removed
 
 
 def test_equal_scores_give_exactly_no_change():
@@ -91,26 +160,24 @@ def test_equal_scores_give_exactly_no_change():
     assert mean_score(np.array([[0.1], [0.2]]), np.array([0.15])) == 0.15
 
 
-def test_the_spread_is_that_of_the_draws(drawn):
-    checks = Checks(view_of(drawn, cohort="feasible"))
-    sql = """
-        WITH scored AS (FROM outcomes JOIN scores USING (system, instance_id, graph_key))
-        SELECT system, instance_id, a.operator, a.draw, 100 * (b.score - a.score)
-        FROM scored a JOIN scored b USING (system, instance_id) WHERE b.operator = 'complete' AND a.severity > 0
-    """
-    rows = in_cohort(checks.view, sql, ["system", "instance_id", "operator", "draw", "delta"])
+def test_the_spread_is_that_of_the_draws(uneven):
+    checks = Checks(view_of(uneven, cohort="feasible"))
+    sql = "SELECT system, instance_id, operator, draw, 100 * delta FROM results WHERE severity > 0"
+    rows = in_cohort(
+        checks.view, f"{sql} AND system <> 'matcher'", ["system", "instance_id", "operator", "draw", "delta"]
+    )
     means = rows.groupby(["system", "operator", "draw"])["delta"].mean().groupby(["system", "operator"])
-    for column, how in {"delta": "mean", "lowest": "min", "highest": "max", "sd": "std"}.items():
+    for column, how in {"delta": "mean", "lowest": "min", "highest": "max", "sd": "std", "draws": "size"}.items():
         assert means.agg(how).to_dict() == by_cell(checks.spread, column)
-    alone = profiles.profile(replace(checks.view, most_draws=1))
-    assert checks.draws.query("draw == 0")["p_holm"].tolist() == pytest.approx(alone["p_holm"].tolist(), nan_ok=True)
+    single = profiles.profile(replace(checks.view, chosen=("matcher",)))
+    assert by_draw(checks.view, ["matcher"])["p_holm"].equals(single["p_holm"])
     system, operator = (means.max() - means.min()).idxmax()
     assert f"varies most for {system} under {operator.capitalize()[:6]}" in sentences.on_spread(checks)[0]
 
 
 @pytest.mark.parametrize("cohort", ["common", "feasible"])
-def test_the_placebo_is_paired_with_each_operator(drawn, cohort):
-    checks = Checks(view := view_of(drawn, cohort=cohort))
+def test_the_placebo_is_paired_with_each_operator(uneven, cohort):
+    checks = Checks(view := view_of(uneven, cohort=cohort))
     rows, table = results(view), checks.placebo
     cells = rows.assign(changed=100 * (rows["delta"] != 0)).groupby(["system", "operator"])
     assert cells["delta"].mean().to_dict() == by_cell(table, "delta")
@@ -166,7 +233,7 @@ def test_a_draw_counts_once_it_is_done_on_nearly_all_instances():
     assert draws_reached(done, np.zeros(10, bool)) == 0
 
 
-def test_draws_are_added_to_a_finished_run_and_systems_are_compared_on_those_they_share(drawn, db, caplog):
+def test_draws_are_added_to_a_finished_run_and_change_no_figure_while_only_begun(drawn, db, caplog):
     sweep(db, "atlas:dev", SYSTEMS, **PROTOCOL)
     before = profiles.profile(view := view_of(db))
     assert layout.terminal_text(view, str) == ""
@@ -175,22 +242,17 @@ def test_draws_are_added_to_a_finished_run_and_systems_are_compared_on_those_the
     assert "The file holds 3 draws" in caplog.text
 
     view = view_of(db)
-    pd.testing.assert_frame_equal(profiles.profile(view), before)
-    assert not sentences.how_draws_count(view)
-    assert "mean over 3 draws" in sentences.protocol_sentences(view_of(drawn))[0]
-    assert "1 of 3 draws, the same for every system: matcher has" in sentences.unused_draws(view)[0]
+    assert view.draws == {FIRST: 3, "matcher": 1}
+    after, columns = profiles.profile(view), ["n", "delta", "ci_low", "realised"]
+    pd.testing.assert_frame_equal(after[columns][4:], before[columns][4:])
+    pd.testing.assert_frame_equal(after[columns][:4], profiles.profile(view_of(drawn))[columns][:4])
+    assert "mean over 3 draws." in sentences.protocol_sentences(view_of(drawn))[0]
     assert "missing or unfinished for matcher" in sentences.placebo_gaps(Checks(view))[0]
     assert runs.work(view.study)[["draws", "placebo_draws"]].to_numpy().tolist() == [[3, 3], [2, 0]]
-    alone = replace(view, chosen=(FIRST,))
-    pd.testing.assert_frame_equal(profiles.profile(alone), profiles.profile(view_of(drawn, FIRST)))
-    assert not sentences.unused_draws(alone)
-    cut, other = on_same_draws(alone, replace(view, chosen=("matcher",)))
-    assert np.array_equal(np.vstack([cut.delta, other.delta]), view.delta, equal_nan=True)
-    assert "what they are compared with has no more" in sentences.unused_draws(cut)[0]
 
     managing.merge(merged := db.with_name("merged.duckdb"), [db, drawn])
     assert all_results(merged) == all_results(drawn)
-    assert view_of(merged).draws == 3
+    assert view_of(merged).draws == {FIRST: 3, "matcher": 3}
 
 
 def test_a_prediction_file_gives_the_same_figures_and_a_missing_placebo_leaves_the_cohort_alone(drawn, db):

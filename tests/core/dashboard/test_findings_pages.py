@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from html import unescape
 from urllib.parse import parse_qs
 
@@ -97,7 +98,7 @@ def test_instance_and_its_pin_show_the_draw_that_is_asked_for(visit, rich):
     assert sorted(deltas) == pytest.approx(sorted(delta for (delta,) in stored))
 
     report = write_report(view, Story(pins=[Pin.of(QUESTION, view, **options, draw=draw) for draw in "12"]))
-    assert "in draw 1 of the draws 0 to 1" in report and "do not all have draw 2" in report
+    assert "in draw 1 of the draws 0 to 1" in report and "has draw 2" in report
     for heading in ("Critical facts", "Beside the placebo", "Spread between draws", "Removed, not retrieved"):
         assert f">{heading}" in report
     assert "The costliest facts for matcher and &lt;b&gt;" in report and HOSTILE not in report
@@ -118,34 +119,18 @@ def test_the_api_and_the_terminal_have_the_same_parts(rich, swept):
         missdiag.Results(swept).fragility()
 
 
-def test_a_pair_rests_on_the_draws_that_both_have(rich, db):
-    dataset = missdiag.load("atlas:dev", limit=30, severities=(0.3,))
-    missdiag.run(dataset, matcher, db, metrics="exact_f1")
-    table = missdiag.compare(rich, "matcher", "matcher", baseline_db=db, max_drop=0)
-    assert not table["difference"].any()
-
-
-def test_the_draws_of_some_systems_are_shown_although_another_has_one(visit, rich, mixed):
+def test_systems_with_different_draws_stand_side_by_side_with_no_warning(visit, rich, mixed):
     view = view_of(mixed)
-    assert (view.draws, len(view.systems), view.included.sum()) == (1, 3, view_of(rich).included.sum())
+    assert view.draws == {"matcher": 2, HOSTILE: 2, "slow": 1}
     assert Checks(view).spread.equals(Checks(view_of(rich)).spread)
     app = visit(mixed, "profiles")
     for shown in (unescape(said(app)), unescape(write_report(view))):
-        assert f"slow has finished no more. Run with --draws 2 for all, or choose only matcher and {HOSTILE}." in shown
-        assert f"Only matcher and {HOSTILE} have several draws" in shown and "Over 2 draws, Δ varies" in shown
-    notices = [each.proto.body for each in app.get("html") if "finished no more" in each.proto.body]
-    assert notices and not any("said warning" in notice for notice in notices)
-    (link,) = app.main.get("page_link")
-    assert parse_qs(link.proto.query_string)["systems"] == ["matcher", HOSTILE]
-
-
-def test_figures_on_other_draws_than_the_profile_say_so(visit, mixed):
-    curves = said(visit(mixed, "severity"))
-    assert "and slow: nothing was run or scored there" in curves
-    assert "1 draw at α = 0.3 and 2 draws at α = 0.5" in curves
-    app = visit(mixed, "compare", first="matcher", second=HOSTILE)
-    assert "at α = 0.3, over 2 draws, on the" in said(app)
-    assert {tuple(link["systems"]) for link in links(app, "operator=")} == {("matcher", HOSTILE)}
+        assert "over 2 draws for 2 systems and 1 for slow." in shown and "points over its 2 draws" in shown
+    assert not [each for each in app.get("html") if "said warning" in each.proto.body and "draw" in each.proto.body]
+    assert f"its mean over 2 draws for matcher and {HOSTILE}; 1 for slow." in unescape(write_report(view))
+    assert "over 2 draws for matcher and 1 for slow" in said(visit(mixed, "compare", first="matcher", second="slow"))
+    for page in ("severity", "slices", "causes", "metrics", "instance"):
+        assert "said error" not in said(visit(mixed, page, by="evidence", draw="1", trace="slow"))
 
 
 def test_fragility_unpacks_no_graph_and_the_facts_unpack_each_once(mixed, monkeypatch):
@@ -153,6 +138,6 @@ def test_fragility_unpacks_no_graph_and_the_facts_unpack_each_once(mixed, monkey
     monkeypatch.setattr(codecs, "unpack_instance", lambda packed: unpacked.append(packed) or unpack(packed))
     view = view_of(mixed)
     assert critical.fragility(view)["fragile"].all() and not unpacked
-    for each in (view, Checks(view).repeated):
+    for each in (view, replace(view, chosen=("matcher", HOSTILE))):
         assert len(critical.loss_kinds(each)) and len(critical.costs(each, critical.FACT, ["matcher"]))
     assert len(unpacked) == len(set(unpacked)) == 30

@@ -111,4 +111,5 @@ def test_a_download_is_named_and_captioned_by_its_view(shipped):
 
 def test_rounding_shows_no_negative_zero_and_no_empty_interval():
     assert points(-0.01) == "0.0"
+    assert points(12.25 + 1e-14) == points(12.25 - 1e-14)
     assert interval(-0.01, 0.03) == "−0.01 to 0.03"

@@ -33,7 +33,7 @@ def test_a_model_is_asked_in_the_new_order_and_a_placebo_that_does_not_fit_costs
         sweep(db, write_rows(tmp_path / "d.jsonl", [row()]), specs, draws=2, placebo=True, severities=[0, 0.3])
     assert "direct: 1 instance too long once reordered" in caplog.text
     view = view_of(db, cohort="feasible")
-    assert (view.systems, view.draws, view.shared.all()) == (["structgpt", "direct"], 2, True)
+    assert (view.systems, view.most_draws, view.shared.all()) == (["structgpt", "direct"], 2, True)
     own = Checks(view).placebo.query("operator == 'reorder'").set_index("system")
     assert own["answers_changed"].to_dict() == {"direct": 100, "structgpt": 0}
     assert own.at["direct", "delta"] == 100
