@@ -1,4 +1,3 @@
-import shlex
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -8,6 +7,7 @@ import streamlit as st
 
 from missdiag_core.analysis import metric_comparison
 from missdiag_core.analysis.causes import EXACT, SEMANTIC
+from missdiag_core.analysis.versions import rescore_command
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.exhibits import by_row, chart, table
@@ -24,8 +24,7 @@ def body(view: View) -> None:
     both = metric_comparison.both_metrics(view)
     if both.empty:
         say("These systems are not scored under both exact and semantic F1. This adds what is missing:", tone="finding")
-        command = ["missdiag", "rescore", str(view.study.reader.path), "--dataset", view.study.dataset]
-        st.code(shlex.join(command), language="bash", wrap_lines=True)
+        st.code(rescore_command(view.study), language="bash", wrap_lines=True)
         return
     orders = metric_comparison.operator_order(view, both)
     say(remarks.on_metrics(both), remarks.on_operator_order(orders), tone="finding")

@@ -10,17 +10,20 @@ from missdiag_core.analysis.causes import EXACT, SEMANTIC
 from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.profiles import profile
 from missdiag_core.analysis.statistics import LEVEL, estimate_change, holm, with_holm
+from missdiag_core.analysis.versions import stale_systems
 from missdiag_core.analysis.view import View
 
 
 @remembered
 def both_metrics(view: View) -> pd.DataFrame:
-    """The two profiles, for the systems that have both metrics on all that they have finished. May be empty."""
+    """The two profiles, for the systems that have both metrics, by the same rules, on all that they finished."""
     study = view.study
     if not {EXACT, SEMANTIC} <= set(study.metrics):
         return pd.DataFrame()
     same = (study.finished(EXACT, view.severity) == study.finished(SEMANTIC, view.severity)).all(1)
-    chosen = tuple(name for name in study.systems.index[same] if name in view.systems)
+    scored = [name for name in study.systems.index[same] if name in view.systems]
+    stale = stale_systems(study, scored, SEMANTIC)
+    chosen = tuple(name for name in scored if name not in stale)
     if not chosen:
         return pd.DataFrame()
     parts = [profile(replace(view, chosen=chosen, metric=metric)) for metric in (EXACT, SEMANTIC)]

@@ -13,6 +13,7 @@ import pandas as pd
 from missdiag_core.analysis.memory import Memory, briefly_remembered
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.study import Study
+from missdiag_core.analysis.versions import require_same_scoring
 from missdiag_core.analysis.view import View, choose_view
 from missdiag_core.errors import MissDiagError
 from missdiag_core.store.pairing import removal_marks
@@ -49,6 +50,7 @@ class Pair:
         pair = cls(choose_view(view.study, [first], *filters), choose_view(other or view.study, [second], *filters))
         if first == second and not pair.across:
             raise MissDiagError(f"{first} would be compared with itself. Name another system, data set or file.")
+        require_same_scoring([(each.study, each.chosen) for each in pair.views], view.metric)
         return pair
 
     @property

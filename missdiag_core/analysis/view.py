@@ -1,6 +1,5 @@
 """A choice of systems, metric, severity and cohort, and the paired scores that it selects."""
 
-import shlex
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from missdiag_core.analysis.coverage import NEARLY_ALL
 from missdiag_core.analysis.memory import Memory
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.study import Study
+from missdiag_core.analysis.versions import require_same_scoring, rescore_command, stale_systems
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.budget import HEADLINE_SEVERITY
 from missdiag_core.scoring.metrics import DEFAULT_METRIC, metric_named
@@ -23,12 +23,15 @@ COHORTS = ("common", "feasible")
 class View:
     study: Study
     chosen: tuple[str, ...]
-    """The systems asked for by name. If there are none, `set_apart` decides anew for each metric and severity."""
+    """The systems asked for by name. If there are none, all but the `stale` ones and those `set_apart`."""
     metric: str
     severity: float
     cohort: str = "common"
     among: tuple[str, ...] = ()
     """With none chosen: the systems to decide among, if not all."""
+
+    def __post_init__(self) -> None:
+        require_same_scoring([(self.study, self.chosen)], self.metric)
 
     @property
     def memory(self) -> Memory:
@@ -45,11 +48,17 @@ class View:
         return self.chosen or self.among or list(self.study.systems.index)
 
     @cached_property
+    def stale(self) -> dict[str, str]:
+        """Those of `wanted` that were scored by another version than the rest, each with what that is a version of."""
+        return stale_systems(self.study, self.wanted, self.metric)
+
+    @cached_property
     def systems(self) -> list[str]:
         """Those chosen that have finished anything under this metric and severity, family by family."""
         have_any = self.study.systems.index[self._finished.any(1)]
-        apart = {} if self.chosen else set_apart(self.study, self.metric, self.severity, self.among)
-        return [name for name in have_any if name in self.wanted and name not in apart]
+        alike = [name for name in self.wanted if name not in self.stale]
+        apart = [] if self.chosen else set_apart(self.study, self.metric, self.severity, alike)
+        return [name for name in have_any if name in alike and name not in apart]
 
     @property
     def title(self) -> str:
@@ -148,16 +157,12 @@ def default_severity(severities: Sequence[float]) -> float:
     return min(severities, key=lambda severity: round(abs(severity - HEADLINE_SEVERITY), 9))
 
 
-def set_apart(study: Study, metric: str, severity: float, among: Sequence[str] = ()) -> dict[str, int]:
-    """The systems that would shrink everyone's cohort, each with how many instances it has finished.
-
-    They are not selected by default. `among` names the systems to compare, if not all.
-    """
-    table = study.systems.assign(done=study.finished(metric, severity).sum(1))
-    table = table.loc[list(among)] if among else table
+def set_apart(study: Study, metric: str, severity: float, among: Sequence[str]) -> list[str]:
+    """The systems that would shrink the cohort of the others `among` which they are."""
+    table = study.systems.assign(done=study.finished(metric, severity).sum(1)).loc[list(among)]
     done, most = table["done"], table["done"].max()
     behind = (done == 0) | (done < NEARLY_ALL * most) | (table["running"] & (done < most))
-    return done[behind].to_dict()
+    return list(table.index[behind])
 
 
 def choose_view(
@@ -172,8 +177,7 @@ def choose_view(
     if not study.metrics or not study.severities:
         raise MissDiagError(f"{where} has no scored answers yet.")
     if metric is not None and metric_named(metric).name not in study.metrics:
-        command = shlex.join(["missdiag", "rescore", str(study.reader.path)])
-        raise MissDiagError(f"{where} has no {metric} scores. Add them with: {command}")
+        raise MissDiagError(f"{where} has no {metric} scores. Add them with: {rescore_command(study)}")
     if severity is not None and severity not in study.severities:
         raise MissDiagError(f"{where} has no severity {severity:g}. It has: {', '.join(map(str, study.severities))}.")
     if cohort not in COHORTS:
@@ -185,4 +189,7 @@ def choose_view(
         metric or default_metric(study),
         default_severity(study.severities) if severity is None else severity,
     )
-    return View(study, tuple(systems), metric, severity, cohort)
+    view = View(study, tuple(systems), metric, severity, cohort)
+    if view.stale and not view.systems:
+        require_same_scoring([(study, view.wanted)], metric)
+    return view

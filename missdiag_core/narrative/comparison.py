@@ -18,7 +18,6 @@ from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.narrative.wording import listed, points, with_interval
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.scoring.metrics import metric_named
 from missdiag_core.store.differences import differences
 
 _LEAST_PAIRED = 0.8
@@ -132,8 +131,6 @@ def caveats(pair: Pair) -> list[str]:
     wording, unmasked = "{} is {!r} against {!r}", {"mask_names": None}
     if changed := differences(ours.protocol | unmasked, theirs.protocol | unmasked, wording):
         said.append(f"The protocols differ: {changed}.")
-    if metric_named(pair.first.metric).semantic and (changed := differences(ours.judge, theirs.judge, wording)):
-        said.append(f"The judges differ: {changed}.")
     if pair.masked is not None and pair.first.chosen != pair.second.chosen:
         said.append("The systems differ, and only one had masked names. To see memory, choose the same system twice.")
     return said

@@ -1,16 +1,19 @@
 """What is missing from a view or amiss in its runs. Pages, the report and the terminal say it in the same words."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
 from missdiag_core.analysis.memory import remembered
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.unmoved import changes_in, unmoved, without_any_delta
+from missdiag_core.analysis.versions import rescore_command
 from missdiag_core.analysis.view import View
+from missdiag_core.narrative.wording import listed
 from missdiag_core.notices import count
-from missdiag_core.scoring.metrics import metric_named
 
 _TOLERATED_SHARE = 0.1
 
@@ -20,11 +23,11 @@ def omissions(view: View) -> list[str]:
     """The systems that a view leaves out, and the work that its own systems have not done, a sentence each."""
     study, done = view.study, view.study.finished(view.metric, view.severity).sum(1)
     planned = study.removals.planned[study.severities.index(view.severity)].any(1)
-    said = []
+    said = _on_stale(view)
     for (system, row), finished in zip(study.systems.iterrows(), done, strict=True):
         troubles = _troubles(row)
         has = f"{system} has {finished:,} of {len(study.instances):,} instances at α = {view.severity:g}"
-        if system in view.wanted and system not in view.systems:
+        if system in view.wanted and system not in (*view.systems, *view.stale):
             said.append(f"Left out: {'; '.join([has, *troubles])}.")
         elif system in view.systems and (troubles or finished < planned.sum()):
             said.append(f"Incomplete: {'; '.join([has, *troubles])}.")
@@ -35,6 +38,19 @@ def omissions(view: View) -> list[str]:
             f"Figures rest on the {count(view.shared.sum(), 'instance')} that all the systems shown have finished."
         )
     return said
+
+
+def _on_stale(view: View) -> list[str]:
+    return [
+        f"Left out: {listed(name for name in view.stale if view.stale[name] == of)}, with scores from another version "
+        f"of {of}. To bring them up to date, run `{rescore_command(view.study)}`."
+        for of in dict.fromkeys(view.stale.values())
+    ]
+
+
+def without_folders(text: str, path: Path) -> str:
+    """A report or a download gets handed on, and need not carry the sender's folders."""
+    return text.replace(shlex.quote(str(path)), shlex.quote(path.name)).replace(str(path), path.name)
 
 
 def _troubles(system: pd.Series) -> list[str]:
@@ -112,14 +128,9 @@ def unmoved_warnings(changes: pd.DataFrame, families: Mapping[str, str]) -> list
 
 @remembered
 def doubts(view: View) -> list[str]:
-    """The warnings about how the view's own systems replied and were scored."""
+    """The warnings about how the view's own systems replied."""
     systems = view.study.systems.loc[view.systems]
     said = reply_warnings(view.study.replies.loc[view.systems], systems["family"])
     if suspects := without_any_delta(view):
         said += unmoved_warnings(changes_in(view.study), {system: view.family(system) for system in suspects})
-    if metric_named(view.metric).semantic and systems["rules"].nunique() > 1:
-        said.append(
-            "These systems were scored by different versions of the rules of semantic matching. `missdiag rescore` "
-            "puts them on a par."
-        )
     return said

@@ -122,4 +122,4 @@ def on_metrics(both: pd.DataFrame) -> str:
 def without_both_metrics(view: View, both: pd.DataFrame) -> str:
     """Which of the view's systems `metric_comparison.both_metrics` leaves out; empty if none."""
     lacking = [system for system in view.systems if both.empty or system not in set(both["system"])]
-    return f"Not scored under both, and so left out: {', '.join(lacking)}." if lacking else ""
+    return f"Left out until `missdiag rescore` scores them under both: {', '.join(lacking)}." if lacking else ""

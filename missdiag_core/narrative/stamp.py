@@ -7,7 +7,7 @@ from typing import Any, Self
 from missdiag_core.analysis.profiles import LOST
 from missdiag_core.analysis.view import View
 from missdiag_core.narrative.glossary import MEASURES
-from missdiag_core.narrative.notices import omissions
+from missdiag_core.narrative.notices import omissions, without_folders
 
 _NAMED_IN_FILES = 3
 _LONGEST_PART = 36
@@ -27,7 +27,8 @@ class Stamp:
     @classmethod
     def of(cls, view: View, **changes: Any) -> Self:
         """The stamp of a view. `changes` are the fields in which one exhibit differs from it."""
-        severity, notes = f"{view.severity:g}", tuple(omissions(view))
+        severity = f"{view.severity:g}"
+        notes = tuple(without_folders(each, view.study.reader.path) for each in omissions(view))
         return replace(
             cls(view.study.dataset, view.title, severity, view.cohort, tuple(view.systems), notes), **changes
         )

@@ -22,6 +22,7 @@ from missdiag_core.figures.embedding import viewer_assets
 from missdiag_core.narrative import behaviour, findings, notices, provenance, remarks
 from missdiag_core.narrative import critical as on_critical
 from missdiag_core.narrative.glossary import MEASURES
+from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import checks, tabulate
 from missdiag_core.report.cells import table_part
 from missdiag_core.report.charts import chart_named, pair_of
@@ -71,7 +72,7 @@ def _full_results(view: View) -> dict[str, Any]:
         "dataset": view.study.dataset,
         "summary": provenance.summary(view),
         "backbones": provenance.backbones(view),
-        "omissions": notices.omissions(view),
+        "omissions": Stamp.of(view).notes,
         "findings": findings.findings(view, profile),
         "warnings": [*notices.doubts(view), *findings.warnings(view)],
         "operators": findings.operator_meanings(view),
@@ -144,8 +145,7 @@ def _pinned(pin: Pin, study_named: Callable[[str], Study], path: Path) -> dict[s
         if pin.what == "difference":
             shown["pair"] = pair_part(pair_of(view, pin.options))
     except MissDiagError as error:
-        # A report gets handed on, and need not carry the sender's folders.
-        shown = {"missing": str(error).removeprefix(f"{path}: ").replace(f" of {path}", "")}
+        shown = {"missing": notices.without_folders(str(error).removeprefix(f"{path}: "), path)}
     return {"note": pin.note, "case": None, "chart": None, "pair": None, "missing": None} | shown
 
 

@@ -12,6 +12,7 @@ from rich.cells import cell_len
 from missdiag_core.analysis.profiles import LOST, profile, public_table
 from missdiag_core.analysis.statistics import with_holm
 from missdiag_core.analysis.study import Study, open_study
+from missdiag_core.analysis.versions import require_same_scoring
 from missdiag_core.analysis.view import View, choose_view, default_metric, default_severity
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.narrative import notices
@@ -43,7 +44,7 @@ def write_profiles(views: Sequence[View], file_format: str = "table", measure: s
         shown, stamp = tabulate.profile_table(table, measure), Stamp.of(view)
     else:
         shown = tabulate.profiles_table([rows for _, rows in table.groupby("dataset", sort=False)], measure)
-        notes = tuple(f"{each.study.dataset}: {note}" for each in views for note in notices.omissions(each))
+        notes = tuple(f"{each.study.dataset}: {note}" for each in views for note in Stamp.of(each).notes)
         names = ", ".join(each.study.dataset for each in views)
         shown, stamp = shown.drop(columns="Family"), Stamp.of(view, dataset=names, systems=(), notes=notes)
     if file_format != "table":
@@ -123,6 +124,7 @@ def open_views(
                 )
         for sentence in said:
             notify(f"{study.dataset}: {sentence}" if len(studies) > 1 else sentence)
+    require_same_scoring([(view.study, view.systems) for view in views], choices[0])
     return views
 
 

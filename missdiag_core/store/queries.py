@@ -79,6 +79,14 @@ class Queries:
             """
         ).set_index("system")
 
+    def reader_versions(self) -> dict[str, set[int]]:
+        """For each system that has any answer read from a stored reply: the versions of the reader that read them."""
+        query = (
+            "SELECT system, list(DISTINCT reader_version) FROM answers "
+            "WHERE dataset = ? AND reader_version IS NOT NULL GROUP BY system"
+        )
+        return {system: set(versions) for system, versions in self._reader.rows(query, self._dataset)}
+
     def slots(self) -> list[tuple[str, float]]:
         """Each operator and severity that any instance has."""
         return self._reader.rows("SELECT DISTINCT operator, severity FROM conditions WHERE dataset = ?", self._dataset)

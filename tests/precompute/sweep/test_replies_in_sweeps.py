@@ -160,14 +160,14 @@ def test_text_that_format_1_took_whole_is_not_pooled_with_text_that_is_read(db, 
     assert query(db, "SELECT DISTINCT instance_id FROM outcomes") == [("q0",)]
 
 
-def test_semantic_scores_under_older_rules_are_flagged_and_made_again(db, data):
+def test_semantic_scores_under_older_rules_are_left_out_and_made_again(db, data):
     metrics = ["exact_f1", "semantic_f1"]
     sweep(db, data, ["oracle", "hub"], metrics)
     altered(db, "UPDATE systems SET rules = 1 WHERE system = 'oracle'; UPDATE scores SET score = 0.25")
-    assert "different versions of the rules" in doubts(view_of(db, metric="semantic_f1"))[0]
+    assert view_of(db, metric="semantic_f1").systems == ["hub"]
     sweep(db, data, ["oracle"], metrics)
     assert query(db, "SELECT DISTINCT metric FROM scores WHERE system = 'oracle' AND score = 0.25") == [("exact_f1",)]
-    assert doubts(view_of(db, metric="semantic_f1")) == []
+    assert view_of(db, metric="semantic_f1").systems == ["oracle", "hub"]
 
 
 def test_set_reaches_the_systems_that_have_the_setting(db, data):
