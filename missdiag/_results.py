@@ -13,7 +13,8 @@ from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.narrative.critical import why_nothing
 from missdiag_core.report.charts import chart_named
-from missdiag_core.report.pair_text import check_gate, open_pair
+from missdiag_core.report.gate import check_gate
+from missdiag_core.report.pair_text import open_pair
 from missdiag_core.report.profile_text import open_view
 
 _FIGURES = {"profile": "profiles", "curves": "severity", "slices": "slices", "causes": "causes"}
@@ -161,8 +162,8 @@ def compare(
         severity: By default 0.3, or the nearest to it.
         metric: By default, exact_f1.
         cohort: "common" or "feasible", as for `Results`.
-        max_drop: Raise `MissDiagError` if a score is more than this many points below the baseline's, or if either
-            run is incomplete.
+        max_drop: Raise `MissDiagError` if a score is more than this many points below the baseline's, or if the
+            runs are incomplete or unlike. This looks at every instance that both scored, whatever the `cohort`.
 
     Returns:
         The rows of `missdiag compare --format json`: one for complete graphs, and one for each operator.

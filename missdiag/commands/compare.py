@@ -25,12 +25,14 @@ def compare(
     max_drop: Annotated[
         float | None,
         typer.Option(
-            metavar="POINTS", help="Exit with 1 if a score is further below the baseline's, or a run is incomplete."
+            metavar="POINTS",
+            help="Exit with 1 if a score over all instances is further below the baseline's, or a run is incomplete.",
         ),
     ] = None,
 ) -> None:
     """Test one system against another, on the same questions: who scores more, and who loses more."""
-    from missdiag_core.report.pair_text import check_gate, open_pair, write_comparison
+    from missdiag_core.report.gate import check_gate
+    from missdiag_core.report.pair_text import open_pair, write_comparison
 
     pair = open_pair(
         db,

@@ -1,6 +1,5 @@
 """One system against another: their scores and their Δ, paired by instance."""
 
-import numpy as np
 import pandas as pd
 
 from missdiag_core.analysis.memory import remembered
@@ -65,8 +64,3 @@ def public_table(pair: Pair) -> pd.DataFrame:
     of_deltas = {"operator": "operator"} | {column: f"delta_{name}" for column, name in tested.items()}
     scores = score_differences(pair)[list(of_scores)].rename(columns=of_scores)
     return scores.merge(delta_differences(pair)[list(of_deltas)].rename(columns=of_deltas), "left", "operator")
-
-
-def share_paired(pair: Pair) -> float:
-    """Of the instances in the second system's cohort, the share that the comparison rests on."""
-    return float(pair.included.any(1).sum() / np.maximum(1, pair.second.included.any(1).sum()))

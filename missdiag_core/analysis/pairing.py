@@ -105,17 +105,17 @@ class Pair:
     @cached_property
     def complete(self) -> Array:
         """2 × paired instances, in points."""
-        return np.array([_only(view.complete)[positions] for view, positions in self._sides])
+        return np.array([_only(view.complete)[positions] for view, positions in self.sides])
 
     @cached_property
     def delta(self) -> Array:
         """2 × paired instances × operators, in points."""
-        return np.array([_only(view.delta)[positions] for view, positions in self._sides])
+        return np.array([_only(view.delta)[positions] for view, positions in self.sides])
 
     @cached_property
     def groups(self) -> Array:
         """Those of the data set that has fewer, which claim less."""
-        return min((view.groups[positions] for view, positions in self._sides), key=lambda each: len(np.unique(each)))
+        return min((view.groups[positions] for view, positions in self.sides), key=lambda each: len(np.unique(each)))
 
     @property
     def together(self) -> View:
@@ -123,7 +123,8 @@ class Pair:
         return self.first if self.across else replace(self.first, chosen=self.first.chosen + self.second.chosen)
 
     @property
-    def _sides(self) -> list[tuple[View, Array]]:
+    def sides(self) -> list[tuple[View, Array]]:
+        """Each view, with the positions of the paired instances in it."""
         return [(self.first, self.matching.first), (self.second, self.matching.second)]
 
 

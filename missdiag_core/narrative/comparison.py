@@ -1,16 +1,11 @@
-"""What a comparison of two systems says, what it rests on, and whether it passes a gate."""
+"""What a comparison of two systems says, and what it rests on."""
 
-import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
-import numpy as np
 import pandas as pd
 
-from missdiag_core.analysis.comparison import share_paired
 from missdiag_core.analysis.pairing import Pair
-from missdiag_core.analysis.statistics import FEWEST_GROUPS, ROUNDING
-from missdiag_core.analysis.view import View
-from missdiag_core.errors import MissDiagError
+from missdiag_core.analysis.statistics import FEWEST_GROUPS
 from missdiag_core.narrative import notices
 from missdiag_core.narrative.checks import over_draws
 from missdiag_core.narrative.glossary import title_of
@@ -19,8 +14,6 @@ from missdiag_core.narrative.wording import listed, points, with_interval
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.store.differences import differences
-
-_LEAST_PAIRED = 0.8
 
 
 def scope(pair: Pair) -> str:
@@ -58,7 +51,7 @@ def findings(pair: Pair, scores: pd.DataFrame, deltas: pd.DataFrame) -> list[str
     ]
 
 
-def _where(operators: Collection[str]) -> str:
+def where(operators: Collection[str]) -> str:
     removals = [title_of(operator) for operator in operators if operator != COMPLETE]
     parts = ["on complete graphs"] if len(removals) < len(operators) else []
     return " and ".join([*parts, *([f"under {listed(removals)}"] if removals else [])])
@@ -69,14 +62,14 @@ def _verdicts(pair: Pair, table: pd.DataFrame, more: str, what: str) -> str:
     for name, ours, theirs in ((pair.names[0], "first", "second"), (pair.names[1], "second", "first")):
         rows = table[table["distinct"] & (table[ours] > table[theirs])]
         places = [
-            f"{_where([row['operator']])} ({points(row[ours])} against {points(row[theirs])})"
+            f"{where([row['operator']])} ({points(row[ours])} against {points(row[theirs])})"
             for _, row in rows.iterrows()
         ]
         said += [f"{name} {more} {listed(places, most=len(table))}."] if places else []
     if len(level := table[~table["distinct"] & table["p"].notna()]):
-        said.append(f"{what} cannot be told apart {_where(level['operator'])}.")
+        said.append(f"{what} cannot be told apart {where(level['operator'])}.")
     if len(untested := table[table["p"].isna()]):
-        said.append(f"{what} were not tested {_where(untested['operator'])}: there are too few instances.")
+        said.append(f"{what} were not tested {where(untested['operator'])}: there are too few instances.")
     return " ".join(said)
 
 
@@ -103,15 +96,13 @@ def _named_minus_masked(pair: Pair, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(delta=-table["delta"], ci_low=-table["ci_high"], ci_high=-table["ci_low"])
 
 
-def _lacks(names: Iterable[str], views: Iterable[View]) -> list[tuple[str, str]]:
-    return [(name, lack) for name, view in zip(names, views, strict=True) for lack in notices.omissions(view)]
-
-
 def caveats(pair: Pair) -> list[str]:
     """What either run lacks, and all in which two data sets differ besides the systems."""
     if not pair.across:
         return notices.omissions(pair.together)
-    said = [f"{name}: {lack}" for name, lack in _lacks(pair.names, pair.views)]
+    said = [
+        f"{name}: {lack}" for name, view in zip(pair.names, pair.views, strict=True) for lack in notices.omissions(view)
+    ]
     found, (ours, theirs) = pair.matching, (view.study for view in pair.views)
     paired = len(found.first)
     for name, study in zip(pair.names, (ours, theirs), strict=True):
@@ -133,24 +124,4 @@ def caveats(pair: Pair) -> list[str]:
         said.append(f"The protocols differ: {changed}.")
     if pair.masked is not None and pair.first.chosen != pair.second.chosen:
         said.append("The systems differ, and only one had masked names. To see memory, choose the same system twice.")
-    return said
-
-
-def gate_failures(pair: Pair, scores: pd.DataFrame, max_drop: float) -> list[str]:
-    """Why the first system does not pass as at most `max_drop` points below the second; empty if it does."""
-    if not 0 <= max_drop < math.inf:
-        raise MissDiagError(f"--max-drop is a number of points, 0 or more, not {max_drop:g}.")
-    said = [f"The run of {name} is not complete. {lack}" for name, lack in _lacks(pair.names, pair.views)]
-    if not scores["n"].any():
-        return [*said, "No instance was compared."]
-    if (share := share_paired(pair)) < _LEAST_PAIRED:
-        said.append(f"Only {share:.0%} of the baseline's instances were compared, and {_LEAST_PAIRED:.0%} must be.")
-    in_baseline = np.array([True, *pair.second.included.any(0)])
-    if len(missed := scores[(scores["n"] == 0) & in_baseline]):
-        said.append(f"No instance was compared {_where(missed['operator'])}.")
-    for _, row in scores[scores["delta"] < -max_drop - ROUNDING].iterrows():
-        said.append(
-            f"{pair.names[0]} is {-row['delta']:.2f} points below {pair.names[1]} "
-            f"{_where([row['operator']])}, and {max_drop:g} are allowed."
-        )
     return said

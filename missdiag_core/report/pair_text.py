@@ -8,7 +8,7 @@ from missdiag_core.analysis.pairing import Pair
 from missdiag_core.analysis.view import choose_view
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.narrative import notices
-from missdiag_core.narrative.comparison import caveats, findings, gate_failures, scope, stamp_of
+from missdiag_core.narrative.comparison import caveats, findings, scope, stamp_of
 from missdiag_core.notices import notify
 from missdiag_core.report import tables
 from missdiag_core.report.pair_tables import both_table
@@ -66,10 +66,3 @@ def write_comparison(pair: Pair, file_format: str = "table") -> str:
         return tables.FORMATS[file_format].write(table, replace(stamp, notes=(scope(pair), _KEY, *stamp.notes)))
     said = "".join(f"{paragraph}\n" for paragraph in findings(pair, scores, deltas))
     return f"{scope(pair)}\n{_KEY}\n\n{aligned(table)}\n{said}"
-
-
-def check_gate(pair: Pair, max_drop: float) -> None:
-    """Raises, with every reason, unless both runs are complete and the first is never over `max_drop` points below."""
-    if failures := gate_failures(pair, comparison.score_differences(pair), max_drop):
-        raise MissDiagError("\n  ".join(["The gate is not passed.", *failures]))
-    notify(f"The gate is passed: {pair.names[0]} is nowhere more than {max_drop:g} points below {pair.names[1]}.")

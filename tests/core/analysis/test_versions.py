@@ -90,10 +90,7 @@ def test_a_stale_system_is_left_out_by_default_and_refused_beside_another_by_nam
 def test_only_what_a_score_rests_on_counts(copy):
     altered(copy, "UPDATE answers SET reader_version = 1 WHERE system <> 'hub'")
     altered(copy, "UPDATE systems SET rules = 1 WHERE system <> 'hub'")
-    altered(
-        copy,
-        "DELETE FROM scores WHERE system = 'hub' AND metric = 'semantic_f1'",
-    )
+    altered(copy, "DELETE FROM scores WHERE system = 'hub' AND metric = 'semantic_f1'")
     assert view(copy).systems == ["old", "new", "hub"]
     assert view(copy, metric="semantic_f1").systems == ["old", "new"]
 

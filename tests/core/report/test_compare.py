@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from functools import cache
+from itertools import permutations
 
 import pytest
 from scipy import stats
@@ -18,13 +19,14 @@ from missdiag_core.analysis.study import open_study
 from missdiag_core.analysis.view import choose_view
 from missdiag_core.narrative.comparison import caveats
 from missdiag_core.report.document import write_report
-from missdiag_core.report.pair_text import check_gate, write_comparison
+from missdiag_core.report.gate import check_gate
+from missdiag_core.report.pair_text import write_comparison
 from missdiag_core.report.profile_text import write_profiles
 from missdiag_core.report.story import Pin, Story
 from missdiag_core.resources import DATABASE_VARIABLE
 from tests.support.data import DANUBE, QUESTION, REPOSITORY, row, write_rows
 from tests.support.processes import missdiag
-from tests.support.studies import HOSTILE, altered, query, sweep
+from tests.support.studies import HOSTILE, altered, matcher, query, sweep
 
 
 def knowing(before, after):
@@ -164,7 +166,7 @@ def test_the_gate(file, db):
     check_gate(Pair.of(view, "strong", "steady"), 0)
     check_gate(Pair.of(view, "steady", "strong"), 65)
     for system, baseline, max_drop, message in [
-        ("steady", "strong", 64.9, "65.00 points below strong on complete graphs, and 64.9 are allowed.$"),
+        ("steady", "strong", 64.9, "on complete graphs, and 64.9 are allowed: 35.00 against 100.00, on 40 instances.$"),
         ("steady", "strong", 27, "27.50 points below strong under Relation"),
         ("failing", "steady", 100, "run of failing is not complete"),
         ("strong", "failing", 100, "run of failing is not complete"),
@@ -173,8 +175,6 @@ def test_the_gate(file, db):
     ]:
         with pytest.raises(api.MissDiagError, match=message):
             check_gate(Pair.of(view, system, baseline), max_drop)
-    with pytest.raises(api.MissDiagError, match="Only 12% of the baseline's"):
-        check_gate(across(file, "few", "v1"), 100)
     done = missdiag(
         "compare", file, "steady", "strong", "--dataset", "v1", "--max-drop", 5, "--format", "json", expect=1
     )
@@ -182,14 +182,56 @@ def test_the_gate(file, db):
     assert "The gate is not passed" in done.stderr
 
 
-def test_the_gate_does_not_pass_on_an_empty_cohort_or_a_system_without_answers(db, tmp_path):
+def test_the_gate_needs_every_question_of_the_baseline_and_graphs_made_alike(file):
+    # It lacks q0 and q1, and has another question as q2.
+    with pytest.raises(api.MissDiagError, match="was not asked 3 of the baseline's 40 questions, such as 'q0'"):
+        check_gate(across(file, "v2", "v1"), 100)
+    with pytest.raises(api.MissDiagError, match="was not asked 1 of the baseline's 38 questions, such as 'q2'"):
+        check_gate(across(file, "v1", "v2"), 100)
+    with pytest.raises(api.MissDiagError, match=r"made in different ways: seed is 0 against 1\.$"):
+        check_gate(across(file, "v1", "few"), 100)
+    with pytest.raises(api.MissDiagError, match="mask_names is None against True"):
+        check_gate(across(file, "v1", "v1-masked"), 100)
+
+
+@pytest.fixture(scope="module")
+def mostly_small(tmp_path_factory):
+    """Of 100 questions, 60 are too small for source_context. `new` gets those wrong."""
+    folder = tmp_path_factory.mktemp("small")
+    rows = [*questions(range(40)), *(row(n, question=f"{QUESTION} {n}", triples=DANUBE[:3]) for n in range(40, 100))]
+    systems = [("new", knowing(range(40), range(40))), ("old", knowing(range(100), range(100)))]
+    sweep(folder / "r.duckdb", write_rows(folder / "d.jsonl", rows), systems, context=0, severities=(0.3,))
+    return folder / "r.duckdb"
+
+
+@pytest.mark.parametrize("cohort", ["common", "feasible"])
+def test_the_gate_looks_at_every_instance_whatever_the_cohort(mostly_small, cohort, caplog):
+    with pytest.raises(api.MissDiagError, match=r"exact F1 at α = 0\.3 on the 100 instances") as error:
+        api.compare(mostly_small, "new", "old", cohort=cohort, max_drop=0)
+    assert str(error.value).count("are allowed: 40.00 against 100.00, on 100 instances.") == 4
+    api.compare(mostly_small, "new", "old", cohort=cohort, max_drop=60)
+    assert "60 points below old. It compared exact F1 at α = 0.3 on the 100 instances" in caplog.text
+    assert "100.00 against 100.00, on 40 instances, under Source-context" in caplog.text
+
+
+def test_the_gate_uses_the_draws_that_both_have(db, caplog):
+    sweep(db, "atlas:dev", [("once", matcher)], limit=30, severities=(0.3,))
+    sweep(db, "atlas:dev", [("thrice", matcher)], limit=30, severities=(0.3,), draws=3)
+    for system, baseline in permutations(["once", "thrice"]):
+        assert api.compare(db, system, baseline, max_drop=0)["difference"].any()
+    ((score,),) = query(db, "SELECT 100 * avg(score) FROM results WHERE operator = 'random' AND draw = 0")
+    assert "over the 1 draw that both have" in caplog.text
+    assert f"{score:.2f} against {score:.2f}, on 30 instances, under Random" in caplog.text
+
+
+def test_the_gate_works_on_an_empty_common_cohort_and_fails_a_system_without_answers(db, tmp_path):
     stars = write_rows(tmp_path / "d.jsonl", [row(n, triples=DANUBE[:3]) for n in range(2)])
-    sweep(db, stars, ["hub", "guess", ("broken", lambda *_: 1 / 0)], context=0, severities=(0.3,))
-    study = open_study(db)
-    check_gate(Pair.of(choose_view(study, cohort="feasible"), "hub", "guess"), 100)
-    for system, cohort in (("hub", "common"), ("broken", "feasible")):
-        with pytest.raises(api.MissDiagError, match="No instance was compared"):
-            check_gate(Pair.of(choose_view(study, cohort=cohort), system, "guess"), 100)
+    systems = ["oracle", ("wrong", lambda *_: ["Rhine"]), ("broken", lambda *_: 1 / 0)]
+    sweep(db, stars, systems, context=0, severities=(0.3,))
+    assert not api.compare(db, "oracle", "wrong", max_drop=0)["n"].any()
+    for system, message in (("wrong", "0.00 against 100.00, on 2 instances"), ("broken", "No instance was compared")):
+        with pytest.raises(api.MissDiagError, match=message):
+            api.compare(db, system, "oracle", max_drop=99)
 
 
 def test_masked_names_are_compared_with_the_real_ones_on_the_page_and_in_the_report(file, monkeypatch):

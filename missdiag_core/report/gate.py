@@ -1,0 +1,91 @@
+"""The gate of `compare --max-drop`. It looks at every instance that both systems scored, whatever the cohort."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from missdiag_core.analysis.pairing import Pair
+from missdiag_core.analysis.statistics import ROUNDING
+from missdiag_core.errors import MissDiagError
+from missdiag_core.narrative.comparison import where
+from missdiag_core.narrative.notices import omissions
+from missdiag_core.notices import count, notify
+from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.store.differences import differences
+
+# These set how hard the test is. The rest of a protocol names the user's own graph, which a gate may be there to judge.
+_MUST_AGREE = ("seed", "context", "mask_names")
+
+
+class _Scores(NamedTuple):
+    """On complete graphs or under one operator, in points."""
+
+    operator: str
+    n: int
+    system: float
+    baseline: float
+
+    def __str__(self) -> str:
+        return f"{self.system:.2f} against {self.baseline:.2f}, on {count(self.n, 'instance')}"
+
+
+def check_gate(pair: Pair, max_drop: float) -> None:
+    """Raises, with every reason, unless the runs are comparable and the first is never over `max_drop` points below."""
+    if not 0 <= max_drop < math.inf:
+        raise MissDiagError(f"--max-drop is a number of points, 0 or more, not {max_drop:g}.")
+    (system, baseline), view = pair.names, pair.first
+    # On other draws the two would differ by chance, even if they were one system.
+    draws = min(each.most_draws for each in pair.views)
+    scores = _scores(pair, draws)
+    drops = [
+        f"{system} is {each.baseline - each.system:.2f} points below {baseline} {where([each.operator])}, "
+        f"and {max_drop:g} are allowed: {each}."
+        for each in scores
+        if each.baseline - each.system > max_drop + ROUNDING
+    ]
+    compared = count(max((each.n for each in scores), default=0), "instance")
+    scope = f"It compared {view.title} at α = {view.severity:g} on the {compared} that both have scored"
+    scope += f", over the {count(draws, 'draw')} that both have." if any(v.most_draws > 1 for v in pair.views) else "."
+    if failures := [*_not_comparable(pair, scores), *drops]:
+        raise MissDiagError("\n  ".join([f"The gate is not passed. {scope}", *failures]))
+    passed = f"The gate is passed: {system} is nowhere more than {max_drop:g} points below {baseline}. {scope}"
+    notify("\n  ".join([passed, *(f"{each}, {where([each.operator])}." for each in scores)]))
+
+
+def _scores(pair: Pair, draws: int) -> list[_Scores]:
+    """Wherever both have scored any instance."""
+    if not all(view.systems for view in pair.views):
+        return []
+    lost = np.array([view.draw_delta[:draws, 0].mean(0)[positions] for view, positions in pair.sides])
+    after = np.moveaxis(pair.complete[..., None] - lost, -1, 0)
+    found = []
+    for operator, values in zip([COMPLETE, *pair.first.study.operators], [pair.complete, *after], strict=True):
+        if (scored := ~np.isnan(values).any(0)).any():
+            found.append(_Scores(operator, int(scored.sum()), *values[:, scored].mean(1)))
+    return found
+
+
+def _not_comparable(pair: Pair, scores: list[_Scores]) -> list[str]:
+    """Each way in which a drop could go unseen."""
+    said = [
+        f"The run of {name} is not complete. {lack}"
+        for name, view in zip(pair.names, pair.views, strict=True)
+        for lack in omissions(view)
+    ]
+    ours, theirs = ({key: view.study.protocol.get(key) for key in _MUST_AGREE} for view in pair.views)
+    if changed := differences(ours, theirs, "{} is {!r} against {!r}"):
+        said.append(f"The two were given graphs that were made in different ways: {changed}.")
+    asked = pair.second.study.instances["instance_id"]
+    if len(lacking := asked.drop(asked.index[pair.matching.second])):
+        said.append(
+            f"{pair.names[0]} was not asked {len(lacking):,} of the baseline's {count(len(asked), 'question')}, such "
+            f"as {lacking.iloc[0]!r}: the id is missing from its data set, or names another question there."
+        )
+    if not scores:
+        return [*said, "No instance was compared."]
+    feasible = dict(zip(pair.second.study.operators, pair.second.removals.feasible.any(0), strict=True))
+    compared = {each.operator for each in scores}
+    if missed := [operator for operator in feasible if feasible[operator] and operator not in compared]:
+        said.append(f"No instance was compared {where(missed)}.")
+    return said
