@@ -48,6 +48,8 @@ class Results:
     def profile(self, measure: str = profiles.LOST) -> pd.DataFrame:
         """One row per system and operator, with the columns of `missdiag profile --format json`, and `p_holm`.
 
+        `complete` is the score on the cohort's `n` instances, and `complete_all` that on all `n_all` finished ones.
+
         With the `measure` "left" (the score after the removal) or "kept" (that score as a percentage of the complete
         one), a column of that name takes the place of `delta`. The interval is its own, and there is no p.
         """

@@ -33,10 +33,11 @@ def show_exits(view: View) -> None:
         tabulate.headed(exits),
         "exits",
         lambda row, _: to_exit(exits[["system", "operator", "exit"]].iloc[row].to_dict()),
+        figures="Percent is the share of a system's answers that took the exit.",
     )
 
 
-def show_shares(shares: pd.DataFrame, name: str, heading: str, stamp: Stamp | None = None) -> None:
+def show_shares(shares: pd.DataFrame, name: str, heading: str, figures: str, stamp: Stamp | None = None) -> None:
     rows = shares[shares["instances"] > 0]
     points = rows[["system", "operator", "part"]].to_dict("records")
     table(
@@ -44,6 +45,7 @@ def show_shares(shares: pd.DataFrame, name: str, heading: str, stamp: Stamp | No
         name,
         lambda row, column: to_exit(points[row]) if column == "Instances" else None,
         stamp=stamp,
+        figures=figures,
     )
 
 
@@ -57,8 +59,9 @@ def show_reactions(view: View) -> None:
     chart("reactions", view, to_exit, operator=operator)
     with url.expander("Every reaction, and the rise in abstention", "unsupported") as part:
         if part.open:
-            table(share_tables.abstention_table(abstention), "abstention")
-            show_shares(reactions.reactions(view, operator), "reactions", "Reaction")
+            gone = f"The percentages are of the N instances from which {title_of(operator)} removed every gold answer."
+            table(share_tables.abstention_table(abstention), "abstention", figures=gone)
+            show_shares(reactions.reactions(view, operator), "reactions", "Reaction", gone)
 
 
 def show_retrieval(view: View) -> None:
@@ -69,7 +72,8 @@ def show_retrieval(view: View) -> None:
     chart("retrieval", view, to_exit)
     with url.expander("Every share", "fates") as part:
         if part.open:
-            show_shares(fates, "fates", "Gold answer", retrieval_stamp(view, fates))
+            figures = "The percentages are of an instance's gold answers, as the mean over N instances."
+            show_shares(fates, "fates", "Gold answer", figures, retrieval_stamp(view, fates))
 
 
 def body(view: View) -> None:
@@ -87,6 +91,7 @@ def body(view: View) -> None:
                 tabulate.causes_table(parts.drop(columns="show")),
                 "causes",
                 by_row(parts, "system", "operator", "cause", "show", only=("Cause", "Direction", "Instances")),
+                stamp=Stamp.measuring(view, figures="A system's parts under an operator add up to its Δ."),
             )
     show_reactions(view)
     show_retrieval(view)

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -70,19 +69,18 @@ def lists_behind(view: View, pair: Pair) -> dict[str, dict[str, Any]]:
     }
 
 
-def delta_table(view: View, pair: Pair, deltas: pd.DataFrame, name: str, headings: dict[str, str]) -> None:
+def delta_table(view: View, pair: Pair, deltas: pd.DataFrame, name: str, headings: dict[str, str], key: str) -> None:
     lists, columns = lists_behind(view, pair), {heading: column for column, heading in headings.items()}
 
     def from_cell(row: int, heading: str) -> dict[str, Any] | None:
         column = columns[heading]
         return lists[column] | {"operator": deltas.at[row, "operator"]} if column in lists else None
 
-    table(pair_tables.laid_out(deltas, headings), name, from_cell, stamp=stamp_of(pair))
+    table(pair_tables.laid_out(deltas, headings), name, from_cell, stamp=stamp_of(pair, key))
 
 
 def only_one_breaks(view: View, pair: Pair) -> None:
     operator = url.choose("Operator", "operator", view.study.operators, TARGETED, title_of, look="buttons")
-    stamp = stamp_of(pair)
     for side in (0, 1):
         rows = comparison.lone_breaks(pair, side, operator)
         said = (
@@ -92,7 +90,7 @@ def only_one_breaks(view: View, pair: Pair) -> None:
         say(said)
         place = place_of(view, pair, side) | {"operator": operator}
         leads_to = by_row(rows.assign(instance=rows["instance_id"]), "instance", **place)
-        noted = replace(stamp, notes=(said, *stamp.notes))
+        noted = stamp_of(pair, f"{said} δ is the points that {pair.names[side]} loses, of its complete score.")
         table(pair_tables.lone_breaks_table(rows), f"only_one_breaks_{side + 1}", leads_to, stamp=noted)
 
 
@@ -115,9 +113,13 @@ def body(view: View) -> None:
     chosen = {"first": pair.first.chosen[0], "second": pair.second.chosen[0]}
     against = {"against": pair.second.study.dataset} if pair.across else {}
     chart("difference", view, from_bar, **chosen, **against, measure=choose_measure((LOST, LEFT)))
-    table(pair_tables.laid_out(scores, pair_tables.score_headings(pair)), "scores", stamp=stamp_of(pair))
-    delta_table(view, pair, deltas, "difference", pair_tables.delta_headings(pair))
-    delta_table(view, pair, deltas, "breaks", pair_tables.break_headings(pair))
+    table(
+        pair_tables.laid_out(scores, pair_tables.score_headings(pair)),
+        "scores",
+        stamp=stamp_of(pair, pair_tables.SCORES_KEY),
+    )
+    delta_table(view, pair, deltas, "difference", pair_tables.delta_headings(pair), pair_tables.DELTAS_KEY)
+    delta_table(view, pair, deltas, "breaks", pair_tables.break_headings(pair), pair_tables.BREAKS_KEY)
     say(pair_tables.BREAKS_KEY, tone="note")
     with url.expander("The questions where only one of them breaks", "questions") as part:
         if part.open:

@@ -50,7 +50,10 @@ def show_costs(view: View, subject: str, systems: Sequence[str]) -> None:
         }
 
     say(sentences.COSTS[subject], tone="note")
-    table(costs_table(costs, len(systems) > 1), f"{subject}s", to_questions, 8, single_edge_stamp(view, systems))
+    # What a relation's points are is said by way of a fact's.
+    figures = " ".join(sentences.COSTS[each] for each in dict.fromkeys([critical.FACT, subject]))
+    stamp = single_edge_stamp(view, systems)
+    table(costs_table(costs, len(systems) > 1), f"{subject}s", to_questions, 8, stamp, figures)
 
 
 def show_losses(view: View, kinds: pd.DataFrame) -> None:
@@ -62,9 +65,9 @@ def show_losses(view: View, kinds: pd.DataFrame) -> None:
     with url.expander("The losses as a table", "losses") as part:
         if part.open:
             keys = kinds.rename(columns={"kind": "critical"})
-            table(
-                losses_table(kinds), "losses", by_row(keys, "system", "operator", "critical", only=("Kind", "Losses"))
-            )
+            leads_to = by_row(keys, "system", "operator", "critical", only=("Kind", "Losses"))
+            figures = f"The figures count the instances with a loss, in the first draw. {sentences.LOSSES}"
+            table(losses_table(kinds), "losses", leads_to, figures=figures)
 
 
 def body(view: View) -> None:
@@ -80,7 +83,7 @@ def body(view: View) -> None:
         if part.open:
             leads_to = by_row(fragility, "system", only=("System", "Fragile"), **to_fragile)
             stamp = single_edge_stamp(view, fragility["system"].tolist())
-            table(fragility_table(fragility), "fragility", leads_to, stamp=stamp)
+            table(fragility_table(fragility), "fragility", leads_to, stamp=stamp, figures=sentences.FRAGILITY)
 
     # What comes before this needs no graph, and so is on the screen meanwhile.
     with said:

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pandas as pd
 import streamlit as st
 
@@ -28,9 +26,9 @@ def show_download(listed: pd.DataFrame, choice: Choice) -> None:
             states = [title_of(state.strip("()")) for state in listed["evidence"]]
             focus, stamp = choice.focus, Stamp.of(choice.view, systems=choice.focus.systems)
             mean = ", as the mean of these systems" if len(focus.systems) > 1 else ""
-            removal = "of one edge alone" if focus.by_single_edges else f"under {title_of(focus.operator)}"
-            stamp = replace(stamp, notes=(f"δ {removal}{mean}.", *stamp.notes))
-            table(tabulate.instances_table(listed.assign(evidence=states)), "instances", stamp=stamp)
+            removal = "with one edge alone" if focus.by_single_edges else f"under {title_of(focus.operator)}"
+            figures = f"δ is the points lost {removal}{mean}."
+            table(tabulate.instances_table(listed.assign(evidence=states)), "instances", stamp=stamp, figures=figures)
 
 
 def body(view: View) -> None:

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -7,6 +6,7 @@ import streamlit as st
 
 from missdiag_core.analysis import metric_comparison
 from missdiag_core.analysis.causes import EXACT, SEMANTIC
+from missdiag_core.analysis.profiles import LOST
 from missdiag_core.analysis.versions import rescore_command
 from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
@@ -33,9 +33,10 @@ def body(view: View) -> None:
     # The lists must rest on the same systems' shared instances as the figures here.
     place: dict[str, Any] = {} if systems == view.systems else {"systems": systems}
     stamp = Stamp.of(view, metric=BOTH_METRICS, systems=tuple(systems))
+    draws = {system: view.draws[system] for system in systems}
     keys = pd.DataFrame(product(systems, (EXACT, SEMANTIC)), columns=["system", "metric"])
     leads_to = by_row(keys, "system", "metric", only=view.study.operators, **place)
-    table(tabulate.metrics_table(both), "metrics", leads_to, stamp=stamp)
+    table(tabulate.metrics_table(both), "metrics", leads_to, stamp=stamp.in_measure(LOST, draws))
 
     with url.expander("As a chart, with intervals", "chart") as part:
         if part.open:
@@ -43,14 +44,20 @@ def body(view: View) -> None:
     with url.expander("The order of the operators", "order") as part:
         if part.open:
             say(tabulate.ORDER_KEY, tone="note")
-            table(tabulate.order_table(orders), "order", stamp=replace(stamp, notes=(tabulate.ORDER_KEY, *stamp.notes)))
+            table(tabulate.order_table(orders), "order", stamp=stamp, figures=tabulate.ORDER_KEY)
     with url.expander("The answers on which the two disagree", "pairs") as part:
         if part.open:
-            say("Semantic F1 accepts these pairs, and exact F1 does not.", tone="note")
+            say(key := "Semantic F1 accepts these pairs, and exact F1 does not.", tone="note")
             pairs = metric_comparison.disagreements(view).rename(columns={"instance_id": "instance"})
             # The answer on the complete graph is shown beside any operator's.
             shown = pairs.assign(operator=pairs["operator"].replace(COMPLETE, ""))
-            table(tabulate.headed(pairs), "pairs", by_row(shown, "system", "instance", "operator"), stamp=stamp)
+            table(
+                tabulate.headed(pairs),
+                "pairs",
+                by_row(shown, "system", "instance", "operator"),
+                stamp=stamp,
+                figures=key,
+            )
 
 
 show_page(

@@ -10,8 +10,8 @@ from missdiag_core.dashboard.primer import show_primer
 from missdiag_core.dashboard.text import say
 from missdiag_core.figures import heatmap
 from missdiag_core.narrative import findings, notices, provenance
-from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import tabulate
+from missdiag_core.report.charts import profile_stamp
 
 
 def body(view: View) -> None:
@@ -26,7 +26,7 @@ def body(view: View) -> None:
 
     keys = ["system"] if tabulate.one_cohort(profile) else ["system", "operator"]
     by_system = profile.drop_duplicates(keys)
-    stamp = Stamp.of(view).measuring(measure)
+    stamp = profile_stamp(view, measure)
     only = columns_with_lists(measure)
     with url.expander("As the paper's table", "table") as part:
         if part.open:
@@ -35,14 +35,6 @@ def body(view: View) -> None:
         if part.open:
             leads_to = by_row(profile, "system", "operator", only=only)
             table(tabulate.profile_cells(profile, measure), "cells", leads_to, stamp=stamp)
-    with url.expander("Complete scores inside and outside the cohort", "outside") as part:
-        if part.open:
-            say("The cohort is no random sample: the questions outside it can be easier or harder.", tone="note")
-            table(
-                tabulate.outside_cohort(profile),
-                "cohort",
-                by_row(by_system, *keys, only=("N inside", "Complete inside")),
-            )
     if measure == profiles.LOST:
         show_checks(view)
 

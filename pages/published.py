@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 from missdiag_core.analysis import published
 from missdiag_core.analysis.causes import EXACT
 from missdiag_core.analysis.view import View
@@ -9,7 +7,7 @@ from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative.provenance import PUBLISHED_CREDIT
 from missdiag_core.report import tabulate
-from missdiag_core.report.charts import BOTH_METRICS, PUBLISHED, beside_published
+from missdiag_core.report.charts import PUBLISHED_METRICS, PUBLISHED_SLICES, beside_published
 
 PAPERS = {"metric": EXACT, "severity": published.SEVERITY}
 
@@ -35,13 +33,13 @@ def body(view: View | None = None) -> None:
         if part.open:
             chart("published_metrics", view, lambda _: None)
             both = tabulate.metrics_table(published.published_metrics())
-            table(both, "published_metrics", stamp=replace(PUBLISHED, metric=BOTH_METRICS))
+            table(both, "published_metrics", stamp=PUBLISHED_METRICS)
             say("The semantic figures use the language models' own feasible instances, not the 1,050.", tone="note")
     with url.expander("Published: slices, averaged over the four direct models", "slices") as part:
         if part.open:
             chart("published_slices", view, lambda _: None)
             slices = tabulate.slices_table(published.published_slices())
-            table(slices.rename(columns={"Slice": "Slice (published)"}), "published_slices", stamp=PUBLISHED)
+            table(slices.rename(columns={"Slice": "Slice (published)"}), "published_slices", stamp=PUBLISHED_SLICES)
             say("As printed: some gaps differ from the subtraction by 0.1.", tone="note")
 
 

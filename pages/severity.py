@@ -9,7 +9,7 @@ from missdiag_core.dashboard.text import say
 from missdiag_core.figures.curves import how_to_read
 from missdiag_core.narrative import remarks
 from missdiag_core.report import tabulate
-from missdiag_core.report.charts import severities_stamp
+from missdiag_core.report.charts import curves_stamp
 
 AXES = {"severity": "Severity α", "realised": "Share really removed"}
 
@@ -30,7 +30,7 @@ def body(view: View) -> None:
         if part.open:
             only = columns_with_lists(measure)
             leads_to = by_row(curves, "system", "operator", "severity", only=only)
-            stamp = severities_stamp(view).measuring(measure)
+            stamp = curves_stamp(view, curves, measure)
             table(tabulate.curve_points(curves, measure), "severity", leads_to, stamp=stamp)
 
 

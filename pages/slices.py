@@ -13,8 +13,8 @@ from missdiag_core.dashboard.text import say
 from missdiag_core.narrative import remarks
 from missdiag_core.narrative.checks import how_draws_count
 from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import tabulate
+from missdiag_core.report.charts import slices_stamp
 
 
 def choose_slicing(view: View, by: str) -> slices.Slicing:
@@ -53,7 +53,7 @@ def body(view: View) -> None:
     chart("slices", view, lambda point: point | place, **place)
     listed = ("Slice", "N", "Complete", *view.study.operators)
     leads_to = by_row(rows.drop_duplicates("slice"), "slice", only=listed, **place)
-    table(tabulate.slices_table(rows), "slices", leads_to, stamp=Stamp.of(view, systems=tuple(systems)))
+    table(tabulate.slices_table(rows), "slices", leads_to, stamp=slices_stamp(view, systems))
 
 
 show_page(

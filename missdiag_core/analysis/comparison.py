@@ -63,4 +63,5 @@ def public_table(pair: Pair) -> pd.DataFrame:
     of_scores = {"operator": "operator", "n": "n", "first": "score", "second": "baseline_score"} | tested
     of_deltas = {"operator": "operator"} | {column: f"delta_{name}" for column, name in tested.items()}
     scores = score_differences(pair)[list(of_scores)].rename(columns=of_scores)
-    return scores.merge(delta_differences(pair)[list(of_deltas)].rename(columns=of_deltas), "left", "operator")
+    deltas = delta_differences(pair)[list(of_deltas)].rename(columns=of_deltas)
+    return scores.merge(deltas, "left", "operator").assign(n_all=pair.shared.sum())

@@ -98,6 +98,11 @@ class Pair:
         return _match(self)
 
     @cached_property
+    def shared(self) -> Array:
+        """The paired instances that both have finished."""
+        return self.first.shared[self.matching.first] & self.second.shared[self.matching.second]
+
+    @cached_property
     def included(self) -> Array:
         """Paired instances × operators: those in the cohorts of both."""
         return self.first.included[self.matching.first] & self.second.included[self.matching.second]

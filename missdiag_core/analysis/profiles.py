@@ -23,7 +23,10 @@ def mean_over(values: Array, chosen: Array) -> Array:
 
 
 def profile(view: View, measure: str = LOST) -> pd.DataFrame:
-    """One row per system and operator. `delta` and its interval are of the `measure`; only Δ is tested."""
+    """One row per system and operator. `delta` and its interval are of the `measure`; only Δ is tested.
+
+    `complete` is the score on the cohort's `n` instances, and `complete_all` that on all `n_all` that are finished.
+    """
     if measure not in MEASURES:
         raise unknown_name("measure", measure, MEASURES)
     return _profile(view, measure)
@@ -38,13 +41,12 @@ def _profile(view: View, measure: str) -> pd.DataFrame:
     parts = []
     for position, estimates in enumerate(_estimates_by_operator(view, measure)):
         inside = view.included[:, position]
-        outside = view.shared & ~inside
         about = {
             "operator": view.study.operators[position],
             "realised": mean_over(by_draw[..., position], inside).cumsum()[last_draws] / (last_draws + 1),
             "complete": mean_over(view.complete, inside),
-            "n_outside": outside.sum(),
-            "complete_outside": mean_over(view.complete, outside),
+            "n_all": view.shared.sum(),
+            "complete_all": mean_over(view.complete, view.shared),
         }
         parts.append(pd.concat([systems, pd.DataFrame(about), estimates], axis=1))
     # In every part, a row's index is its system's position.
@@ -82,9 +84,14 @@ def curves(view: View, measure: str = LOST) -> pd.DataFrame:
     return with_holm(table.sort_values("system", key=lambda names: names.map(order), kind="stable", ignore_index=True))
 
 
+def leaves_out_instances(table: pd.DataFrame) -> bool:
+    """Whether any figure of a profile rests on fewer instances than were finished."""
+    return bool((table["n"] < table["n_all"]).any())
+
+
 def public_table(table: pd.DataFrame, measure: str, *more: str) -> pd.DataFrame:
-    """`PUBLIC_COLUMNS` and `more` of a profile. Where the figure is not Δ, it has the measure's name, and no p."""
-    chosen = table[[*PUBLIC_COLUMNS, *more]]
+    """The public columns of a profile, and `more`. Where the figure is not Δ, it has the measure's name, and no p."""
+    chosen = table[[*PUBLIC_COLUMNS, *more, "n_all", "complete_all"]]
     if measure == LOST:
         return chosen
     return chosen.rename(columns={"delta": measure}).drop(columns="p_holm", errors="ignore")

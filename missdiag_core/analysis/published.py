@@ -15,6 +15,7 @@ def _long(name: str, keys: list[str]) -> pd.DataFrame:
     wide = pd.read_csv(DATA / "published" / f"{name}.csv")
     table = wide.melt(keys, var_name="operator", value_name="delta", ignore_index=False).sort_index(kind="stable")
     unknown = {"ci_low": np.nan, "ci_high": np.nan, "p_holm": np.nan, "distinct": True, "note": ""}
+    unknown |= {"dataset": "published", "n_all": np.nan, "complete_all": np.nan}
     return table.reset_index(drop=True).assign(**unknown, keeps_orphans=False, severity=SEVERITY, published=True)
 
 

@@ -25,4 +25,4 @@ def show_checks(view: View) -> None:
         with url.expander(section.title, section.name) as part:
             if part.open:
                 say(section.key, tone="note")
-                table(section.table, section.name)
+                table(section.table, section.name, stamp=section.stamp)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from html import escape
 from typing import Any
@@ -16,7 +17,7 @@ from missdiag_core.dashboard import grid, url
 from missdiag_core.dashboard.navigation import open_instances
 from missdiag_core.dashboard.pinning import pin_button
 from missdiag_core.dashboard.text import say
-from missdiag_core.narrative.glossary import MEASURES
+from missdiag_core.narrative.glossary import COMPLETE_ALL, MEASURES
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.protocol.operators import OPERATORS
 from missdiag_core.report.cells import key_to
@@ -78,28 +79,37 @@ def chart(
 
 
 def table(
-    frame: pd.DataFrame, name: str, leads_to: LeadsTo | None = None, most_rows: int = 18, stamp: Stamp | None = None
+    frame: pd.DataFrame,
+    name: str,
+    leads_to: LeadsTo | None = None,
+    most_rows: int = 18,
+    stamp: Stamp | None = None,
+    figures: str = "",
 ) -> None:
-    """Draw a table that sorts by its headers, and is paged if long. Give a `stamp` unless it is the page's own."""
+    """Draw a table that sorts by its headers, and is paged if long. Give a `stamp` unless it is the page's own.
+
+    `figures` tells the reader of a download what the numbers are, where the page does that in its own text.
+    """
     if frame.empty:
         say("There is nothing to list.", tone="note")
         return
     pages = range(1, math.ceil(len(frame) / PAGE_ROWS) + 1)
     start = PAGE_ROWS * (url.read(f"{name}_page", pages, 1, quietly=True) - 1)
     carried = url.carried()
+    stamp = stamp or st.session_state[_STAMP]
+    stamp = replace(stamp, figures=f"{stamp.figures} {figures}".strip())
 
     def link(row: int, column: str) -> str | None:
         parameters = leads_to(row, column) if leads_to else None
         return None if parameters is None else url.address("instance", url.query({**carried, **parameters}))
 
     with st.container(key=f"table_{name}", gap=None):
-        st.html(grid.table_html(frame, name, slice(start, start + PAGE_ROWS), link, most_rows))
+        st.html(grid.table_html(frame, stamp.measure, name, slice(start, start + PAGE_ROWS), link, most_rows))
         with _below(f"table_{name}"):
             say(" ".join(key_to(frame)), tone="note")
             if len(pages) > 1:
                 hidden: dict[str, Any] = {"label_visibility": "collapsed", "width": 170, "quietly": True}
                 url.choose("Page", f"{name}_page", pages, shown=lambda page: f"Page {page} of {len(pages)}", **hidden)
-            stamp = stamp or st.session_state[_STAMP]
             for kind, form in FORMATS.items():
                 saving: dict[str, Any] = {"on_click": "ignore", "type": "tertiary", "key": f"save_{name}_{kind}"}
                 file_name = f"{stamp.file_name(name)}.{form.suffix}"
@@ -124,7 +134,7 @@ def by_row(rows: pd.DataFrame, *columns: str, only: Collection[str] | None = Non
     values = {column: rows[column].tolist() for column in columns}
 
     def parameters(row: int, clicked: str) -> Parameters | None:
-        if only is not None and clicked not in only:
+        if clicked == COMPLETE_ALL or (only is not None and clicked not in only):
             return None
         operator = {"operator": clicked} if clicked in OPERATORS else {}
         return {column: each[row] for column, each in values.items()} | fixed | operator

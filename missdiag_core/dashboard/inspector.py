@@ -77,7 +77,8 @@ def show_details(scene: Scene, drawing: Drawing) -> None:
 
     st.subheader("Every system's answer", anchor=False)
     here = _here(scene) | {"trace": None}
-    table(tabulate.outcomes_table(case, operator), "answers", lambda row, _: here | {"system": case.view.systems[row]})
+    answers, figures = tabulate.outcomes_table(case, operator), _figures(scene, f"under {title_of(operator)}")
+    table(answers, "answers", lambda row, _: here | {"system": case.view.systems[row]}, figures=figures)
 
     st.subheader("Prompts, replies and traces", anchor=False)
     for column, name in zip(st.columns(2), (COMPLETE, WHAT_IF if scene.edited else operator), strict=True):
@@ -129,6 +130,10 @@ def _wanted_edges(scene: Scene) -> list[int]:
     return [*edited, *(culprits.edges if culprits else ())]
 
 
+def _figures(scene: Scene, when: str) -> str:
+    return f"This is the instance {scene.case.instance.id}, in draw {scene.case.draw}. δ is the points lost {when}."
+
+
 def _here(scene: Scene) -> dict[str, Any]:
     return {key: url.read_all(key) for key in st.query_params} | url.held() | {"instance": scene.case.instance.id}
 
@@ -140,9 +145,10 @@ def _show_edges(scene: Scene, edges: pd.DataFrame, name: str) -> None:
     def toggled(row: int, column: str) -> Parameters | None:
         return here | scene.parameters_for(removed ^ {int(edges.index[row])}) if column == "Relation" else None
 
+    figures = _figures(scene, f"by {scene.system} without that edge alone")
     if len(edges):
         say("Click an edge's relation to cut or restore it in the first graph.", tone="note")
-    table(edges.reset_index(drop=True), name, toggled, most_rows=8)
+    table(edges.reset_index(drop=True), name, toggled, most_rows=8, figures=figures)
 
 
 def _show_other_graphs(scene: Scene, drawing: Drawing) -> None:

@@ -1,5 +1,6 @@
 """The profile heatmap: systems, grouped by family, against operators."""
 
+from collections.abc import Callable
 from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag_core.analysis.profiles import KEPT, LEFT, LOST
+from missdiag_core.analysis.profiles import KEPT, LEFT, LOST, leaves_out_instances
 from missdiag_core.analysis.statistics import NOTHING_RIGHT
 from missdiag_core.figures import style
 from missdiag_core.figures.style import Spec
@@ -27,7 +28,7 @@ _SCALE = [
 _HATCH = "#262730"
 _ROW_PIXELS, _HEADING_ROWS, _SMALLEST_RANGE = 38, 0.6, 5
 _LETTER_PIXELS, _HEADING_PIXELS, _BAR_PIXELS = 6.6, 100, 100
-_COMPLETE_X, _N_X = -1.27, -0.76
+_COMPLETE_X, _N_X, _ALL_X = -1.27, -0.76, -1.95
 _COLOURS = {
     LOST: "Brown is a loss and purple a gain.",
     LEFT: "The deeper the purple, the higher the score.",
@@ -72,16 +73,19 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str, measure: str = LOS
         "y": 1,
         "yanchor": "top",
     }
-    headings = [f"Complete<br>{metric_title}", "N", *(_heading(cells, operator) for operator in operators)]
+    with_all = leaves_out_instances(profile)
+    leading = {_ALL_X: "Complete,<br>all"} if with_all else {}
+    leading |= {_COMPLETE_X: f"Complete<br>{metric_title}", _N_X: "N"}
+    headings = [*leading.values(), *(_heading(cells, operator) for operator in operators)]
     return style.figure(
-        [colours, _targets(shown, measure), _texts(cells, measure)],
+        [colours, _targets(shown, measure), _texts(cells, measure, with_all)],
         _ROW_PIXELS * edges[-1] + 76,
         xaxis=style.labelled_axis(
-            [_COMPLETE_X, _N_X, *range(len(operators))],
+            [*leading, *range(len(operators))],
             headings,
             side="top",
             tickangle=0,
-            range=[-1.62, len(operators) - 0.5],
+            range=[min(leading) - 0.35, len(operators) - 0.5],
         ),
         yaxis=style.labelled_axis(middles, labels, range=[edges[-1], 0]),
         showlegend=False,
@@ -133,16 +137,23 @@ def _targets(cells: pd.DataFrame, measure: str) -> Spec:
     }
 
 
-def _texts(cells: pd.DataFrame, measure: str) -> Spec:
+def _texts(cells: pd.DataFrame, measure: str, with_all: bool) -> Spec:
     every = list(cells.itertuples())
     placed = [(row.x, row.y, _cell_text(row, measure)) for row in every]
     for y in {row.y: None for row in every}:
         scored = [row for row in every if row.y == y and row.n]
-        for x, name, write in ((_COMPLETE_X, "complete", points), (_N_X, "n", "{:,}".format)):
-            values = sorted(getattr(row, name) for row in scored)
-            placed.append((x, y, " to<br>".join(dict.fromkeys(map(write, values[:1] + values[-1:])))))
+        complete, size = _range(scored, "complete", points), _range(scored, "n", "{:,}".format)
+        if with_all and scored and pd.notna(scored[0].n_all):
+            size = f'{size.replace("<br>", " ")}<br><span style="font-size:11px">of {scored[0].n_all:,.0f}</span>'
+            placed.append((_ALL_X, y, points(scored[0].complete_all)))
+        placed += [(_COMPLETE_X, y, complete), (_N_X, y, size)]
     across, down, text = map(list, zip(*placed, strict=True))
     return {"type": "scatter", "mode": "text", "x": across, "y": down, "text": text, "hoverinfo": "skip"}
+
+
+def _range(rows: list[Any], name: str, write: Callable[[Any], str]) -> str:
+    values = sorted(getattr(row, name) for row in rows)
+    return " to<br>".join(dict.fromkeys(map(write, values[:1] + values[-1:])))
 
 
 def _cell_text(row: Any, measure: str) -> str:

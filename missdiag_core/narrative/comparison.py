@@ -5,6 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from missdiag_core.analysis.pairing import Pair
+from missdiag_core.analysis.profiles import mean_over
 from missdiag_core.analysis.statistics import FEWEST_GROUPS
 from missdiag_core.narrative import notices
 from missdiag_core.narrative.checks import over_draws
@@ -19,16 +20,23 @@ from missdiag_core.store.differences import differences
 def scope(pair: Pair) -> str:
     view = pair.first
     draws = over_draws({name: each.most_draws for name, each in zip(pair.names, pair.views, strict=True)})
-    return (
-        f"{' against '.join(pair.names)}: {view.title} at α = {view.severity:g}{draws}, on the "
-        f"{count(pair.included.any(1).sum(), 'instance')} of the {view.cohort} cohort that both have finished."
+    size, finished = pair.included.any(1).sum(), pair.shared.sum()
+    said = (
+        f"{' against '.join(pair.names)}: {view.title} at α = {view.severity:g}{draws}, on the {view.cohort} cohort: "
+        f"{size:,} of the {count(finished, 'instance')} that both have finished."
     )
+    if size == finished:
+        return said
+    first, second = map(points, mean_over(pair.complete, pair.shared))
+    return f"{said} On the complete graphs of all {finished:,}, they score {first} against {second}."
 
 
-def stamp_of(pair: Pair) -> Stamp:
+def stamp_of(pair: Pair, figures: str = "") -> Stamp:
+    """`figures` says what the numbers of one table are."""
     datasets = " against ".join(dict.fromkeys(view.study.dataset for view in pair.views))
     systems = (*pair.first.chosen, *pair.second.chosen)
-    return Stamp.of(pair.together, dataset=datasets, systems=systems, notes=tuple(caveats(pair)))
+    notes = (scope(pair), *caveats(pair))
+    return Stamp.of(pair.together, dataset=datasets, systems=systems, figures=figures, notes=notes)
 
 
 def findings(pair: Pair, scores: pd.DataFrame, deltas: pd.DataFrame) -> list[str]:

@@ -28,6 +28,11 @@ MEASURES = {
     KEPT: Measure("Share kept", "Kept (%)", "the percentage of its complete score that a system keeps"),
 }
 
+COMPLETE_ALL = "Complete, all"
+COMPLETE_ALL_KEY = (
+    f"The cohort is no random sample: “Complete” is the score on it, and “{COMPLETE_ALL}” on all instances."
+)
+
 CAUSES = EVIDENCE_STATES | {"matching": "exact F1 changed and semantic F1 did not"}
 CAUSES_CAVEAT = "These are structural labels, not proof of cause."
 

@@ -5,6 +5,7 @@ from missdiag_core.analysis.view import View
 from missdiag_core.answers import VARYING
 from missdiag_core.narrative.checks import over_draws, protocol_sentences
 from missdiag_core.narrative.glossary import COHORTS, title_of
+from missdiag_core.narrative.wording import span
 from missdiag_core.notices import count
 from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE
 
@@ -14,9 +15,9 @@ PUBLISHED_CREDIT = (
 )
 
 
-def _size(view: View) -> str:
-    counts = view.included.sum(0)
-    return " to ".join(dict.fromkeys(f"{number:,}" for number in (counts.min(), counts.max())))
+def size(view: View) -> str:
+    """How many instances the figures rest on, of all that the view's systems have finished."""
+    return f"N = {span(view.included.sum(0))} of {view.shared.sum():,}"
 
 
 def models(view: View) -> dict[str, list[str]]:
@@ -31,10 +32,7 @@ def models(view: View) -> dict[str, list[str]]:
 def summary(view: View) -> str:
     study = view.study
     credit = f": {study.about['credit']}" if study.about.get("credit") else ""
-    return (
-        f"{study.dataset}{credit}. N = {_size(view)} of {len(study.instances):,}; "
-        f"{view.title} at α = {view.severity:g}{over_draws(view.draws)}."
-    )
+    return f"{study.dataset}{credit}. {size(view)}; {view.title} at α = {view.severity:g}{over_draws(view.draws)}."
 
 
 def backbones(view: View) -> str:
@@ -69,7 +67,7 @@ def protocol_paragraph(view: View) -> str:
         "its candidates, rounded half to even, at least one and never all edges.",
         f"Δ is the mean of the complete graph's score minus the perturbed graph's, in points of {view.title}, at "
         f"α = {view.severity:g}, on the {view.cohort} cohort ({COHORTS[view.cohort]}) among the instances that all "
-        f"{count(len(view.systems), 'system')} finished: N = {_size(view)}.",
+        f"{count(len(view.systems), 'system')} finished: {size(view)}.",
         "Intervals are paired 95% Bayesian bootstrap intervals, with half an unseen unit added at each extreme. Tests "
         "are paired sign-flip tests, Holm-corrected over the cells of each figure. The unit of both is "
         + ("the whole group." if study.instances["group_id"].notna().any() else "the instance."),

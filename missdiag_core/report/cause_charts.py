@@ -23,7 +23,7 @@ def _causes(view: View, _: Options) -> Chart:
     key = (glossary.meanings(drawn), glossary.CAUSES_CAVEAT, *orphans_key(table))
     draw = partial(bars.cause_bars, parts, table, view.title)
     return Chart(
-        "Each Δ by what the removal did to the evidence", "causes", draw, Stamp.of(view), key, len(view.systems)
+        "Each Δ by what the removal did to the evidence", "causes", draw, Stamp.measuring(view), key, len(view.systems)
     )
 
 

@@ -8,7 +8,16 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from missdiag_core.narrative.glossary import DISTINCT_MARK, MARKS, ORPHANS_MARK, title_of
+from missdiag_core.analysis.profiles import LOST
+from missdiag_core.narrative.glossary import (
+    COMPLETE_ALL,
+    COMPLETE_ALL_KEY,
+    DISTINCT_MARK,
+    MARKS,
+    MEASURES,
+    ORPHANS_MARK,
+    title_of,
+)
 from missdiag_core.narrative.wording import interval, points
 from missdiag_core.protocol.operators import OPERATORS
 
@@ -35,6 +44,12 @@ def system_cell(row: Any) -> Cell:
     """From a row of a profile."""
     mark = ORPHANS_MARK if row.keeps_orphans else ""
     return Cell(row.system, {"": row.system, " keeps orphans": bool(row.keeps_orphans)}, mark)
+
+
+def size_cell(row: Any) -> Cell:
+    """N, of all the instances where their number is known, from a row of a profile."""
+    of_all = f" of {row.n_all:,.0f}" if pd.notna(row.n_all) else ""
+    return Cell(f"{row.n:,}{of_all}", {"": row.n, " all": row.n_all})
 
 
 def estimate_cell(row: Any) -> Cell:
@@ -90,10 +105,10 @@ def sort_values(column: pd.Series) -> pd.Series:
     return column.map(lambda value: cell_of(value).value) if column.dtype == object else column
 
 
-def worded(table: pd.DataFrame) -> pd.DataFrame:
-    """With operators, causes and exits under the names that people use."""
+def worded(table: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
+    """With operators, causes and exits under the names that people use. An operator's column names its `measure`."""
     titles = {name: table[name].map(title_of) for name in _IDENTIFIERS if name in table}
-    return table.assign(**titles).rename(columns={name: title_of(name) for name in OPERATORS})
+    return table.assign(**titles).rename(columns={name: MEASURES[measure].of(title_of(name)) for name in OPERATORS})
 
 
 def key_to(table: pd.DataFrame) -> list[str]:
@@ -103,11 +118,12 @@ def key_to(table: pd.DataFrame) -> list[str]:
     ]
     brackets = ["In brackets: the 95% interval, or why there is none."] if any(c.aside for c in cells) else []
     used = {cell.mark for cell in cells}
-    return brackets + [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
+    marks = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
+    return [*([COMPLETE_ALL_KEY] if COMPLETE_ALL in table else []), *brackets, *marks]
 
 
-def table_part(table: pd.DataFrame) -> dict[str, Any]:
+def table_part(table: pd.DataFrame, measure: str = LOST) -> dict[str, Any]:
     """A table as the report's templates take it."""
-    shown = worded(table)
+    shown = worded(table, measure)
     rows, right = cell_rows(shown), right_aligned(shown)
     return {"columns": list(shown.columns), "rows": rows, "right": right, "key": key_to(table)}

@@ -1,5 +1,6 @@
 """Every chart by name, so that a page, a pin and the report all draw it from the same few choices."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,12 +13,17 @@ from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.figures import bars, curves, heatmap
 from missdiag_core.narrative import glossary
 from missdiag_core.narrative.comparison import stamp_of
+from missdiag_core.narrative.provenance import size
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import cause_charts, checks, critical
 from missdiag_core.report.chart import INTERVALS, Chart, Options, orphans_key
 
-PUBLISHED = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{published.SEVERITY}", "the paper's", ())
 BOTH_METRICS = "exact and semantic F1"
+GAP_KEY = "The gap is Δ under Answer-adjacent minus Δ under Random."
+_PAPER = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{published.SEVERITY}", "the paper's", ())
+PUBLISHED = _PAPER.in_measure()
+PUBLISHED_METRICS = replace(_PAPER, metric=BOTH_METRICS).in_measure()
+PUBLISHED_SLICES = replace(_PAPER, figures=f"{GAP_KEY} The four direct models are averaged.").in_measure()
 _PROFILE_TITLES = {
     profiles.LOST: "What each system loses to each removal",
     profiles.LEFT: "What each system scores after each removal",
@@ -39,9 +45,24 @@ def chart_named(name: str, view: View | None, options: Options) -> Chart:
     return _CHARTS[name](view, options)
 
 
+def profile_stamp(view: View, measure: str = profiles.LOST) -> Stamp:
+    return Stamp.measuring(view, measure, figures=f"{size(view)} instances.")
+
+
 def severities_stamp(view: View) -> Stamp:
     """For what spans all the severities."""
     return Stamp.of(view, severity=", ".join(f"{severity:g}" for severity in view.study.severities))
+
+
+def curves_stamp(view: View, curves: pd.DataFrame, measure: str) -> Stamp:
+    several = "Each is the mean over the draws that a system has there." if view.study.draws.max() > 1 else ""
+    systems = tuple(curves["system"].unique())
+    return replace(severities_stamp(view), systems=systems, figures=several).in_measure(measure)
+
+
+def slices_stamp(view: View, systems: Sequence[str]) -> Stamp:
+    mean = " The systems are averaged per instance." if len(systems) > 1 else ""
+    return Stamp.measuring(view, systems=tuple(systems), figures=GAP_KEY + mean)
 
 
 def slicing_of(view: View, options: Options) -> slices.Slicing:
@@ -62,20 +83,23 @@ def beside_published(view: View | None) -> tuple[pd.DataFrame, Stamp]:
     if view and causes.EXACT in view.study.metrics and published.SEVERITY in view.study.severities:
         view = replace(view, metric=causes.EXACT, severity=published.SEVERITY)
         if pairs := published.counterparts(view.study, view.systems):
-            stamp = Stamp.of(view, dataset=f"{view.study.dataset} beside {PUBLISHED.dataset}", systems=tuple(pairs))
+            stamp = Stamp.measuring(
+                view, dataset=f"{view.study.dataset} beside {PUBLISHED.dataset}", systems=tuple(pairs)
+            )
             return published.beside_published(profiles.profile(view), rows, pairs), stamp
     return rows, PUBLISHED
 
 
-def _heatmap_key(profile: pd.DataFrame) -> tuple[str, ...]:
-    return (*([] if profile["distinct"].all() else [glossary.HATCHING]), *orphans_key(profile))
+def _heatmap_key(profile: pd.DataFrame, measure: str = profiles.LOST) -> tuple[str, ...]:
+    hatching = [glossary.HATCHING] if measure == profiles.LOST and not profile["distinct"].all() else []
+    of_all = [glossary.COMPLETE_ALL_KEY] if profiles.leaves_out_instances(profile) else []
+    return (*of_all, *hatching, *orphans_key(profile))
 
 
 def _profiles(view: View, options: Options) -> Chart:
     table = profiles.profile(view, measure := options.get("measure", profiles.LOST))
     draw = partial(heatmap.profile_heatmap, table, view.title, measure)
-    key = _heatmap_key(table) if measure == profiles.LOST else orphans_key(table)
-    return Chart(_PROFILE_TITLES[measure], "profiles", draw, Stamp.of(view).measuring(measure), key)
+    return Chart(_PROFILE_TITLES[measure], "profiles", draw, profile_stamp(view, measure), _heatmap_key(table, measure))
 
 
 def _severity(view: View, options: Options) -> Chart:
@@ -83,7 +107,7 @@ def _severity(view: View, options: Options) -> Chart:
     if (table := profiles.curves(view, measure).dropna(subset="delta")).empty:
         raise MissDiagError("No system has anything right on the complete graphs, so there is no share to draw.")
     draw = partial(curves.severity_curves, table, view.title, options.get("axis") == "realised", measure=measure)
-    stamp = replace(severities_stamp(view).measuring(measure), systems=tuple(table["system"].unique()))
+    stamp = curves_stamp(view, table, measure)
     key = ("Bands are 95% intervals.", *orphans_key(table))
     what = "Δ" if measure == profiles.LOST else glossary.MEASURES[measure].title
     return Chart(f"{what} as more edges go", "severity", draw, stamp, key, len(stamp.systems))
@@ -95,15 +119,13 @@ def _slices(view: View, options: Options) -> Chart:
         raise MissDiagError("No instance is feasible for all the operators that these slices compare.")
     key = (INTERVALS, *([f"The mean of {len(systems)} systems, taken per instance."] if len(systems) > 1 else []))
     title = f"Δ by slice. {slices.dimensions(view.study)[slicing.by]}"
-    return Chart(
-        title, "slices", partial(bars.slice_bars, table, view.title), Stamp.of(view, systems=tuple(systems)), key
-    )
+    return Chart(title, "slices", partial(bars.slice_bars, table, view.title), slices_stamp(view, systems), key)
 
 
 def _metrics(view: View, _: Options) -> Chart:
     if (both := metric_comparison.both_metrics(view)).empty:
         raise MissDiagError("These systems are not scored under both exact and semantic F1.")
-    stamp = Stamp.of(view, metric=BOTH_METRICS, systems=tuple(both["system"].unique()))
+    stamp = Stamp.measuring(view, metric=BOTH_METRICS, systems=tuple(both["system"].unique()))
     key = ("Solid bars are exact F1, and dotted ones semantic F1.", INTERVALS, *orphans_key(both))
     return Chart(f"Δ under {BOTH_METRICS}", "metrics", partial(bars.metric_bars, both), stamp, key, len(stamp.systems))
 
@@ -135,12 +157,12 @@ def _published_profiles(view: View | None) -> Chart:
 def _published_metrics(_: View | None) -> Chart:
     key = ("Solid bars are exact F1, and dotted ones semantic F1.",)
     draw = partial(bars.metric_bars, published.published_metrics())
-    return Chart(f"Published Δ under {BOTH_METRICS}", "published", draw, replace(PUBLISHED, metric=BOTH_METRICS), key)
+    return Chart(f"Published Δ under {BOTH_METRICS}", "published", draw, PUBLISHED_METRICS, key)
 
 
 def _published_slices(_: View | None) -> Chart:
     draw = partial(bars.slice_bars, published.published_slices(), "exact F1 (published)")
-    return Chart("The published slices", "published", draw, PUBLISHED, ("The mean of the four direct models.",))
+    return Chart("The published slices", "published", draw, PUBLISHED_SLICES, ("The mean of the four direct models.",))
 
 
 _CHARTS = {

@@ -29,26 +29,36 @@ class Section(NamedTuple):
     findings: list[str]
     gaps: list[str]
     table: pd.DataFrame
+    stamp: Stamp
 
 
 @remembered
 def sections(view: View) -> list[Section]:
     """One for the draws and one for the placebo, as far as the view has them."""
     checks, found = Checks(view), []
+
+    def add(name: str, title: str, key: str, said: list[str], gaps: list[str], table: pd.DataFrame) -> None:
+        systems = tuple(dict.fromkeys(table.get("System", ())))
+        found.append(Section(name, title, key, said, gaps, table, Stamp.measuring(view, systems=systems, figures=key)))
+
     if checks.repeated and view.included.any():
-        said = sentences.on_spread(checks)
-        found.append(Section("draws", "Spread between draws", sentences.SPREAD_KEY, said, [], _spread_table(checks)))
+        add(
+            "draws",
+            "Spread between draws",
+            sentences.SPREAD_KEY,
+            sentences.on_spread(checks),
+            [],
+            _spread_table(checks),
+        )
     if view.study.has_placebo and view.included.any():
         said, gaps = sentences.on_placebo(checks), sentences.placebo_gaps(checks)
-        found.append(
-            Section("placebo", "Beside the placebo", sentences.PLACEBO_KEY, said, gaps, _placebo_table(checks))
-        )
+        add("placebo", "Beside the placebo", sentences.PLACEBO_KEY, said, gaps, _placebo_table(checks))
     return found
 
 
 def _spread_table(checks: Checks) -> pd.DataFrame:
-    names = {"system": "System", "operator": "Operator", "n": "N", "delta": "Δ", "lowest": "Lowest"}
-    names |= {"highest": "Highest", "sd": "SD", "draws": "Draws", "distinct": "Draws told from zero"}
+    names = {"system": "System", "operator": "Operator", "n": "N", "delta": "Δ", "lowest": "Lowest Δ"}
+    names |= {"highest": "Highest Δ", "sd": "SD", "draws": "Draws", "distinct": "Draws told from zero"}
     return checks.spread[list(names)].rename(columns=names)
 
 
@@ -95,7 +105,7 @@ def _chart(view: View, _: Options) -> Chart:
     means, draws = means.dropna(subset="delta"), by_draw(view, checks.repeated)
     key = ["Filled marks are Δ, with paired 95% intervals.", *(["Rings are single draws."] if len(draws) else [])]
     drawn = partial(check_dots, means, draws, view.title)
-    return Chart(TITLE, "profiles", drawn, Stamp.of(view, systems=tuple(systems)), tuple(key), len(systems))
+    return Chart(TITLE, "profiles", drawn, Stamp.measuring(view, systems=tuple(systems)), tuple(key), len(systems))
 
 
 CHARTS = {"checks": _chart}

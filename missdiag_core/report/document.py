@@ -81,7 +81,6 @@ def _full_results(view: View) -> dict[str, Any]:
         "profile_table": table_part(tabulate.profile_table(profile)),
         "afterwards": [_afterwards(view, measure) for measure in (profiles.LEFT, profiles.KEPT)],
         "comparisons": [pair_part(pair) for pair in usual_pairs(view)],
-        "outside": table_part(tabulate.outside_cohort(profile)) if profile["n_outside"].any() else None,
         "check_sections": checks.report_parts(view),
         "check_chart": _chart("checks", view) if checks.has_chart(view) else None,
         "curves": _chart("severity", view),
@@ -129,7 +128,7 @@ def _afterwards(view: View, measure: str) -> dict[str, Any]:
         "title": words.title,
         "meaning": words.meaning,
         "findings": findings.findings(view, profile, measure),
-        "table": table_part(tabulate.profile_table(profile, measure)),
+        "table": table_part(tabulate.profile_table(profile, measure), measure),
     }
 
 

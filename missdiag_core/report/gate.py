@@ -9,6 +9,7 @@ from missdiag_core.analysis.pairing import Pair
 from missdiag_core.analysis.statistics import ROUNDING
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative.comparison import where
+from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.notices import omissions
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.conditions import COMPLETE
@@ -50,7 +51,7 @@ def check_gate(pair: Pair, max_drop: float) -> None:
     if failures := [*_not_comparable(pair, scores), *drops]:
         raise MissDiagError("\n  ".join([f"The gate is not passed. {scope}", *failures]))
     passed = f"The gate is passed: {system} is nowhere more than {max_drop:g} points below {baseline}. {scope}"
-    notify("\n  ".join([passed, *(f"{each}, {where([each.operator])}." for each in scores)]))
+    notify("\n  ".join([passed, *(f"{title_of(each.operator)}: {each}." for each in scores)]))
 
 
 def _scores(pair: Pair, draws: int) -> list[_Scores]:

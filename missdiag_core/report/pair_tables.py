@@ -6,9 +6,12 @@ from missdiag_core.analysis.comparison import BREAKS
 from missdiag_core.analysis.pairing import Pair
 from missdiag_core.report.cells import estimate_cell, p_cell
 
+SCORES_KEY = "Scores are in points, and the difference is the first system's minus the second's."
+DELTAS_KEY = "Δ is the points that a system loses to the removal, and the difference is the first's minus the second's."
 BREAKS_KEY = (
-    "A system breaks where it loses points. “Only” counts the questions that the other had right, at least in part, "
-    "and kept. Those that the other never had right show no robustness of its own, and are counted apart."
+    "These count questions. A system breaks where it loses points. “Only” counts those that the other had right, at "
+    "least in part, and kept. Those that the other never had right show no robustness of its own, and are counted "
+    "apart."
 )
 
 

@@ -1,6 +1,5 @@
 """A comparison, for a terminal or a pipe."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from missdiag_core.analysis import comparison
@@ -62,7 +61,6 @@ def write_comparison(pair: Pair, file_format: str = "table") -> str:
     scores, deltas = comparison.score_differences(pair), comparison.delta_differences(pair)
     table = both_table(scores, deltas)
     if file_format != "table":
-        stamp = stamp_of(pair)
-        return tables.FORMATS[file_format].write(table, replace(stamp, notes=(scope(pair), _KEY, *stamp.notes)))
+        return tables.FORMATS[file_format].write(table, stamp_of(pair, _KEY))
     said = "".join(f"{paragraph}\n" for paragraph in findings(pair, scores, deltas))
     return f"{scope(pair)}\n{_KEY}\n\n{aligned(table)}\n{said}"

@@ -16,11 +16,14 @@ from missdiag_core.analysis.versions import require_same_scoring
 from missdiag_core.analysis.view import View, choose_view, default_metric, default_severity
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.narrative import notices
-from missdiag_core.narrative.glossary import MEASURES
+from missdiag_core.narrative.checks import over_draws
+from missdiag_core.narrative.glossary import COMPLETE_ALL, COMPLETE_ALL_KEY, MEASURES
+from missdiag_core.narrative.provenance import size
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.notices import notify
 from missdiag_core.report import checks, tables, tabulate
 from missdiag_core.report.cells import cell_rows, one_line
+from missdiag_core.report.charts import profile_stamp
 
 FORMATS = ("table", "json", *tables.FORMATS)
 RECORDS = {"json": tables.to_json, "csv": tables.to_csv}
@@ -41,20 +44,33 @@ def write_profiles(views: Sequence[View], file_format: str = "table", measure: s
     if table.empty:
         return ""
     if len(views) == 1:
-        shown, stamp = tabulate.profile_table(table, measure), Stamp.of(view)
+        shown, stamp = tabulate.profile_table(table, measure), profile_stamp(view, measure)
     else:
-        shown = tabulate.profiles_table([rows for _, rows in table.groupby("dataset", sort=False)], measure)
-        notes = tuple(f"{each.study.dataset}: {note}" for each in views for note in Stamp.of(each).notes)
-        names = ", ".join(each.study.dataset for each in views)
-        shown, stamp = shown.drop(columns="Family"), Stamp.of(view, dataset=names, systems=(), notes=notes)
+        shown, stamp = tabulate.profiles_table(table, measure), _stamp_of_several(views, measure)
     if file_format != "table":
-        return tables.FORMATS[file_format].write(shown, stamp.measuring(measure))
+        return tables.FORMATS[file_format].write(shown, stamp)
     what, key = f"Δ in points of {view.title}", "Positive is a loss; paired 95% intervals in brackets."
     if measure != LOST:
         what, key = MEASURES[measure].of(view.title), "95% intervals in brackets."
-    heading = f"{stamp.dataset}: {what} at α = {view.severity:g}, {view.cohort} cohort."
-    text = f"{heading}\n{key}\n\n{aligned(shown.drop(columns='Family', errors='ignore'))}"
+    scope = f"{stamp.dataset}: {what} at α = {view.severity:g}, {view.cohort} cohort"
+    heading = f"{scope}, {_extent(view)}." if len(views) == 1 else f"{scope}.\n{_extents(views)}"
+    of_all = f"{COMPLETE_ALL_KEY}\n" if COMPLETE_ALL in shown else ""
+    text = f"{heading}\n{key}\n{of_all}\n{aligned(shown.drop(columns='Family', errors='ignore'))}"
     return text + (checks.terminal_text(view, aligned) if len(views) == 1 and measure == LOST else "")
+
+
+def _extent(view: View) -> str:
+    return size(view) + over_draws(view.draws)
+
+
+def _extents(views: Sequence[View]) -> str:
+    return " ".join(f"{view.study.dataset}: {_extent(view)}." for view in views)
+
+
+def _stamp_of_several(views: Sequence[View], measure: str) -> Stamp:
+    notes = tuple(f"{view.study.dataset}: {note}" for view in views for note in Stamp.of(view).notes)
+    names = ", ".join(view.study.dataset for view in views)
+    return Stamp.measuring(views[0], measure, dataset=names, systems=(), notes=notes, figures=_extents(views))
 
 
 def aligned(table: pd.DataFrame) -> str:

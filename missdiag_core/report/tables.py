@@ -54,7 +54,7 @@ def _markdown(text: str) -> str:
 def _spreadsheet(table: pd.DataFrame, stamp: Stamp) -> str:
     """Each number and mark has a column of its own, and so has each part of the stamp."""
     columns: dict[str, Any] = {}
-    for name, values in worded(table).items():
+    for name, values in worded(table, stamp.measure).items():
         parts = [cell_of(value).parts for value in values]
         is_plain = not any(isinstance(value, Cell) for value in values)
         for suffix in dict.fromkeys(suffix for each in parts for suffix in each):
@@ -65,7 +65,7 @@ def _spreadsheet(table: pd.DataFrame, stamp: Stamp) -> str:
 
 def _with_notes(write: Callable[[pd.DataFrame, Sequence[str]], str]) -> Callable[[pd.DataFrame, Stamp], str]:
     def with_notes(table: pd.DataFrame, stamp: Stamp) -> str:
-        return write(worded(table), [*_for(table, stamp).sentences(), *key_to(table)])
+        return write(worded(table, stamp.measure), [*_for(table, stamp).sentences(), *key_to(table)])
 
     return with_notes
 

@@ -1,6 +1,6 @@
 """The analyses' long tables, laid out for reading. The dashboard, the report and the command line share these."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise, product
 from typing import Any
 
@@ -8,14 +8,15 @@ import pandas as pd
 
 from missdiag_core.analysis.case import Case
 from missdiag_core.analysis.causes import EXACT
-from missdiag_core.analysis.profiles import LOST
+from missdiag_core.analysis.profiles import LOST, leaves_out_instances
 from missdiag_core.analysis.slices import GAP
 from missdiag_core.narrative.answers import answers_of, why_no_answer
-from missdiag_core.narrative.glossary import MEASURES, title_of
+from missdiag_core.narrative.glossary import COMPLETE_ALL, MEASURES, title_of
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.report.cells import Cell, estimate_cell, interval_cell, number_cell, p_cell, system_cell
+from missdiag_core.report.cells import Cell, estimate_cell, interval_cell, number_cell, p_cell, size_cell, system_cell
 
 ORDER_KEY = "> hurts clearly more than the next, after Holm's correction; ≈ cannot be told from it; = is the same."
+_ROW = ["dataset", "system"]
 
 
 def _each(table: pd.DataFrame, make: Callable[[Any], Cell]) -> list[Cell]:
@@ -26,10 +27,21 @@ def _systems(table: pd.DataFrame) -> dict[str, Any]:
     return {"System": _each(table, system_cell), "Family": table["family"].tolist()}
 
 
+def _sizes(table: pd.DataFrame, with_all: bool = False) -> dict[str, Any]:
+    """N and the complete score. `with_all` adds what they are over all the instances."""
+    if not with_all:
+        return {"N": table["n"].array, "Complete": table["complete"].array}
+    return {
+        "N": _each(table, size_cell),
+        "Complete": table["complete"].array,
+        COMPLETE_ALL: table["complete_all"].array,
+    }
+
+
 def profile_cells(profile: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
     """One row per system and operator."""
-    names = {"operator": "Operator", "n": "N", "complete": "Complete", "delta": MEASURES[measure].symbol}
-    numbers = {heading: profile[column].array for column, heading in names.items()}
+    sizes = _sizes(profile, leaves_out_instances(profile))
+    numbers = {"Operator": profile["operator"].array, **sizes, MEASURES[measure].symbol: profile["delta"].array}
     test = {"p (Holm)": _each(profile, p_cell)} if measure == LOST else {}
     return pd.DataFrame(_systems(profile) | numbers | {"95% interval": _each(profile, interval_cell)} | test)
 
@@ -42,46 +54,40 @@ def curve_points(curves: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
     return table
 
 
-def _by_operator(table: pd.DataFrame, key: str, leading: dict[str, Any]) -> pd.DataFrame:
-    """A row for each value of `key`: the `leading` columns, N, the complete score, and each operator's estimate."""
-    first = table.drop_duplicates(key)
-    cells = {(getattr(row, key), row.operator): estimate_cell(row) for row in table.itertuples()}
-    estimates = {name: [cells.get((each, name)) for each in first[key]] for name in table["operator"].unique()}
-    return pd.DataFrame(leading | {"N": first["n"].array, "Complete": first["complete"].array} | estimates)
+def _by_operator(table: pd.DataFrame, keys: list[str], leading: dict[str, Any]) -> pd.DataFrame:
+    """A row for each value of `keys`: the `leading` columns, and each operator's estimate."""
+    rows = table.groupby(keys, sort=False, dropna=False).ngroup()
+    cells = {(row, each.operator): estimate_cell(each) for row, each in zip(rows, table.itertuples(), strict=True)}
+    estimates = {name: [cells.get((row, name)) for row in rows.unique()] for name in table["operator"].unique()}
+    return pd.DataFrame(leading | estimates)
 
 
 def one_cohort(profile: pd.DataFrame) -> bool:
     """Whether a system's operators share their N and complete score."""
-    return len(profile.drop_duplicates(["system", "n", "complete"])) == profile["system"].nunique()
+    return len(profile.drop_duplicates([*_ROW, "n", "complete"])) == len(profile.drop_duplicates(_ROW))
 
 
 def profile_table(profile: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
     """As the paper's main table, unless each operator has its own instances."""
     if not one_cohort(profile):
         return profile_cells(profile, measure)
-    return _by_operator(profile, "system", _systems(profile.drop_duplicates("system")))
+    first = profile.drop_duplicates(_ROW)
+    return _by_operator(profile, _ROW, _systems(first) | _sizes(first, leaves_out_instances(profile)))
 
 
-def profiles_table(profiles: Sequence[pd.DataFrame], measure: str = LOST) -> pd.DataFrame:
+def profiles_table(profiles: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
     """The profiles of several data sets, one below the other."""
-    lay_out = profile_table if all(map(one_cohort, profiles)) else profile_cells
-    parts = {profile["dataset"].iloc[0]: lay_out(profile, measure) for profile in profiles}
-    return pd.concat(parts, names=["Data set"]).reset_index(level=0).reset_index(drop=True)
-
-
-def outside_cohort(profile: pd.DataFrame) -> pd.DataFrame:
-    """Complete scores on the cohort's instances, and on the rest."""
-    names = {"system": "System", "operator": "Operator", "n": "N inside", "complete": "Complete inside"}
-    names |= {"n_outside": "N outside", "complete_outside": "Complete outside"}
-    table = profile[list(names)].rename(columns=names)
-    return table.drop(columns="Operator").drop_duplicates("System") if one_cohort(profile) else table
+    table = profile_table(profiles, measure).drop(columns="Family")
+    table.insert(0, "Data set", (profiles.drop_duplicates(_ROW) if one_cohort(profiles) else profiles)["dataset"].array)
+    return table
 
 
 def slices_table(slices: pd.DataFrame) -> pd.DataFrame:
     """One row per slice. Where instances are split in two ways, a first column says which."""
     first = slices.drop_duplicates("slice")
     split = {"Split by": first["partition"].array} if first["partition"].nunique() > 1 else {}
-    return _by_operator(slices, "slice", split | {"Slice": first["slice"].array}).rename(columns={GAP: title_of(GAP)})
+    leading = split | {"Slice": first["slice"].array} | _sizes(first)
+    return _by_operator(slices, ["slice"], leading).rename(columns={GAP: title_of(GAP)})
 
 
 def metrics_table(both: pd.DataFrame) -> pd.DataFrame:

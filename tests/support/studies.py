@@ -79,7 +79,8 @@ def query(db, sql, *parameters):
 
 
 def all_results(db):
-    return query(db, "SELECT * FROM results ORDER BY ALL")
+    """Without `draw`, which the view lacks in a file of a released format."""
+    return query(db, "SELECT COLUMNS(lambda name: name <> 'draw') FROM results ORDER BY ALL")
 
 
 def all_predictions(db):

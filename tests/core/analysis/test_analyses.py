@@ -118,7 +118,7 @@ def mixed(tmp_path):
 def test_cohorts(db, mixed):
     sweep(db, mixed, ["hub"], context=0)
     common = profiles.profile(view_of(db))
-    assert (common["n"].tolist(), common["n_outside"].tolist()) == ([12] * 4, [3] * 4)
+    assert (common["n"].tolist(), common["n_all"].tolist()) == ([12] * 4, [15] * 4)
     assert profiles.profile(view_of(db, cohort="feasible"))["n"].tolist() == [15, 12, 15, 15]
 
 

@@ -9,7 +9,10 @@ from tests.support.data import REPOSITORY
 FOLDS = [
     "table",
     "tests",
-    "outside",
+    "draws",
+    "placebo",
+    "fates",
+    "losses",
     "rows",
     "unsupported",
     "exits",

@@ -1,5 +1,6 @@
 """One file with draws, the placebo, retrieval and explanations, through the pages, the report and the API."""
 
+import io
 import json
 import re
 import shutil
@@ -7,7 +8,9 @@ from dataclasses import replace
 from html import unescape
 from urllib.parse import parse_qs
 
+import pandas as pd
 import pytest
+import streamlit as st
 
 import missdiag
 from missdiag_core.analysis import critical
@@ -131,6 +134,21 @@ def test_systems_with_different_draws_stand_side_by_side_with_no_warning(visit, 
     assert "over 2 draws for matcher and 1 for slow" in said(visit(mixed, "compare", first="matcher", second="slow"))
     for page in ("severity", "slices", "causes", "metrics", "instance"):
         assert "said error" not in said(visit(mixed, page, by="evidence", draw="1", trace="slow"))
+
+
+@pytest.mark.parametrize(
+    "page", ["profiles", "severity", "slices", "causes", "critical", "metrics", "compare", "published", "instance"]
+)
+def test_every_download_says_what_its_numbers_are(visit, rich, swept, page, monkeypatch):
+    saved = {}
+    monkeypatch.setattr(st, "download_button", lambda _, write, name, **__: saved.update({name: write()}))
+    visit(swept if page == "metrics" else rich, page)
+    assert saved
+    for name in (name for name in saved if name.endswith(".csv")):
+        table = pd.read_csv(io.StringIO(saved[name]))
+        assert "Figures" in table, name
+        assert not {"Random", "Answer-adjacent"} & set(table), name
+        assert table.at[0, "Figures"][:20] in saved[name.removesuffix("csv") + "md"]
 
 
 def test_fragility_unpacks_no_graph_and_the_facts_unpack_each_once(mixed, monkeypatch):

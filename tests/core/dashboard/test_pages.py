@@ -150,11 +150,11 @@ def links_in(app):
 @pytest.mark.parametrize(
     ("page", "counts", "means"),
     [
-        ("profiles", ["N", "N inside"], ["Δ", "Relation"]),
+        ("profiles", ["N"], ["Δ", "Δ Relation"]),
         ("severity", ["N"], ["Δ"]),
-        ("slices", ["N"], ["Random"]),
+        ("slices", ["N"], ["Δ Random"]),
         ("causes", ["Instances"], []),
-        ("metrics", [], ["Source-context"]),
+        ("metrics", [], ["Δ Source-context"]),
         ("compare", ["Both break", "Only matcher breaks"], ["Δ of matcher"]),
         ("runs", ["Instances"], []),
     ],

@@ -96,7 +96,7 @@ def test_scores_and_losses_are_both_tested_on_the_pairs_own_instances(file):
     ]
     assert " ".join(rows[0]) == (
         "operator n score baseline_score difference ci_low ci_high p_holm "
-        "delta_difference delta_ci_low delta_ci_high delta_p_holm"
+        "delta_difference delta_ci_low delta_ci_high delta_p_holm n_all"
     )
     assert list(rows[0].values())[1:5] == [40, 100, 35, 65]
     assert rows[0]["delta_difference"] is None
@@ -211,7 +211,24 @@ def test_the_gate_looks_at_every_instance_whatever_the_cohort(mostly_small, coho
     assert str(error.value).count("are allowed: 40.00 against 100.00, on 100 instances.") == 4
     api.compare(mostly_small, "new", "old", cohort=cohort, max_drop=60)
     assert "60 points below old. It compared exact F1 at α = 0.3 on the 100 instances" in caplog.text
-    assert "100.00 against 100.00, on 40 instances, under Source-context" in caplog.text
+    assert "Source-context: 100.00 against 100.00, on 40 instances." in caplog.text
+
+
+def test_every_profile_and_comparison_says_how_much_the_cohort_leaves_out(mostly_small):
+    sql = "SELECT 100 * avg(complete_score) FROM results WHERE system = 'new' AND operator = 'random'"
+    assert query(mostly_small, sql) == [(pytest.approx(40),)]
+    results = api.Results(mostly_small, systems="new")
+    for table in (results.profile(), results.profile("left"), results.curves()):
+        assert list(table.columns[-2:]) == ["n_all", "complete_all"]
+        assert table.loc[0, ["n", "complete", "n_all", "complete_all"]].tolist() == [40, 100, 100, 40]
+    assert list(results.profile().columns[-4:-2]) == ["ci_high", "p_holm"]
+    view = choose_view(study_of(mostly_small), ["new"])
+    for text in (write_report(view), *(write_profiles([view], form) for form in ("table", "markdown", "latex"))):
+        assert "N = 40 of 100" in text and "Complete, all" in text
+    assert re.search("new +40 of 100 +100.0 +40.0 ", write_profiles([view]))
+    assert "40.0" in results.figure().data[-1].text
+    said = write_comparison(Pair.of(view, "new", "old"))
+    assert "40 of the 100 instances" in said and "of all 100, they score 40.0 against 100.0" in said
 
 
 def test_the_gate_uses_the_draws_that_both_have(db, caplog):
@@ -221,7 +238,7 @@ def test_the_gate_uses_the_draws_that_both_have(db, caplog):
         assert api.compare(db, system, baseline, max_drop=0)["difference"].any()
     ((score,),) = query(db, "SELECT 100 * avg(score) FROM results WHERE operator = 'random' AND draw = 0")
     assert "over the 1 draw that both have" in caplog.text
-    assert f"{score:.2f} against {score:.2f}, on 30 instances, under Random" in caplog.text
+    assert f"Random: {score:.2f} against {score:.2f}, on 30 instances." in caplog.text
 
 
 def test_the_gate_works_on_an_empty_common_cohort_and_fails_a_system_without_answers(db, tmp_path):
@@ -246,7 +263,7 @@ def test_masked_names_are_compared_with_the_real_ones_on_the_page_and_in_the_rep
     page = AppTest.from_file(REPOSITORY / "app.py", default_timeout=120).run().switch_page("pages/compare.py").run()
     assert "against=v1-masked" in page.main.get("page_link")[0].proto.query_string
     # `failing` is among the sidebar's systems, and has finished only 35.
-    assert "on the 40 instances" in " ".join(each.proto.body for each in page.main.get("html"))
+    assert "40 of the 40 instances" in " ".join(each.proto.body for each in page.main.get("html"))
     page.selectbox(key="url_against").set_value("v1-masked").run()
     said = " ".join(each.proto.body for each in page.main.get("html"))
     assert re.search(memory, said)
@@ -266,7 +283,7 @@ def test_several_data_sets_make_one_table(file, caplog):
     assert "v2: Left out: steady" in caplog.text
     views = [choose_view(study_of(file, "v1"), ["strong", "steady"]), choose_view(study_of(file, "v2"))]
     lines = [line.split()[:5] for line in write_profiles(views, measure="left").splitlines()]
-    assert lines[4:] == [
+    assert lines[5:] == [
         ["v1", "strong", "40", "100.0", "60.0"],
         ["v1", "steady", "40", "35.0", "32.5"],
         ["v2", "strong", "38", "28.9", "26.3"],

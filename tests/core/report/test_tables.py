@@ -12,7 +12,9 @@ from missdiag_core.analysis import profiles, runs
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.narrative.wording import interval, points
 from missdiag_core.report import tabulate
+from missdiag_core.report.charts import profile_stamp
 from missdiag_core.report.latex import to_latex
+from missdiag_core.report.profile_text import write_profiles
 from missdiag_core.report.tables import FORMATS, to_csv, to_markdown
 from missdiag_core.resources import DEMO_RESULTS
 from tests.support.studies import unzipped, view_of
@@ -90,14 +92,29 @@ def test_latex_continues_a_wide_table_below_and_names_its_rows_again():
 
 def test_a_csv_has_each_number_in_a_column_and_says_what_it_is_of(shipped):
     profile = profiles.profile(shipped)
-    text = FORMATS["csv"].write(tabulate.profile_table(profile), Stamp.of(shipped))
+    text = FORMATS["csv"].write(tabulate.profile_table(profile), profile_stamp(shipped))
     assert text.startswith("\ufeff")
     first = pd.read_csv(io.StringIO(text)).iloc[0]
-    assert [first[f"Random{part}"] for part in ("", " low", " high", " p (Holm)")] == pytest.approx(
+    assert [first[f"Δ Random{part}"] for part in ("", " low", " high", " p (Holm)")] == pytest.approx(
         profile.loc[0, ["delta", "ci_low", "ci_high", "p_holm"]].tolist()
     )
     about = ["System", "System keeps orphans", "Data set", "Metric", "α", "Cohort"]
-    assert first[about].tolist() == ["NSM", True, "atlas:dev", "exact F1", 0.3, "common"]
+    assert first[about].tolist() == ["NSM", True, "atlas:dev", "Δ exact F1", 0.3, "common"]
+
+
+@pytest.mark.parametrize(
+    ("form", "measure", "heading", "caption"),
+    [
+        ("markdown", "lost", "Δ Random", "Δ exact F1"),
+        ("latex", "lost", r"$\Delta$ Random", r"$\Delta$ exact F1"),
+        ("markdown", "left", "Random left", "exact F1 left"),
+        ("markdown", "kept", "Random kept (%)", "exact F1 kept (%)"),
+    ],
+)
+def test_a_profile_names_its_measure_in_its_headings_and_its_caption(shipped, form, measure, heading, caption):
+    text = write_profiles([shipped], form, measure)
+    assert heading in text and f"{caption} at" in text
+    assert "Complete, all" not in text, "the cohort is all of the demo's instances"
 
 
 def test_a_download_is_named_and_captioned_by_its_view(shipped):

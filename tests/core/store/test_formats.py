@@ -68,7 +68,9 @@ def test_the_shipped_file_has_the_same_192_cells_after_migrating(db):
 def test_reading_gives_what_the_release_printed_and_changes_nothing(old):
     before = old.read_bytes(), old.stat().st_mtime_ns
     view = choose_view(open_study(old, "atlas:dev"))
-    assert json.loads(write_profile(view, "json")) == json.loads(Path("profile.json").read_text())
+    released, today = json.loads(Path("profile.json").read_text()), json.loads(write_profile(view, "json"))
+    # Later columns come after those that were released.
+    assert [list(row.items())[: len(released[0])] for row in today] == [list(row.items()) for row in released]
     case = Case.of(view, "dev-0001")
     (exchange,) = view.study.reader.exchanges(case.trace("direct", "complete").steps[0].calls).values()
     assert exchange.text == case.answers["direct", "complete"].text == "Havana"
