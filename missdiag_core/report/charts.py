@@ -17,6 +17,7 @@ from missdiag_core.narrative.provenance import size
 from missdiag_core.narrative.stamp import Stamp
 from missdiag_core.report import cause_charts, checks, critical
 from missdiag_core.report.chart import INTERVALS, Chart, Options, orphans_key
+from missdiag_core.report.pair_tables import DELTAS_KEY, SCORES_KEY
 
 BOTH_METRICS = "exact and semantic F1"
 GAP_KEY = "The gap is Δ under Answer-adjacent minus Δ under Random."
@@ -134,13 +135,13 @@ def _difference(view: View, options: Options) -> Chart:
     if not (pair := pair_of(view, options)).included.any():
         raise MissDiagError("The two have no finished instance of this cohort in common, so there is nothing to draw.")
     if options.get("measure") == profiles.LEFT:
-        table, what, verb = comparison.score_differences(pair), view.title, "scores"
+        table, what, verb, figures = comparison.score_differences(pair), view.title, "scores", SCORES_KEY
     else:
-        table, what, verb = comparison.delta_differences(pair), f"Δ {view.title}", "loses"
+        table, what, verb, figures = comparison.delta_differences(pair), f"Δ {view.title}", "loses", DELTAS_KEY
     first, second = pair.names
     draw = partial(bars.difference_bars, table, what, first, second)
     key = (f"Above zero, {first} {verb} more than {second}.", INTERVALS)
-    return Chart(f"{first} against {second}", "compare", draw, stamp_of(pair), key)
+    return Chart(f"{first} against {second}", "compare", draw, stamp_of(pair, figures), key)
 
 
 def _feasibility(view: View, _: Options) -> Chart:
