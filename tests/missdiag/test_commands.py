@@ -35,6 +35,8 @@ def test_profile_json_has_the_promised_fields(swept):
         "delta",
         "ci_low",
         "ci_high",
+        "n_all",
+        "complete_all",
     ]
     assert [(each["n"], each["complete"], each["severity"]) for each in rows] == [(60, 100, 0.5)] * 4
     assert rows[3]["ci_low"] < rows[3]["delta"] < rows[3]["ci_high"]

@@ -71,7 +71,7 @@ def test_a_header_sorts_by_number_and_only_following_a_link_leaves_the_page(page
     page.goto(f"{address}/?table=True")
     page.evaluate("window.unreloaded = true")
     page.locator(".st-key-table_profile th").get_by_text("Random").click()
-    expect(page.locator('th[aria-sort="descending"]')).to_have_text("Random")
+    expect(page.locator('th[aria-sort="descending"]')).to_have_text("Δ Random")
     settled(page)
     values = [
         float(re.match(r"−?[\d.]+", text)[0].replace("−", "-"))

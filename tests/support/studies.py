@@ -79,8 +79,8 @@ def query(db, sql, *parameters):
 
 
 def all_results(db):
-    """Without `draw`, which the view lacks in a file of a released format."""
-    return query(db, "SELECT COLUMNS(lambda name: name <> 'draw') FROM results ORDER BY ALL")
+    """The view in a file of format 1 lacks the last column, `draw`, which is 0 there."""
+    return [(*row, 0)[:11] for row in query(db, "SELECT * FROM results ORDER BY ALL")]
 
 
 def all_predictions(db):

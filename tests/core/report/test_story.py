@@ -27,7 +27,13 @@ def test_the_report_opens_with_pins_of_any_data_set_and_says_which_have_gone(swe
         story.move(gone, 1)
     missdiag("report", db, "--dataset", "atlas:dev", "--out", out := tmp_path / "report.html")
     text = out.read_text(encoding="utf-8").partition("<body>")[2]
-    in_order = ["One.", "atlas:train: Δ exact F1 at α = 0.5", "Two.", "dev-0002: exact F1 at α = 0.1", "cannot be shown"]
+    in_order = [
+        "One.",
+        "atlas:train: Δ exact F1 at α = 0.5",
+        "Two.",
+        "dev-0002: exact F1 at α = 0.1",
+        "cannot be shown",
+    ]
     places = [text.index(part) for part in (*in_order, "Three.", "The full results", "<h2>Profiles")]
     assert places == sorted(places)
     assert HOSTILE not in text

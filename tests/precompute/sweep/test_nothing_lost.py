@@ -136,7 +136,7 @@ def test_a_killed_format_1_sweep_keeps_what_was_in_its_log(old):
     assert Path("results.duckdb.wal").exists()
     before = query(old, "SELECT * EXCLUDE (system) FROM results ORDER BY ALL")
     missdiag("results", "rename", old, "other", "--dataset", "bare", "--system", "hub")
-    assert query(old, "SELECT * EXCLUDE (system) FROM results ORDER BY ALL") == before
+    assert query(old, "SELECT * EXCLUDE (system, draw) FROM results ORDER BY ALL") == before
     assert query(old, "SELECT DISTINCT score FROM results WHERE operator = 'random'") == [(0.125,)]
 
 
