@@ -13,7 +13,9 @@ from missdiag_core.analysis.metric_comparison import both_metrics
 from missdiag_core.narrative.notices import omissions
 from missdiag_core.report.document import write_report
 from missdiag_core.report.profile_text import open_views
+from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.scoring.replies import READER_VERSION
+from missdiag_core.scoring.semantic import RULES_VERSION
 from tests.support.data import FORMAT_1_DEMO, row, write_rows
 from tests.support.studies import altered, sweep, unzipped, view_of
 
@@ -61,6 +63,12 @@ def test_two_readings_of_the_same_replies_are_compared_only_after_the_command_th
     assert command == ["missdiag", "rescore", str(old), "--dataset", "atlas:dev"]
     CliRunner().invoke(app, command[1:], catch_exceptions=False)
     assert not api.compare(new, "SmolLM2-135M", "SmolLM2-135M", baseline_db=old)["difference"].any()
+
+
+def test_the_demo_is_up_to_date_so_that_its_live_sweep_pushes_no_system_out(db):
+    study = view_of(unzipped(DEMO_RESULTS, db)).study
+    assert set().union(*study.reader_versions.values()) == {READER_VERSION}
+    assert set(study.systems["rules"]) == {RULES_VERSION}
 
 
 @pytest.mark.parametrize(
