@@ -18,6 +18,8 @@ from missdiag_core.report.charts import severities_stamp
 
 _EXAMPLE = ("System", "Status", "Error", "For example")
 _UNKNOWN = "unknown"
+_PER_ANSWER = "What one answer costs. A call counts at what it first took, also where the cache held its reply."
+_SPENT = "What each run really spent, with explaining and asking again. Times are UTC."
 
 
 def to_instances(point: dict[str, Any]) -> dict[str, Any]:
@@ -54,11 +56,11 @@ def body(view: View) -> None:
             )
     with url.expander("Cost", "cost", usually_open=True) as part:
         if part.open:
-            say("What one answer costs. A call counts at what it first took, also where the cache held its reply.")
-            table(cost_table(runs.cost_per_answer(study), " per answer"), "cost", stamp=of_all)
-            say("What each run really spent, with explaining and asking again. Times are UTC.")
+            say(_PER_ANSWER)
+            table(cost_table(runs.cost_per_answer(study), " per answer"), "cost", stamp=of_all, figures=_PER_ANSWER)
+            say(_SPENT)
             spending = runs.spending(study).replace({"run": {"": _UNKNOWN}}).rename(columns={"run": "run"})
-            table(cost_table(spending, ""), "spent", stamp=of_all)
+            table(cost_table(spending, ""), "spent", stamp=of_all, figures=_SPENT)
     with url.expander("Failed and too long", "troubles") as part:
         if part.open:
             troubles = study.queries.troubles().rename(columns={"instance_id": "instance"})

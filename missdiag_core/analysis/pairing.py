@@ -10,14 +10,17 @@ from weakref import WeakKeyDictionary, ref
 import numpy as np
 import pandas as pd
 
-from missdiag_core.analysis.memory import Memory, briefly_remembered
+from missdiag_core.analysis.memory import Memory, briefly_remembered, remembered
 from missdiag_core.analysis.statistics import Array
 from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.versions import require_same_scoring
 from missdiag_core.analysis.view import View, choose_view
 from missdiag_core.errors import MissDiagError
+from missdiag_core.protocol.descriptions import is_description
+from missdiag_core.protocol.text import fold
 from missdiag_core.store.pairing import removal_marks
 
+_SAMPLED_INSTANCES = 20
 _SHAPE = ["answer_count", "support_edges", "hops"]
 # The one other data set that each was last compared with, so that a redraw does not read it again.
 _LAST_SIBLING: WeakKeyDictionary[Study, Study] = WeakKeyDictionary()
@@ -51,6 +54,8 @@ class Pair:
         if first == second and not pair.across:
             raise MissDiagError(f"{first} would be compared with itself. Name another system, data set or file.")
         require_same_scoring([(each.study, each.chosen) for each in pair.views], view.metric)
+        if pair.masked is not None:
+            _require_masked_relations(pair.views[pair.masked].study)
         return pair
 
     @property
@@ -140,6 +145,26 @@ def _only(values: Array) -> Array:
 
 def is_masked(study: Study) -> bool:
     return bool(study.protocol.get("mask_names"))
+
+
+@remembered
+def _keeps_real_names(study: Study) -> bool:
+    """Format 2 masked the nodes of a GraphRAG export, and left their names in its descriptions."""
+    ids = study.instances["instance_id"].tolist()[:_SAMPLED_INSTANCES]
+    return study.protocol["mask_names"] is True and any(
+        relation not in instance.labels and is_description(relation, head, tail) and fold(head) in fold(relation)
+        for instance in map(study.reader.instances(study.dataset, ids), ids)
+        for head, relation, tail in map(instance.unmasked_edge, range(len(instance.edges)))
+        if head in instance.unmasked.values()
+    )
+
+
+def _require_masked_relations(study: Study) -> None:
+    if _keeps_real_names(study):
+        raise MissDiagError(
+            f"{study.reader.path}: an earlier release left the real names in the descriptions of {study.dataset!r}, so "
+            "it shows nothing about memory. Run --mask-names again, under another --name."
+        )
 
 
 def sibling(study: Study, dataset: str | None) -> Study:

@@ -154,3 +154,11 @@ def test_descriptions_that_differ_only_in_a_names_case_stay_two_relations():
 @pytest.mark.parametrize("question", ["Where does Roe work?", "Where does she work?"])
 def test_a_row_that_does_not_name_its_source_is_left_out(question):
     assert masked([("ANA ROE", "Ana Roe works at Tessick Lines.", "TESSICK LINES")], question) is None
+
+
+def test_a_twin_that_an_earlier_release_stored_with_the_real_names_is_not_compared(load, db, monkeypatch):
+    monkeypatch.setattr(KnownNames, "in_relations", False)
+    for dataset in (named := load(limit=12), masked := load(limit=12, mask_names=True)):
+        missdiag.run(dataset, {"words": by_words}, db, metrics=["exact_f1"])
+    with pytest.raises(MissDiagError, match="left the real names in the descriptions"):
+        missdiag.compare(db, "words", "words", dataset=named.name, baseline_dataset=masked.name)
