@@ -15,6 +15,16 @@ NO_ANIMATION = """{
     sheet.replaceSync("*, ::before, ::after { animation: none !important; transition: none !important }");
     document.adoptedStyleSheets.push(sheet);
 }"""
+FLAGS = [
+    "--disable-background-networking",
+    # The first two are the address bar's menus, which cost more than a second for each new window. The flag replaces
+    # Playwright's own, so the others repeat the part of that which bears on these tests.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,"
+    "PaintHolding,PreconnectToSearch",
+    # So the browser's own services reach no other machine, whichever of them are on.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +32,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
 
 @pytest.fixture
