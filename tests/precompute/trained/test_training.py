@@ -9,6 +9,7 @@ from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.figures.viewer import Drawing
+from precompute.backends.encoder import TextEncoder
 from precompute.contract import system_input
 from precompute.systems.registry import parse_spec
 from precompute.trained.checkpoint import Checkpoint
@@ -29,6 +30,13 @@ def trained(kind, folder):
     return train(kind, SETTINGS[kind](epochs=3), atlas("train", 120), atlas("dev", 20), folder)
 
 
+@cache
+def encoding(run, token_states=TextEncoder.token_states):
+    """The networks read the same texts, so they share the encoder's work. Runs that are compared share none."""
+    states = cache(token_states)
+    return lambda encoder, texts: states(encoder, tuple(texts))
+
+
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkpoint")
@@ -39,8 +47,10 @@ def checkpoint(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", SETTINGS)
-def test_a_saved_checkpoint_scores_what_training_said_and_training_is_seeded(kind, tmp_path, db):
+def test_a_saved_checkpoint_scores_what_training_said_and_training_is_seeded(kind, tmp_path, db, monkeypatch):
+    monkeypatch.setattr(TextEncoder, "token_states", encoding("first"))
     f1 = trained(kind, first := tmp_path / "first")
+    monkeypatch.setattr(TextEncoder, "token_states", encoding("second"))
     trained(kind, second := tmp_path / "second")
     assert sorted(file.name for file in first.iterdir()) == ["model.json", "weights.safetensors"]
     assert Checkpoint.open(first, kind).weights_sha256 == Checkpoint.open(second, kind).weights_sha256
