@@ -1,18 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --dist loadfile --no-loadscope-reorder --durations 5
 NETWORKS := $(foreach kind,nsm rearev nutrea,checkpoints/atlas-$(kind)/model.json)
 
 # Few of the installed modules are ever imported, so each is compiled when it first is, and has to be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install shipped-results
+.PHONY: demo test test-quick lint install shipped-results
 
 demo: $(READY)
 	$(BIN)/missdiag demo $(if $(PORT),--port $(PORT))
 
+# Three processes keep two cores busy, since the slow tests spend much of their time waiting for others.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 5
+	$(PYTEST) --numprocesses $(or $(JOBS),3)
+
+test-quick: $(READY)
+	$(PYTEST) --numprocesses $(or $(JOBS),2) -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -2,11 +2,13 @@ import gc
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.data import FORMAT_1, row, write_rows
+from tests.support import forking
+from tests.support.data import FORMAT_1, REPOSITORY, row, write_rows
 from tests.support.jobs import Job
 from tests.support.processes import COMMAND
 from tests.support.studies import all_results, sweep_atlas, unzipped
@@ -20,20 +22,27 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-SLOW_FILES = {"test_nothing_lost", "test_ray", "test_sweep", "test_training", "test_commands", "test_trust"}
+SLOW = {line for line in (REPOSITORY / "tests" / "slow.txt").read_text().splitlines() if line.startswith("test_")}
+SLOW_FIXTURES = {"browser", "job"}
+FIRST_FILES = {"test_nothing_lost", "test_ray", "test_sweep", "test_training", "test_commands", "test_trust"}
 
 
 def pytest_collection_modifyitems(items):
-    """Slow files go first, so that no process is left alone with one at the end.
+    """Marks the slow tests. Their files go first, so that no process is left alone with one at the end.
 
-    The browser's come after `SLOW_FILES`, so that no page has to load while CI is still busy with the lint.
+    The browser's come after `FIRST_FILES`, so that no page has to load while CI is still busy with the lint.
     """
+    for item in items:
+        if SLOW & {item.path.name, item.originalname} or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
     browsing = {item.path for item in items if "browser" in item.fixturenames}
-    items.sort(key=lambda item: (item.path.stem not in SLOW_FILES, item.path not in browsing))
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path.stem not in FIRST_FILES, item.path not in browsing, item.path not in slow))
 
 
-def pytest_collection_finish():
-    """Spares every later garbage collection the libraries' million objects."""
+def pytest_collection_finish(session):
+    forking.preload_models = "torch" in sys.modules and any(item.get_closest_marker("slow") for item in session.items)
+    # Spares every later garbage collection the libraries' million objects.
     gc.freeze()
 
 

@@ -36,6 +36,8 @@ _LONGEST_REQUEST = 1 << 20
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 _ENVIRONMENT = dict(os.environ)
 _ONE_AT_A_TIME = threading.Lock()
+preload_models = False
+"""Set once the tests are collected, so that those that need no model do not wait for `_MODEL_LIBRARIES`."""
 
 
 def _start_settings(environment):
@@ -77,8 +79,7 @@ def _adopting_orphans():
 def _server():
     """The socket to the server, which ends when that closes."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    # A few tests that need no model should not wait for these.
-    libraries = f"{_LIBRARIES} {_MODEL_LIBRARIES if 'torch' in sys.modules else ''}".split()
+    libraries = f"{_LIBRARIES} {_MODEL_LIBRARIES if preload_models else ''}".split()
     with theirs:
         command = [sys.executable, "-m", __name__, *libraries]
         # Python sets up its streams for what they are at its start, and a command's output goes into a pipe.
