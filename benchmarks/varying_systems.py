@@ -75,10 +75,8 @@ def main() -> None:
     print(f"reads the graph, never slips: {len(true)} culprits; {said}")
     for share, reads in [(0.95, True), (0.8, True), (0.9, False), (0.6, False)]:
         found, said = explained(dataset, share, reads)
-        kept = len(found & true) if reads else 0
-        print(
-            f"{'reads' if reads else 'ignores'} the graph, right {share:.0%}: {kept} true, {len(found) - kept} false; {said}"
-        )
+        kept, verb = (len(found & true), "reads") if reads else (0, "ignores")
+        print(f"{verb} the graph, right {share:.0%}: {kept} true, {len(found) - kept} false; {said}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from missdiag_core.dashboard.exhibits import by_row, chart, table
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.text import say
 from missdiag_core.narrative import notices, provenance
+from missdiag_core.narrative.wording import listed
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.placebo import REORDER
 from missdiag_core.report import tabulate
@@ -58,9 +59,11 @@ def body(view: View) -> None:
         if part.open:
             say(_PER_ANSWER)
             table(cost_table(runs.cost_per_answer(study), " per answer"), "cost", stamp=of_all, figures=_PER_ANSWER)
-            say(_SPENT)
-            spending = runs.spending(study).replace({"run": {"": _UNKNOWN}}).rename(columns={"run": "run"})
-            table(cost_table(spending, ""), "spent", stamp=of_all, figures=_SPENT)
+            if len(spending := runs.spending(study)):
+                say(_SPENT)
+                table(cost_table(spending, ""), "spent", stamp=of_all, figures=_SPENT)
+            if unknown := runs.unknown_spending(study):
+                say(f"What an earlier release spent on {listed(unknown)} is unknown.", tone="note")
     with url.expander("Failed and too long", "troubles") as part:
         if part.open:
             troubles = study.queries.troubles().rename(columns={"instance_id": "instance"})

@@ -35,20 +35,31 @@ def work(study: Study) -> pd.DataFrame:
 
 
 def cost_per_answer(study: Study) -> pd.DataFrame:
-    """By system: `Queries.costs`, for those that have answered anything."""
+    """By system: `Queries.costs`, for those that have answered anything. NaN is unknown."""
     costs = study.queries.costs()
-    return costs.loc[[system for system in study.systems.index if system in costs.index]].reset_index()
+    return _with_unknowns(study, costs.loc[[name for name in study.systems.index if name in costs.index]].reset_index())
 
 
 def spending(study: Study) -> pd.DataFrame:
-    """What each run spent on each system, the latest first. NaN is unknown, as is all of a run of an earlier format."""
-    table = study.queries.spending().astype({"run": "str"})
-    table = table.assign(run=table["run"].str[:16].str.replace("T", " "))
-    numbers = table.drop(columns=["system", "run"]).astype(float)
-    numbers.loc[numbers["calls"].isna()] = np.nan
-    # Some servers give no counts.
-    numbers.loc[(numbers["calls"] > 0) & (numbers["prompt_tokens"] == 0), ["prompt_tokens", "reply_tokens"]] = np.nan
-    return table[["system", "run"]].join(numbers)
+    """What each run spent on each system, the latest first. Runs of earlier formats are in `unknown_spending`."""
+    table = study.queries.spending().dropna(subset="graphs").astype({"run": "str"})
+    return _with_unknowns(study, table.assign(run=table["run"].str[:16].str.replace("T", " ")))
+
+
+def unknown_spending(study: Study) -> list[str]:
+    """The systems that were run by a release which did not tell what it spent from what it took from the cache."""
+    table = study.queries.spending()
+    return [name for name in study.systems.index if name in set(table.loc[table["graphs"].isna(), "system"])]
+
+
+def _with_unknowns(study: Study, costs: pd.DataFrame) -> pd.DataFrame:
+    """We do not see the calls that a user's own system makes, and some servers count no tokens."""
+    costs = costs.astype(dict.fromkeys(costs.columns.difference(["system", "run"]), float)).reset_index(drop=True)
+    tokens = ["prompt_tokens", "reply_tokens"]
+    costs.loc[(costs["calls"] > 0) & (costs["prompt_tokens"] == 0), tokens] = np.nan
+    is_custom = costs["system"].map(study.systems["family"]) == "custom"
+    costs.loc[is_custom, costs.columns.intersection(["calls", "cached_calls", *tokens])] = np.nan
+    return costs
 
 
 def decoding(study: Study, system: str) -> str | None:

@@ -152,9 +152,9 @@ def test_format_2_opens_as_it_is_with_its_costs_unknown(format_2):
     now = json.loads(write_profile(choose_view(study), "json"))
     assert [{key: row[key] for key in printed[0]} for row in now] == printed
     assert api.Results(format_2).losses()["losses"].sum() > 0 and len(api.Results(format_2).reactions())
-    assert runs.spending(study).drop(columns=["system", "run"]).isna().all(axis=None)
+    assert runs.spending(study).empty and runs.unknown_spending(study) == ["direct", "mine", "hub"]
     cost = runs.cost_per_answer(study).set_index("system")
-    assert cost["seconds"].isna().all() and cost.at["direct", "calls"] == 1
+    assert cost["seconds"].isna().all() and cost["calls"].dropna().to_dict() == {"direct": 1, "hub": 0}
     assert format_2.read_bytes() == before
 
 
