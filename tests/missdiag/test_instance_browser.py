@@ -230,7 +230,8 @@ def test_one_control_chooses_the_system_and_nothing_else_changes_it(page, visit,
 
     visit(system=["ToG", "NSM"], instance="dev-0002")
     expect(page.locator(".instances .summary")).to_have_text(summary("ToG", "NSM"))
-    expect(page.locator(".instances .order")).to_contain_text("mean of 2 systems. The answers shown are those of ToG.")
+    order = "mean of 2 systems, over 3 draws for NSM and 1 for ToG. The answers shown are those of ToG."
+    expect(page.locator(".instances .order")).to_contain_text(order)
     choose(page, "System", "PoG")
     expect(page.locator(".instances .summary")).to_have_text(summary("PoG"))
     page.get_by_text("Rank by the mean").click()

@@ -107,8 +107,9 @@ def test_removing_takes_a_systems_prompts_and_no_others(db, data):
 
 
 def test_removing_a_data_set_leaves_nothing_of_it(old):
-    kept = query(old, "FROM results WHERE dataset = 'bare' ORDER BY ALL")
+    kept = [row for row in all_results(old) if row[0] == "bare"]
     managing.remove(old, "atlas:dev", None)
+    assert kept
     assert all_results(old) == kept
     assert query(old, "SELECT count(*) FROM calls") == [(0,)]
     for name in TABLES.keys() - {"calls"}:

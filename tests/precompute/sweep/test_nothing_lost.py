@@ -15,6 +15,7 @@ import pytest
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.store.reader import Reader
+from missdiag_core.store.schema import FORMAT_VERSION
 from tests.support.data import FORMAT_1_DEMO
 from tests.support.processes import COMMAND, missdiag, started, wait_for
 from tests.support.studies import all_results, format_of, query, unzipped, view_of
@@ -112,7 +113,7 @@ def test_kills_during_a_migration_lose_nothing(db):
     db.write_bytes(original)
     draft.write_bytes(b"half a draft")
     missdiag(*command)
-    assert (format_of(db), all_results(db), draft.exists()) == (2, before, False)
+    assert (format_of(db), all_results(db), draft.exists()) == (FORMAT_VERSION, before, False)
 
 
 @pytest.mark.parametrize("checked_first", [True, False])
