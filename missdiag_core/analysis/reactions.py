@@ -12,7 +12,7 @@ from missdiag_core.analysis.study import Study
 from missdiag_core.analysis.view import View
 from missdiag_core.errors import unknown_name
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.protocol.node_names import NodeNames
+from missdiag_core.protocol.name_hashes import NameHashes
 from missdiag_core.scoring.replies.wording import declines, is_no_answer
 from missdiag_core.store import behaviour
 
@@ -64,8 +64,8 @@ def verdicts(view: View, selection: behaviour.Selection) -> pd.DataFrame:
     unpack = reader.instances(selection.dataset, list(gone))
 
     @lru_cache(maxsize=1)
-    def own_nodes(instance_id: str) -> NodeNames:
-        instance, names = unpack(instance_id), NodeNames()
+    def own_nodes(instance_id: str) -> NameHashes:
+        instance, names = unpack(instance_id), NameHashes()
         names.add(instance.edges, instance.labels)
         return names
 
@@ -84,5 +84,5 @@ def verdicts(view: View, selection: behaviour.Selection) -> pd.DataFrame:
 
 
 @remembered
-def _known_nodes(study: Study) -> NodeNames:
+def _known_nodes(study: Study) -> NameHashes:
     return study.reader.node_names(study.dataset)

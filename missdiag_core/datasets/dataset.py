@@ -21,7 +21,7 @@ class Dataset:
     placebo: bool = False
     """Neither this nor `draws` is part of `identity`: like severities, both can be added to a finished run."""
     node_names: bytes = b""
-    """The `NodeNames` of all that was read: the graph, the background and every row."""
+    """The `NameHashes` of all that was read: the graph, the background and every row."""
 
     def __len__(self) -> int:
         return len(self.instances)

@@ -22,9 +22,9 @@ from missdiag_core.protocol.context import Background
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Row
+from missdiag_core.protocol.name_hashes import NameHashes
 from missdiag_core.protocol.names_in_text import KnownNames
 from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
-from missdiag_core.protocol.node_names import NodeNames
 from missdiag_core.spool import Spool
 
 LabelledEdges = tuple[Sequence[Edge], Mapping[str, str]]
@@ -63,7 +63,7 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
             identity["max_degree"] = graph.max_degree
     reader = QuestionReader(protocol.columns, protocol.skip_invalid, graph)
     anchors: set[str] = set()
-    names = KnownNames() if protocol.mask_names else NodeNames()
+    names = KnownNames() if protocol.mask_names else NameHashes()
     # Masks go by the names of all rows, so that --limit changes none.
     reads_all = own_background or (protocol.mask_names and not graph)
     if graph:

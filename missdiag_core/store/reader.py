@@ -17,7 +17,7 @@ from missdiag_core.answers import Answer
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.node_names import NodeNames
+from missdiag_core.protocol.name_hashes import NameHashes
 from missdiag_core.store import codecs, connection
 from missdiag_core.store.rows import DatasetRow, OutcomeRow, SystemRow
 from missdiag_core.store.schema import BY_ANSWER, OF_SYSTEM, TABLES, VIEWS
@@ -125,13 +125,13 @@ class Reader:
 
         return unpack
 
-    def node_names(self, dataset: str) -> NodeNames:
+    def node_names(self, dataset: str) -> NameHashes:
         """The nodes of all that was read for a data set. A file of an earlier format knows only its instances'."""
         with self.together():
             if stored := self.select("names", "WHERE dataset = ?", dataset):
-                return NodeNames(row.hashes for row in stored)
+                return NameHashes(row.hashes for row in stored)
             ids = [name for (name,) in self.rows("SELECT instance_id FROM instances WHERE dataset = ?", dataset)]
-            unpack, names = self.instances(dataset, ids), NodeNames()
+            unpack, names = self.instances(dataset, ids), NameHashes()
         for instance in map(unpack, ids):
             names.add(instance.edges, instance.labels)
         return names

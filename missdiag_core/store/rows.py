@@ -21,7 +21,7 @@ class NamesRow(NamedTuple):
     dataset: str
     digest: str
     hashes: bytes
-    """From `NodeNames.pack`."""
+    """From `NameHashes.pack`."""
 
 
 class InstanceRow(NamedTuple):

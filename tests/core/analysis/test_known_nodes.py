@@ -3,7 +3,7 @@
 import pytest
 
 import missdiag as api
-from missdiag_core.protocol.node_names import NodeNames
+from missdiag_core.protocol.name_hashes import NameHashes
 from tests.support.data import DANUBE, row, write_rows
 from tests.support.studies import altered, sweep
 
@@ -44,8 +44,8 @@ def test_a_file_with_no_stored_names_knows_those_of_all_its_instances(db, tmp_pa
 
 
 def test_packed_names_do_not_depend_on_their_order():
-    one, other = NodeNames(), NodeNames()
+    one, other = NameHashes(), NameHashes()
     one.add(DANUBE, {"Vienna": "Wien"})
     other.add(DANUBE[::-1], {"Vienna": "Wien"})
     assert one.pack() == other.pack()
-    assert [name in NodeNames([one.pack()]) for name in ("WIEN", "vienna.", "Linz")] == [True, True, False]
+    assert [name in NameHashes([one.pack()]) for name in ("WIEN", "vienna.", "Linz")] == [True, True, False]

@@ -13,7 +13,7 @@ from missdiag_core.protocol.text import name_key
 _HASH = np.dtype("<u4")
 
 
-class NodeNames:
+class NameHashes:
     """A set of names, held as 32-bit hashes. Among a million, one other name in 4,000 seems to be there too."""
 
     def __init__(self, packed: Iterable[bytes] = ()) -> None:
