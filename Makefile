@@ -12,9 +12,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(READY)
 	$(BIN)/missdiag demo $(if $(PORT),--port $(PORT))
 
-# Three processes keep two cores busy, since the slow tests spend much of their time waiting for others.
 test: $(READY)
-	$(PYTEST) --numprocesses $(or $(JOBS),3)
+	$(PYTEST) --numprocesses $(or $(JOBS),2)
 
 test-quick: $(READY)
 	$(PYTEST) --numprocesses $(or $(JOBS),2) -m "not slow"

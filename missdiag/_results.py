@@ -180,6 +180,7 @@ def compare(
         severity=severity,
         metric=metric,
         cohort=cohort,
+        for_gate=max_drop is not None,
     )
     if max_drop is not None:
         check_gate(pair, max_drop)

@@ -8,11 +8,11 @@ as they are. A name that we do not know thus costs a refusal, and never a leak.
 import json
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from hashlib import scrypt
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 BLANK = "***"
 
@@ -22,6 +22,8 @@ _CREDENTIAL_NAME = re.compile(
 _LIKE_A_KEY = re.compile(r"\b(?:sk-|hf_|Bearer |Basic )[\w.~+/=-]{8,}")
 # Up to the last @, since a password may hold a slash or an @ of its own.
 _LOGIN = re.compile(r"(?P<before>://(?:[^/:@\s]*:)?)(?P<value>\S+)(?=@)")
+# Stricter, for replies: an answer may be an address such as https://host/@name.
+_PASSWORD_IN_ADDRESS = re.compile(r"(://[^/:@\s]*:)[^/@\s]+(?=@)")
 _ASSIGNMENT = re.compile(r"""(?P<before>\b(?P<name>[\w.-]{1,64})(?:=|["']: ?)["']?)(?P<value>[^\s&;"'?=]+=*)""")
 _QUERY = re.compile(r"""(?<=[?&])([\w.-]+=)[^\s&"']+""")
 _LONG_WORD = re.compile(r"""[^\s"',:\[\]{}]{6,}""")
@@ -75,11 +77,17 @@ class Secrets:
         settings: As JSON.
         salt: The same wherever this system runs, so that files can be merged, and another for any other system.
         readable: The names of the settings whose text is known to be no secret.
+        defaults: Those of the code's parameters. They are never stored, but an error may repeat one.
     """
 
     def __init__(
-        self, settings: Mapping[str, Any] | None = None, salt: str = "", readable: Collection[str] = ()
+        self,
+        settings: Mapping[str, Any] | None = None,
+        salt: str = "",
+        readable: Collection[str] = (),
+        defaults: Mapping[str, str] | None = None,
     ) -> None:
+        self._defaults = defaults or {}
         self._settings, self._salt, self._readable = settings or {}, salt, readable
 
     def concealed(self, value: Any, name: str = "") -> Any:
@@ -110,9 +118,9 @@ class Secrets:
             return {key: self.declared(item, str(key)) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.declared(item, name) for item in value]
-        if (text := _without(self._credential_texts, str(value))) != str(value):
+        if (text := _without(_spellings(self._credential_texts), str(value))) != str(value):
             value = text
-        is_plain = blanked(value, name) == value and _without(self._texts, text) == text
+        is_plain = blanked(value, name) == value and _without(_spellings(self._texts), text) == text
         return value if is_plain else self._digest(value, name)
 
     def restated(self, stored: Any, now: Any, name: str = "") -> Any:
@@ -128,25 +136,30 @@ class Secrets:
         return stored
 
     def scrubbed(self, text: str) -> str:
-        """An error or a note without the settings' texts, credentials from the environment, or an address's query."""
-        return _QUERY.sub(rf"\1{BLANK}", blanked(_without([*self._texts, *_in_environment()], text)))
+        """An error or a note without the settings' texts, any credential that is known, or an address's query."""
+        return _QUERY.sub(rf"\1{BLANK}", blanked(_without(_spellings([*self._texts, *self._from_elsewhere]), text)))
 
     def scrubbed_reply(self, text: str) -> str:
-        """Only credentials go from a reply, since any other setting may well be an answer."""
-        known = [each for each in self._credential_texts if len(each) >= _SHORTEST_SOUGHT and not each.isalpha()]
-        return _LOGIN.sub(rf"\g<before>{BLANK}", _without(known, text))
+        """Only credentials go from a reply or an answer, and no word or number, since that may well be the answer."""
+        return _PASSWORD_IN_ADDRESS.sub(rf"\1{BLANK}", _without(self._never_in_replies, text))
+
+    @cached_property
+    def _never_in_replies(self) -> list[str]:
+        known = (each for each in [*self._credential_texts, *self._from_elsewhere] if len(each) >= _SHORTEST_SOUGHT)
+        return _spellings([each for each in known if not (each.isalpha() or each.isdigit())])
 
     @cached_property
     def _credential_texts(self) -> list[str]:
-        found = []
-        for name, value in _leaves(self._settings):
-            if name not in self._readable and is_credential(name, value):
-                # The user's code may take it apart, as in `Bearer KEY` or `name:password`.
-                found += [str(value), *_LONG_WORD.findall(str(value))]
-            elif isinstance(value, str):
-                found += [each["value"] for each in _LOGIN.finditer(value)] + _LIKE_A_KEY.findall(value)
-                found += [each["value"] for each in _ASSIGNMENT.finditer(value) if blanked(each[0]) != each[0]]
-        return [text for text in found if len(text) >= _SHORTEST_CREDENTIAL]
+        leaves = ((name, value) for name, value in _leaves(self._settings) if name not in self._readable)
+        return [text for name, value in leaves for text in _credentials_in(name, value)]
+
+    @property
+    def _from_elsewhere(self) -> list[str]:
+        """The credentials among the code's own defaults, and in the environment."""
+        # PWD is the current folder.
+        variables = [(name, value) for name, value in os.environ.items() if not name.endswith("PWD")]
+        found = (text for name, value in [*self._defaults.items(), *variables] for text in _credentials_in(name, value))
+        return [text for text in found if len(text) >= _SHORTEST_SOUGHT]
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -183,17 +196,27 @@ def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def _in_environment() -> list[str]:
-    # PWD is the current folder.
-    chosen = (value for name, value in os.environ.items() if is_credential(name, value) and not name.endswith("PWD"))
-    return [value for value in chosen if len(value) >= _SHORTEST_SOUGHT]
+@cache
+def _credentials_in(name: str, value: Any) -> list[str]:
+    found = []
+    if is_credential(name, value):
+        # The user's code may take it apart, as in `Bearer KEY`, `name:password` or `name/password`.
+        found += [str(value), *_LONG_WORD.findall(str(value)), str(value).partition("/")[2]]
+    elif isinstance(value, str):
+        found += [each["value"] for each in _LOGIN.finditer(value)] + _LIKE_A_KEY.findall(value)
+        found += [each["value"] for each in _ASSIGNMENT.finditer(value) if blanked(each[0]) != each[0]]
+    return [text for text in found if len(text) >= _SHORTEST_CREDENTIAL]
 
 
-def _without(secrets: Collection[str], text: str) -> str:
-    """Also as an address or a quotation would spell them. The longest go first, or a part of one would be left."""
-    spellings = set(secrets)
+def _spellings(secrets: Collection[str]) -> list[str]:
+    """Also as an address or a quotation would have them. The longest come first, or a part of one would be left."""
+    found = set(secrets)
     for each in secrets:
-        spellings |= {quote(each, safe=""), unquote(each), repr(each)[1:-1], json.dumps(each)[1:-1]}
-    for spelling in sorted(spellings, key=lambda form: (-len(form), form)):
+        found |= {quote(each, safe=""), quote_plus(each), unquote(each), repr(each)[1:-1], json.dumps(each)[1:-1]}
+    return sorted(found, key=lambda form: (-len(form), form))
+
+
+def _without(spellings: Iterable[str], text: str) -> str:
+    for spelling in spellings:
         text = text.replace(spelling, BLANK)
     return text

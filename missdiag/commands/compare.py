@@ -44,6 +44,7 @@ def compare(
         severity=severity,
         metric=metric,
         cohort=cohort,
+        for_gate=max_drop is not None,
     )
     sys.stdout.write(write_comparison(pair, file_format))
     sys.stdout.flush()

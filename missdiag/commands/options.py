@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -73,9 +74,11 @@ def pairs(flag: str, texts: Sequence[str] | None, example: str) -> dict[str, str
     for text in texts or ():
         key, _, value = text.partition("=")
         if not value:
-            raise MissDiagError(f"{flag} {text}: write it with an equals sign, as in {example}.")
+            # What follows the name may be a password.
+            name = re.sub(r"[^\w=].*", "…", text, flags=re.DOTALL)
+            raise MissDiagError(f"{flag} {name}: write it with an equals sign, as in {example}.")
         if found.get(key := key.strip().lower(), value) != value:
-            notify(f"Warning: {flag} gives {key} several values. Only the last, {value}, is used.")
+            notify(f"Warning: {flag} gives {key} several values. Only the last is used.")
         found[key] = value
     return found
 

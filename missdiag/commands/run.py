@@ -1,7 +1,6 @@
 """`missdiag run`, which is also `python -m precompute`."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,18 +68,15 @@ def run(
         sweep = combined.sweep(str(config or "Options"), options.pairs("--set", settings, "max_tokens=512"))
         failed = sweep.run(path := Path(combined.db).expanduser())
     except KeyboardInterrupt:
-        notify(f"\nStopped. Finished work is stored. To resume, run:\n  {_resuming_command(bool(fresh))}")
+        notify(f"\nStopped. Finished work is stored. To resume, {_again(bool(fresh))}.")
         raise typer.Exit(130) from None
     names, scored = [spec.name for spec in sweep.specs], [metric.name for metric in sweep.scorer.metrics]
     print_profile(path, sweep.dataset.name, names, scored, sweep.dataset.severities)
     if failed:
-        again = f"To retry, run: {_resuming_command(fresh)}" if fresh else "The next run tries them again."
-        raise MissDiagError(f"{count(failed, 'condition')} failed and went unscored. {again}")
+        raise MissDiagError(f"{count(failed, 'condition')} failed and went unscored. To retry, {_again(fresh)}.")
     notify(f"Browse the results with: missdiag dashboard {shlex.quote(combined.db)}")
 
 
-def _resuming_command(fresh: bool) -> str:
-    """This command, except that it does not start afresh once more."""
-    arguments = [each for each in sys.argv[1:] if each != "--fresh"]
-    command = ["missdiag"] if arguments[:1] == ["run"] else ["missdiag", "run"]
-    return shlex.join(command + arguments + (["--no-fresh"] if fresh else []))
+def _again(fresh: bool) -> str:
+    """The command itself is not printed, since it may hold a password."""
+    return "run the same command with --no-fresh at its end" if fresh else "run the same command again"

@@ -128,9 +128,19 @@ def unmoved_warnings(changes: pd.DataFrame, families: Mapping[str, str]) -> list
 
 @remembered
 def doubts(view: View) -> list[str]:
-    """The warnings about how the view's own systems replied."""
+    """The warnings about how the view's own systems replied, and about a Δ of 0 that shows nothing."""
     systems = view.study.systems.loc[view.systems]
     said = reply_warnings(view.study.replies.loc[view.systems], systems["family"])
     if suspects := without_any_delta(view):
         said += unmoved_warnings(changes_in(view.study), {system: view.family(system) for system in suspects})
-    return said
+    return [*said, *single_edges(view)]
+
+
+def single_edges(view: View) -> list[str]:
+    edges = view.study.instances[["support_edges", "context_edges"]].sum(axis=1)
+    if not (single := ((edges <= 1) & view.included.any(1)).sum()):
+        return []
+    return [
+        f"The cohort holds {count(single, 'graph')} of a single edge. The last edge is never removed, so each counts "
+        "as no loss for any system. Add context edges, or leave those questions out."
+    ]

@@ -7,7 +7,6 @@ import numpy as np
 
 from missdiag_core.analysis.pairing import Pair
 from missdiag_core.analysis.statistics import ROUNDING
-from missdiag_core.answers import CHANGED
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative.comparison import where
 from missdiag_core.narrative.glossary import title_of
@@ -75,8 +74,11 @@ def _not_comparable(pair: Pair, scores: list[_Scores]) -> list[str]:
         for name, view in zip(pair.names, pair.views, strict=True)
         for lack in omissions(view)
     ]
-    if pair.first.study.systems.at[pair.first.chosen[0], "verdict"] == CHANGED:
-        said.append(f"{pair.names[0]} no longer gives its stored answers, as its last run found. Run it with --fresh.")
+    if pair.first.study.systems.at[pair.first.chosen[0], "superseded"]:
+        said.append(
+            f"The last run of {pair.names[0]} was refused, or is an unfinished --fresh, so the stored answers are of "
+            "an earlier one. Run it again, to its end."
+        )
     ours, theirs = ({key: view.study.protocol.get(key) for key in _MUST_AGREE} for view in pair.views)
     if changed := differences(ours, theirs, "{} is {!r} against {!r}"):
         said.append(f"The two were given graphs that were made in different ways: {changed}.")

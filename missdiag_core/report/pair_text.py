@@ -28,13 +28,16 @@ def open_pair(
     severity: float | None,
     metric: str | None,
     cohort: str,
+    for_gate: bool,
 ) -> Pair:
     """The pair of a user's choices, after telling them what it leaves out and how its data sets differ."""
     study = other = scored_study(db, dataset)
     if baseline_db or baseline_dataset:
         path = baseline_db or db
         other = scored_study(path, baseline_dataset or _counterpart(path, study.dataset))
-    view = choose_view(study, [system], *shared_choices([study, other], metric, severity), cohort)
+    # A run that leaves out the usual metric or severity must not thereby choose what it is judged on.
+    deciding = [other] if for_gate else [study, other]
+    view = choose_view(study, [system], *shared_choices(deciding, metric, severity), cohort)
     pair = Pair.of(view, system, baseline, other)
     doubts = dict.fromkeys(
         f"Warning: {doubt}" for view in (pair.together, pair.second) for doubt in notices.doubts(view)

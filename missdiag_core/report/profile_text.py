@@ -155,6 +155,6 @@ def print_profile(
     view = View(study, (), metric, default_severity(severities), among=stored)
     if not view.included.any():
         view = replace(view, cohort="feasible")
-    for sentence in notices.omissions(view):
+    for sentence in [*notices.omissions(view), *(f"Warning: {each}" for each in notices.single_edges(view))]:
         notify(sentence)
     sys.stdout.write(write_profile(view))

@@ -38,13 +38,17 @@ class Draft(NamedTuple):
         self.database.execute(f"INSERT INTO {table} SELECT {columns} FROM {source.table(table)} WHERE {where}", values)
 
 
+def lock_of(path: Path) -> Path:
+    target = path.resolve()
+    return target.with_name(f"{target.name}.lock")
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """The sole right to write to `path`. Refuses a file that is not ours, and a second writer."""
     if not connection.is_absent(path):
         connection.verify(path)
-    target = path.resolve()
-    lock = FileLock(target.with_name(f"{target.name}.lock"), blocking=False)
+    lock = FileLock(lock_of(path), blocking=False)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()

@@ -25,7 +25,7 @@ from missdiag_core.store.rows import (
     SpendingRow,
     SystemRow,
 )
-from missdiag_core.store.schema import BY_ANSWER, DROP_UNCONFIRMED, OF_SYSTEM, TABLES
+from missdiag_core.store.schema import BY_ANSWER, DROP_UNCONFIRMED, FORMAT_VERSION, OF_SYSTEM, TABLES
 from missdiag_core.store.writer import Writer
 
 GraphKeys = dict[tuple[str, float, int], str | None]
@@ -94,6 +94,13 @@ class Ledger:
     def put_system(self, row: SystemRow) -> None:
         """Add a system, or replace what is stored about it."""
         self.writer.replace("systems", [row])
+
+    def supersede(self, system: str, verdict: str | None = None) -> None:
+        """Store at once that a run did not go on with these answers. A file of an earlier format is left as it was."""
+        if self.reader.format_version == FORMAT_VERSION:
+            statement = f"UPDATE systems SET superseded = true, verdict = coalesce(?, verdict) {OF_SYSTEM}"
+            self.writer.execute(statement, verdict, self.dataset, system)
+            self.writer.commit()
 
     def set_verdict(self, system: str, verdict: str) -> None:
         self.writer.execute(f"UPDATE systems SET verdict = ? {OF_SYSTEM}", verdict, self.dataset, system)

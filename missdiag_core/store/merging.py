@@ -5,6 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
 from missdiag_core.store import codecs
 from missdiag_core.store.differences import differences
 from missdiag_core.store.drafts import Draft, Source
@@ -28,6 +29,7 @@ _SEMANTIC = "SEMI JOIN (FROM {}scores WHERE metric = 'semantic_f1') USING (datas
 def merge_into(draft: Draft, source: Source) -> None:
     """Add all that `source` has and the draft lacks. Raises at the first clash, saying what differs."""
     _refuse_clashes(draft, source)
+    _tell_of_unchecked_parts(draft, source)
     _join_shared_rows(draft, source)
     differing = "(ours.reply -> ['text', 'scores']) <> (theirs.reply -> ['text', 'scores'])"
     retire_calls(
@@ -80,6 +82,20 @@ def retire_calls(draft: Draft, query: str, *parameters: object) -> None:
     database.execute(f"UPDATE traces SET trace = changed.trace FROM changed WHERE {_same_key('traces', 'changed')}")
 
 
+def _tell_of_unchecked_parts(draft: Draft, source: Source) -> None:
+    """Only a shared answer shows that two parts of a function's or a server's run came from one system."""
+    answers, key = source.table("answers"), ", ".join(TABLES["answers"].key)
+    for dataset, system in draft.database.execute(
+        f"SELECT dataset, system FROM systems SEMI JOIN answers USING (dataset, system) SEMI JOIN {answers} "
+        f"USING (dataset, system) ANTI JOIN (FROM answers SEMI JOIN {answers} USING ({key})) USING (dataset, system) "
+        "WHERE kind = 'python' OR (settings ->> 'backend') = 'openai' ORDER BY ALL"
+    ).fetchall():
+        notify(
+            f"Warning: the answers of {system!r} on {dataset!r} in {source.path} share no graph with the others, so "
+            "nothing shows that it behaved alike in both. Run it once on the merged file, which spot-checks them all."
+        )
+
+
 def _same_key(table: str, other: str) -> str:
     return " AND ".join(f"{table}.{column} = {other}.{column}" for column in TABLES[table].key)
 
@@ -96,6 +112,7 @@ def _join_shared_rows(draft: Draft, source: Source) -> None:
     verdicts = "list_filter(['changed', 'varying', 'same'], lambda each: each IN (systems.verdict, theirs.verdict))"
     run(
         f"UPDATE systems SET planned = greatest(systems.planned, theirs.planned), verdict = {verdicts}[1], "
+        "superseded = systems.superseded OR theirs.superseded, "
         f"rules = CASE WHEN {has_semantic} THEN systems.rules ELSE theirs.rules END FROM {theirs('systems')}"
     )
     run(f"DELETE FROM repeats USING {theirs('repeats')} AND repeats.settled IS NULL AND theirs.settled IS NOT NULL")

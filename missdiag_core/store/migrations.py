@@ -60,7 +60,8 @@ SELECT dataset, system, '' AS run, seconds, NULL::BIGINT AS graphs, NULL::BIGINT
        NULL::BIGINT AS prompt_tokens, NULL::BIGINT AS reply_tokens
 FROM {old}.systems
 """
-_NO_VERDICT, _NO_SECONDS, _NOT_SAID = "NULL::VARCHAR AS verdict", "NULL::DOUBLE AS seconds", "NULL::BOOLEAN AS sampled"
+_NO_VERDICT = "NULL::VARCHAR AS verdict, false AS superseded"
+_NO_SECONDS, _NOT_SAID = "NULL::DOUBLE AS seconds", "NULL::BOOLEAN AS sampled"
 
 _ANSWER_1 = "dataset system instance_id operator severity:DOUBLE"
 _TABLES_1 = {

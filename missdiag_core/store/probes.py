@@ -22,9 +22,12 @@ class ProbeLedger:
         return {AnswerKey(*key): score for *key, score in self._reader.rows(query, *self._names, metric)}
 
     def probe_counts(self) -> dict[str, int]:
-        """How many probes of each instance are answered, by its id."""
-        query = f"SELECT instance_id, count(*) FROM probes {OF_SYSTEM} AND status = 'ok' GROUP BY ALL"
-        return dict(self._reader.rows(query, *self._names))
+        """How many probes and repeats of each instance are answered, by its id."""
+        query = (
+            f"SELECT instance_id, sum(n) FROM (SELECT instance_id, 1 AS n FROM probes {OF_SYSTEM} AND status = 'ok' "
+            f"UNION ALL SELECT instance_id, len(scores) FROM repeats {OF_SYSTEM}) GROUP BY ALL"
+        )
+        return dict(self._reader.rows(query, *self._names, *self._names))
 
     def add_probes(self, rows: Sequence[ProbeRow]) -> None:
         self._writer.add("probes", rows)

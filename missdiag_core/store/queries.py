@@ -49,7 +49,7 @@ class Queries:
     def systems(self, families: Sequence[str]) -> pd.DataFrame:
         """Family by family, with how many conditions are `answered` or `failed`, and how many instances `too_long`."""
         return self._frame(
-            "SELECT system, kind, family, settings, versions, planned, rules, verdict, "
+            "SELECT system, kind, family, settings, versions, planned, rules, verdict, superseded, "
             "coalesce(COLUMNS(['answered', 'failed', 'too_long']), 0) FROM systems LEFT JOIN ("
             f"  SELECT system, count(*) FILTER (NOT {_FAILED}) AS answered, count(*) FILTER ({_FAILED}) AS failed, "
             f"  count(DISTINCT instance_id) FILTER ({TOO_LONG}) AS too_long "

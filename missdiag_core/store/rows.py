@@ -89,6 +89,8 @@ class SystemRow(NamedTuple):
     """The version of semantic matching's rules under which its answers were scored."""
     verdict: str | None
     """`SAME`, `VARYING` or `CHANGED`; None if it was never asked a graph again."""
+    superseded: bool
+    """Whether the last run under this name did not take these answers for its own: it was refused, or began afresh."""
 
 
 class SpendingRow(NamedTuple):

@@ -57,7 +57,12 @@ def scrubbed(answer: Answer, system: Configured[Any]) -> Answer:
     if answer.trace and answer.trace.notes:
         answer = replace(answer, trace=replace(answer.trace, notes=secrets.scrubbed(answer.trace.notes)))
     error, text = answer.error, answer.text
-    return replace(answer, error=error and secrets.scrubbed(error), text=text and secrets.scrubbed_reply(text))
+    return replace(
+        answer,
+        answers=[secrets.scrubbed_reply(each) for each in answer.answers],
+        error=error and secrets.scrubbed(error),
+        text=text and secrets.scrubbed_reply(text),
+    )
 
 
 def described(error: BaseException, system: Configured[Any]) -> str:

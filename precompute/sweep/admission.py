@@ -44,7 +44,7 @@ def plan_against(ledger: Ledger, dataset: Dataset) -> Plan:
     if check.stored_draws > dataset.draws:
         notify(
             f"The file holds {check.stored_draws} draws of {dataset.name!r}, and this run covers {dataset.draws}. "
-            "Systems are compared on the draws that they all have. "
+            "Each system's figures are the mean of its own draws. "
             f"To cover all, use `missdiag run --draws {check.stored_draws}`."
         )
     return plan

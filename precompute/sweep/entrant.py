@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from missdiag_core.answers import Answer
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
+from missdiag_core.narrative.wording import listed
 from missdiag_core.store.differences import differences
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.rows import SpendingRow, SystemRow
@@ -78,7 +79,7 @@ class Entrant:
             )
         then, now = before.pop("imports", {}), self.identity.get("imports", {})
         if edited := [module for module in now if then.get(module, now[module]) != now[module]]:
-            return f"was run with other code: {', '.join(edited)}, which it imports, has changed"
+            return f"was run with other code: it imports {listed(edited)}, edited since"
         # Only asking the system can tell a new password from a new setting.
         unchecked = {key: self.identity.get(key) for key in ("imports", "credentials")}
         before = self.system.secrets.restated(self._assumed() | before, self.identity) | unchecked
@@ -89,6 +90,8 @@ class Entrant:
             )
         if not (changed := differences(before, self.identity)):
             return None
+        if before.get("code") != self.identity.get("code") and before.get("object") == self.identity.get("object"):
+            return "was run with other code: its own has been edited since"
         if not differences(before | {"fingerprint": self._fingerprint}, self.identity):
             return "was run with other settings: its code, or a value that it holds or refers to, has changed"
         return f"was run with other settings: {changed}"

@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from missdiag_core.answers import OK, TOO_LONG
@@ -11,7 +12,7 @@ from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import managing
 from missdiag_core.store.connection import is_absent
-from missdiag_core.store.drafts import delete_file
+from missdiag_core.store.drafts import delete_file, lock_of
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.probes import ProbeLedger
 from missdiag_core.store.reader import Reader
@@ -97,6 +98,9 @@ class Replacement:
         """Swap in the answers at `path`."""
         managing.replace_system(self._ledger.writer.path, self._ledger.dataset, self._entrant.name, self.path)
         delete_file(self.path)
+        # The results file's own lock guards this one too. Windows will not delete a lock that is held.
+        with suppress(PermissionError):
+            lock_of(self.path).unlink(missing_ok=True)
 
     def _announce(self, what: str, uncovered: int) -> None:
         also = f" That takes {count(uncovered, 'condition')} which this run does not cover." if uncovered else ""

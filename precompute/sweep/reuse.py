@@ -11,15 +11,19 @@ from missdiag_core.notices import count, notify
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.codecs import answer_of
 from missdiag_core.store.ledger import Ledger
-from missdiag_core.store.schema import FORMAT_VERSION
 from precompute.contract import Request
 from precompute.engine.engine import Engine
+from precompute.engine.guard import scrubbed
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep.entrant import START_AGAIN, Entrant
 from precompute.sweep.spot_check import MOST_GRAPHS, Sample, spot_check
 
 _TRIES = 4
 _LONGEST_QUOTE = 80
+
+
+class Changed(MissDiagError):
+    """A system no longer gives its stored answers."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,11 @@ def check_answers(entrant: Entrant, ledger: Ledger, engine: Engine) -> str | Non
     scorer = Scorer(["exact_f1"])
 
     def described(graph: _Graph, answer: Answer) -> Sample:
-        (scores,) = scorer.score([(graph.instance, answer.answers, answer.text)])
         # An earlier release may have stored a secret in it.
-        text = answer.text and entrant.system.secrets.scrubbed_reply(answer.text)
-        return Sample(text, tuple(answer.answers), scores.values["exact_f1"])
+        answer = scrubbed(answer, entrant.system)
+        lists = [answer.answers, *([each] for each in answer.answers)]
+        score, *alone = (each.values["exact_f1"] for each in scorer.score([(graph.instance, a, None) for a in lists]))
+        return Sample(answer.text, tuple(answer.answers), score, tuple(each > 0 for each in alone))
 
     def answer(positions: Sequence[int]) -> Iterator[tuple[int, Answer]]:
         for finished in entrant.answer(engine, [graphs[at] for at in positions], calls=None):
@@ -56,13 +61,9 @@ def check_answers(entrant: Entrant, ledger: Ledger, engine: Engine) -> str | Non
     found = spot_check(stored, ask, known_to_vary=row.verdict == VARYING)
     asked, renewed = count(found.asked, "stored graph"), entrant.new_credentials(row)
     if found.verdict == CHANGED:
-        # A command that is refused leaves a file of an earlier format as it was.
-        if ledger.reader.format_version == FORMAT_VERSION:
-            ledger.set_verdict(name, CHANGED)
-            ledger.writer.commit()
         at, now = min(found.differing, key=lambda pair: pair[1].answers == stored[pair[0]].answers)
         why = f" The new value of {' and '.join(renewed)} may be why." if renewed else ""
-        raise MissDiagError(
+        raise Changed(
             f"{path}: the system {name!r} has changed: it answers {len(found.differing)} of {asked} otherwise. On "
             f"{graphs[at].instance.id!r} it said {_quoted(stored[at], now)}, and now says {_quoted(now, stored[at])}."
             f"{why} {START_AGAIN}"
@@ -122,7 +123,7 @@ def _all_answered(
             break
     raise MissDiagError(
         f"{who} now fails where it once answered ({answers[failed[0]].error}), so nothing shows that its stored {what} "
-        "are still its own. Nothing was changed. Mend that and run again, or see the results with `missdiag profile`."
+        "are still its own. Nothing was lost. Mend that and run again, or see the results with `missdiag profile`."
     )
 
 

@@ -60,11 +60,9 @@ class Sweep:
             with ledger.reader.together():
                 self._check_judge(ledger)
                 replacements = self._replacements(ledger, plan)
-                stints = {
-                    each.name: Stint(each, ledger, plan) for each in self._entrants if each.name not in replacements
-                }
-                for stint in stints.values():
-                    stint.check()
+            stints = {each.name: Stint(each, ledger, plan) for each in self._entrants if each.name not in replacements}
+            for stint in stints.values():
+                stint.check()
             engine = stack.enter_context(closing(Engine(self.workers)))
             for entrant in self._entrants:
                 stack.callback(entrant.note_run)
@@ -74,6 +72,7 @@ class Sweep:
             self._admit(ledger, plan)
             for entrant in self._entrants:
                 if replacement := replacements.get(entrant.name):
+                    ledger.supersede(entrant.name)
                     apart = Ledger(stack.enter_context(Writer(replacement.path)), self.dataset.name)
                     stints[entrant.name] = self._stint_apart(entrant, apart, plan, engine)
                 # All are listed before any starts, so that the dashboard can show what is still to come.

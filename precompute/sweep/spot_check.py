@@ -17,6 +17,7 @@ _ASKED_FOR_WORDING = 6
 _MOST_ROUNDS = 6
 _PROOF, _SUSPICION = 0.002, 0.25
 """p below the first is a change. Below the second, it is worth another round."""
+_RANKED = 0.005
 
 
 class Sample(NamedTuple):
@@ -25,6 +26,8 @@ class Sample(NamedTuple):
     text: str | None
     answers: tuple[str, ...]
     score: float = 0
+    is_right: tuple[bool, ...] = ()
+    """For each of `answers`."""
 
 
 class Finding(NamedTuple):
@@ -42,8 +45,12 @@ def spot_check(
 
     def ask_again(positions: Sequence[int]) -> None:
         if wanted := [position for position in positions if position < len(seen)]:
-            for position, sample in zip(wanted, ask(wanted), strict=True):
-                seen[position].append(sample)
+            samples = ask(wanted)
+            # A set has another order in each process, and so may a query's rows.
+            order_counts = _is_ranked(stored) or _is_ranked(samples)
+            for position, sample in zip(wanted, samples, strict=True):
+                only_reordered = _is_reordering(sample.answers, stored[position].answers)
+                seen[position].append(stored[position] if only_reordered and not order_counts else sample)
 
     def history(aspect: str) -> list[list[Any]]:
         return [[getattr(sample, aspect) for sample in samples] for samples in seen]
@@ -67,6 +74,19 @@ def spot_check(
         verdict = CHANGED
     others = ((at, [each for each in new if each != old]) for at, (old, *new) in enumerate(seen))
     return Finding(verdict, sum(len(each) > 1 for each in seen), [(at, new[0]) for at, new in others if new])
+
+
+def _is_reordering(answers: Sequence[str], others: Sequence[str]) -> bool:
+    return answers != others and sorted(answers) == sorted(others)
+
+
+def _is_ranked(samples: Sequence[Sample]) -> bool:
+    """Whether a right answer comes first more often, or less, than it would in shuffled lists."""
+    lists = [each.is_right for each in samples if each.is_right]
+    chances, observed = np.ones(1), sum(first for first, *_ in lists)
+    for share in (sum(each) / len(each) for each in lists):
+        chances = np.convolve(chances, [1 - share, share])
+    return bool(min(chances[observed:].sum(), chances[: observed + 1].sum()) < _RANKED)
 
 
 def _differs(history: Sequence[Sequence[Hashable]]) -> bool:

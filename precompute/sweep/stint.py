@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from missdiag_core.answers import CUT_OFF, FAILED, TOO_LONG, Answer
+from missdiag_core.answers import CHANGED, CUT_OFF, FAILED, TOO_LONG, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.placebo import REORDER
@@ -27,7 +27,7 @@ from precompute.sweep.progress import progress_bar
 from precompute.sweep.readings import is_stale, only_stale, require_same_readings
 from precompute.sweep.record import Recorder
 from precompute.sweep.rescore import catch_up
-from precompute.sweep.reuse import check_answers, check_calls
+from precompute.sweep.reuse import Changed, check_answers, check_calls
 
 
 class Stint:
@@ -42,6 +42,10 @@ class Stint:
 
     def check(self) -> None:
         """Refuse a system that is not the one whose answers are stored. One with no answers yet may still change."""
+        with self._storing_a_refusal(), self.ledger.reader.together():
+            self._check()
+
+    def _check(self) -> None:
         name, system, path = self.entrant.name, self.entrant.system, self.ledger.writer.path
         readings = self.ledger.readings(name)
         if readings:
@@ -61,7 +65,8 @@ class Stint:
         entrant, ledger = self.entrant, self.ledger
         if not entrant.system.is_opaque:
             return
-        self._verdict = check_answers(entrant, ledger, engine)
+        with self._storing_a_refusal():
+            self._verdict = check_answers(entrant, ledger, engine)
         if isinstance(entrant.system, Pipeline):
             work = Backlog(ledger, entrant.name, self._plan).work(by_condition=False)
             self._may_use_cache = check_calls(entrant, entrant.system, ledger, engine, work, self._verdict)
@@ -73,7 +78,9 @@ class Stint:
         stored, settings = systems.get(entrant.name), json.dumps(entrant.identity)
         if stored and not entrant.objection_to(stored):
             planned = len(self._plan.condition_ids.keys() | ledger.outcome_places(entrant.name))
-            ledger.put_system(stored._replace(settings=settings, planned=max(stored.planned, planned)))
+            ledger.put_system(
+                stored._replace(settings=settings, planned=max(stored.planned, planned), superseded=False)
+            )
             if self._has_stale_readings:
                 ledger.set_reader_version(entrant.name, READER_VERSION)
         else:
@@ -92,6 +99,7 @@ class Stint:
                 planned=len(self._plan.condition_ids),
                 rules=RULES_VERSION,
                 verdict=None,
+                superseded=False,
             )
             ledger.put_system(row)
         if self._verdict:
@@ -130,11 +138,22 @@ class Stint:
     def explain(self, engine: Engine, scorer: Scorer, budget: int, quiet: bool, only: Collection[str] | None) -> None:
         """Find the culprits of its losses: on all the run's instances, or on those whose ids are in `only`."""
         if self.entrant.system.is_opaque and not self._verdict:
-            self._verdict = check_answers(self.entrant, self.ledger, engine)
+            with self._storing_a_refusal():
+                self._verdict = check_answers(self.entrant, self.ledger, engine)
             if self._verdict:
                 self.ledger.set_verdict(self.entrant.name, self._verdict)
                 self.ledger.writer.commit()
         explain(self.entrant, self.ledger, self._plan, scorer, engine, budget, quiet, only)
+
+    @contextmanager
+    def _storing_a_refusal(self) -> Iterator[None]:
+        """A gate that is run next must not pass on the old answers."""
+        try:
+            yield
+        except MissDiagError as refusal:
+            with suppress(MissDiagError):
+                self.ledger.supersede(self.entrant.name, CHANGED if isinstance(refusal, Changed) else None)
+            raise
 
     def _unanswered(self, backlog: Backlog, recorder: Recorder, advance: Callable[[int], None]) -> Iterator[Work]:
         """The work whose graph has no answer yet. The rest is recorded on the way."""

@@ -28,6 +28,8 @@ class Keywords:
     """Whether there is a `**kwargs`."""
     readable: frozenset[str] = frozenset()
     """Those whose type shows that they hold no secret."""
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """Those that are text."""
 
     @classmethod
     def of_fields(cls, settings_type: type[Settings]) -> Self:
@@ -47,11 +49,15 @@ class Keywords:
         given = [each.name for each in parameters if each.kind in _POSITIONAL][:after]
         hints = {each.name: _hint(each) for each in parameters if each.kind in _BY_NAME and each.name not in given}
         readable = frozenset(name for name, hint in hints.items() if _is_no_secret(hint))
-        return cls(hints, any(each.kind is each.VAR_KEYWORD for each in parameters), readable)
+        defaults = {each.name: each.default for each in parameters if isinstance(each.default, str)}
+        return cls(hints, any(each.kind is each.VAR_KEYWORD for each in parameters), readable, defaults)
 
     def __or__(self, other: "Keywords") -> "Keywords":
         return Keywords(
-            {**self.hints, **other.hints}, self.takes_any or other.takes_any, self.readable | other.readable
+            {**self.hints, **other.hints},
+            self.takes_any or other.takes_any,
+            self.readable | other.readable,
+            {**self.defaults, **other.defaults},
         )
 
     def name_of(self, key: str) -> str | None:

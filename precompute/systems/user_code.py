@@ -1,7 +1,8 @@
 """A user's function, class or object, and the settings that it is made and called with."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -66,7 +67,18 @@ class UserCode:
             raise MissDiagError(
                 f"{where}: a setting cannot be stored ({error}). Pass such a value with functools.partial."
             ) from None
-        return Made(self, self._object(making), calling, stored, Secrets(stored, str(self.digest), self.takes.readable))
+        secrets = Secrets(stored, str(self.digest), self.takes.readable, self.takes.defaults)
+        with self.running("making one", secrets):
+            return Made(self, self._object(making), calling, stored, secrets)
+
+    @contextmanager
+    def running(self, what: str, secrets: Secrets) -> Iterator[None]:
+        """Around the user's code, outside any answer."""
+        try:
+            with prints_to_stderr():
+                yield
+        except Exception as error:
+            raise MissDiagError(f"python:{self.argument}: {what} raised {secrets.scrubbed(repr(error))}.") from error
 
     def is_made_with(self, key: str) -> bool:
         """Whether a setting goes to its constructor."""
@@ -76,11 +88,7 @@ class UserCode:
         kind: Any = self.target
         if not isinstance(kind, type):
             return kind
-        try:
-            with prints_to_stderr():
-                return kind("", kind.settings_type(**keywords)) if issubclass(kind, System) else kind(**keywords)
-        except Exception as error:
-            raise MissDiagError(f"python:{self.argument}: making one raised {error!r}.") from error
+        return kind("", kind.settings_type(**keywords)) if issubclass(kind, System) else kind(**keywords)
 
     @cached_property
     def _function(self) -> Any:
@@ -139,6 +147,6 @@ class Made(NamedTuple):
             identity["imports"] = code.imports
         if self.stored:
             identity["keywords"] = self.secrets.concealed(self.stored)
-        with prints_to_stderr():
-            own = self.target.identity() if hasattr(self.target, "identity") else {}
-        return identity | self.secrets.declared(dict(own))
+        with code.running("its identity()", self.secrets):
+            own = dict(self.target.identity()) if hasattr(self.target, "identity") else {}
+        return identity | self.secrets.declared(own)

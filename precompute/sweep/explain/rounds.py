@@ -112,7 +112,9 @@ class _Rounds:
         self._done = backlog.done
         too_long = (row for row in backlog.outcomes.values() if row.status == TOO_LONG)
         self._left_out = {row.instance_id for row in too_long if row.operator != REORDER}
-        self._settled = {place for place, row in self._stored.items() if row.verified and row.metric == prober.metric}
+        # Of a system that varies, a loss with no culprit has been asked about as well.
+        settled = (row for row in self._stored.values() if row.verified or (self._varies and not row.culprits))
+        self._settled = {_place(row) for row in settled if row.metric == prober.metric}
         self._found: list[SearchRow] = []
 
     def run(self, quiet: bool) -> bool:

@@ -241,6 +241,24 @@ def test_the_gate_uses_the_draws_that_both_have(db, caplog):
     assert f"Random: {score:.2f} against {score:.2f}, on 30 instances." in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("narrower", "lack"), [({"metrics": ["recall"]}, "no exact_f1 scores"), ({"severities": (0.1,)}, "no severity 0.3")]
+)
+def test_a_run_does_not_choose_what_the_gate_judges_it_on(db, data, tmp_path, narrower, lack):
+    sweep(baseline := tmp_path / "baseline.duckdb", data, ["hub"], ["exact_f1", "recall"])
+    sweep(db, data, ["hub"], **narrower)
+    assert len(api.compare(db, "hub", "hub", baseline_db=baseline))
+    with pytest.raises(api.MissDiagError, match=lack):
+        api.compare(db, "hub", "hub", baseline_db=baseline, max_drop=0)
+
+
+def test_graphs_of_one_edge_are_not_left_to_pass_for_robustness(db, tmp_path, caplog):
+    rows = [row(id="whole"), row(id="bare", triples=[["Danube", "flows through", "Vienna"]])]
+    sweep(db, write_rows(tmp_path / "rows.jsonl", rows), ["hub", "guess"], context=0)
+    api.compare(db, "hub", "guess")
+    assert caplog.text.count("The cohort holds 1 graph of a single edge") == 1
+
+
 def test_the_gate_works_on_an_empty_common_cohort_and_fails_a_system_without_answers(db, tmp_path):
     stars = write_rows(tmp_path / "d.jsonl", [row(n, triples=DANUBE[:3]) for n in range(2)])
     systems = ["oracle", ("wrong", lambda *_: ["Rhine"]), ("broken", lambda *_: 1 / 0)]

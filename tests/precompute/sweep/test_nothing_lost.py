@@ -46,7 +46,7 @@ def test_ctrl_c_keeps_finished_work_and_says_how_to_resume(db, job, uninterrupte
         process.send_signal(signal.SIGINT)
         message = process.communicate()[1]
     assert process.returncode == 130
-    assert "To resume, run:\n  missdiag run atlas:dev" in message
+    assert "To resume, run the same command again." in message
     assert graphs_stored(db) >= len(job.answered()) - 1
     job.finish(db)
     assert all_results(db) == uninterrupted
@@ -157,9 +157,9 @@ def test_ctrl_c_during_a_fresh_run_keeps_the_old_answers_and_the_new_work(db, jo
         wait_for(lambda: len(job.answered()) > graphs + 10)
         process.send_signal(signal.SIGINT)
         message = process.communicate()[1]
-    assert message.rstrip().endswith(f"--db {db} --no-fresh")
+    assert "To resume, run the same command with --no-fresh at its end." in message
     assert all_results(db) == uninterrupted
-    assert "going on with the fresh answers" in job.finish(db, "--no-fresh").stderr
+    assert "going on with the fresh answers" in job.finish(db, "--fresh", "--no-fresh").stderr
     assert 2 * graphs <= len(job.answered()) <= 2 * graphs + 1
     assert all_results(db) == uninterrupted
     assert not list(db.parent.glob("*.fresh-????????"))

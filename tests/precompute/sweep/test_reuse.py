@@ -12,8 +12,10 @@ from missdiag_core.analysis import runs
 from missdiag_core.analysis.study import open_study
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative.provenance import protocol_paragraph
+from missdiag_core.store import managing
 from precompute.sweep.spot_check import Sample, spot_check
 from precompute.systems.registry import parse_spec
+from tests.support.data import row, write_rows
 from tests.support.servers import completion, refusal, serving
 from tests.support.studies import all_predictions, query, sweep, view_of
 
@@ -66,6 +68,31 @@ def test_a_system_that_varies_is_seldom_taken_for_a_changed_one(share):
 
 def test_a_change_shows_through_variation():
     assert verdicts(right(0.9), right(0.2))[0]["changed"] >= 190
+
+
+def test_a_new_order_is_a_change_only_if_the_order_meant_something():
+    def lists(random, ranked):
+        orders = [random.sample("abcd", 4) for _ in range(30)]
+        orders = [sorted(order) if ranked else order for order in orders]
+        return [Sample(None, tuple(order), 0.4, tuple(name == "a" for name in order)) for order in orders]
+
+    def verdict(seed, was_ranked, is_ranked):
+        stored, now = lists(random := Random(seed), was_ranked), lists(random, is_ranked)
+        return spot_check(stored, lambda graphs: [now[graph] for graph in graphs]).verdict
+
+    assert Counter(verdict(seed, False, False) for seed in range(100))["same"] >= 97
+    assert {verdict(seed, ranked, not ranked) for seed in range(20) for ranked in (True, False)} == {"changed"}
+
+
+def in_any_order(question, sources, triples):
+    return sorted({tail for _, _, tail in triples}, key=lambda name: Random(name + os.environ["WHICH"]).random())
+
+
+def test_a_function_that_returns_a_set_resumes_in_another_process(db, monkeypatch):
+    for seed in "01":
+        monkeypatch.setenv("WHICH", seed)
+        sweep(db, "atlas:dev", [("mine", in_any_order)], **ROWS)
+    assert query(db, "SELECT verdict FROM systems") == [("same",)]
 
 
 class Server:
@@ -161,12 +188,46 @@ def test_a_function_that_changed_out_of_sight_is_refused_until_it_is_back(db, mo
     with pytest.raises(MissDiagError, match="'mine' has changed"):
         sweep(db, "atlas:dev", [("mine", from_the_environment)], draws=2, **ROWS)
     assert all_predictions(db) == before
-    with pytest.raises(MissDiagError, match="mine no longer gives"):
+    with pytest.raises(MissDiagError, match="last run of mine was refused"):
         api.compare(db, "mine", "hub", max_drop=100)
     monkeypatch.setenv("WHICH", "0")
     sweep(db, "atlas:dev", [("mine", from_the_environment)], placebo=True, **ROWS)
     assert runs.work(open_study(db)).set_index("system")["asked_again"].to_dict() == {"mine": "same", "hub": ""}
     api.compare(db, "mine", "hub", max_drop=100)
+
+
+def test_the_gate_fails_after_any_refusal_and_after_an_unfinished_fresh_run(db, monkeypatch):
+    def run(function=from_the_environment, which="0", **more):
+        monkeypatch.setenv("WHICH", which)
+        sweep(db, "atlas:dev", [("mine", function), "hub"], **{"limit": 4, "severities": (0.3,)} | more)
+
+    run()
+    for otherwise in ({"function": in_any_order}, {"which": "no number"}, {"which": "no number", "fresh": True}):
+        with pytest.raises(MissDiagError):
+            run(**otherwise)
+        with pytest.raises(MissDiagError, match="last run of mine was refused, or is an unfinished --fresh"):
+            api.compare(db, "mine", "hub", max_drop=100)
+        run()
+        api.compare(db, "mine", "hub", max_drop=100)
+    assert not list(db.parent.glob("*.fresh-*"))
+
+
+def test_parts_that_share_no_answer_are_merged_with_a_word_and_checked_by_the_next_run(
+    db, tmp_path, monkeypatch, caplog
+):
+    rows = [row(id=str(n), question=f"Which is number {n}?") for n in range(4)]
+    parts = [tmp_path / f"{which}.duckdb" for which in (0, 1)]
+
+    def run(db, rows):
+        sweep(db, write_rows(tmp_path / "rows.jsonl", rows), [("mine", from_the_environment), "hub"], context=0)
+
+    for which, part in enumerate(parts):
+        monkeypatch.setenv("WHICH", str(which))
+        run(part, rows[which::2])
+    managing.merge(db, parts)
+    assert caplog.text.count("share no graph") == 1 and "the answers of 'mine'" in caplog.text
+    with pytest.raises(MissDiagError, match="'mine' has changed"):
+        run(db, rows)
 
 
 ADAPTERS = {
@@ -191,7 +252,7 @@ def test_an_edit_of_any_imported_file_is_noticed_and_takes_effect(db, data, tmp_
     ((settings,),) = query(db, "SELECT settings FROM systems")
     assert list(json.loads(settings)["imports"]) == ["mypipeline", "parts.deep.last", "parts.deep.words"]
     project(tmp_path, adapter, "Rhine")
-    with pytest.raises(MissDiagError, match=r"parts\.deep\.words, which it imports, has changed"):
+    with pytest.raises(MissDiagError, match=r"it imports parts\.deep\.words, edited since"):
         sweep(db, data, [spec], draws=2)
     sweep(db, data, [spec], fresh=True)
     assert said(db, "mine") == {"Rhine"}

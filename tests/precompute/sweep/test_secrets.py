@@ -1,10 +1,14 @@
 """No password reaches a results file, and no change of a setting is missed for that."""
 
 import json
+import os
+from contextlib import suppress
+from urllib.parse import urlencode
 
 import pytest
 
 import missdiag as api
+from missdiag.commands.options import pairs
 from missdiag_core.errors import MissDiagError
 from missdiag_core.secrets import Secrets
 from missdiag_core.settings import Settings
@@ -117,6 +121,50 @@ def test_a_key_in_extra_body_is_sent_and_never_stored(db, data):
     assert sent == {"hunter2-one", "hunter2-two"}
     stored = everything_in(db)
     assert "hunter2" not in stored and "swordfish" not in stored and '"reasoning_effort": "low"' in stored
+
+
+def careless(question, sources, triples, token="", password="in-the-code"):
+    if len(triples) == 3:
+        raise OSError(f"{password} {os.environ['NEO4J_AUTH'].split('/')} {urlencode({'t': token})}")
+    return [f"401 for {token} and {os.environ['MY_TOKEN']}", "https://example.org/@name", "1000000"]
+
+
+def test_a_credential_goes_from_answers_and_from_errors_however_it_came_and_nothing_else_does(db, data, monkeypatch):
+    for name, value in {"NEO4J_AUTH": "neo4j/swordfish", "MY_TOKEN": "env-12345", "MAX_TOKEN": "100000"}.items():
+        monkeypatch.setenv(name, value)
+    with suppress(MissDiagError):
+        api.run(api.load(data), {"mine": careless}, db, metrics="exact_f1", settings={"token": "a b&hunter2"})
+    stored = everything_in(db)
+    assert "OSError" in stored and not any(each in stored for each in ("in-the-code", "swordfish", "env-1", "hunter2"))
+    assert query(db, "SELECT DISTINCT answers FROM answers") == [
+        (["401 for *** and ***", "https://example.org/@name", "1000000"],)
+    ]
+
+
+class Unreachable:
+    def __init__(self, password, early=False):
+        self.error = OSError(f"cannot log in with {password}")
+        if early:
+            raise self.error
+
+    def identity(self):
+        raise self.error
+
+    def __call__(self, question, sources, triples):
+        return []
+
+
+@pytest.mark.parametrize("early", [True, False])
+def test_an_error_before_any_answer_shows_no_password(db, data, early):
+    with pytest.raises(MissDiagError, match=r"raised OSError\('cannot log in with \*\*\*'\)"):
+        api.run(api.load(data), {"mine": Unreachable}, db, settings={"password": "hunter2", "early": early})
+
+
+def test_a_mistyped_setting_is_not_repeated(caplog):
+    with pytest.raises(MissDiagError, match="--set password…: write it"):
+        pairs("--set", ["password:hunter2"], "a=1")
+    assert pairs("--set", ["password=old", "password=hunter2"], "a=1") == {"password": "hunter2"}
+    assert "several values" in caplog.text and "hunter2" not in caplog.text
 
 
 class Login(Settings):
