@@ -114,8 +114,13 @@ class Engine:
 
     def _scheduler(self, system: Pipeline[Any], calls: CallStore | None, spent: Spent) -> Scheduler[Any]:
         model = system.model
-        workers = Workers() if model.backend == "openai" else self._workers
-        pool = self._pool(model, lambda: workers.pool(partial(load_backend, model), model.device == "cuda"))
+
+        def make_pool() -> Pool:
+            if model.backend == "openai":
+                return LocalPool(partial(load_backend, model), owns_model=False)
+            return self._workers.pool(partial(load_backend, model), model.device == "cuda")
+
+        pool = self._pool(model, make_pool)
         if calls is None:
             return Scheduler(model, pool, CallCache(model), spent)
         if not self._cache or self._cache.store is not calls:
@@ -128,7 +133,7 @@ class Engine:
         def make_pool() -> Pool:
             if rebuild and self._workers.use_ray:
                 return self._workers.pool(partial(_rebuilt, rebuild), system.uses_gpu)
-            return LocalPool(lambda: partial(answer_guarded, system))
+            return LocalPool(lambda: partial(answer_guarded, system), owns_model=False)
 
         sent: deque[list[Asked]] = deque()
 

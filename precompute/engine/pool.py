@@ -18,8 +18,9 @@ class Pool(Protocol):
 
 
 class LocalPool:
-    def __init__(self, factory: Factory) -> None:
-        self._factory = factory
+    def __init__(self, factory: Factory, owns_model: bool = True) -> None:
+        """Without `owns_model`, the weights are the caller's, and closing has no garbage to wait for."""
+        self._factory, self._owns_model = factory, owns_model
         self._work: Callable[[Any], Any] | None = None
         self._loading = Lock()
 
@@ -32,5 +33,6 @@ class LocalPool:
     def close(self) -> None:
         self._work = None
         if torch := sys.modules.get("torch"):
-            gc.collect()
+            if self._owns_model:
+                gc.collect()
             torch.cuda.empty_cache()

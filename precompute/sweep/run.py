@@ -93,7 +93,8 @@ class Sweep:
             if shortfalls:
                 # Any figure shown now would be of the old answers, and be taken for one of the new.
                 raise MissDiagError("\n".join(shortfalls))
-            self._sum_up(ledger, plan)
+            with ledger.reader.together():
+                self._sum_up(ledger, plan)
             return failed
 
     def _check_judge(self, ledger: Ledger) -> None:

@@ -1,6 +1,7 @@
 """Real sweeps with systems that need no model."""
 
 import gzip
+from functools import cache
 
 import duckdb
 
@@ -73,9 +74,20 @@ def altered(db, sql):
         connection.execute(sql)
 
 
+@cache
+def _engine():
+    return duckdb.connect(config={"threads": 1})
+
+
 def query(db, sql, *parameters):
-    with duckdb.connect(db, read_only=True) as connection:
-        return connection.execute(sql, parameters).fetchall()
+    """Apart from the product's own connections. One engine serves all files, since starting one is slow."""
+    quoted = str(db).replace("'", "''")
+    with _engine().cursor() as connection:
+        connection.execute(f"ATTACH '{quoted}' AS queried (READ_ONLY)")
+        try:
+            return connection.execute("USE queried").execute(sql, parameters).fetchall()
+        finally:
+            connection.execute("USE memory; DETACH queried")
 
 
 def all_results(db):

@@ -1,6 +1,7 @@
 """`--fresh` never swaps in less than there was."""
 
 import os
+from functools import cache
 
 import pytest
 
@@ -22,8 +23,13 @@ def other(question, sources, triples):
     return matcher(question, sources, triples)[:1]
 
 
+@cache
+def dataset(limit):
+    return api.load("atlas:dev", limit=limit, severities=[0.3])
+
+
 def run(db, system, limit=12, metrics=("exact_f1", "recall"), **options):
-    api.run(api.load("atlas:dev", limit=limit, severities=[0.3]), {"m": system}, db, metrics=metrics, **options)
+    api.run(dataset(limit), {"m": system}, db, metrics=metrics, **options)
 
 
 def contents(db):
