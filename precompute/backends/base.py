@@ -13,6 +13,7 @@ from missdiag_core.protocol.hashing import digest
 from missdiag_core.secrets import Secrets
 
 THINKING_TOKENS = 4096
+RESUME = "Finished work is stored; run the same command again to resume."
 _API_CHOICES = ("reasoning_effort", "effort", "verbosity", "service_tier", "type")
 """The parameters of chat servers whose text is one of a few words, and so no secret."""
 
@@ -71,6 +72,10 @@ class Reply:
     """What it took: a server's time to reply, or its share of a batch. Replies stored by format 2 have none."""
     sampled: bool | None = field(default=None, compare=False)
     """For a server: whether it refused a temperature of 0."""
+
+
+class FilteredReply(Reply):
+    """A failure that is about this prompt only. However many come in a row, the server is working."""
 
 
 @dataclass(frozen=True)
@@ -143,3 +148,6 @@ class Backend(ABC):
     @abstractmethod
     def __call__(self, calls: Sequence[Call]) -> list[Reply]:
         """One reply per call, in order. A prompt that does not fit is never cut: its reply is `too_long`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Gives up the calls that other threads are waiting to make."""

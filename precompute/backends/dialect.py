@@ -11,6 +11,7 @@ from typing import Any
 
 from precompute.backends.base import Call, ModelInfo
 from precompute.backends.reasoning import template_switches
+from precompute.backends.refusal import Cause, Refusal
 
 # Each thing that can be given up, with the words by which a refusal names it. What matters least comes first, since
 # some refusals quote the whole request.
@@ -19,7 +20,10 @@ _NAMED_BY = {
     "repetition_penalty": r"repetition_penalty",
     "chat_template_kwargs": r"chat_template|enable_thinking",
     "reasoning_effort": r"reasoning[ _.](effort|value|level)|think value|support (thinking|reasoning)",
-    "system_role": r"system (role|message|prompt)|roles must alternate|does not support 'system'",
+    "system_role": (
+        r"(system|developer)[ _](role|message|prompt|instruction)|roles must alternate|does not support 'system'"
+        r"|messages\W0\W+role"
+    ),
     "stop": r"\bstop\b",
     "max_tokens": r"max_completion_tokens",
     "temperature": r"temperature",
@@ -70,15 +74,18 @@ class Dialect:
             body[name] = body[name] | value if mergeable else value
         return {name: value for name, value in body.items() if value is not None}
 
-    def after_refusal(self, call: Call, status: int, message: str) -> "Dialect | None":
+    def after_refusal(self, call: Call, refusal: Refusal) -> "Dialect | None":
         """The next way to try; None if the refusal is about nothing that can be given up."""
+        # A chat template's objection comes as 500.
+        if refusal.cause not in (Cause.OTHER, Cause.PASSING) or refusal.status not in (400, 422, 500):
+            return None
         sent = self.parameters(call).keys() - json.loads(self.model.extra_body).keys()
         if call.instructions and "system_role" not in self.given_up:
             sent.add("system_role")
         # What a server has once taken stays, or one stray error would change how the rest of a run is decoded.
         open_to_change = [name for name in (_NOT_IN_EVERY_REQUEST if self.proven else _NAMED_BY) if name in sent]
-        named = [name for name in open_to_change if re.search(_NAMED_BY[name], message, re.I)]
-        guessed = [name for name in open_to_change if name in _EXTRAS and status in (400, 422)]
+        named = [name for name in open_to_change if re.search(_NAMED_BY[name], refusal.words, re.I)]
+        guessed = [name for name in open_to_change if name in _EXTRAS and refusal.status != 500]
         if not (named or guessed):
             return None
         return Dialect(self.model, self.given_up | {(named or guessed)[0]}, self.proven)

@@ -10,8 +10,8 @@ from threading import Lock
 from missdiag_core.answers import TOO_LONG
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
-from precompute.backends.base import Backend, Call, ModelInfo, Reply
-from precompute.backends.chat_client import ChatClient, Crowded, Unanswered
+from precompute.backends.base import Backend, Call, FilteredReply, ModelInfo, Reply
+from precompute.backends.chat_client import ChatClient, Crowded, Filtered, Unanswered
 from precompute.backends.completion import Completion
 from precompute.backends.traffic import Traffic
 from precompute.backends.truncation import TruncationCheck
@@ -45,6 +45,9 @@ class OpenAIBackend(Backend):
             self._warn("shows no reasoning although thinking is on. Its server may need a switch in extra_body.")
         return replies
 
+    def close(self) -> None:
+        self._client.close()
+
     def _reply_to(self, call: Call) -> Reply:
         try:
             with suppress(Crowded), self._traffic.among_others():
@@ -52,7 +55,8 @@ class OpenAIBackend(Backend):
             with self._traffic.alone():
                 return self._ask(call)
         except Unanswered as problem:
-            return Reply(self._prompt(call), status=problem.status, error=str(problem))
+            kind = FilteredReply if isinstance(problem, Filtered) else Reply
+            return kind(self._prompt(call), status=problem.status, error=str(problem))
 
     def _ask(self, call: Call) -> Reply:
         began = time.perf_counter()
@@ -62,8 +66,9 @@ class OpenAIBackend(Backend):
         if to_think and completion.cut_off and not completion.thought:
             # Where the template opens the reasoning and the server does not parse it, nothing marks it until it ends.
             answer, reasoning = "", answer
-        if reasoning and not answer.strip() and not completion.cut_off:
-            raise Unanswered("the reply is all reasoning and no answer. Check the server's reasoning parser")
+        if completion.thought and not answer.strip() and not completion.cut_off:
+            advice = ". Check the server's reasoning parser" if reasoning else ""
+            raise Unanswered(f"the reply is all reasoning and no answer{advice}")
         text = call.before_stop(answer)
         cut_off = completion.cut_off and text == answer
         return Reply(
@@ -88,10 +93,9 @@ class OpenAIBackend(Backend):
 
         plain = call if self._seen_plain else replace(call, stop=())
         first = self._observed(plain)
-        # Short of its budget, it was the server's window that ended the reply, and more room would not help.
-        out_of_budget = first.cut_off and not 0 < first.reply_tokens < call.max_tokens
-        if first.thought and (out_of_budget or plain.stop):
+        if first.thought and (first.cut_off or plain.stop):
             return self._observed(roomy), to_think
+        out_of_budget = first.cut_off and not first.out_of_room
         if out_of_budget and not self._seen_plain and (longer := self._if_reasoning(roomy)):
             return longer, to_think
         return first, 0
@@ -112,8 +116,8 @@ class OpenAIBackend(Backend):
     def _observed(self, call: Call) -> Completion:
         """Sends the call as it is, and notes what the reply shows about the model."""
         completion = self._client.complete(call)
-        if completion.fault:
-            raise Unanswered(self._client.describe(completion.fault))
+        if ending := completion.unknown_ending:
+            self._warn(f"ends replies for the unknown reason {self._client.describe(ending)!r}. They count as whole.")
         if completion.thought:
             self._seen_thinking = True
             if not self.model.thinking:

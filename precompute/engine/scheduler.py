@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from missdiag_core.answers import FAILED, FAILURES, Answer
 from missdiag_core.errors import MissDiagError
-from precompute.backends.base import Call, ModelInfo, Reply
+from precompute.backends.base import RESUME, Call, FilteredReply, ModelInfo, Reply
 from precompute.engine.cache import CallCache
 from precompute.engine.dispatch import dispatcher_for
 from precompute.engine.pool import Pool
@@ -62,13 +62,13 @@ class Scheduler(Generic[Key]):
         for replies in self._dispatcher.answer({key: call for key, (call, _) in self._waiting.items()}):
             for call_key, reply in replies:
                 self._deliver(call_key, reply)
-                self._failures = self._failures + 1 if reply.status == FAILED else 0
+                failed = reply.status == FAILED and not isinstance(reply, FilteredReply)
+                self._failures = self._failures + 1 if failed else 0
             yield self._take_finished()
             # A server may be down. A local model fails only on the prompts that do not fit in its memory.
             if self._model.base_url and self._failures >= _FAILURES_IN_A_ROW:
                 raise MissDiagError(
-                    f"{self._model.base_url}: {self._failures} calls in a row failed "
-                    f"({reply.error}). Finished work is stored; run the same command again to resume."
+                    f"{self._model.base_url}: {self._failures} calls in a row failed ({reply.error}). {RESUME}"
                 )
 
     def _deliver(self, call_key: str, reply: Reply) -> None:

@@ -35,7 +35,7 @@ def serving(respond):
         request_queue_size = 64
 
     with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
@@ -43,8 +43,10 @@ def serving(respond):
 
 
 def completion(text, finish="stop"):
+    """One that is cut off has no counts, which would have to match the request's budget."""
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}
-    return 200, {}, {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}}
+    usage = None if finish == "length" else {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}
+    return 200, {}, {"choices": [choice], "usage": usage}
 
 
 def refusal(status, message, **headers):

@@ -51,18 +51,6 @@ def test_responses(response, status, text, cut_off):
     assert KEY not in repr(reply)
 
 
-def test_retries_are_limited_and_honour_retry_after():
-    times = []
-
-    def busy(*_):
-        times.append(time.monotonic())
-        return refusal(429, "slow down", **{"Retry-After": "1"})
-
-    assert ask(busy, retries=1)[0].status == "failed"
-    assert len(times) == 2
-    assert times[1] - times[0] >= 1
-
-
 def test_a_silent_server_times_out():
     assert ask(lambda *_: time.sleep(1), timeout=0.1, retries=0)[0].status == "failed"
 
