@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterable
 from threading import Lock
 from typing import Any, Protocol
 
+from precompute.backends.base import Backend
+
 Factory = Callable[[], Callable[[Any], Any]]
 """Loads a model, and returns the function that answers a batch with it. It must be picklable."""
 
@@ -31,6 +33,8 @@ class LocalPool:
             yield work(batch)
 
     def close(self) -> None:
+        if isinstance(self._work, Backend):
+            self._work.close()
         self._work = None
         if torch := sys.modules.get("torch"):
             if self._owns_model:

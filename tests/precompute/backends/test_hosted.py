@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from email.utils import formatdate
 from functools import partial
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ from missdiag_core.errors import MissDiagError
 from precompute.backends import traffic
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
+from precompute.engine.pool import LocalPool
 from precompute.systems.registry import parse_spec
 from tests.support.asking import answers_of
 from tests.support.data import instance_of
@@ -245,3 +247,19 @@ def test_a_limit_that_never_lifts_stops_the_run(clock):
     with pytest.raises(MissDiagError, match=r"more than 5 minutes.*resume"):
         ask([refusal(429, "Slow down")])
     assert 240 < clock.now <= 300
+
+
+def test_a_run_that_ends_leaves_no_call_waiting():
+    asked = threading.Event()
+
+    def respond(*_):
+        asked.set()
+        return refusal(429, "Slow down", **{"Retry-After": "100"})
+
+    with serving(respond) as address, ThreadPoolExecutor() as threads:
+        pool = LocalPool(partial(load_backend, resolve_model("m", ModelSettings(base_url=address))), owns_model=False)
+        waiting = threads.submit(list, pool.map([[CALL]]))
+        assert asked.wait(60)
+        pool.close()
+        with pytest.raises(CancelledError):
+            waiting.result(60)
