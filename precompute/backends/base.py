@@ -132,13 +132,19 @@ class ModelInfo:
         schema = [call.schema] if call.schema else []
         return digest(self.key, call.instructions, call.turns, call.max_tokens, call.stop, call.options, *schema)
 
-    def overflow(self, prompt_tokens: int, to_reply: int, to_think: int) -> str | None:
-        """Why a prompt is too long, with the room that it needs after it; None if it fits."""
+    def overflow(self, prompt_tokens: int, reply_tokens: int) -> str | None:
+        """Why a prompt does not fit with so many tokens after it; None if it does."""
         limit = self.max_prompt_tokens
-        if not limit or prompt_tokens + to_reply + to_think <= limit:
+        if not limit or prompt_tokens + reply_tokens <= limit:
             return None
-        room = f"{to_reply:,} for the reply" + (f" and {to_think:,} thinking_tokens" if to_think else "")
-        return f"a prompt of {prompt_tokens:,} tokens, with {room}, exceeds the limit of {limit:,}"
+        if prompt_tokens > limit:
+            return f"a prompt of {prompt_tokens:,} tokens exceeds the limit of {limit:,}"
+        return f"a prompt of {prompt_tokens:,} tokens leaves too few of the limit of {limit:,} for its reply"
+
+    def room(self, prompt_tokens: int, budget: int) -> int:
+        """As much of a reply's budget as fits after its prompt. An encoder-decoder writes in a window of its own."""
+        limit = self.max_prompt_tokens
+        return min(budget, limit - prompt_tokens) if limit and not self.encoder_decoder else budget
 
 
 class Backend(ABC):
@@ -147,7 +153,11 @@ class Backend(ABC):
 
     @abstractmethod
     def __call__(self, calls: Sequence[Call]) -> list[Reply]:
-        """One reply per call, in order. A prompt that does not fit is never cut: its reply is `too_long`."""
+        """One reply per call, in order. A prompt that does not fit is never cut: its reply is `too_long`.
+
+        A call's `max_tokens` is a ceiling, so a reply gets what room its prompt leaves. One that runs out of that room
+        is `too_long` as well. Fuller graphs leave less, so to score what it has said would fake a gain.
+        """
 
     def close(self) -> None:  # noqa: B027
         """Gives up the calls that other threads are waiting to make."""

@@ -87,7 +87,7 @@ class LocalBackend(Backend):
             options = list(map(self.vocabulary.encode_option, call.options))
             job = Job(replace(call, max_tokens=call.max_tokens + to_think), self.vocabulary.encode(prompt), options)
             room = 0 if self.model.encoder_decoder else max([call.max_tokens, *map(len, options)])
-            if error := self.model.overflow(len(job.prompt), room, to_think):
+            if error := self.model.overflow(len(job.prompt), room + to_think):
                 replies[index] = Reply(prompt, prompt_tokens=len(job.prompt), status=TOO_LONG, error=error)
             else:
                 alike[bool(call.options), call.max_tokens, call.stop][index] = job

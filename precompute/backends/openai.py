@@ -17,6 +17,7 @@ from precompute.backends.traffic import Traffic
 from precompute.backends.truncation import TruncationCheck
 
 _EASY_QUESTION = Call("", ("Which is the larger number, 17 or 71? Reply with that number only.",))
+_SMALLEST_BUDGET = 16
 
 
 class OpenAIBackend(Backend):
@@ -61,7 +62,7 @@ class OpenAIBackend(Backend):
     def _ask(self, call: Call) -> Reply:
         began = time.perf_counter()
         completion, to_think = self._complete(call)
-        self._check_length(call, completion, to_think)
+        self._check_length(call, completion)
         answer, reasoning = completion.answer, completion.reasoning
         if to_think and completion.cut_off and not completion.thought:
             # Where the template opens the reasoning and the server does not parse it, nothing marks it until it ends.
@@ -71,6 +72,8 @@ class OpenAIBackend(Backend):
             raise Unanswered(f"the reply is all reasoning and no answer{advice}")
         text = call.before_stop(answer)
         cut_off = completion.cut_off and text == answer
+        if cut_off and completion.out_of_room:
+            raise Unanswered("the prompt leaves too little of the server's window for its reply", TOO_LONG)
         return Reply(
             self._prompt(call),
             text,
@@ -114,8 +117,8 @@ class OpenAIBackend(Backend):
         return longer if self._seen_thinking or not self._seen_plain else None
 
     def _observed(self, call: Call) -> Completion:
-        """Sends the call as it is, and notes what the reply shows about the model."""
-        completion = self._client.complete(call)
+        """Sends the call, and notes what the reply shows about the model."""
+        completion = self._within_window(call)
         if ending := completion.unknown_ending:
             self._warn(f"ends replies for the unknown reason {self._client.describe(ending)!r}. They count as whole.")
         if completion.thought:
@@ -126,13 +129,36 @@ class OpenAIBackend(Backend):
             self._seen_plain = True
         return completion
 
-    def _check_length(self, call: Call, completion: Completion, to_think: int) -> None:
+    def _within_window(self, call: Call) -> Completion:
+        """Some servers refuse a budget that does not fit, however short the reply. Then a smaller one is sought.
+
+        Each words its limit in another way, and some give only a bound, so the room is found by trying.
+        """
+        budget, refused = call.max_tokens, 0
+        cut: Completion | None = None
+        too_small = 0
+        while True:
+            try:
+                completion = self._client.complete(replace(call, max_tokens=budget))
+            except Unanswered as problem:
+                if problem.status != TOO_LONG or (not cut and budget <= _SMALLEST_BUDGET):
+                    raise
+                refused = budget
+            else:
+                if not (refused and completion.cut_off) or completion.out_of_room:
+                    return completion
+                cut, too_small = completion, budget
+            if cut and refused - too_small <= max(1, too_small // 16):
+                return replace(cut, out_of_room=True)
+            budget = (too_small + refused) // 2 if cut else max(budget // 4, _SMALLEST_BUDGET)
+
+    def _check_length(self, call: Call, completion: Completion) -> None:
         """Only the server can count tokens, so a prompt is found too long after it has been answered."""
         if self.model.max_prompt_tokens and completion.answer and not completion.prompt_tokens:
             raise MissDiagError(
                 f"{self.model.base_url} gives no token counts, so max_prompt_tokens cannot be kept. Leave it unset."
             )
-        if error := self.model.overflow(completion.prompt_tokens, call.max_tokens, to_think):
+        if error := self.model.overflow(completion.prompt_tokens, completion.reply_tokens):
             raise Unanswered(error, TOO_LONG)
         if self._truncation.is_doubtful(call, completion) and self._was_cut(call, completion):
             advice = "Give it a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH)"

@@ -37,7 +37,7 @@ def served(address, spec="direct:m", **settings):
     [
         (completion("Oslo"), "ok", "Oslo", False),
         (completion(None), "ok", "", False),
-        (completion("Os", "length"), "ok", "Os", True),
+        (completion("Os", "model_length"), "too_long", "", False),
         ((200, {}, {"choices": []}), "failed", "", False),
         ((200, {}, b"<html>"), "failed", "", False),
         (refusal(400, "This model's maximum context length is 8 tokens"), "too_long", "", False),

@@ -196,7 +196,7 @@ def test_a_schema_is_sent_and_never_given_up():
 
 
 def test_max_prompt_tokens_holds_for_a_server():
-    statuses = [ask(lambda _: said("Lima", tokens=(80, 2)), max_prompt_tokens=n)[0][0].status for n in (99, 100)]
+    statuses = [ask(lambda _: said("Lima", tokens=(80, 2)), max_prompt_tokens=n)[0][0].status for n in (81, 82)]
     assert statuses == ["too_long", "ok"]
     with pytest.raises(MissDiagError, match="no token counts"):
         ask(lambda _: said("Lima", tokens=None), max_prompt_tokens=100)
