@@ -86,8 +86,8 @@ class LocalBackend(Backend):
             to_think = self.model.thinking_tokens if thinks and not call.options else 0
             options = list(map(self.vocabulary.encode_option, call.options))
             job = Job(replace(call, max_tokens=call.max_tokens + to_think), self.vocabulary.encode(prompt), options)
-            room = 0 if self.model.encoder_decoder else max([call.max_tokens, *map(len, options)])
-            if error := self.model.overflow(len(job.prompt), room + to_think):
+            room = 0 if self.model.encoder_decoder else max([1, *map(len, options)])
+            if error := self.model.overflow(len(job.prompt), room):
                 replies[index] = Reply(prompt, prompt_tokens=len(job.prompt), status=TOO_LONG, error=error)
             else:
                 alike[bool(call.options), call.max_tokens, call.stop][index] = job
@@ -96,9 +96,23 @@ class LocalBackend(Backend):
                 for (index, job), scores in zip(jobs.items(), self.rank(list(jobs.values())), strict=True):
                     replies[index] = _ranked(prompts[index], job, scores)
             else:
-                for (index, job), tokens in zip(jobs.items(), self.generate(list(jobs.values())), strict=True):
+                for (index, job), tokens in zip(jobs.items(), self._within_window(list(jobs.values())), strict=True):
                     replies[index] = self._generated(prompts[index], job, tokens)
         return [replies[index] for index in range(len(calls))]
+
+    def _within_window(self, jobs: Sequence[Job]) -> list[Tokens | None]:
+        """Each job gets the room that its prompt leaves: at first rounded down, since a batch shares one budget."""
+        ceiling = jobs[0].call.max_tokens
+        rooms = [self.model.room(len(job.prompt), ceiling) for job in jobs]
+        budgets = {at: room if room == ceiling else 2 ** (room.bit_length() - 1) for at, room in enumerate(rooms)}
+        found: dict[int, Tokens | None] = {}
+        while budgets:
+            for budget in sorted(set(budgets.values())):
+                alike = [at for at in budgets if budgets[at] == budget]
+                batch = [replace(jobs[at], call=replace(jobs[at].call, max_tokens=budget)) for at in alike]
+                found.update(zip(alike, self.generate(batch), strict=True))
+            budgets = {at: rooms[at] for at, budget in budgets.items() if budget <= len(found[at] or ()) < rooms[at]}
+        return [found[at] for at in range(len(jobs))]
 
     def _prompt(self, call: Call, thinks: bool) -> str:
         prompt, chat = self.vocabulary.render(call), self.vocabulary.chat
@@ -110,7 +124,11 @@ class LocalBackend(Backend):
             return _out_of_memory(prompt, job)
         parts = self.vocabulary.read(tokens)
         text = job.call.before_stop(parts.answer)
-        cut_off = len(tokens) >= job.call.max_tokens and text == parts.answer
+        room = self.model.room(len(job.prompt), job.call.max_tokens)
+        cut_off = len(tokens) >= room and text == parts.answer
+        if cut_off and room < job.call.max_tokens:
+            error = self.model.overflow(len(job.prompt), job.call.max_tokens)
+            return Reply(prompt, prompt_tokens=len(job.prompt), reply_tokens=len(tokens), status=TOO_LONG, error=error)
         return Reply(
             prompt,
             text,

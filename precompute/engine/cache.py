@@ -61,5 +61,7 @@ class _Replies:
 def _is_final(reply: Reply, model: ModelInfo) -> bool:
     if reply.status == TOO_LONG:
         # A server can be started again with more room. A local model's limit is part of its key.
-        return model.backend != "openai"
+        # Earlier releases also refused, untried, a prompt that left less than the whole budget.
+        is_certain = reply.reply_tokens or reply.prompt_tokens >= (model.max_prompt_tokens or 0)
+        return model.backend != "openai" and bool(is_certain)
     return reply.status == OK and not (reply.cut_off and not reply.text.strip())

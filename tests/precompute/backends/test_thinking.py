@@ -73,11 +73,11 @@ def test_a_cut_off_reply_says_which_budget_ran_out(tmp_path, layout, written, ex
     assert (reply.text, reply.reply_tokens, reply.cut_off_while_thinking) == expected
 
 
-def test_thinking_is_off_by_default_and_needs_room_when_on(tmp_path):
+def test_thinking_is_off_by_default_and_gets_the_room_that_is_left_when_on(tmp_path):
     folder, call = tiny_model(tmp_path, SWITCHED, max_position_embeddings=100), Call("", ("Where?",), 2)
-    (off,), (on,) = loaded(folder)([call]), loaded(folder, thinking=True)([call])
+    (off,), (on,) = loaded(folder)([call]), make_it_write(loaded(folder, thinking=True), "<think>a</think>b")([call])
     assert (off.status, off.prompt.endswith("<think></think>")) == ("ok", True)
-    assert (on.status, "think" in on.prompt, "thinking_tokens" in on.error) == ("too_long", False, True)
+    assert (on.status, "think" in on.prompt, on.text) == ("ok", False, "b")
 
 
 def test_the_date_in_a_prompt_is_fixed(tmp_path):

@@ -1,12 +1,17 @@
 """A reply's budget is a ceiling: a prompt that fits the window is answered with the room that is left."""
 
+import json
+from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 
-from precompute.backends.base import Call
+from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
+from precompute.engine.cache import CallCache
 from precompute.systems.registry import parse_spec
 from tests.support.asking import answers_of
+from tests.support.models import loaded, make_it_write, template, tiny_model
 from tests.support.servers import completion, refusal, serving
 
 WINDOW = 4096
@@ -66,3 +71,30 @@ def test_pog_runs_on_a_window_no_larger_than_its_budget():
     with serving(respond) as address:
         (answer,) = answers_of(parse_spec("pog:m", {"base_url": address}).build())
     assert (answer.status, answer.answers) == ("ok", ["Danube"])
+
+
+def test_a_local_model_gets_the_room_that_is_left(tmp_path):
+    backend = make_it_write(loaded(tiny_model(tmp_path, template(), max_position_embeddings=64)), "Lima | Quito")
+    around = backend([Call("", ("",), 1)])[0].prompt_tokens
+    replies = [backend([Call("", ("x" * (64 - around - room),), 64)])[0] for room in (40, 13, 11, 0)]
+    assert [(reply.status, reply.text, reply.cut_off) for reply in replies] == [
+        *[("ok", "Lima | Quito", False)] * 2,
+        *[("too_long", "", False)] * 2,
+    ]
+
+
+def test_local_prompts_that_leave_unequal_room_share_a_batch(tmp_path):
+    backend, batches = loaded(tiny_model(tmp_path, template(), max_position_embeddings=128)), []
+    backend.generate = lambda jobs: batches.append(len(jobs)) or [[]] * len(jobs)
+    backend([Call("", ("x" * length,), 128) for length in range(20)])
+    assert batches == [20]
+
+
+def test_a_stored_refusal_of_a_prompt_that_fits_is_not_reused():
+    stored = {"untried": Reply(prompt_tokens=90), "cut": Reply(prompt_tokens=90, reply_tokens=10)}
+    stored["long"] = Reply(prompt_tokens=101)
+    texts = {key: json.dumps(asdict(reply) | {"status": "too_long"}) for key, reply in stored.items()}
+    cache = CallCache(
+        ModelInfo("m", "transformers", max_prompt_tokens=100), SimpleNamespace(replies_of=lambda _: texts)
+    )
+    assert [key for key in stored if key in cache.replies] == ["cut", "long"]
