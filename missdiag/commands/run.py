@@ -60,7 +60,7 @@ def run(
     if system:
         chosen["system"] = [{"spec": spec} for spec in system]
     try:
-        from missdiag_core.report.profile_text import print_profile
+        from missdiag_core.report.profile_text import print_profile, without_scores
         from precompute.sweep.config import SweepConfig
 
         combined = SweepConfig.combine(config, chosen)
@@ -74,6 +74,11 @@ def run(
     print_profile(path, sweep.dataset.name, names, scored, sweep.dataset.severities)
     if failed:
         raise MissDiagError(f"{count(failed, 'condition')} failed and went unscored. To retry, {_again(fresh)}.")
+    if unscored := without_scores(path, sweep.dataset.name, names, scored[0]):
+        raise MissDiagError(
+            f"{', '.join(unscored)} scored nothing: every instance is too long for the model. Use a model or a server "
+            "with a larger window, or smaller graphs."
+        )
     notify(f"Browse the results with: missdiag dashboard {shlex.quote(combined.db)}")
 
 

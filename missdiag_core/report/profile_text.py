@@ -158,3 +158,12 @@ def print_profile(
     for sentence in [*notices.omissions(view), *(f"Warning: {each}" for each in notices.single_edges(view))]:
         notify(sentence)
     sys.stdout.write(write_profile(view))
+
+
+def without_scores(path: Path, dataset: str, systems: Sequence[str], metric: str) -> list[str]:
+    """Those of a run's systems that have no instance to show."""
+    study = open_study(path, dataset)
+    if metric not in study.metrics:
+        return list(systems)
+    scored = study.systems.index[pd.notna(study.scores(metric).complete).any(axis=1)]
+    return [system for system in systems if system not in scored]

@@ -2,7 +2,9 @@ import threading
 import time
 
 import pytest
+from typer.testing import CliRunner
 
+from missdiag.cli import app
 from missdiag_core.errors import MissDiagError
 from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
@@ -166,3 +168,13 @@ def test_one_prompt_too_long_drops_its_instance_and_fakes_no_gain(db, tmp_path):
     assert query(db, "SELECT DISTINCT instance_id FROM results") == [("q2",)]
     assert view_of(db).shared.tolist() == [False, True]
     assert view_of(db).study.systems["too_long"].tolist() == [1]
+
+
+@pytest.mark.parametrize("others", [[], ["--system", "oracle"]])
+def test_a_run_fails_if_every_instance_is_too_long_for_a_system(db, tmp_path, caplog, others):
+    data = write_rows(tmp_path / "d.jsonl", [row()])
+    with serving(lambda *_: refusal(400, "The maximum context length is 8 tokens")) as address:
+        command = ["run", str(data), "--system", "m=pog:m", "--base-url", address, "--metric", "exact_f1"]
+        done = CliRunner().invoke(app, [*command, "--db", str(db), "--severity", "0.3", *others])
+    assert (done.exit_code, str(done.exception).partition(":")[0]) == (1, "m scored nothing")
+    assert ("oracle" in done.stdout, "context length is 8" in caplog.text) == (bool(others), True)
