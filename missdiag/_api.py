@@ -14,6 +14,7 @@ from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.budget import DEFAULT_SEVERITIES
 from missdiag_core.protocol.export import condition_rows
+from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
 from precompute.sweep.overrides import model_settings, with_settings
@@ -92,6 +93,7 @@ def run(
     fresh: bool = False,
     explain: bool | None = None,
     explain_budget: int = DEFAULT_BUDGET,
+    reader: str | None = None,
 ) -> Results:
     """Sweep, or resume a sweep. Failed conditions are reported, and retried by the next call.
 
@@ -106,6 +108,7 @@ def run(
         explain: After the sweep, find the edges behind every loss, and what each single edge costs. By default,
             only fresh answers are explained, where the old ones were.
         explain_budget: With `explain`: the most answers to ask of a system for one question.
+        reader: A model to read replies that are prose, as with `--reader`.
 
     Returns:
         The results of these systems, over all that the file holds of the data set.
@@ -122,9 +125,9 @@ def run(
         raise MissDiagError("run: explain_budget must be at least 1.")
     scorer = make_scorer(listed(metrics), None, defaults)
     specs = with_settings(specs, settings or {})
-    Sweep(dataset, specs, scorer, fresh=fresh, explain=explain, explain_budget=explain_budget).run(
-        Path(db).expanduser()
-    )
+    prose = ProseReader.named(reader, defaults)
+    sweep = Sweep(dataset, specs, scorer, fresh=fresh, explain=explain, explain_budget=explain_budget, reader=prose)
+    sweep.run(Path(db).expanduser())
     return Results(db, dataset=dataset.name, systems=[spec.name for spec in specs])
 
 

@@ -71,5 +71,7 @@ class Answer:
     """`ANSWERED`, `ABSTAINED` or `UNREADABLE`, where a reply was read."""
     reader_version: int | None = None
     """Set where `answers` is nothing but the reader's reading of `text`, so that it can be read again."""
+    reader: str | None = None
+    """The model that read `text`, where that is prose which the rules leave to one."""
     seconds: float | None = field(default=None, compare=False)
     """How long it took, with each model call at what it took when it was first made. None where that is not known."""

@@ -54,6 +54,9 @@ Judge = Annotated[
     str | None,
     typer.Option(metavar="MODEL", help="A language model to judge semantic_f1, or `encoder` (the default)."),
 ]
+Reader = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="A model to read replies that are prose, or `default`.")
+]
 BackendName = Annotated[
     str | None,
     typer.Option("--backend", metavar="NAME", help="auto (the default), transformers, ctranslate2 or openai."),

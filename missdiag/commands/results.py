@@ -77,24 +77,30 @@ def rescore(
     dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Default: every data set in the file.")] = None,
     metrics: options.Metrics = None,
     judge: options.Judge = None,
+    reader: options.Reader = None,
     backend: options.BackendName = None,
     base_url: options.BaseUrl = None,
 ) -> None:
-    """Read and score the stored answers again, without asking any system. A stored --judge's scores are kept."""
+    """Read and score the stored answers again, without asking any system. A stored --judge or --reader is kept."""
     from missdiag_core.store.ledger import Ledger
     from missdiag_core.store.reader import Reader
     from missdiag_core.store.writer import Writer
+    from precompute.engine.prose_reader import ProseReader
     from precompute.sweep import judges
     from precompute.sweep import rescore as rescoring
 
-    if (backend or base_url) and not judge:
-        raise MissDiagError("--backend and --base-url say where the --judge runs. Name one, or leave them out.")
-    reader = Reader(db)
-    names = [reader.dataset_named(dataset)] if dataset or not reader.datasets() else reader.datasets()
-    scorer = judges.make_scorer(metrics or (), judge, options.given(backend=backend, base_url=base_url))
+    if (backend or base_url) and not (judge or reader):
+        raise MissDiagError(
+            "--backend and --base-url say where the --judge or --reader runs. Name one, or leave them out."
+        )
+    file = Reader(db)
+    names = [file.dataset_named(dataset)] if dataset or not file.datasets() else file.datasets()
+    where = options.given(backend=backend, base_url=base_url)
+    scorer, prose = judges.make_scorer(metrics or (), judge, where), ProseReader.named(reader, where)
     with Writer(db) as writer:
         ledgers = [Ledger(writer, name) for name in names]
         scorers = [scorer if judge else judges.sparing_stored_judge(scorer, ledger) for ledger in ledgers]
         for ledger, chosen in zip(ledgers, scorers, strict=True):
-            answers, under = rescoring.rescore(ledger, chosen), ", ".join(each.name for each in chosen.metrics)
+            reading = prose if reader else rescoring.sparing_stored_reader(prose, ledger)
+            answers, under = rescoring.rescore(ledger, chosen, reading), ", ".join(each.name for each in chosen.metrics)
             notify(f"{ledger.dataset}: scored {count(answers, 'answer')} under {under}.")

@@ -25,6 +25,7 @@ def run(
     ] = None,
     metrics: options.Metrics = None,
     judge: options.Judge = None,
+    reader: options.Reader = None,
     backend: options.BackendName = None,
     base_url: options.BaseUrl = None,
     workers: Annotated[int | None, typer.Option(metavar="N", help="Spread the work over N Ray actors.")] = None,
@@ -55,7 +56,7 @@ def run(
 ) -> None:
     """Run systems on every perturbed graph, store the results and print the profile. Run it again to resume."""
     chosen = options.given(data=data, db=db, metrics=metrics, judge=judge, workers=workers, ray_address=ray_address)
-    chosen |= options.given(fresh=fresh, explain=explain, explain_budget=explain_budget)
+    chosen |= options.given(reader=reader, fresh=fresh, explain=explain, explain_budget=explain_budget)
     chosen |= {"protocol": protocol, "defaults": options.given(backend=backend, base_url=base_url)}
     if system:
         chosen["system"] = [{"spec": spec} for spec in system]

@@ -39,7 +39,7 @@ class Study:
             self.instances = self.queries.instances()
             self.systems = self._read_systems()
             """By name, family by family."""
-            self.reader_versions = self.queries.reader_versions()
+            self.reader_versions, self.readers = self.queries.reader_versions(), self.queries.readers()
             slots, scored = self.queries.slots(), self.queries.metrics()
             self.operators = [name for name in OPERATORS if any(operator == name for operator, _ in slots)]
             self.severities = sorted({severity for operator, severity in slots if operator in OPERATORS})

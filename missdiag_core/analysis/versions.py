@@ -9,18 +9,19 @@ import numpy as np
 from missdiag_core.analysis.study import Study
 from missdiag_core.errors import MissDiagError
 from missdiag_core.scoring.metrics import metric_named
-from missdiag_core.scoring.replies import READER_VERSION
+from missdiag_core.scoring.replies import DEFAULT_READER, NO_READER, READER_VERSION
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store.differences import differences
 
-READER, RULES = "the reply reader", "the rules of semantic matching"
-_TODAYS = {READER: READER_VERSION, RULES: RULES_VERSION}
+READER, MODEL, RULES = "the reply reader", "the model that reads prose", "the rules of semantic matching"
+_TODAYS = {READER: READER_VERSION, MODEL: DEFAULT_READER, RULES: RULES_VERSION}
 
 
-def _versions(study: Study, systems: Sequence[str], metric: str, of: str) -> dict[str, set[int]]:
-    """For each of `systems` whose scores under `metric` depend on `READER` or `RULES`: the versions behind them."""
-    if of == READER:
-        return {system: study.reader_versions[system] for system in systems if system in study.reader_versions}
+def _versions(study: Study, systems: Sequence[str], metric: str, of: str) -> dict[str, set[Any]]:
+    """For each of `systems` whose scores under `metric` depend on `of`: the versions of it behind them."""
+    if of != RULES:
+        stored: Mapping[str, set[Any]] = study.reader_versions if of == READER else study.readers
+        return {system: stored[system] for system in systems if system in stored}
     if not metric_named(metric).semantic:
         return {}
     scored = study.systems.loc[~np.isnan(study.scores(metric).complete).all(1), "rules"]
@@ -28,13 +29,17 @@ def _versions(study: Study, systems: Sequence[str], metric: str, of: str) -> dic
 
 
 def stale_systems(study: Study, systems: Sequence[str], metric: str) -> dict[str, str]:
-    """Those to leave out so that the rest share the newest version they can, each with `READER` or `RULES`."""
+    """Those to leave out so that the rest share the newest version they can, each with what it is a version of."""
     stale: dict[str, str] = {}
     for of in _TODAYS:
         versions = _versions(study, [system for system in systems if system not in stale], metric, of)
-        newest = max((own for own in versions.values() if len(own) == 1), key=max, default=None)
+        newest = max((own for own in versions.values() if len(own) == 1), key=_recency, default=None)
         stale |= {system: of for system, own in versions.items() if own != newest}
     return stale
+
+
+def _recency(versions: set[Any]) -> tuple[bool, Any]:
+    return versions != {NO_READER}, max(versions)
 
 
 def require_same_scoring(shown: Sequence[tuple[Study, Sequence[str]]], metric: str) -> None:
@@ -51,7 +56,10 @@ def require_same_scoring(shown: Sequence[tuple[Study, Sequence[str]]], metric: s
             f"{numbers} for {system} on {study.dataset!r} of {study.reader.path}"
             for numbers, (study, system) in sorted(examples.items())
         )
-        raise _refusal(f"versions of {of} ({which})", [rescore_command(s) for s, _, own in found if own != {todays}])
+        commands = [rescore_command(study) for study, _, own in found if own != {todays}]
+        raise _refusal(
+            f"versions of {of} ({which})", [f"{each} --reader default" if of == MODEL else each for each in commands]
+        )
 
 
 def _require_same_judge(studies: Sequence[Study]) -> None:

@@ -101,7 +101,12 @@ def reply_warnings(replies: pd.DataFrame, families: Mapping[str, str]) -> list[s
     """For each system of `Queries.replies` whose scores may tell more of its replies' form than of its knowledge."""
     said = []
     for row in replies.itertuples():
-        if row.unreadable > _TOLERATED_SHARE * row.replies:
+        if row.unread:
+            said.append(
+                f"{row.Index}: no model has read the prose in {row.unread:,} of its replies, so they score 0. In a "
+                'clone of MissDiag, run `pip install ".[sweep]"`, and then `missdiag rescore` on this file.'
+            )
+        elif row.unreadable > _TOLERATED_SHARE * row.replies:
             said.append(
                 f"{row.Index}: {row.unreadable / row.replies:.0%} of its replies were unreadable "
                 f"({row.unreadable:,} of {row.replies:,}), so its scores partly measure its way with formats. "

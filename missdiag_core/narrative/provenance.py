@@ -76,6 +76,8 @@ def protocol_paragraph(view: View) -> str:
         sentences.append(f"Semantic F1 uses {study.judge['encoder']} at a cosine of {study.judge['threshold']}.")
     elif study.judge:
         sentences.append(f"Semantic F1 is judged by {study.judge.get('model')}.")
+    if readers := {name for system in view.systems for name in study.readers.get(system, ())}:
+        sentences.append(f"Replies in prose are read by {' and '.join(sorted(readers))}.")
     sentences += _how_models_ran(view)
     versions = sorted({str(study.systems.at[system, "versions"].get("missdiag")) for system in view.systems})
     return " ".join([*sentences, f"The results were made with MissDiag {' and '.join(versions)}."])

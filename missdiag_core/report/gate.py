@@ -7,12 +7,14 @@ import numpy as np
 
 from missdiag_core.analysis.pairing import Pair
 from missdiag_core.analysis.statistics import ROUNDING
+from missdiag_core.analysis.versions import rescore_command
 from missdiag_core.errors import MissDiagError
 from missdiag_core.narrative.comparison import where
 from missdiag_core.narrative.glossary import title_of
 from missdiag_core.narrative.notices import omissions
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.scoring.replies import NO_READER
 from missdiag_core.store.differences import differences
 
 # These set how hard the test is. The rest of a protocol names the user's own graph, which a gate may be there to judge.
@@ -79,6 +81,11 @@ def _not_comparable(pair: Pair, scores: list[_Scores]) -> list[str]:
             f"The last run of {pair.names[0]} was refused, or is an unfinished --fresh, so the stored answers are of "
             "an earlier one. Run it again, to its end."
         )
+    said += [
+        f"Some replies of {name} are prose that no model has read, and so score 0. Run: {rescore_command(view.study)}"
+        for name, view in zip(pair.names, pair.views, strict=True)
+        if NO_READER in view.study.readers.get(view.chosen[0], ())
+    ]
     ours, theirs = ({key: view.study.protocol.get(key) for key in _MUST_AGREE} for view in pair.views)
     if changed := differences(ours, theirs, "{} is {!r} against {!r}"):
         said.append(f"The two were given graphs that were made in different ways: {changed}.")

@@ -125,16 +125,12 @@ def key_of(row: AnswerRow | OutcomeRow) -> AnswerKey:
 
 
 def answer_row(key: AnswerKey, answer: Answer) -> AnswerRow:
-    return AnswerRow(
-        *key, answer.answers, answer.text, answer.truncated, answer.reading, answer.reader_version, answer.seconds
-    )
+    return AnswerRow(*key, **{name: getattr(answer, name) for name in AnswerRow._fields[len(key) :]})
 
 
 def answer_of(row: AnswerRow) -> Answer:
     """Without its trace."""
-    return Answer(
-        row.answers, text=row.text, truncated=row.truncated, reading=row.reading, reader_version=row.reader_version
-    )
+    return Answer(**{name: getattr(row, name) for name in AnswerRow._fields[len(AnswerKey._fields) :]})
 
 
 def trace_row(key: AnswerKey, trace: Trace) -> TraceRow:

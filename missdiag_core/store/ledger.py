@@ -144,9 +144,9 @@ class Ledger:
         unpack = self.reader.instances(self.dataset, list(groups))
         return ((unpack(instance_id), rows) for instance_id, rows in groups.items())
 
-    def readings(self, system: str) -> list[tuple[str | None, int | None]]:
-        """Each pair of `reading` and `reader_version` that a system's answers have."""
-        query = f"SELECT DISTINCT reading, reader_version FROM answers {OF_SYSTEM}"
+    def readings(self, system: str) -> list[tuple[str | None, int | None, str | None]]:
+        """Each combination of `reading`, `reader_version` and `reader` that a system's answers have."""
+        query = f"SELECT DISTINCT reading, reader_version, reader FROM answers {OF_SYSTEM}"
         return self.reader.rows(query, self.dataset, system)
 
     def answered(self, system: str) -> set[AnswerKey]:
@@ -186,11 +186,6 @@ class Ledger:
     def replace_answers(self, rows: Sequence[AnswerRow]) -> None:
         self.writer.delete("answers", AnswerKey._fields, rows)
         self.writer.add("answers", rows)
-
-    def set_reader_version(self, system: str, version: int) -> None:
-        """Record that this version of the reader reads the system's stored replies as they are read."""
-        chosen = f"{OF_SYSTEM} AND reader_version IS NOT NULL"
-        self.writer.execute(f"UPDATE answers SET reader_version = ? {chosen}", version, self.dataset, system)
 
     def withdraw_answers(self, system: str, rows: Sequence[AnswerRow], error: str) -> None:
         """Turn answers into the failures that they were: replies cut off before any answer."""

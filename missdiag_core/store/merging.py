@@ -166,6 +166,9 @@ def _refuse_clashes(draft: Draft, source: Source) -> None:
             raise clash(f"the system {system!r} of {dataset!r} has other settings: {changed}", _OTHER_SETTINGS)
     for dataset, *_ in unlike("answers", "reader_version", "dataset"):
         raise clash(f"the replies of {dataset!r} were read by two versions of the reader", _RESCORE)
+    for dataset, *models in unlike("answers", "reader", "dataset"):
+        what = f"the prose of {dataset!r} was read by {' and by '.join(models)}"
+        raise clash(what, "Run `missdiag rescore` on each file first, with the same --reader.")
     for dataset, *_ in unlike("systems", "rules", "dataset", _SEMANTIC):
         raise clash(f"semantic_f1 of {dataset!r} was scored by two versions of the rules", _RESCORE)
     for dataset, system, *metrics in unlike("searches", "metric", "dataset, system"):

@@ -62,6 +62,17 @@ FROM {old}.systems
 """
 _NO_VERDICT = "NULL::VARCHAR AS verdict, false AS superseded"
 _NO_SECONDS, _NOT_SAID = "NULL::DOUBLE AS seconds", "NULL::BOOLEAN AS sampled"
+# A pipeline's reply was not marked as one that can be read again. It can, if it is all answer: with no verdict before
+# it, no action and no further parts.
+_ALL_ANSWER = r"""
+kind IN ('direct', 'closed_book', 'retrieve', 'tog', 'pog', 'gog', 'structgpt', 'kggpt', 'mindmap') AND NOT truncated
+AND NOT regexp_matches(text, '(?i)\b(yes|true|action|finish|chain|tree)\b')
+"""
+_ANSWERS_2 = f"""
+SELECT said.* REPLACE (coalesce(reader_version, CASE WHEN {_ALL_ANSWER} THEN 2 END) AS reader_version),
+       NULL::VARCHAR AS reader, {_NO_SECONDS}
+FROM {{old}}.answers said LEFT JOIN {{old}}.systems USING (dataset, system)
+"""
 
 _ANSWER_1 = "dataset system instance_id operator severity:DOUBLE"
 _TABLES_1 = {
@@ -101,7 +112,9 @@ SELECT {_KEY}, answers, {_NO_SECONDS}, reply ->> 'text' AS text,
        coalesce((reply ->> 'cut_off')::BOOLEAN, false) AS truncated,
        CASE WHEN reply IS NULL THEN NULL WHEN exit = 'parse_failure' AND len(answers) = 0 THEN 'unreadable'
             WHEN len(answers) = 0 THEN 'abstained' ELSE 'answered' END AS reading,
-       CASE WHEN reply IS NOT NULL AND kind IN ('direct', 'closed_book') THEN 0::BIGINT END AS reader_version
+       CASE WHEN reply IS NOT NULL AND (kind IN ('direct', 'closed_book') OR {_ALL_ANSWER}) THEN 0::BIGINT END
+           AS reader_version,
+       NULL::VARCHAR AS reader
 FROM (SELECT DISTINCT {_KEY}, kind, answers FROM {_ANSWERS_1} WHERE status = 'ok')
 LEFT JOIN (SELECT *, trace ->> '$.steps[#-1].calls[#-1]' AS call_key FROM {{old}}.traces)
     USING (dataset, system, instance_id, graph_key)
@@ -132,7 +145,7 @@ FORMATS = {
             "systems": f"SELECT *, {_NO_VERDICT} FROM {{old}}.systems",
             "spending": _SPENDING,
             "searches": _SEARCHES_2,
-            "answers": f"SELECT *, {_NO_SECONDS} FROM {{old}}.answers",
+            "answers": _ANSWERS_2,
             "traces": f"SELECT *, {_NOT_SAID} FROM {{old}}.traces",
         },
     ),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from missdiag_core.scoring.replies import NO_READER
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import BY_ANSWER, TOO_LONG
 
@@ -61,8 +62,8 @@ class Queries:
     def replies(self) -> pd.DataFrame:
         """By system, with each graph counted once, and each step of a pipeline as a reply.
 
-        The columns are `replies`, of which `abstained`, `unreadable` and `cut_off`; and `complete`, the answers on
-        complete graphs, of which `empty`.
+        The columns are `replies`, of which `abstained`, `unreadable` and `cut_off`, and `unread` for want of a model;
+        and `complete`, the answers on complete graphs, of which `empty`.
         """
         return self._frame(
             f"""
@@ -70,6 +71,7 @@ class Queries:
                    count(*) FILTER (reading = 'abstained') AS abstained,
                    sum(greatest(0, parse_failures, (reading = 'unreadable')::INT))::BIGINT AS unreadable,
                    count(*) FILTER (answers IS NULL) AS cut_off,
+                   count(*) FILTER (reader = '{NO_READER}') AS unread,
                    count(answers) FILTER (is_complete) AS complete,
                    count(*) FILTER (is_complete AND len(answers) = 0) AS empty
             FROM (
@@ -86,6 +88,13 @@ class Queries:
             "WHERE dataset = ? AND reader_version IS NOT NULL GROUP BY system"
         )
         return {system: set(versions) for system, versions in self._reader.rows(query, self._dataset)}
+
+    def readers(self) -> dict[str, set[str]]:
+        """For each system that has replied in prose: the models that read it."""
+        query = (
+            "SELECT system, list(DISTINCT reader) FROM answers WHERE dataset = ? AND reader IS NOT NULL GROUP BY system"
+        )
+        return {system: set(models) for system, models in self._reader.rows(query, self._dataset)}
 
     def slots(self) -> list[tuple[str, float]]:
         """Each operator and severity that any instance has."""

@@ -133,6 +133,7 @@ class AnswerRow(NamedTuple):
     truncated: bool
     reading: str | None
     reader_version: int | None
+    reader: str | None
     seconds: float | None
 
 

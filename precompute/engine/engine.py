@@ -15,8 +15,10 @@ from precompute.backends.base import Call, Reply
 from precompute.backends.resolve import load_backend
 from precompute.contract import Configured, Lookup, Request, Service, System, SystemInput, system_input
 from precompute.engine.cache import CallCache, CallStore
-from precompute.engine.guard import answer_guarded, scrubbed, with_reading
+from precompute.engine.guard import answer_guarded, scrubbed
 from precompute.engine.pool import LocalPool, Pool
+from precompute.engine.prose_reader import ProseReader
+from precompute.engine.reading import with_readings
 from precompute.engine.retrieved import Locator
 from precompute.engine.scheduler import Scheduler, Solving, Spent
 from precompute.engine.service import ServiceRunner
@@ -32,7 +34,8 @@ Builder = Callable[[], Configured[Any]]
 class Engine:
     """Holds one model at a time, and shares it among the systems that use it. Close it to let go of the last."""
 
-    def __init__(self, workers: Workers | None = None) -> None:
+    def __init__(self, workers: Workers | None = None, reader: ProseReader | None = None) -> None:
+        self.reader = reader or ProseReader.named()
         self._workers = workers or Workers()
         self._held: tuple[object, Pool] | None = None
         self._cache: CallCache | None = None
@@ -55,7 +58,8 @@ class Engine:
         """
         spent = spent or Spent()
         if isinstance(system, Pipeline):
-            return _counted(self._scheduler(system, calls, spent).run(_jobs(system, requests)), spent)
+            solved = self._scheduler(system, calls, spent).run(_jobs(system, requests))
+            return with_readings(_counted(solved, spent), self.reader, calls)
         warn = partial(self._warn_once, system)
         given: Iterator[list[tuple[Asked, Answer]]]
         if isinstance(system, Lookup):
@@ -68,7 +72,7 @@ class Engine:
         else:
             assert isinstance(system, System)
             given = self._from_batches(system, requests, rebuild)
-        return _counted(_completed(given, Locator(warn)), spent)
+        return with_readings(_counted(_located(given, Locator(warn)), spent), self.reader, calls)
 
     def cache_hits(
         self, system: Pipeline[Any], requests: Iterable[Request], calls: CallStore
@@ -168,10 +172,10 @@ def _counted(batches: Iterable[list[tuple[Asked, Answer]]], spent: Spent) -> Ite
         yield batch
 
 
-def _completed(given: Iterable[list[tuple[Asked, Answer]]], locator: Locator) -> Iterator[list[tuple[Asked, Answer]]]:
-    """Adds what takes the complete graph: the reading of a reply, and the positions of what was retrieved."""
+def _located(given: Iterable[list[tuple[Asked, Answer]]], locator: Locator) -> Iterator[list[tuple[Asked, Answer]]]:
+    """Adds the positions of what was retrieved, which takes the complete graph."""
     for batch in given:
-        yield [(each, with_reading(locator.located(answer, each), each.instance)) for each, answer in batch]
+        yield [(each, locator.located(answer, each)) for each, answer in batch]
     locator.sum_up()
 
 

@@ -6,12 +6,10 @@ from dataclasses import replace
 from inspect import isawaitable
 from typing import Any
 
-from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, FAILED, OK, Answer
+from missdiag_core.answers import FAILED, Answer
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.errors import MissDiagError, first_line
-from missdiag_core.protocol.instance import Instance
-from missdiag_core.returned import answer_from, within_limits
-from missdiag_core.scoring.replies import ReplyReader
+from missdiag_core.returned import answer_from
 from missdiag_core.stdout import prints_to_stderr
 from precompute.contract import Configured, System, SystemInput
 from precompute.engine.awaiting import await_all
@@ -71,23 +69,6 @@ def described(error: BaseException, system: Configured[Any]) -> str:
     text = system.secrets.scrubbed(str(error)).strip()
     line = f"{type(error).__name__}: {first_line(Exception(text))}" if text else type(error).__name__
     return line.encode(errors="replace").decode()
-
-
-def with_reading(answer: Answer, instance: Instance) -> Answer:
-    """`answer` with its `reading` set, and with its answers if it is a reply that has yet to be read."""
-    if answer.status != OK or answer.reading:
-        return answer
-    if answer.reader_version is None:
-        return replace(answer, reading=ANSWERED if answer.answers else ABSTAINED)
-    reading = ReplyReader.of(instance).read(answer.text or "")
-    if reading.state == CUT_OFF:
-        error = "the reply ends inside its reasoning, before any answer: raise the model's own limit on tokens"
-        return Answer([], status=CUT_OFF, error=error)
-    try:
-        within_limits(reading.answers)
-    except BadRow as problem:
-        return Answer([], status=FAILED, error=f"in the reply, {problem}")
-    return replace(answer, answers=reading.answers, reading=reading.state)
 
 
 def _results(system: System[Any], inputs: Sequence[SystemInput]) -> list[Any]:

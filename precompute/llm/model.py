@@ -45,8 +45,10 @@ class Said(NamedTuple):
 
     text: str
     cut_off: bool
+    passage: tuple[str, bool]
+    """The part that holds the answers, and whether that was read as cut off."""
     reading: Reading
-    """With the complete graph's names, and so for the result only."""
+    """With the complete graph's names, and so for the result only. Its prose is read when the pipeline has ended."""
     own: Reading
     """With the retained graph's names. Only this may steer a search or go into a prompt."""
 
@@ -82,12 +84,13 @@ class Model:
         # Only a passage that runs to the end of the reply can have been shortened.
         cut_off = reply.cut_off and split_reasoning(reply.text)[0].endswith(passage.rstrip())
         reading = self._reader.read(passage, cut_off)
-        if reading.state in (CUT_OFF, UNREADABLE):
+        if reading.state in (CUT_OFF, UNREADABLE) and not reading.prose:
             self._fail_if_cut_off(step, reply)
             cut_off, reading = False, self._reader.read(passage)
-        step.parsed = reading.state != UNREADABLE
-        step.result = _describe(reading.answers if step.parsed else None)
-        return Said(reply.text, reply.cut_off, reading, self._graph.reader.read(passage, cut_off))
+        step.parsed = reading.state != UNREADABLE or bool(reading.prose)
+        step.result = "(prose)" if reading.prose else _describe(reading.answers if step.parsed else None)
+        own = parsing.skim(self._graph.reader, passage, cut_off)
+        return Said(reply.text, reply.cut_off, (passage, cut_off), reading, own)
 
     async def choose(
         self,
@@ -145,16 +148,10 @@ class Model:
                 step.result = "yes" if enough else "no"
             if not enough:
                 return None
-            said = self.said(passage) if self._names_answers(passage) else await self.answers(answering, fields)
+            # In "Yes, the facts on Norway are enough", the question's own name is no answer.
+            has_answers = parsing.skim(own, passage, self._last.cut_off).state in (ANSWERED, ABSTAINED)
+            said = self.said(passage) if has_answers else await self.answers(answering, fields)
         return said if said.text.strip() and said.own.state != ABSTAINED else None
-
-    def _names_answers(self, passage: str) -> bool:
-        """In "Yes, the facts on Norway are enough", the question's own name is no answer."""
-        own = self._graph.reader
-        reading = own.read(passage, self._last.cut_off)
-        if reading.state != ANSWERED:
-            return reading.state == ABSTAINED
-        return own.commits(passage) or not all(map(own.in_question, reading.answers))
 
     def _begin(self, prompt: Prompt, fields: Fields) -> Step:
         if self.calls_left <= 0:

@@ -2,8 +2,8 @@
 
 import re
 
-from missdiag_core.answers import ABSTAINED, ANSWERED
-from missdiag_core.scoring.replies import ReplyReader, without_reasoning, wording
+from missdiag_core.answers import ABSTAINED, ANSWERED, UNREADABLE
+from missdiag_core.scoring.replies import Reading, ReplyReader, without_reasoning, wording
 from missdiag_core.scoring.replies.items import BULLET
 from precompute.llm.options import Options
 
@@ -27,6 +27,29 @@ _SCORE_FIRST = re.compile(rf"[\s*(\[]*{_NUMBER}[\s*)\]=:|–—-]+")
 _ONLY_NUMBERS = re.compile(r"(?:scores?:)?[\d\s.,;|\[\]]+", re.IGNORECASE)
 
 
+def skim(reader: ReplyReader, reply: str, cut_off: bool = False) -> Reading:
+    """The reading that steers a search, and so needs no model. Of prose, it takes the names that are not ruled out."""
+    reading = reader.read(reply, cut_off)
+    if not reading.prose:
+        return reading
+    names: list[str] = []
+    passages = [each[0] for each in reading.prose.parts]
+    for passage in passages:
+        # After a refusal, only what ends the reply can take it back.
+        clauses = [each for each in passage.clauses if not passage.declines or each.end == len(passage.text)]
+        spans = [name for name in passage.names if any(start <= name.start < end for start, end in clauses)]
+        bold = [name for name in spans if passage.text.endswith("**", 0, name.start)]
+        names += [passage.text[slice(*name)] for name in bold or spans]
+    declines = any(passage.declines for passage in passages) and not cut_off
+    return Reading(list(dict.fromkeys(names)), ANSWERED if names else ABSTAINED if declines else UNREADABLE)
+
+
+def commits(reader: ReplyReader, reply: str) -> bool:
+    """Whether `reply` sets an answer apart or states one, and does not merely mention names."""
+    # Of prose that is cut off, only what concludes or takes up the question is read.
+    return bool(reader.read(reply).answers or skim(reader, f"{reply}\n...", cut_off=True).answers)
+
+
 def parse_verdict(reply: str, cut_off: bool = False) -> tuple[bool, str] | None:
     """A yes or a no that stands apart, wherever it is, and what follows it."""
     text = without_reasoning(reply)
@@ -43,9 +66,9 @@ def parse_sufficiency(reply: str, cut_off: bool, reader: ReplyReader) -> tuple[b
     if (verdict := parse_verdict(reply, cut_off)) is not None:
         # The answer may have come before the verdict.
         before = reply.rpartition("\n")[0]
-        return (True, before) if verdict == (True, "") and reader.commits(before) else verdict
-    state = reader.read(reply, cut_off).state
-    if state == ANSWERED and reader.commits(reply):
+        return (True, before) if verdict == (True, "") and commits(reader, before) else verdict
+    state = skim(reader, reply, cut_off).state
+    if state == ANSWERED and commits(reader, reply):
         return True, reply
     if state == ABSTAINED or (wording.declines(reply) and not cut_off):
         return False, ""
@@ -57,7 +80,7 @@ def parse_choices(reply: str, cut_off: bool, options: Options) -> list[str] | No
     first = options.mentions(reply[:200])[:1]
     if (none := _NONE_FIRST.match(reply)) and not (first and first[0].start < none.end()):
         return []
-    reading = options.reader.read(reply, cut_off)
+    reading = skim(options.reader, reply, cut_off)
     chosen = [option for name in reading.answers for option in options.within(name)]
     return list(dict.fromkeys(chosen)) or ([] if reading.state == ABSTAINED else None)
 

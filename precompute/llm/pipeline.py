@@ -38,8 +38,6 @@ Chosen = TypeVar("Chosen", bound=PipelineSettings)
 class Pipeline(Configured[Chosen]):
     default_max_tokens = 256
     default_examples = 2
-    reads_whole_reply = False
-    """Whether its answers are just the reading of one reply, which can then be read again with no model."""
 
     @abstractmethod
     async def solve(self, graph: Graph, model: Model) -> Outcome:
@@ -100,14 +98,16 @@ class Pipeline(Configured[Chosen]):
             return Answer([], status=CUT_OFF, error=self._too_few_tokens(cut))
         if not model.trace.steps[-1].parsed:
             model.trace.exit = "parse_failure"
-        can_reread = self.reads_whole_reply and reader.read(said.text, said.cut_off) == said.reading
+        # What is stored as the text must give the same reading when it is read again.
+        is_whole = (said.text, said.cut_off) == said.passage or reader.read(said.text, said.cut_off) == said.reading
+        text, cut_off = said.passage if said.reading.prose and not is_whole else (said.text, said.cut_off)
         return Answer(
             said.reading.answers,
             model.trace,
-            text=said.text,
-            truncated=said.cut_off,
-            reading=said.reading.state,
-            reader_version=READER_VERSION if can_reread else None,
+            text=text,
+            truncated=cut_off,
+            reading=None if said.reading.prose else said.reading.state,
+            reader_version=READER_VERSION if is_whole or said.reading.prose else None,
             seconds=model.seconds,
         )
 

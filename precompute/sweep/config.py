@@ -14,6 +14,7 @@ from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.notices import notify
 from missdiag_core.settings import Settings
+from precompute.engine.prose_reader import ProseReader
 from precompute.engine.workers import Workers
 from precompute.llm.pipeline import PipelineSettings
 from precompute.sweep.explain.search import DEFAULT_BUDGET
@@ -32,6 +33,7 @@ class SweepConfig(Settings):
     system: list[dict[str, Any]] = Field(min_length=1)
     metrics: tuple[str, ...] = ()
     judge: str | None = None
+    reader: str | None = None
     workers: int = Field(1, ge=1)
     ray_address: str | None = None
     fresh: bool = False
@@ -59,8 +61,16 @@ class SweepConfig(Settings):
         workers = Workers(self.workers, self.ray_address)
         if "explain_budget" in self.model_fields_set and not (self.explain or self.fresh):
             notify("Warning: --explain-budget has no effect without --explain, so nothing is explained.")
+        reader = ProseReader.named(self.reader, self.defaults)
         return Sweep(
-            dataset, specs, scorer, workers, self.fresh, explain=self.explain, explain_budget=self.explain_budget
+            dataset,
+            specs,
+            scorer,
+            workers,
+            self.fresh,
+            explain=self.explain,
+            explain_budget=self.explain_budget,
+            reader=reader,
         )
 
     def specs(self, where: str, overrides: Mapping[str, str]) -> list[SystemSpec]:

@@ -1,39 +1,66 @@
-"""Stored replies that another version of the reader read. New answers may join them only if it read them alike."""
+"""Stored replies that another reader read. New answers may join them only if today's reads them alike."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from missdiag_core.errors import MissDiagError
-from missdiag_core.notices import count
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.scoring.replies import READER_VERSION, Reading, ReplyReader
+from missdiag_core.scoring.replies import NO_READER, READER_VERSION, ReplyReader
+from missdiag_core.store.queries import Queries
+from missdiag_core.store.reader import Reader
 from missdiag_core.store.rows import AnswerRow
+from precompute.engine.cache import CallStore
+from precompute.engine.prose_reader import ProseReader
 
 AnswersByInstance = Iterable[tuple[Instance, list[AnswerRow]]]
 
-
-def is_stale(reader_version: int | None) -> bool:
-    """Whether an answer with this version is the reading of a stored reply by another version of the reader."""
-    return reader_version not in (None, READER_VERSION)
+_AT_ONCE = 64
 
 
-def only_stale(answers: Iterable[AnswerRow]) -> list[AnswerRow]:
+def is_stale(version: int | None, model: str | None, reader: ProseReader) -> bool:
+    """Whether an answer is the reading of a stored reply by other rules, or by another model than `reader`."""
+    return version not in (None, READER_VERSION) or model not in (None, reader.name)
+
+
+def only_stale(answers: Iterable[AnswerRow], reader: ProseReader) -> list[AnswerRow]:
     """Choose these before their instances are read, since a large graph is slow to unpack."""
-    return [row for row in answers if is_stale(row.reader_version)]
+    return [row for row in answers if is_stale(row.reader_version, row.reader, reader)]
 
 
-def todays_readings(answers: AnswersByInstance) -> Iterator[tuple[AnswerRow, Reading]]:
-    """Each answer, with today's reading of its reply."""
-    for instance, rows in answers:
-        reader = ReplyReader.of(instance)
-        yield from ((row, reader.read(row.text or "", row.truncated)) for row in rows)
+def read_again(
+    answers: AnswersByInstance, reader: ProseReader, calls: CallStore | None = None
+) -> Iterator[tuple[AnswerRow, AnswerRow]]:
+    """Each answer as it is stored, and as it is read today."""
+    by_rule = (
+        (row, rules.read(row.text or "", row.truncated))
+        for instance, rows in answers
+        for rules in [ReplyReader.of(instance)]
+        for row in rows
+    )
+    while part := list(islice(by_rule, _AT_ONCE)):
+        for (row, first), now in zip(part, reader.read([first for _, first in part], calls), strict=True):
+            model = reader.name if first.prose else None
+            yield row, row._replace(answers=now.answers, reading=now.state, reader_version=READER_VERSION, reader=model)
 
 
-def require_same_readings(path: Path, system: str, stale: AnswersByInstance) -> None:
-    """Raises if today's reader makes something else of any of a system's stale replies."""
-    changed = sum((now.answers, now.state) != (row.answers, row.reading) for row, now in todays_readings(stale))
-    if changed:
-        raise MissDiagError(
-            f"{path}: the replies of {system!r} were read by another version of the reader, and today's would change "
-            f"{count(changed, 'answer')}. Read them again with `missdiag rescore`, which asks no system."
-        )
+def same_readings(path: Path, system: str, stale: AnswersByInstance, reader: ProseReader) -> list[AnswerRow]:
+    """A system's stale answers, as today's. Raises if today's reader makes something else of any of their replies."""
+    renewed = []
+    for row, now in read_again(stale, reader):
+        if (now.answers, now.reading) != (row.answers, row.reading):
+            why = "were stored unread" if row.reader == NO_READER else "were read by another version of the reader"
+            if now.reader == NO_READER:
+                why += ', and prose now needs the "sweep" extra'
+            raise MissDiagError(
+                f"{path}: replies of {system!r} {why}. On {row.instance_id!r}, {row.answers} would become "
+                f"{now.answers}. Read them again with `missdiag rescore`, which asks no system."
+            )
+        renewed.append(now)
+    return renewed
+
+
+def other_readers(file: Reader, dataset: str, reader: ProseReader) -> list[str]:
+    """The models that have read a data set's prose, and are not `reader`."""
+    stored = {model for models in Queries(file, dataset).readers().values() for model in models}
+    return sorted(stored - {NO_READER, reader.name})

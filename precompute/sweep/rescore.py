@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 
 from missdiag_core.answers import CUT_OFF
+from missdiag_core.errors import missing_extra
 from missdiag_core.notices import count, notify
-from missdiag_core.scoring.replies import READER_VERSION
+from missdiag_core.scoring.replies import NO_READER
 from missdiag_core.scoring.scorer import Scorer, Scores
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store.codecs import key_of
@@ -13,15 +14,16 @@ from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.probes import ProbeLedger
 from missdiag_core.store.queries import Queries
 from missdiag_core.store.rows import AnswerKey, AnswerRow
-from precompute.sweep.readings import only_stale, todays_readings
+from precompute.engine.prose_reader import ProseReader
+from precompute.sweep.readings import only_stale, other_readers, read_again
 
 _INSTANCES_AT_ONCE = 100
 
 
-def rescore(ledger: Ledger, scorer: Scorer) -> int:
+def rescore(ledger: Ledger, scorer: Scorer, reader: ProseReader | None) -> int:
     """Read stale replies again, and replace the data set's scores under the scorer's metrics, all in one commit.
 
-    Returns how many answers were scored.
+    Without `reader`, the stored readings stay. Returns how many answers were scored.
     """
     if scorer.matcher:
         ledger.set_judge(scorer.matcher.judge.settings)
@@ -29,17 +31,28 @@ def rescore(ledger: Ledger, scorer: Scorer) -> int:
     scored = 0
     for system in ledger.systems():
         answers = ledger.answers(system)
-        if only_stale(answers):
+        if reader and only_stale(answers, reader):
             if left_out:
                 # The scores that stay would then be those of other answers.
                 names = ", ".join(sorted(left_out))
                 notify(f"{system}: its replies are read again only by a rescore that covers {names} too.")
             else:
-                answers = _read_again(ledger, system, answers)
+                answers = _read_again(ledger, system, answers, reader)
         _replace_scores(ledger, system, scorer, answers)
         scored += len(answers)
     ledger.writer.commit()
     return scored
+
+
+def sparing_stored_reader(reader: ProseReader, ledger: Ledger) -> ProseReader | None:
+    """`reader`, unless the data set's prose was read by another. As with a judge, only the user chooses what runs."""
+    if not (others := other_readers(ledger.reader, ledger.dataset, reader)):
+        return reader
+    notify(
+        f"{ledger.dataset}: its prose was read by {others[0]}, so no reply is read again. For that, name the model "
+        "with --reader, or give --reader default."
+    )
+    return None
 
 
 def catch_up(ledger: Ledger, system: str, scorer: Scorer) -> None:
@@ -55,16 +68,19 @@ def catch_up(ledger: Ledger, system: str, scorer: Scorer) -> None:
     ledger.writer.commit()
 
 
-def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow]) -> list[AnswerRow]:
+def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow], reader: ProseReader) -> list[AnswerRow]:
     """Queue the new readings. Returns the answers as they then are, less those that turn out to be failures."""
     renewed: dict[AnswerKey, AnswerRow] = {}
     cut_off, changed = [], 0
-    for row, now in todays_readings(ledger.by_instance(only_stale(answers))):
-        if now.state == CUT_OFF:
+    for row, now in read_again(ledger.by_instance(only_stale(answers, reader)), reader, ledger):
+        if now.reading == CUT_OFF:
             cut_off.append(row)
             continue
         changed += now.answers != row.answers
-        renewed[key_of(row)] = row._replace(answers=now.answers, reading=now.state, reader_version=READER_VERSION)
+        renewed[key_of(row)] = now
+    if any(row.reader == NO_READER for row in renewed.values()):
+        # To go on would put zeros in the place of what was stored.
+        raise missing_extra(f"Reading the prose of {system!r}", "sweep")
     ledger.replace_answers(list(renewed.values()))
     ledger.withdraw_answers(system, cut_off, "the reply was cut off before any answer: raise max_tokens")
     failures = f" {len(cut_off):,} more were cut off before any answer, and now count as failures." if cut_off else ""

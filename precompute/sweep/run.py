@@ -17,6 +17,7 @@ from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.queries import Queries
 from missdiag_core.store.writer import Writer
 from precompute.engine.engine import Engine
+from precompute.engine.prose_reader import ProseReader
 from precompute.engine.workers import Workers
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep import admission
@@ -24,6 +25,7 @@ from precompute.sweep.entrant import Entrant
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.fresh import Replacement
 from precompute.sweep.plan import Plan
+from precompute.sweep.readings import other_readers
 from precompute.sweep.stint import Stint
 from precompute.systems.registry import SystemSpec
 
@@ -41,6 +43,7 @@ class Sweep:
     """Whether to explain losses after the sweep. By default, only those of fresh answers whose old ones were."""
     explain_budget: int = DEFAULT_BUDGET
     """The most answers that explaining may ask for on one instance."""
+    reader: ProseReader = field(default_factory=ProseReader.named)
 
     def __post_init__(self) -> None:
         for name, uses in Counter(spec.name for spec in self.specs).items():
@@ -58,12 +61,16 @@ class Sweep:
             ledger = Ledger(stack.enter_context(Writer(path)), self.dataset.name)
             plan = admission.plan_against(ledger, self.dataset)
             with ledger.reader.together():
-                self._check_judge(ledger)
+                self._check_scoring(ledger)
                 replacements = self._replacements(ledger, plan)
-            stints = {each.name: Stint(each, ledger, plan) for each in self._entrants if each.name not in replacements}
+            stints = {
+                each.name: Stint(each, ledger, plan, self.reader)
+                for each in self._entrants
+                if each.name not in replacements
+            }
             for stint in stints.values():
                 stint.check()
-            engine = stack.enter_context(closing(Engine(self.workers)))
+            engine = stack.enter_context(closing(Engine(self.workers, self.reader)))
             for entrant in self._entrants:
                 stack.callback(entrant.note_run)
             for stint in stints.values():
@@ -97,7 +104,12 @@ class Sweep:
                 self._sum_up(ledger, plan)
             return failed
 
-    def _check_judge(self, ledger: Ledger) -> None:
+    def _check_scoring(self, ledger: Ledger) -> None:
+        if others := other_readers(ledger.reader, ledger.dataset, self.reader):
+            raise MissDiagError(
+                f"{ledger.writer.path}: the prose of {ledger.dataset!r} was read by {others[0]}, and this run has "
+                f"{self.reader.name}. Pass the same --reader, or change it for all with `missdiag rescore --reader`."
+            )
         stored = ledger.judge()
         if stored and self.scorer.matcher and (changed := differences(stored, self.scorer.matcher.judge.settings)):
             raise MissDiagError(
@@ -124,8 +136,8 @@ class Sweep:
     def _stint_apart(self, entrant: Entrant, ledger: Ledger, plan: Plan, engine: Engine) -> Stint:
         """The stint of a replacement, in that replacement's own file."""
         admission.plan_against(ledger, self.dataset)
-        self._check_judge(ledger)
-        stint = Stint(entrant, ledger, plan)
+        self._check_scoring(ledger)
+        stint = Stint(entrant, ledger, plan, self.reader)
         stint.check()
         stint.spot_check(engine)
         self._admit(ledger, plan)

@@ -9,33 +9,34 @@ from missdiag_core.answers import CHANGED, CUT_OFF, FAILED, TOO_LONG, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.placebo import REORDER
-from missdiag_core.scoring.replies import READER_VERSION
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store import managing
 from missdiag_core.store.codecs import answer_of, key_of
 from missdiag_core.store.ledger import Ledger
-from missdiag_core.store.rows import SystemRow
+from missdiag_core.store.rows import AnswerRow, SystemRow
 from missdiag_core.versions import versions
 from precompute.contract import Lookup
 from precompute.engine.engine import Engine
+from precompute.engine.prose_reader import ProseReader
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep.entrant import START_AGAIN, Entrant
 from precompute.sweep.explain.rounds import explain
 from precompute.sweep.plan import Backlog, Plan, Work, slot_of_outcome
 from precompute.sweep.progress import progress_bar
-from precompute.sweep.readings import is_stale, only_stale, require_same_readings
+from precompute.sweep.readings import is_stale, only_stale, same_readings
 from precompute.sweep.record import Recorder
 from precompute.sweep.rescore import catch_up
 from precompute.sweep.reuse import Changed, check_answers, check_calls
 
 
 class Stint:
-    def __init__(self, entrant: Entrant, ledger: Ledger, plan: Plan) -> None:
-        self.entrant, self.ledger, self._plan = entrant, ledger, plan
+    def __init__(self, entrant: Entrant, ledger: Ledger, plan: Plan, reader: ProseReader) -> None:
+        self.entrant, self.ledger, self._plan, self._reader = entrant, ledger, plan, reader
         self._holds_unread_text = False
         """Whether it has answers from format 1, which took a reply's whole text for one name."""
-        self._has_stale_readings = False
+        self._renewed: list[AnswerRow] = []
+        """Stored answers that today's reader reads as an earlier one did."""
         self._verdict: str | None = None
         """Of this run's spot check."""
         self._may_use_cache = True
@@ -50,10 +51,10 @@ class Stint:
         readings = self.ledger.readings(name)
         if readings:
             self.entrant.require_own(self.ledger.systems()[name], path)
-        self._has_stale_readings = any(is_stale(version) for _, version in readings)
-        if self._has_stale_readings:
-            require_same_readings(path, name, self.ledger.by_instance(only_stale(self.ledger.answers(name))))
-        self._holds_unread_text = not isinstance(system, Lookup) and any(not reading for reading, _ in readings)
+        if any(is_stale(version, model, self._reader) for _, version, model in readings):
+            stale = self.ledger.by_instance(only_stale(self.ledger.answers(name), self._reader))
+            self._renewed = same_readings(path, name, stale, self._reader)
+        self._holds_unread_text = not isinstance(system, Lookup) and any(not reading for reading, *_ in readings)
         if isinstance(system, Lookup):
             answers = {key_of(row): row for row in self.ledger.answers(name)}
             ids, done = self._plan.condition_ids, Backlog(self.ledger, name, self._plan).done
@@ -81,8 +82,7 @@ class Stint:
             ledger.put_system(
                 stored._replace(settings=settings, planned=max(stored.planned, planned), superseded=False)
             )
-            if self._has_stale_readings:
-                ledger.set_reader_version(entrant.name, READER_VERSION)
+            ledger.replace_answers(self._renewed)
         else:
             # `check` let it through, so all that it can have stored is failures.
             ledger.drop_outcomes(entrant.name)

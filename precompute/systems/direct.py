@@ -10,7 +10,6 @@ class Direct(Pipeline[PipelineSettings]):
     settings_type = PipelineSettings
     revision = 2
     default_max_tokens = 128
-    reads_whole_reply = True
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
         facts = graph.facts(range(len(graph.triples)), keep_order=True)

@@ -25,7 +25,6 @@ class RetrieveSettings(PipelineSettings):
 class Retrieve(Pipeline[RetrieveSettings]):
     settings_type = RetrieveSettings
     default_max_tokens = 128
-    reads_whole_reply = True
 
     def __init__(self, argument: str, settings: RetrieveSettings) -> None:
         super().__init__(argument, settings)

@@ -30,7 +30,10 @@ _REMARK = re.compile(
 _ASIDE = re.compile(r"\b(?:not|note|facts?|from|memory|guess|probably|likely|see|source|inferred|q\d+)\b", re.I)
 _NAME_GOES_ON = re.compile(r"(?:jr|sr|inc|ltd|llc|co|d\.c|[ivx]+|\d{4}|\d+(?:st|nd|rd|th) .*)\.?", re.IGNORECASE)
 _ABBREVIATION = re.compile(r"(?:\b[A-Z]|\b(?:St|Mt|Dr|Mr|Mrs|Ms|Jr|Sr|No|Vol|vs?|Inc|Co|Bros|Prof|Gen|Ft))\Z")
+_APPOSITION = re.compile(r",? ?(?:the|a|an|as|which|who|with|located|known)\s")
+_GOES_ON = re.compile(rf"{_APPOSITION.pattern}[^.,]*,|[(（][^()（）]*[)）],? ?(?!(?:and|or|because) )[^\W\d_A-Z]")
 _PIECES_IN_A_NAME = 6
+_LONGEST_UNSPACED = 4
 _LONGEST_ITEM = 1000
 
 
@@ -65,6 +68,41 @@ class Items:
         if not found or found[0] is None:
             return None
         return [name for names in found for name in names or ()] or None
+
+    def alone_in(self, line: str) -> list[str] | None:
+        """As `of`, for a line that no bullet marks as an item. It may be a sentence that only begins with a name."""
+        names = self.of(line)
+        if not names or self.unwrap(line) in self.names:
+            return names
+        if any(name not in self.names and self._says_something(name, line) for name in names):
+            return None
+        after = line.rpartition(names[-1])[2].strip(' *_`"”》」.!。')
+        if not after:
+            return names
+        if names[0] not in self.names and after[0] in ":：" and "**" not in line:
+            # "Error: the query failed" has a label, and no name.
+            return None
+        # "Ibsen, a playwright, died in Oslo" goes on after its remark. And the question's subject is seldom its answer.
+        is_subject = bool(_APPOSITION.match(after)) and (self.in_question(names[0]) or names[0] not in self.names)
+        return None if is_subject or _GOES_ON.match(after) else names
+
+    def _says_something(self, name: str, line: str) -> bool:
+        """Whether what passed for an unknown name is a clause, such as "Serbs speak Serbian"."""
+        if wording.is_no_answer(name):
+            return False
+        if wording.is_unspaced(name):
+            has_subject = any(self.in_question(each.text) for each in self.names.mentions(name))
+            is_punctuated = bool(re.search(r"[，。！？]", line))
+            return has_subject or (is_punctuated and (len(name) > _LONGEST_UNSPACED or name != line.rstrip("。")))
+        words, plain = name.split(), wording.plain_words(name)
+        if not plain or len(words) < 3 or words[0][0].islower():
+            return False
+        ends_in_name = not words[-1][0].islower()
+        return (
+            ends_in_name
+            or line.rstrip('*"').endswith((".", "!"))
+            or any(map(self.in_question, set(plain) - {words[-1]}))
+        )
 
     def unwrap(self, text: str) -> str:
         """`text` without the emphasis, quotes and brackets around it, unless they belong to a known name."""
@@ -165,11 +203,7 @@ class Items:
             return True
         if wording.is_sentence(text) or wording.is_courtesy(text) or wording.declines(text) or "**" in text:
             return False
-        if self._only_leads_to_names(text):
-            return False
-        # "Oslo lies on a fjord" has no word that gives it away, but is more than a longer name for Oslo.
-        wordy = text[0].isupper() and len(text.split()) >= 4 and len(wording.plain_words(text)) >= 2
-        return not (wordy and self.names.mentions(text))
+        return not self._only_leads_to_names(text)
 
     def _only_leads_to_names(self, text: str) -> bool:
         """Whether `text` is known names among a few common words, with a pause: "So, Oslo" or "Not Bern. It's Oslo"."""

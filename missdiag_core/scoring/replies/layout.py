@@ -1,10 +1,12 @@
 """Answers that a reply sets apart by its layout: a list, or lines that hold nothing else."""
 
 import re
+from itertools import takewhile
+from string import ascii_uppercase
 from typing import NamedTuple
 
 from missdiag_core.scoring.replies import wording
-from missdiag_core.scoring.replies.items import BULLET, Items
+from missdiag_core.scoring.replies.items import BULLET, Items, without_bullet
 
 _ASIDES = (
     r"(?:please )?(?:notes?|explanation|reason(?:ing|s)?|rationale|justification|evidence|sources?|references?"
@@ -21,8 +23,11 @@ _LEADS_ASIDE = re.compile(
 _STEP = re.compile(
     r"\W*(?:step|identify|find|check|determine|look|locate|analy[sz]e|understand|verify|conclude|start|review)\b", re.I
 )
+_RECOMMENDS = re.compile(r"(?:The|An?|Visit|Explore|See|Tour|Take|Walk|Enjoy|Go|Check|Watch|Stay|Was|Is)(?: [a-z]+)* ")
 _RULE = re.compile(r"[\s|:=*_-]*")
-_NUMBERED = re.compile(r"(?:^|[,;]? )(\d{1,2})[.)] ")
+_NUMBERED = re.compile(r"(?:^|[,;；]? |(?<=[：；。]))(\d{1,3})[.)] ")
+_DASHED, _DASH_AFTER_LEAD_IN = re.compile(r" ([-*•]) "), re.compile(r"(?<=[:：]) +([-*•]) ")
+_LETTERED = re.compile(r"\s*([A-Z])[.)] ")
 _LONGEST_TITLE = 8
 _HEADING = re.compile(r"#{1,6}\s+")
 
@@ -36,19 +41,46 @@ class Block(NamedTuple):
 
 
 def lines_of(text: str, items: Items) -> list[str]:
-    """The lines of a reply, with each item of a numbered list on its own."""
-    return [part for line in text.split("\n") for part in _one_item_a_line(line, items).split("\n")]
+    """The lines of a reply, with each item of a list on its own."""
+    lines = [part for line in text.split("\n") for part in _one_item_a_line(line, items)]
+    # One capital and a full stop is an initial. Only in the order of the alphabet do they make a list.
+    lettered = [(number, found) for number, line in enumerate(lines) if (found := _LETTERED.match(line))]
+    if len(lettered) > 1 and ascii_uppercase.startswith("".join(found[1] for _, found in lettered)):
+        for number, found in lettered:
+            if lines[number].strip() not in items.names:
+                lines[number] = f"- {lines[number][found.end() :]}"
+    return lines
 
 
-def _one_item_a_line(line: str, items: Items) -> str:
-    """`line`, broken before each number if it is a whole list: "1) Oslo 2) Bern"."""
-    marks = list(_NUMBERED.finditer(line))
-    numbers = [int(mark[1]) for mark in marks]
-    if len(marks) < 2 or marks[0].start() or numbers != list(range(1, len(marks) + 1)):
-        return line
-    if any(name.start <= mark.start(1) < name.end for name in items.names.mentions(line) for mark in marks):
-        return line
-    return _NUMBERED.sub(r"\n\1. ", line).strip()
+def _one_item_a_line(line: str, items: Items) -> list[str]:
+    """`line`, broken up if it holds a whole list: "1) Oslo 2) Bern", or "They are: - Oslo - Bern"."""
+    marks: list[re.Match[str]] = []
+    for mark in _NUMBERED.finditer(line):
+        if int(mark[1]) == len(marks) + 1 and (marks or _may_begin_list(line[: mark.start()])):
+            marks.append(mark)
+    if len(marks) < 2 and (first := _DASH_AFTER_LEAD_IN.search(line)):
+        marks = [mark for mark in _DASHED.finditer(line, first.start()) if mark[1] == first[1]]
+    if len(marks) > 1:
+        names = items.names.mentions(line)
+        marks = [mark for mark in marks if not any(name.start <= mark.start(1) < name.end for name in names)]
+    if len(marks) < 2:
+        return [line]
+    ends = [*(mark.start() for mark in marks[1:]), len(line)]
+    entries = [line[mark.end() : end].strip() for mark, end in zip(marks, ends, strict=True)]
+    # Where line breaks were turned into spaces, two spaces were the end of a paragraph.
+    entries[-1], _, after = entries[-1].partition("  ")
+    parts = [line[: marks[0].start()], *(f"- {entry.partition('  ')[0]}" for entry in entries), after.strip()]
+    return [part for part in parts if part]
+
+
+def _may_begin_list(before: str) -> bool:
+    return before.rstrip(" *")[-1:] in ("", ":", "：", ".", "!", "。")
+
+
+def sentences_listed(lines: list[str]) -> list[str]:
+    """The items of a list that `lines` begin with."""
+    listed = takewhile(BULLET.match, filter(str.strip, lines))
+    return [without_bullet(line).strip() for line in listed]
 
 
 def first_block(lines: list[str], items: Items, at_once: bool = False) -> Block | None:
@@ -99,9 +131,7 @@ def _bare_line(lines: list[str], number: int, items: Items) -> list[str] | None:
             return None
     if ASIDE.match(line) or _has_bullet(line, items) or line.startswith("(") or line.rstrip("*_").endswith((":", "：")):
         return None
-    found = items.of(line.removeprefix("> "))
-    # In "Oslo, which lies on a fjord, is far from Bern", the name only begins a sentence.
-    return None if found and re.search(r"^[^.:(]*[,)] (?:is|are|was|were|has|have) ", line) else found
+    return items.alone_in(line.removeprefix("> "))
 
 
 def _list_at(lines: list[str], start: int, items: Items) -> Block:
@@ -125,7 +155,14 @@ def _list_at(lines: list[str], start: int, items: Items) -> Block:
         # Among names, a short item that reads like a sentence is a title. Dropping it would flatter precision.
         is_title = len(entry.split()) <= _LONGEST_TITLE and entry[-1:].isalnum() and not _explains(entry, items)
         names += named or ([entry] if is_title and not wording.declines(entry) else [])
-    return Block(names, end, end == len(lines) and _ends_with(lines[-1], names))
+    open_ended = end == len(lines) and _ends_with(lines[-1], names)
+    return Block([_recommended(name, items) for name in names], end, open_ended)
+
+
+def _recommended(name: str, items: Items) -> str:
+    """The known name in "Visit the Old Harbour" or "The Old Harbour"; else `name`."""
+    lead = None if name in items.names else _RECOMMENDS.match(name)
+    return name[lead.end() :] if lead and name[lead.end() :] in items.names else name
 
 
 def _explains(entry: str, items: Items) -> bool:

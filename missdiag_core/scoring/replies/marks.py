@@ -7,7 +7,7 @@ from typing import NamedTuple
 from missdiag_core.scoring.replies.names import Names
 
 _ENCLOSED = re.compile(
-    r"<(?:final_)?answer>(?P<tagged>[^<]*)(?:</|\Z)|\\boxed\{(?P<boxed>(?:[^{}]|\{[^{}]*\}){0,2000})\}"
+    r"<(?:final[_-])?answers?(?:[_-]list)?>(?P<tagged>[^<]*)(?:</|\Z)|\\boxed\{(?P<boxed>(?:[^{}]|\{[^{}]*\}){0,2000})\}"
     r"|\bFinish\[(?P<finished>[^\n]{0,2000})\]",
     re.IGNORECASE,
 )
@@ -41,6 +41,8 @@ class Marked(NamedTuple):
     """Whether the mark cannot be a turn of speech, as it is in "the answer is based on"."""
     closed: bool = False
     """Whether `text` is the answer and nothing else."""
+    announces: bool = False
+    """Whether the mark is a line that leads in to the answers."""
 
 
 def marked_passages(text: str, names: Names) -> Iterator[Marked]:
@@ -49,9 +51,7 @@ def marked_passages(text: str, names: Names) -> Iterator[Marked]:
     if enclosed:
         several = text.count("\\boxed", text.rfind("\n", 0, text.rfind("\\boxed")) + 1)
         latex = re.sub(r"\\(?:text\w*|math\w+)\{([^{}]*)\}", r"\1", "\n".join(enclosed[-max(1, several) :]))
-        yield Marked(
-            re.sub(r"\\([ &%_#$])", r"\1", latex), sure=True, closed=text.count("<answer>") <= text.count("</")
-        )
+        yield Marked(re.sub(r"\\([ &%_#$])", r"\1", latex), sure=True, closed=text.count("<answer") <= text.count("</"))
 
     labels, phrases = list(_LABEL.finditer(text)), list(_PHRASE.finditer(text))
     if labels or phrases:
@@ -67,7 +67,7 @@ def marked_passages(text: str, names: Names) -> Iterator[Marked]:
     # A list that is announced as the answer outweighs the closing remark that repeats or garbles it.
     for lead_in in list(_LEAD_IN.finditer(text))[:_TRIES]:
         if not _GROUNDS.search(text[max(0, lead_in.start() - 20) : lead_in.start() + 8]):
-            yield Marked(text[lead_in.end() :], sure=False)
+            yield Marked(text[lead_in.end() :], sure=False, announces=True)
 
     spans = _BRACED.findall(text)
     if len(spans) > 1 and spans[0].strip().lower() in ("yes", "no"):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.text import fold, name_key, normalise
-from missdiag_core.scoring.replies.wording import COMMON
+from missdiag_core.protocol.values import same_value, value_of
+from missdiag_core.scoring.replies.wording import COMMON, UNSPACED
 
-# These scripts put no space between words, or none before a particle, so each character is a token.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+# In a script without spaces, each character is a token.
+_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 # "C++" is not C, and "3.5" is not 3.
 _TOKEN = re.compile(rf"{_LETTER}+(?:(?<=\d)[.,:]\d+)*(?:\+\+|#)?|[^\s_]")
 _LONGEST_LABEL = 1000
@@ -35,6 +35,11 @@ class Names:
     def spells(self, text: str) -> bool:
         """Whether `text` is a name to the letter, with whatever quotes or full stop it has."""
         return text in self and self._spellings[name_key(text)] == text
+
+    def has_value(self, text: str) -> bool:
+        """Whether `text` is a date or a number that is a name in another spelling."""
+        given = name_key(text)
+        return value_of(given) is not None and any(same_value(given, key) for key in self._spellings)
 
     def mentions(self, text: str, in_prose: bool = True) -> list[Mention]:
         """The names in `text`, in order, as whole words and as written there. Of two that overlap, the longer wins."""

@@ -1,62 +1,153 @@
-"""The answers in plain prose: which of its sentences answer, and which explain or decline."""
+"""Prose: what of it is plain enough for a rule, and what a model is shown of the rest."""
 
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from missdiag_core.protocol.text import fold
 from missdiag_core.scoring.replies import wording
+from missdiag_core.scoring.replies.comparisons import by_opposite
 from missdiag_core.scoring.replies.items import Items
-from missdiag_core.scoring.replies.layout import ASIDE
-from missdiag_core.scoring.replies.offers import Offer, offers_in
+from missdiag_core.scoring.replies.spans import Span, names_at
 
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[SMD][tr])[.!?][\"”*)]{0,3}\s|[。！？\n]")
-_TURN = re.compile(r";|，|\b(?:but|however|although|though|yet|because|so|whereas|while)\b", re.IGNORECASE)
-_CONCLUDES = re.compile(
-    r"\W*(?:(?:therefore|thus|hence|so|in (?:conclusion|summary|short)|conclusion)\b|因此|所以)", re.I
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[SMDJ][tr])(?<!\bvs)[.!?][\"”*)]{0,3}\s|[。！？\n]")
+_CLAUSE_END = re.compile(
+    r"[;；，]|\s[-–—]\s|\b(?:but|however|although|though|yet|because|since|so|whereas|while)\b"
+    r"|(?:,| and)(?= not )|,? and (?=(?:it|I|there) )|, (?=(?:which|who|unlike) )"
+    r"|\((?=not )|(?= rather than | instead of )",
+    re.IGNORECASE,
 )
-_REMARKS = re.compile(
-    r"\W*(?:(?:please )?note\b|by the way|in contrast|for (?:context|reference)|here.s (?:why|how))", re.I
+_NEGATION = re.compile(
+    r"\b(?:not(?! only)|never|neither|nothing|none|absent|there is no|rather than|instead of|no longer)\b"
+    r"|n['’]t\b|不是|并非|没有|无法"
 )
-_ADDS = re.compile(r"\b(?:also|too|another|as well|additionally|in addition)\b", re.IGNORECASE)
-_NEGATION = re.compile(r"\bnot\b|n['’]t\b")
+_KNOWER = re.compile(r"\b(?:I|[Ww]e|facts?|data|graph|triples|context|information|evidence|says?)\b")
+_CONCLUDES = re.compile(r"\W*(?:(?:therefore|thus|hence|so|in (?:conclusion|short))\b|因此|所以)", re.IGNORECASE)
+_FILLER = wording.words(
+    "the a an of is are was were it its s they in at and both answer answers based on according to given provided "
+    "facts graph so"
+)
 _RESTATED_SHARE = 0.6
 
 
-class Sentence(NamedTuple):
+class Passage(NamedTuple):
+    """All that a model is given. It is the same whichever edges were removed, and has no mark of gold."""
+
+    question: str
     text: str
-    offers: list[Offer]
+    clauses: tuple[Span, ...]
+    """Those that may hold an answer: they neither decline nor deny."""
+    names: tuple[Span, ...]
+    """The known names in it that the question lacks."""
+    subjects: tuple[str, ...]
+    """The known names in the question."""
+    declines: bool
+    """Whether some other clause says that something is not known."""
 
 
-def prose_answers(text: str, items: Items, stated_only: bool = False) -> list[str] | None:
-    """The answers; none if the prose declines; None if it does neither.
+@dataclass(frozen=True)
+class Prose:
+    """What is left for a model to read."""
 
-    With `stated_only`, only a finished sentence that concludes, or that takes up the question, counts. Prose that was
-    cut off is most often reasoning, whose names are steps on the way.
+    parts: tuple[tuple[Passage, ...], ...]
+    """Each part gives its own answers, from the first of its passages that has any."""
+    cut_off: bool
+    items: Items = field(compare=False)
+
+    def names(self, passage: Passage, spans: Sequence[Span]) -> list[str]:
+        """The answers that a model means by these places."""
+        return [name for span in spans for name in names_at(passage.text, span, self.items)]
+
+
+def prose_in(texts: Sequence[str], items: Items, cut_off: bool) -> Prose | None:
+    """None if there is nothing to read. Several `texts` are the items of a list."""
+    parts = [_passages(text, items, cut_off and number == len(texts)) for number, text in enumerate(texts, start=1)]
+    return Prose(tuple(filter(None, parts)), cut_off, items) if any(parts) else None
+
+
+def _passages(text: str, items: Items, cut_off: bool) -> tuple[Passage, ...]:
+    """Its conclusion, if it draws one, and then all of it."""
+    sentences = _sentences(text, items)
+    if cut_off:
+        # This is most often reasoning, whose names are steps on the way.
+        sentences = [each for each in sentences[:-1] if _CONCLUDES.match(each) or _restates(each, items.question)]
+    sentences = [each for each in sentences if any(map(str.isalnum, each)) and not wording.is_courtesy(each.strip())]
+    conclusion = [each for each in sentences[1:] if _CONCLUDES.match(each)][-1:]
+    return tuple(_passage(each.strip(), items) for each in (*conclusion, "".join(sentences)) if each)
+
+
+def _passage(text: str, items: Items) -> Passage:
+    mentions = items.names.mentions(text)
+    # A song may be called "I Don't Know".
+    nameless = list(text)
+    for mention in mentions:
+        nameless[mention.start : mention.end] = "X" * len(mention.text)
+    clauses = {span: "".join(nameless[slice(*span)]) for span in _clauses("".join(nameless))}
+    declining = {span for span, said in clauses.items() if _declines(said)}
+    denying = {
+        span for span, said in clauses.items() if _NEGATION.search(said) and not _NEGATION.search(items.question)
+    }
+    names = tuple(Span(each.start, each.end) for each in mentions if not items.in_question(each.text))
+    first, last = min(clauses), max(clauses)
+    # To open with a denial that names nothing is to doubt the question. To conclude with a refusal is to refuse.
+    doubts = first in denying and not any(name.start < first.end for name in names)
+    refuses = last in declining and bool(_CONCLUDES.match(clauses[last]))
+    return Passage(
+        items.question,
+        text,
+        () if refuses else tuple(span for span in clauses if span not in declining | denying),
+        names,
+        tuple(each.text for each in items.names.mentions(items.question)),
+        bool(declining) or doubts,
+    )
+
+
+def _declines(clause: str) -> bool:
+    """Whether it says what is not known, or denies something of the speaker or of the facts."""
+    of_knowledge = _NEGATION.search(clause) and _KNOWER.search(clause)
+    return bool(of_knowledge) or wording.declines(clause) or wording.is_no_answer(clause.strip())
+
+
+def _clauses(text: str) -> Iterator[Span]:
+    ends = {found.end() for found in _SENTENCE_END.finditer(text)} | {
+        found.start() for found in _CLAUSE_END.finditer(text)
+    }
+    spans = (Span(*pair) for pair in pairwise(sorted({0, *ends, len(text)})))
+    return (span for span in spans if any(map(str.isalnum, text[slice(*span)])))
+
+
+def plain_answers(prose: Prose) -> list[str] | None:
+    """The answers of prose that cannot be misread; None for any other.
+
+    That is a refusal and nothing else, or one sentence that adds only known names to the question's own words.
     """
-    texts = _sentences(text, items)
-    if stated_only:
-        texts = [each for each in texts[:-1] if _CONCLUDES.match(each) or _restates(each, items.question)]
-    sentences, declined = _with_offers(texts, items)
-    if declined or stated_only:
-        sentences = _keeping_firm(sentences)
-    fresh = [
-        Sentence(each.text, offers)
-        for each in sentences
-        if (offers := [offer for offer in each.offers if not items.in_question(offer.name)])
-    ]
-    if not fresh and (declined or stated_only):
-        return None if stated_only else []
-    # "Which is larger, Oslo or Bern?" can only be answered with one of its own names.
-    offers = [
-        offer for each in _answering(fresh or _keeping_firm(sentences) or sentences, items) for offer in each.offers
-    ]
-    return [offer.name for offer in [offer for offer in offers if offer.emphasised] or offers] or None
+    found = [_plain(passages[0], prose.items) for passages in prose.parts]
+    return None if None in found else [name for names in found for name in names or ()]
 
 
-def emphasised_conclusion(text: str, items: Items) -> list[str]:
-    """The names that the last line of `text` both emphasises and says something to be."""
-    offers = offers_in(text.strip().rpartition("\n")[2], items)
-    return [offer.name for offer in offers if offer.emphasised and offer.asserted and not items.in_question(offer.name)]
+def _plain(passage: Passage, items: Items) -> list[str] | None:
+    text, names = passage.text, passage.names
+    if passage.declines and wording.declines(text):
+        others = (text[slice(*span)].strip(" ,，") for span in passage.clauses)
+        proper = re.findall(r"(?<=\w )(?!I\b)[A-Z\d]\w*", text)
+        return (
+            [] if not names and all(map(wording.is_courtesy, others)) and all(map(items.in_question, proper)) else None
+        )
+    if passage.declines or wording.asks_yes_or_no(passage.question) or text.endswith(("?", "？")):
+        return None
+    if passage.clauses and (other := by_opposite(text[slice(*passage.clauses[0])], items)):
+        return [other]
+    if not names:
+        return None
+    around = fold(f"{text[: names[0].start]} {text[names[-1].end :]}")
+    between = " ".join(text[one.end : other.start] for one, other in pairwise(names))
+    asked = set(_stems(fold(passage.question)))
+    is_plain = set(re.findall(r"\w+", between)) <= {"and"} and all(
+        word in _FILLER or word[:5] in asked for word in re.findall(r"\w+", around)
+    )
+    return [text[slice(*name)] for name in names] if is_plain and "." not in between else None
 
 
 def _sentences(text: str, items: Items) -> list[str]:
@@ -64,49 +155,6 @@ def _sentences(text: str, items: Items) -> list[str]:
     inside = {position for mention in items.names.mentions(text) for position in range(mention.start, mention.end - 1)}
     ends = [end.end() for end in _SENTENCE_END.finditer(text + " ") if end.start() not in inside]
     return [text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True)]
-
-
-def _with_offers(texts: list[str], items: Items) -> tuple[list[Sentence], bool]:
-    """The sentences that offer a name, and whether any declines. Remarks on an answer already given are left out."""
-    sentences: list[Sentence] = []
-    declined = remarking = False
-    for text in texts:
-        remarking = remarking or bool(sentences and (ASIDE.match(text) or _REMARKS.match(text)))
-        if remarking and not _CONCLUDES.match(text):
-            continue
-        offers: list[Offer] = []
-        for clause in _TURN.split(text) if wording.declines(text) else [text]:
-            if _declines(clause, items):
-                declined = True
-            else:
-                offers += offers_in(clause, items)
-        if offers:
-            sentences.append(Sentence(text, offers))
-    return sentences, declined
-
-
-def _declines(clause: str, items: Items) -> bool:
-    if wording.is_no_answer(bare := items.unwrap(clause)):
-        return bare not in items.names
-    # A song may be called "I Don't Know".
-    return wording.declines(clause) and not any(wording.declines(each.text) for each in items.names.mentions(clause))
-
-
-def _keeping_firm(sentences: list[Sentence]) -> list[Sentence]:
-    firm = (Sentence(text, [each for each in offers if each.asserted or each.emphasised]) for text, offers in sentences)
-    return [each for each in firm if each.offers]
-
-
-def _answering(sentences: list[Sentence], items: Items) -> list[Sentence]:
-    """The last that concludes; else those that take up the question, and those that add to them; else all."""
-    if concluding := [each for each in sentences if _CONCLUDES.match(each.text)]:
-        return concluding[-1:]
-    direct: list[Sentence] = []
-    for each in sentences:
-        states = any(offer.asserted for offer in each.offers) and _restates(each.text, items.question)
-        if states or (direct and _ADDS.search(each.text) and not _NEGATION.search(each.text)):
-            direct.append(each)
-    return direct or sentences
 
 
 def _restates(sentence: str, question: str) -> bool:

@@ -10,25 +10,35 @@ from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, UNREADABLE
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.replies import wording
 from missdiag_core.scoring.replies.items import Items
-from missdiag_core.scoring.replies.layout import ASIDE, Block, first_block, lines_of
+from missdiag_core.scoring.replies.layout import ASIDE, Block, first_block, lines_of, sentences_listed
 from missdiag_core.scoring.replies.marks import Marked, marked_passages
 from missdiag_core.scoring.replies.names import Names, known_names
-from missdiag_core.scoring.replies.prose import emphasised_conclusion, prose_answers
+from missdiag_core.scoring.replies.prose import Prose, plain_answers, prose_in
 from missdiag_core.scoring.replies.reasoning import repeats_itself, split_reasoning
 from missdiag_core.scoring.replies.structured import keyed_answers, listed_answers
 
-READER_VERSION = 2
-"""Raise it when any reply would be read differently."""
+READER_VERSION = 3
+"""Raise it when any reply would be read differently, by the rules or by the default models."""
+DEFAULT_READER, NO_READER = "deepset/roberta-base-squad2", "no model"
+"""What an answer says of who read its prose, unless that was a `--reader`."""
 
 _FENCE = re.compile(r"```(?:[a-z]{0,12}[ \t]*(?=\n)|json)?")
+_CITATION = re.compile(
+    r" ?(?:\[(?:Data|Sources?|Ref\w*|Citations?): [^\[\]]*\]|【[^【】]*†[^【】]*】"
+    r"|(?<=[\w.*] )(?:\[\^?\d{1,2}(?:, ?\d+)*\])+)"
+)
 _NEXT_QUESTION = re.compile(r"\n[ \t*]*(?:Question|Q|User|Human)\**:")
 _VERDICT = re.compile(
     r"[\s*{\[\"]*(yes|no)[*}\]\"]*(?:\s*[,.:;!–—-][*\s]*|\s*\n\s*|(?<=[*}\]])\s+|\s*\Z| (?=it |they ))", re.IGNORECASE
 )
 _NOT_A_NAME = re.compile(
     r"(?:\w+ed|\w+ly|drawn|taken|given|found|known|not|in|from|as|on|that|what|correct|right|wrong|true|clear|simple"
-    r"|obvious|straightforward|consistent|below|above|unique)\b"
+    r"|obvious|straightforward|consistent|below|above|unique|(?:any|all|each|either|both|one) of)\b"
 )
+_SINGLED_OUT = re.compile(r"\b(?:is|are|was|were):? \*\*([^*]+)\*\*\W*\Z")
+
+Found = list[str] | Prose | None
+"""Answers, of which none is an abstention; or prose that may hold some; or nothing."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,8 @@ class Reading:
     """In the reply's order and spelling. Empty unless the state is `ANSWERED`."""
     state: str
     """`ANSWERED`, `ABSTAINED`, `UNREADABLE` or `CUT_OFF`."""
+    prose: Prose | None = None
+    """Set where it is unreadable only for want of a model, which `read_prose` then asks."""
 
 
 def _as_plain_text(text: str) -> str:
@@ -63,6 +75,11 @@ class ReplyReader:
         """The answers in `text`. `cut_off` says that the token budget ended it, so its last name may be half of one."""
         visible, still_reasoning = split_reasoning(_as_plain_text(text))
         found = self._find(visible, cut_off and not still_reasoning)
+        if isinstance(found, Prose):
+            plain = plain_answers(found)
+            if plain is None and not (still_reasoning or repeats_itself(visible)):
+                return Reading([], UNREADABLE, found)
+            found = plain if plain or not found.cut_off else None
         if found is None:
             # More tokens would not help a model that is repeating itself.
             too_short = still_reasoning or (cut_off and not repeats_itself(visible))
@@ -70,37 +87,35 @@ class ReplyReader:
         answers = [name for name in found if name in self._names or (name and not wording.is_no_answer(name))]
         return Reading(list(dict.fromkeys(answers)), ANSWERED if answers else ABSTAINED)
 
-    def commits(self, text: str) -> bool:
-        """Whether `text` sets an answer apart or states one, and does not merely mention names."""
-        visible = _FENCE.sub("\n", split_reasoning(text)[0]).strip()
-        return bool(self._set_apart(visible) or prose_answers(f"{visible}\n", self._items, stated_only=True))
-
     def in_question(self, name: str) -> bool:
         """Whether the question itself contains `name`."""
         return self._items.in_question(name)
 
-    def _find(self, text: str, cut_off: bool) -> list[str] | None:
+    def _find(self, text: str, cut_off: bool) -> Found:
         if text in self._names:
             return [self._items.unwrap(text)]
-        text = _FENCE.sub("\n", text.replace("\r\n", "\n")).strip()
+        text = _CITATION.sub("", _FENCE.sub("\n", text.replace("\r\n", "\n"))).strip()
         # A model that goes on to set itself another question has finished with ours.
-        if (another := _NEXT_QUESTION.search(text)) and (found := self._set_apart(text[: another.start()])):
+        if (another := _NEXT_QUESTION.search(text)) and (found := self._in_reply(text[: another.start()], False)):
             return found
         return self._in_reply(text, cut_off)
 
-    def _set_apart(self, text: str) -> list[str] | None:
-        """The answers that data, a mark or the layout gives, in a text that is whole."""
-        return self._in_reply(text, cut_off=False, set_apart_only=True)
-
-    def _in_reply(self, text: str, cut_off: bool, set_apart_only: bool = False) -> list[str] | None:
+    def _in_reply(self, text: str, cut_off: bool) -> Found:
         if (data := keyed_answers(text)) is not None:
             return self._from_data(data)
         for passage in marked_passages(text, self._names):
             if (found := self._after_mark(passage, cut_off and not passage.closed)) is not None:
-                return found
-        return self._unmarked(text, cut_off, set_apart_only)
+                return found if passage.sure else self._as_first_listed(found, text)
+        return self._unmarked(text, cut_off)
 
-    def _unmarked(self, text: str, cut_off: bool, set_apart_only: bool = False) -> list[str] | None:
+    def _as_first_listed(self, found: Found, text: str) -> Found:
+        """A closing remark that only shortens each item of a list does not replace it."""
+        if not isinstance(found, list) or not (block := first_block(lines_of(text, self._items), self._items)):
+            return found
+        only_shortens = len(found) == len(block.names) and all(map(str.__contains__, block.names, found))
+        return block.names if only_shortens and any(name in self._names for name in block.names) else found
+
+    def _unmarked(self, text: str, cut_off: bool) -> Found:
         if (data := listed_answers(text)) is not None:
             return self._from_data(data)
         if (verdict := _VERDICT.match(text)) and not self._items.begins_with_name(text, verdict.end(1)):
@@ -108,30 +123,33 @@ class ReplyReader:
             if not text or wording.asks_yes_or_no(self._items.question):
                 return [verdict[1]]
         lines = lines_of(text, self._items)
-        if (block := first_block(lines, self._items)) and (names := self._whole_names(block, cut_off)):
-            rest = "\n".join(lines[block.end :])
-            if all(name not in self._names and wording.is_no_answer(name) for name in names):
-                # "Not in the facts. From memory, it is Oslo."
-                return prose_answers(text, self._items, cut_off) or names
-            if self._is_heading(lines[block.end - 1], names):
-                return self._stated(rest, cut_off) or names
-            return (len(names) > 1 and emphasised_conclusion(rest, self._items)) or names
-        return None if set_apart_only else prose_answers(text, self._items, cut_off)
+        prose = prose_in([text], self._items, cut_off)
+        if not (block := first_block(lines, self._items)) or not (names := self._whole_names(block, cut_off)):
+            return prose
+        rest = "\n".join(lines[block.end :])
+        if all(name not in self._names and wording.is_no_answer(name) for name in names):
+            # "Not in the facts. From memory, it is Oslo."
+            return prose if prose and any(map(str.isalnum, text.partition(names[-1])[2])) else names
+        if rest.strip() and self._is_heading(lines[block.end - 1], names):
+            return self._unmarked(rest, cut_off) or names
+        return (len(names) > 1 and self._singled_out(rest)) or names
 
     def _is_heading(self, line: str, names: list[str]) -> bool:
-        """Whether a line of its own may be a title: it is bold or wordy, and names no node that the question lacks."""
-        name, *others = names
-        is_new = name in self._names and not self.in_question(name)
-        is_wordy = name[0].isupper() and bool(wording.plain_words(name))
-        return not others and not is_new and (line.startswith("**") or is_wordy)
+        """Whether a line of its own is a title: it is bold, and made of the question's words."""
+        said = [word for word in names[0].split() if word.lower() not in wording.COMMON]
+        return (
+            len(names) == 1
+            and line.startswith("**")
+            and names[0] not in self._names
+            and all(map(self.in_question, said))
+        )
 
-    def _stated(self, text: str, cut_off: bool) -> list[str]:
-        """The known names that `text` sets apart or states to be the answer."""
-        block = first_block(text.split("\n"), self._items, at_once=True)
-        found = block.names if block else prose_answers(text if cut_off else f"{text}\n", self._items, stated_only=True)
-        return found if found and any(name in self._names for name in found) else []
+    def _singled_out(self, text: str) -> list[str]:
+        """After a list of candidates: what the last line ends by saying, in bold, that something is."""
+        found = _SINGLED_OUT.search(text.strip().rpartition("\n")[2])
+        return [name for name in (found and self._items.of(found[1])) or () if not self.in_question(name)]
 
-    def _after_mark(self, passage: Marked, cut_off: bool) -> list[str] | None:
+    def _after_mark(self, passage: Marked, cut_off: bool) -> Found:
         text = passage.text.strip()
         if text in self._names:
             return [self._items.unwrap(text)]
@@ -145,20 +163,21 @@ class ReplyReader:
             turn_of_speech = not passage.sure and names[0] not in self._names and _NOT_A_NAME.match(names[0])
             if not turn_of_speech or wording.is_no_answer(names[0]):
                 return names
+        if passage.announces and (sentences := sentences_listed(lines)):
+            return prose_in(sentences, self._items, cut_off and text.endswith(sentences[-1]))
         if passage.sure:
             end = next((number for number, line in enumerate(lines) if number and ASIDE.match(line)), len(lines))
             return self._unmarked("\n".join(lines[:end]), cut_off and end == len(lines))
         return None
 
-    def _from_data(self, strings: list[str]) -> list[str]:
+    def _from_data(self, strings: list[str]) -> Found:
         """A string in an array is one answer, but a lone one may be a sentence or hold several."""
         if len(strings) != 1 or strings[0] in self._names:
             return strings
-        if wording.is_sentence(strings[0]) or wording.declines(strings[0]):
-            found = prose_answers(strings[0], self._items)
-            return strings if found is None else found
-        found = self._items.of(strings[0]) or []
-        return found if "|" in strings[0] or (found and all(name in self._names for name in found)) else strings
+        found = self._items.alone_in(strings[0])
+        if found is None and (wording.is_sentence(strings[0]) or wording.declines(strings[0])):
+            return prose_in(strings, self._items, cut_off=False) or strings
+        return found if found and ("|" in strings[0] or all(name in self._names for name in found)) else strings
 
     def _whole_names(self, block: Block, cut_off: bool) -> list[str]:
         halved = cut_off and block.open_ended and block.names[-1] not in self._names

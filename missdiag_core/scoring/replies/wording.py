@@ -5,20 +5,21 @@ import re
 from missdiag_core.protocol.text import fold
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
+    """A set of words, as it is easiest to write."""
     return frozenset(text.split())
 
 
-PARTICLES = _words("a an the of in on at to for from by with and or de del da di du la le van von der den al el y upon")
+PARTICLES = words("a an the of in on at to for from by with and or de del da di du la le van von der den al el y upon")
 """The words that a name may leave in lower case."""
-_CLAUSE_WORDS = _words(
+_CLAUSE_WORDS = words(
     """is are was were be been am has have had does do did can could would should will may might must cannot isn't
     aren't doesn't don't can't it it's that's they we you he she this these those there because seems appears"""
 )
 COMMON = (
     PARTICLES
     | _CLAUSE_WORDS
-    | _words(
+    | words(
         """i me us my our its his her their that which who what where when why how yes no not none nothing unknown
         null true false answer answers question fact facts note so thus hence therefore however but if as then than
         both either neither only also all any some one other probably likely perhaps maybe possibly clearly actually
@@ -27,10 +28,13 @@ COMMON = (
 )
 """Words that prose uses whether or not a node is called so."""
 _LONGEST_NAME = 12
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+"""The scripts that put no space between words, or none before a particle."""
 
 _COURTESY = re.compile(
     r"(?:sure(?: thing)?|certainly|of course|ok(?:ay)?|alright|well|hm+|great(?: question)?|good question|thanks?"
-    r"|thank you|hello|hi|sorry|wait|(?:i )?hope (?:this|that|it) helps|let me .*|let's .*|feel free .*"
+    r"|thank you|hello|hi|(?:i(?: am|'m) )?sorry|unfortunately|but|对不起|很?抱歉"
+    r"|wait|(?:i )?hope (?:this|that|it) helps|let me .*|let's .*|feel free .*"
     r"|(?:final )?answers?|explanation|reasoning|solution|conclusion|summary|enough|sufficient|step \d+)\W*"
 )
 _NO_ANSWER = re.compile(
@@ -81,10 +85,20 @@ def asks_yes_or_no(question: str) -> bool:
     return bool(_POLAR.search(text) or (_LATE_POLAR.search(text) and not _OPEN_QUESTION.search(text)))
 
 
+def goes_on_as_name(text: str) -> bool:
+    """Whether `text`, after a comma, begins with the rest of a name: Jr., or Inc."""
+    return bool(re.match(r"(?:Jr|Sr|Inc|Ltd|LLC|D\.C)\b", text))
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether `text` has a script in which spaces and capitals do not show where a name ends."""
+    return bool(re.search(f"[{UNSPACED}]", text))
+
+
 def plain_words(text: str) -> list[str]:
     """The words in lower case that a title would have capitalised."""
-    words = (word.strip(".,;:!?\"'()*`").replace("’", "'") for word in text.split())
-    return [word for word in words if word[:1].islower() and word not in PARTICLES]
+    bare = (word.strip(".,;:!?\"'()*`").replace("’", "'") for word in text.split())
+    return [word for word in bare if word[:1].islower() and word not in PARTICLES]
 
 
 def is_sentence(text: str) -> bool:

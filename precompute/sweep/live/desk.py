@@ -20,11 +20,12 @@ from missdiag_core.store.rows import SystemRow
 from precompute.contract import Request
 from precompute.engine.cache import CallStore
 from precompute.engine.engine import Engine
+from precompute.engine.prose_reader import ProseReader
 from precompute.llm.pipeline import Pipeline
 from precompute.sweep.config import SweepConfig
 from precompute.sweep.entrant import Entrant
 from precompute.sweep.live.scoring import LiveScorer
-from precompute.sweep.readings import only_stale, require_same_readings
+from precompute.sweep.readings import only_stale, other_readers, same_readings
 from precompute.systems.registry import SystemSpec
 
 _WARM_UP = Row("warm-up", "What is the capital of Peru?", ("Lima",), (("Peru", "capital", "Lima"),))
@@ -48,7 +49,8 @@ class Desk:
     def __init__(self, orders: Orders) -> None:
         self._orders, self._config = orders, SweepConfig.parse(orders.config, orders.origin)
         self._path = Path(self._config.db).expanduser()
-        self._engine, self._scorer = Engine(), LiveScorer(self._config)
+        self._engine = Engine(reader=ProseReader.named(self._config.reader, self._config.defaults))
+        self._scorer = LiveScorer(self._config)
         self._entrants: dict[str, Entrant] = {}
         self._checked: set[tuple[str, str]] = set()
 
@@ -70,11 +72,16 @@ class Desk:
         with self._reader.together():
             stored, described = self._reader.systems(dataset).get(entrant.name), self._reader.dataset(dataset)
             instance = self._reader.instances(dataset, [question.instance_id])(question.instance_id)
-            stale = only_stale(dossier.answers())
+            stale = only_stale(dossier.answers(), self._engine.reader)
+            others = other_readers(self._reader, dataset, self._engine.reader)
         if not (stored and described) or graph_key(instance, question.removed) != question.graph_key:
             raise MissDiagError(f"{self._path} has changed. Press “Show new results”.")
         _require_same(entrant, [stored])
-        require_same_readings(self._path, entrant.name, [(instance, stale)])
+        if others:
+            raise MissDiagError(
+                f"The stored prose was read by {others[0]}. Name it as `reader` in the dashboard's --config."
+            )
+        same_readings(self._path, entrant.name, [(instance, stale)], self._engine.reader)
         if entrant.system.is_opaque and stored.verdict != VARYING:
             self._require_same_answer(entrant, instance, dossier)
         answer = self._ask(entrant, instance, question.removed, calls := _Calls(dossier))

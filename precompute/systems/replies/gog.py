@@ -9,6 +9,7 @@ from missdiag_core.scoring.replies import ReplyReader, wording
 from missdiag_core.scoring.replies.items import without_bullet
 from precompute.llm import schemas
 from precompute.llm.forms import Form
+from precompute.llm.parsing import commits, skim
 from precompute.llm.schemas import STRING, STRINGS, Shape, answer_passage
 
 SEARCH, GENERATE, FINISH = VERBS = "Search", "Generate", "Finish"
@@ -65,8 +66,8 @@ def _action(text: str, cut_off: bool, reader: ReplyReader) -> Action | None:
     ended = text if cut_off else f"{text}\n"
     found = next((found for pattern in _ACTIONS if (found := pattern.search(ended))), None)
     if found is None:
-        answered = not cut_off and _SAYS_ANSWER.search(text) and reader.commits(text)
-        return Action("", FINISH, reader.read(text).answers, text) if answered else None
+        answered = not cut_off and _SAYS_ANSWER.search(text) and commits(reader, text)
+        return Action("", FINISH, skim(reader, text).answers, text) if answered else None
     thought = " ".join(_LABELS.sub("", text[: found.start("verb")]).split()).strip("*` ")
     verb, argument = found["verb"].capitalize(), found["argument"].strip()
     if argument.count("(") > argument.count(")"):
@@ -75,7 +76,7 @@ def _action(text: str, cut_off: bool, reader: ReplyReader) -> Action | None:
         return Action(thought, verb, [argument])
     # The mark tells the reader that all of this is the argument, however it is worded.
     passage = f"Answer: {argument or 'N/A'}"
-    reading = reader.read(passage)
+    reading = skim(reader, passage)
     return Action(thought, verb, reading.answers or ([argument] if verb == SEARCH else []), passage)
 
 
@@ -83,7 +84,7 @@ def _action_from_json(value: dict[str, Any], reader: ReplyReader) -> Action | No
     if value["action"] not in VERBS:
         raise ValueError(value["action"])
     passage = answer_passage(value["arguments"])
-    items = value["arguments"] if value["action"] == GENERATE else reader.read(passage).answers
+    items = value["arguments"] if value["action"] == GENERATE else skim(reader, passage).answers
     return Action(" ".join(value["thought"].split()), value["action"], items, passage)
 
 

@@ -1,0 +1,1 @@
+"""The models that read prose: each says where a passage gives its answers."""

@@ -1,0 +1,125 @@
+"""A model that is trained to point at the answer in a text, as on SQuAD 2.0."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+
+from missdiag_core.scoring.replies.by_model import Located
+from missdiag_core.scoring.replies.prose import Passage
+from missdiag_core.scoring.replies.spans import Span
+from precompute.backends.weights import loading
+
+_WINDOW, _OVERLAP, _MOST_WINDOWS = 384, 64, 4
+_LONGEST_QUESTION, _LONGEST_ANSWER = 96, 64
+_BATCH, _PADDED_TO = 8, 8
+# By how much a span's logit must beat that of "no answer". They were set on the development replies of docs/results.md.
+_SURE, _ENOUGH, _TO_ADD = 5.0, -3.0, -3.0
+_ADDS = re.compile(r"\b(?:also|too|another|as well|additionally|in addition)\b", re.IGNORECASE)
+
+
+class _Window(NamedTuple):
+    tokens: list[int]
+    types: list[int]
+    places: np.ndarray
+    """The start and end of each token in the passage; negative outside it."""
+
+
+_Scored = tuple[_Window, np.ndarray]
+
+
+class ExtractiveReader:
+    """It runs on the CPU in float32 wherever the rest does, so that a reply has one reading."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        with loading(name):
+            self._tokenizer: Any = AutoTokenizer.from_pretrained(folder)
+            self._network: Any = AutoModelForQuestionAnswering.from_pretrained(folder, dtype=torch.float32).eval()
+
+    def __call__(self, passages: Sequence[Passage]) -> list[Located]:
+        read = self._read(passages, with_question=False)
+        # With the question before it, "It is Oslo" is about what was asked. That helps short replies, and harms others.
+        doubtful = [passage for passage in passages if _best(read[passage], passage.clauses)[0] < _SURE]
+        for passage, windows in self._read(doubtful, with_question=True).items():
+            read[passage] += windows
+        return [_chosen(passage, read[passage]) for passage in passages]
+
+    def _read(self, passages: Sequence[Passage], with_question: bool) -> dict[Passage, list[_Scored]]:
+        windows = {passage: list(self._windows(passage, with_question)) for passage in passages}
+        logits = iter(self._logits([window for own in windows.values() for window in own]))
+        return {passage: [(window, next(logits)) for window in own] for passage, own in windows.items()}
+
+    def _windows(self, passage: Passage, with_question: bool) -> Iterator[_Window]:
+        """Of a very long passage, those at its beginning and its end."""
+        if not passage.clauses:
+            return
+        question = self._as_question(passage.question)
+        lead = f"{question} " if with_question else ""
+        encoded = self._tokenizer(
+            question,
+            lead + passage.text,
+            truncation="only_second",
+            max_length=_WINDOW,
+            stride=_OVERLAP,
+            return_overflowing_tokens=True,
+            return_offsets_mapping=True,
+            return_token_type_ids=True,
+            split_special_tokens=True,
+        )
+        numbers = list(range(len(encoded["input_ids"])))
+        for number in sorted({*numbers[: _MOST_WINDOWS // 2], *numbers[-_MOST_WINDOWS // 2 :]}):
+            places = np.array(encoded["offset_mapping"][number]) - len(lead)
+            places[[side != 1 for side in encoded.sequence_ids(number)]] = -1
+            yield _Window(encoded["input_ids"][number], encoded["token_type_ids"][number], places)
+
+    def _as_question(self, question: str) -> str:
+        """With a capital and a question mark, as the model has seen them. Of a long one, its end."""
+        places = self._tokenizer(question, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+        question = question[places[-_LONGEST_QUESTION][0] :] if len(places) > _LONGEST_QUESTION else question
+        return f"{question[:1].upper()}{question[1:].rstrip('?. ')}?"
+
+    def _logits(self, windows: Sequence[_Window]) -> list[np.ndarray]:
+        """Each token's, for the start and for the end of the answer. A window is padded alike in any batch."""
+        by_length = defaultdict(list)
+        for number, window in enumerate(windows):
+            by_length[-(-len(window.tokens) // _PADDED_TO) * _PADDED_TO].append(number)
+        found = {}
+        for length, alike in by_length.items():
+            for start in range(0, len(alike), _BATCH):
+                batch = alike[start : start + _BATCH]
+                rows = [{"input_ids": windows[at].tokens, "token_type_ids": windows[at].types} for at in batch]
+                given = self._tokenizer.pad(rows, padding="max_length", max_length=length, return_tensors="pt")
+                with torch.inference_mode():
+                    out = self._network(**{name: given[name] for name in self._tokenizer.model_input_names})
+                for at, both in zip(batch, torch.stack([out.start_logits, out.end_logits], 1).numpy(), strict=True):
+                    found[at] = both[:, : len(windows[at].tokens)]
+        return [found[number] for number in range(len(windows))]
+
+
+def _chosen(passage: Passage, windows: Sequence[_Scored]) -> list[Span]:
+    """The best span, and the known names that later clauses add to it."""
+    margin, span = _best(windows, passage.clauses)
+    if margin < (_SURE if passage.declines else _ENOUGH):
+        return []
+    adding = [each for each in passage.clauses if each.start >= span.end and _ADDS.search(passage.text, *each)]
+    further = [more for margin, more in (_best(windows, [clause]) for clause in adding) if margin > _TO_ADD]
+    return [span, *(more for more in further if any(more.start == name.start for name in passage.names))]
+
+
+def _best(windows: Sequence[_Scored], clauses: Sequence[Span]) -> tuple[float, Span]:
+    return max((_best_span(*window, clauses) for window in windows), default=(-np.inf, Span(0, 0)))
+
+
+def _best_span(window: _Window, logits: np.ndarray, clauses: Sequence[Span]) -> tuple[float, Span]:
+    starts, ends = window.places.T
+    is_open = np.any([(start <= starts) & (starts < end) for start, end in clauses], axis=0) & (ends > starts)
+    clause_of = np.searchsorted([clause.start for clause in clauses], starts, side="right")
+    allowed = np.outer(is_open, is_open) & (clause_of[:, None] == clause_of)
+    scores = np.where(np.tril(np.triu(allowed), _LONGEST_ANSWER), logits[0][:, None] + logits[1], -np.inf)
+    first, last = divmod(int(scores.argmax()), len(scores))
+    return float(scores.max() - logits[:, 0].sum()), Span(int(starts[first]), int(ends[last]))
