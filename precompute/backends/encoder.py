@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
+from precompute.backends.network import load_network
+from precompute.backends.vocabulary import load_tokenizer
 from precompute.backends.weights import loading, model_files
 
 _BATCH = 64
@@ -19,8 +20,8 @@ class TextEncoder:
     def __init__(self, name: str, revision: str | None = None) -> None:
         folder, self.revision = model_files(name, revision)
         with loading(name):
-            self._tokenizer: Any = AutoTokenizer.from_pretrained(folder)
-            self._network: Any = AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
+            self._tokenizer, _ = load_tokenizer(name, folder)
+            self._network = load_network(AutoModel, name, folder, torch.float32)
         self.width: int = self._network.config.hidden_size
         self._longest: int = self._network.config.max_position_embeddings
 

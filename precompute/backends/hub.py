@@ -1,7 +1,8 @@
 """Fetching a model from the Hugging Face hub, or from a mirror of it."""
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -12,15 +13,38 @@ _WANTED = ["*.json", "*.model", "*.txt", "*.jinja", "model*.safetensors"]
 
 def fetch(name: str, revision: str | None) -> Path:
     """The model's folder in the hub's cache, which is named after its commit."""
+    if folder := _cached(name, revision):
+        return folder
+    with _asking_the_hub(name):
+        folder = _all_at_once(name, revision) or _file_by_file(name, revision)
+    if not _is_whole(folder):
+        raise MissDiagError(f"{name}: the hub has no safetensors weights for it. Download it, and pass its folder.")
+    return folder
+
+
+def fetch_config(name: str, revision: str | None) -> Path:
+    """The same folder, which may hold only config.json."""
+    from huggingface_hub import hf_hub_download
+
+    with _asking_the_hub(name):
+        return _cached(name, revision) or Path(hf_hub_download(name, "config.json", revision=revision)).parent
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    """A cached copy comes first: it needs no network, and a sweep that resumes keeps its revision."""
     from huggingface_hub import snapshot_download
 
-    # A cached copy comes first: it needs no network, and a sweep that resumes keeps its revision.
     with suppress(Exception):
         folder = Path(snapshot_download(name, revision=revision, allow_patterns=_WANTED, local_files_only=True))
         if _is_whole(folder):
             return folder
+    return None
+
+
+@contextmanager
+def _asking_the_hub(name: str) -> Iterator[None]:
     try:
-        folder = _all_at_once(name, revision) or _file_by_file(name, revision)
+        yield
     except Exception as error:  # the hub client's errors and its HTTP library's share no base class
         if _has_status(error, 401, 403):
             raise MissDiagError(
@@ -31,9 +55,6 @@ def fetch(name: str, revision: str | None) -> Path:
             f"{name}: cannot be fetched from the Hugging Face hub ({first_line(error)}). "
             "Check the name and the connection, or pass a folder that holds the model."
         ) from error
-    if not _is_whole(folder):
-        raise MissDiagError(f"{name}: the hub has no safetensors weights for it. Download it, and pass its folder.")
-    return folder
 
 
 def _all_at_once(name: str, revision: str | None) -> Path | None:
@@ -75,5 +96,7 @@ def _has_status(error: BaseException | None, *statuses: int) -> bool:
 def _is_whole(folder: Path) -> bool:
     index = folder / "model.safetensors.index.json"
     shards = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
-    has_tokenizer = any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "*.model", "vocab.*"))
+    has_tokenizer = any(
+        any(folder.glob(pattern)) for pattern in ("tokenizer.json", "tekken.json", "*.model", "vocab.*")
+    )
     return has_tokenizer and all((folder / file).exists() for file in ("config.json", *shards))

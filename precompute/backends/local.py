@@ -1,10 +1,12 @@
 """What backends that hold the weights share: calls to jobs, the length check, and tokens to replies."""
 
+import math
 import time
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 
 from missdiag_core.answers import FAILED, OK, TOO_LONG
@@ -25,18 +27,25 @@ class Job:
     """Each ends with the end-of-reply token, so that `country` does not score for `country of origin`."""
 
 
+class Failure(Enum):
+    """Why a job has no result even when it is run alone."""
+
+    OUT_OF_MEMORY = auto()
+    NOT_FINITE = auto()
+
+
 class LocalBackend(Backend):
-    """A subclass works on tokens only. It gives None for a job that does not fit in memory even alone."""
+    """A subclass works on tokens only."""
 
     vocabulary: Vocabulary
     _checked_thinking = False
 
     @abstractmethod
-    def generate(self, jobs: Sequence[Job]) -> Sequence[Tokens | None]:
+    def generate(self, jobs: Sequence[Job]) -> Sequence[Tokens | Failure]:
         """Greedy replies without their end token, to jobs that share `max_tokens` and `stop`."""
 
     @abstractmethod
-    def rank(self, jobs: Sequence[Job]) -> Sequence[list[float] | None]:
+    def rank(self, jobs: Sequence[Job]) -> Sequence[list[float] | Failure]:
         """The log-likelihood of each option of each job."""
 
     def __call__(self, calls: Sequence[Call]) -> list[Reply]:
@@ -68,7 +77,7 @@ class LocalBackend(Backend):
         chat = self.vocabulary.chat
         if chat and chat.may_think:
             (tokens,) = self.generate([Job(_PROBE, self.vocabulary.encode(chat.render(_PROBE)), [])])
-            return self.vocabulary.read(tokens or []).unfinished
+            return not isinstance(tokens, Failure) and self.vocabulary.read(tokens).unfinished
         return bool(chat and chat.thinks)
 
     def _check_thinking(self, replies: list[Reply]) -> None:
@@ -94,7 +103,7 @@ class LocalBackend(Backend):
         for (ranked, *_), jobs in alike.items():
             if ranked:
                 for (index, job), scores in zip(jobs.items(), self.rank(list(jobs.values())), strict=True):
-                    replies[index] = _ranked(prompts[index], job, scores)
+                    replies[index] = self._ranked(prompts[index], job, scores)
             else:
                 for (index, job), tokens in zip(jobs.items(), self.generate(list(jobs.values())), strict=True):
                     replies[index] = self._generated(prompts[index], job, tokens)
@@ -105,9 +114,16 @@ class LocalBackend(Backend):
         # Otherwise options would be scored as the first words of the reasoning.
         return prompt + chat.empty_reasoning() if call.options and thinks and chat else prompt
 
-    def _generated(self, prompt: str, job: Job, tokens: Tokens | None) -> Reply:
-        if tokens is None:
-            return _out_of_memory(prompt, job)
+    def _ranked(self, prompt: str, job: Job, scores: list[float] | Failure) -> Reply:
+        if isinstance(scores, Failure):
+            return self._failed(prompt, job, scores)
+        if not all(map(math.isfinite, scores)):
+            return self._failed(prompt, job, Failure.NOT_FINITE)
+        return Reply(prompt, scores=scores, prompt_tokens=len(job.prompt))
+
+    def _generated(self, prompt: str, job: Job, tokens: Tokens | Failure) -> Reply:
+        if isinstance(tokens, Failure):
+            return self._failed(prompt, job, tokens)
         parts = self.vocabulary.read(tokens)
         text = job.call.before_stop(parts.answer)
         cut_off = len(tokens) >= job.call.max_tokens and text == parts.answer
@@ -121,6 +137,18 @@ class LocalBackend(Backend):
             cut_off_while_thinking=cut_off and not text.strip() and (parts.unfinished or bool(parts.reasoning)),
         )
 
+    def _failed(self, prompt: str, job: Job, failure: Failure) -> Reply:
+        if failure is Failure.OUT_OF_MEMORY:
+            error = (
+                f"out of memory on one prompt of {len(job.prompt):,} tokens. "
+                "Use a larger device, or lower max_prompt_tokens to leave such questions out"
+            )
+        else:
+            wider = {"float16": "bfloat16 or float32", "float32": None}.get(str(self.model.dtype), "float32")
+            cure = f"Set dtype to {wider}" if wider else "No dtype is wider, so its weights may be damaged"
+            error = f"the model's logits are NaN or infinite in {self.model.dtype}. {cure}"
+        return Reply(prompt, prompt_tokens=len(job.prompt), status=FAILED, error=error)
+
 
 def is_out_of_memory(error: Exception) -> bool:
     """Only PyTorch on a GPU has an exception of its own for this; elsewhere it is a RuntimeError."""
@@ -131,17 +159,3 @@ def is_out_of_memory(error: Exception) -> bool:
 
 def _ran_out_thinking(reply: Reply) -> bool:
     return reply.cut_off_while_thinking or (reply.cut_off and bool(reply.reasoning))
-
-
-def _ranked(prompt: str, job: Job, scores: list[float] | None) -> Reply:
-    if scores is None:
-        return _out_of_memory(prompt, job)
-    return Reply(prompt, scores=scores, prompt_tokens=len(job.prompt))
-
-
-def _out_of_memory(prompt: str, job: Job) -> Reply:
-    error = (
-        f"out of memory on one prompt of {len(job.prompt):,} tokens. "
-        "Use a larger device, or lower max_prompt_tokens to leave such questions out"
-    )
-    return Reply(prompt, prompt_tokens=len(job.prompt), status=FAILED, error=error)

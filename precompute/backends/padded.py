@@ -11,7 +11,7 @@ from precompute.backends.base import Call
 from precompute.backends.local import Job
 from precompute.backends.vocabulary import Tokens
 
-TOKEN_BUDGETS = {"cpu": 4096, "cuda": 32768}
+TOKEN_BUDGETS = {"cpu": 4096, "cuda": 32768, "mps": 4096}
 REPLY_ALLOWANCE = 16
 """Replies in a batch may total this many times its token budget. Most end early, but a model that thinks goes on."""
 SCORED_TOKENS = 512

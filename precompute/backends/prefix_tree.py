@@ -17,7 +17,7 @@ from precompute.backends.local import Job
 from precompute.backends.padded import REPLY_ALLOWANCE, SCORED_TOKENS
 from precompute.backends.vocabulary import Tokens
 
-TOKEN_BUDGETS = {"cpu": 4096, "cuda": 8192}
+TOKEN_BUDGETS = {"cpu": 4096, "cuda": 8192, "mps": 4096}
 # Architectures whose only notion of order is `position_ids` and the attention mask.
 _ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3")
 # A full batch on a GPU goes through in one piece, with a mask of 128 MB. One long prompt takes several.
@@ -125,7 +125,8 @@ def _read(network: Any, tree: _Tree, wanted: list[int], keep_cache: bool) -> Ite
             tree.visible(range(start, end), end, network.device),
             use_cache=keep_cache or end - start < size,
             cache=cache,
-            logits_to_keep=torch.tensor([node - start for node in nodes], dtype=torch.long, device=network.device),
+            # A tensor would be on the first GPU, and could not index the states on the last.
+            logits_to_keep=[node - start for node in nodes],
         )
         yield nodes, output
         start, cache = end, output.cache if end < size else None

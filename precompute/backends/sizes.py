@@ -35,6 +35,16 @@ def parameter_count(folder: Path, config: dict[str, Any]) -> int:
     raise ValueError("it has neither model.safetensors nor pytorch_model.bin, nor an index of either")
 
 
+def unscaled_weights(folder: Path) -> list[str]:
+    """The 8-bit floats that have no scale beside them. transformers would take them as they are."""
+    tensors = {
+        name: each for file in _weight_files(folder, "model.safetensors") for name, each in _header(file).items()
+    }
+    scaled = {name.rpartition(".")[0] for name in tensors if "scale" in name and "activation" not in name}
+    floats = (name for name, tensor in tensors.items() if tensor.get("dtype", "").startswith("F8_"))
+    return sorted(name for name in floats if name.rpartition(".")[0] not in scaled)
+
+
 def context_limit(folder: Path, config: dict[str, Any]) -> int | None:
     """The most tokens that the model can attend to; None if its configuration names no limit."""
     if "relative_attention_num_buckets" in config:

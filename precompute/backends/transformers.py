@@ -15,12 +15,11 @@ from transformers import (
     GenerationConfig,
 )
 
-from missdiag_core.errors import MissDiagError
 from precompute.backends import narrow_attention, packed_t5, padded, prefix_tree
 from precompute.backends.base import ModelInfo
 from precompute.backends.few_rows import put_weights_first
-from precompute.backends.local import Job, LocalBackend, is_out_of_memory
-from precompute.backends.sizes import is_for_text
+from precompute.backends.local import Failure, Job, LocalBackend, is_out_of_memory
+from precompute.backends.network import load_network
 from precompute.backends.vocabulary import Tokens, Vocabulary
 from precompute.backends.weights import loading
 
@@ -37,7 +36,11 @@ class TransformersBackend(LocalBackend):
         super().__init__(model)
         with loading(model.name):
             self.vocabulary = Vocabulary(model)
-            self.network = _load_network(model)
+            assert model.folder
+            dtype = getattr(torch, str(model.dtype))
+            self.network = load_network(_kind_of(model), model.name, model.folder, dtype, str(model.device))
+        # On the head itself, since some models then cap their logits, which would hide an infinite one.
+        self.network.get_output_embeddings().register_forward_hook(_require_finite)
         if (model.device, model.dtype) == ("cpu", "float32"):
             put_weights_first(self.network)
         # Unset fields would be inherited from the checkpoint, sampling and penalties among them.
@@ -55,54 +58,62 @@ class TransformersBackend(LocalBackend):
         if self.runner is prefix_tree and model.device == "cpu":
             narrow_attention.install(self.network)
 
-    def generate(self, jobs: Sequence[Job]) -> list[Tokens | None]:
+    def generate(self, jobs: Sequence[Job]) -> list[Tokens | Failure]:
         ends, generate = self.vocabulary.ends, self.runner.generate
         return self._in_batches(jobs, lambda batch, _: generate(self.network, batch, ends, self.has_stopped))
 
-    def rank(self, jobs: Sequence[Job]) -> list[list[float] | None]:
+    def rank(self, jobs: Sequence[Job]) -> list[list[float] | Failure]:
         return self._in_batches(jobs, lambda batch, budget: self.runner.rank(self.network, batch, budget))
 
-    def _in_batches(self, jobs: Sequence[Job], run: Run[Result]) -> list[Result | None]:
+    def _in_batches(self, jobs: Sequence[Job], run: Run[Result]) -> list[Result | Failure]:
         """Batches are sized by tokens, and halved for good whenever memory runs out on more than one job."""
-        results: dict[int, Result | None] = {}
+        results: dict[int, Result | Failure] = {}
         while pending := [index for index in range(len(jobs)) if index not in results]:
             for positions in self.runner.batches([jobs[index] for index in pending], self.token_budget):
                 indexes = [pending[position] for position in positions]
                 batch = [jobs[index] for index in indexes]
-                if found := _within_memory(run, batch, self.token_budget):
-                    results.update(zip(indexes, found, strict=True))
-                elif len(batch) > 1:
+                found = self._attempt(run, batch, self.token_budget)
+                if found is Failure.OUT_OF_MEMORY and len(batch) > 1:
                     self.token_budget //= 2
                     break
-                else:
-                    # A last try, with an emptied cache and one option at a time.
-                    found = _within_memory(run, batch, budget=1)
-                    results[indexes[0]] = found[0] if found else None
+                # One prompt's NaN spreads to those that share its attention, so only a run alone shows whose it is.
+                outcomes = [self._alone(run, job) for job in batch] if isinstance(found, Failure) else found
+                results.update(zip(indexes, outcomes, strict=True))
         return [results[index] for index in range(len(jobs))]
 
+    def _alone(self, run: Run[Result], job: Job) -> Result | Failure:
+        """A last try, with one option at a time."""
+        found = self._attempt(run, [job], budget=1)
+        return found if isinstance(found, Failure) else found[0]
 
-def _within_memory(run: Run[Result], batch: list[Job], budget: int) -> list[Result] | None:
-    try:
-        with torch.inference_mode(), sdpa_kernel(_ATTENTION_KERNELS):
-            return run(batch, budget)
-    except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error):
-            raise
-    # Not in the handler, where the exception still holds the batch's tensors.
-    torch.cuda.empty_cache()
-    return None
+    def _attempt(self, run: Run[Result], batch: list[Job], budget: int) -> list[Result] | Failure:
+        try:
+            with torch.inference_mode(), sdpa_kernel(_ATTENTION_KERNELS):
+                return run(batch, budget)
+        except _NotFinite:
+            return Failure.NOT_FINITE
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        # Not in the handler, where the exception still holds the batch's tensors.
+        (torch.mps if self.model.device == "mps" else torch.cuda).empty_cache()
+        return Failure.OUT_OF_MEMORY
 
 
-def _load_network(model: ModelInfo) -> Any:
-    config = type(AutoConfig.from_pretrained(model.folder))
-    kind = AutoModelForCausalLM
+class _NotFinite(Exception):
+    pass
+
+
+def _require_finite(_head: Any, _states: Any, logits: torch.Tensor) -> None:
+    # The extremes show a NaN too, and need no second tensor of that size.
+    if logits.numel() and not (logits.amin().isfinite() & logits.amax().isfinite()):
+        raise _NotFinite
+
+
+def _kind_of(model: ModelInfo) -> Any:
     if model.encoder_decoder:
-        kind = AutoModelForSeq2SeqLM
-    elif config not in MODEL_FOR_CAUSAL_LM_MAPPING and config in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
-        kind = AutoModelForImageTextToText  # given no images, it is its language model
-    dtype = getattr(torch, str(model.dtype))
-    network, report = kind.from_pretrained(model.folder, dtype=dtype, output_loading_info=True)
-    # transformers would fill them with random numbers, and only log it.
-    if missing := sorted(filter(is_for_text, report["missing_keys"])):
-        raise MissDiagError(f"{model.name}: its files lack weights that it needs, such as {missing[0]}.")
-    return network.to(model.device).eval()
+        return AutoModelForSeq2SeqLM
+    config = type(AutoConfig.from_pretrained(model.folder))
+    if config not in MODEL_FOR_CAUSAL_LM_MAPPING and config in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        return AutoModelForImageTextToText  # given no images, it is its language model
+    return AutoModelForCausalLM

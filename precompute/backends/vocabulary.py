@@ -1,9 +1,11 @@
 """From calls to tokens and back, for a model whose files are at hand."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from missdiag_core.errors import MissDiagError
 from precompute.backends.base import Call, ModelInfo
 from precompute.backends.chat import ChatFormat
 from precompute.backends.reasoning import MARKS, Parts, split_reasoning
@@ -15,10 +17,8 @@ class Vocabulary:
     """A transformers tokenizer, with the model's way of laying out a conversation."""
 
     def __init__(self, model: ModelInfo) -> None:
-        from transformers import AutoTokenizer
-
         assert model.folder
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(model.folder)
+        self.tokenizer, self._is_mended = load_tokenizer(model.name, model.folder)
         self._encoder_decoder = model.encoder_decoder
         self._own_template = self.tokenizer.chat_template
         self.tokenizer.chat_template = self._own_template or _processor_template(model.folder)
@@ -35,12 +35,15 @@ class Vocabulary:
         self._unwritten = special.keys() - self._marks
 
     @property
-    def needs_revision_2(self) -> bool:
-        """Whether revision 1 of the backends gave this model other prompts, option endings or budgets."""
+    def backend_revision(self) -> int:
+        """The latest revision of the backends that changed this model's tokens, prompts, option endings or budgets."""
+        if self._is_mended:
+            return 3
         if not self.chat:
-            return False
+            return 1
         other_layout = not self._own_template or self.chat.needs_more_than_enable_thinking
-        return other_layout or self.ends[:1] != self._declared_ends[:1] or self.chat.thinks or self.chat.may_think
+        other_end = self.ends[:1] != self._declared_ends[:1]
+        return 2 if other_layout or other_end or self.chat.thinks or self.chat.may_think else 1
 
     def render(self, call: Call) -> str:
         """The prompt as text."""
@@ -64,6 +67,36 @@ class Vocabulary:
     def read(self, reply: Tokens) -> Parts:
         """A reply's answer and its reasoning."""
         return split_reasoning(self.decode(reply), opened=bool(self.chat and self.chat.opens_reasoning))
+
+
+def load_tokenizer(name: str, folder: Path) -> tuple[Any, bool]:
+    """The tokenizer, and whether it differs from what transformers gives by default without mistral-common."""
+    from transformers import AutoTokenizer
+
+    if (folder / "tekken.json").exists() and not (folder / "tokenizer.json").exists():
+        return _from_tekken(name, folder / "tekken.json"), True
+    # The tokenizer of mistral-common, which transformers prefers where it is installed, has no template.
+    tokenizer = AutoTokenizer.from_pretrained(folder, mistral_format=False)
+    # transformers would mend any large vocabulary of a Mistral network, but its pattern is right for Tekken's alone.
+    if len(tokenizer) > 100_000 and tokenizer.convert_ids_to_tokens(3) == "[INST]":
+        mended = AutoTokenizer.from_pretrained(folder, mistral_format=False, fix_mistral_regex=True)
+        if _splitting(mended) != _splitting(tokenizer):
+            return mended, True
+    return tokenizer, False
+
+
+def _from_tekken(name: str, file: Path) -> Any:
+    """Mistral's own format, in which the template and at times the special tokens are left to its library."""
+    from transformers.integrations.mistral import convert_tekken_tokenizer
+
+    with suppress(ImportError):
+        if (tokenizer := convert_tekken_tokenizer(str(file))).chat_template:
+            return tokenizer
+    raise MissDiagError(f"{name}: its tekken.json needs Mistral's library. Run: pip install --upgrade mistral-common")
+
+
+def _splitting(tokenizer: Any) -> bytes:
+    return tokenizer.backend_tokenizer.pre_tokenizer.__getstate__()
 
 
 def _processor_template(folder: Path) -> str | None:

@@ -1,8 +1,17 @@
 """Tiny models with random weights and a tokenizer of single bytes, built with no download."""
 
+import json
+
 import torch
+from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForSeq2SeqLM,
+    PreTrainedTokenizerFast,
+)
 
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 
@@ -30,8 +39,7 @@ def template(opening="", end="<eos>", preamble=""):
     return preamble + turns + "{% if add_generation_prompt %}assistant: " + opening + "{% endif %}"
 
 
-def tiny_model(folder, chat_template=None, architecture="llama", **config):
-    """A `text_config` among `config` makes it a multimodal checkpoint."""
+def _save_tokenizer(folder, chat_template=None):
     pieces = [*SPECIAL, *sorted(pre_tokenizers.ByteLevel.alphabet())]
     core = Tokenizer(models.BPE({piece: number for number, piece in enumerate(pieces)}, []))
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
@@ -40,6 +48,19 @@ def tiny_model(folder, chat_template=None, architecture="llama", **config):
     tokenizer.chat_template = chat_template
     tokenizer.save_pretrained(folder)
 
+
+def tiny_t5(folder):
+    _save_tokenizer(folder)
+    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 1, "num_heads": 4, "vocab_size": SIZES["vocab_size"]}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("t5", **sizes, decoder_start_token_id=0)
+    AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def tiny_model(folder, chat_template=None, architecture="llama", **config):
+    """A `text_config` among `config` makes it a multimodal checkpoint."""
+    _save_tokenizer(folder, chat_template)
     torch.manual_seed(0)
     if "text_config" in config:
         config["text_config"] = SIZES | config["text_config"]
@@ -47,6 +68,20 @@ def tiny_model(folder, chat_template=None, architecture="llama", **config):
     else:
         network = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **SIZES | config))
     network.save_pretrained(folder)
+    return folder
+
+
+def edit_config(folder, **changes):
+    file = folder / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+    return folder
+
+
+def edit_weights(folder, edit):
+    """`edit` changes the checkpoint's table of tensors in place."""
+    file = folder / "model.safetensors"
+    edit(tensors := {name: tensor.clone() for name, tensor in load_file(file).items()})
+    save_file(tensors, file)
     return folder
 
 

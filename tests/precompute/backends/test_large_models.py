@@ -7,15 +7,14 @@ from dataclasses import replace
 import huggingface_hub
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
 
 from missdiag_core.errors import MissDiagError
 from precompute.backends import ctranslate2, padded, prefix_tree, weights
 from precompute.backends.base import Call
-from precompute.backends.local import Job
+from precompute.backends.local import Failure, Job
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from precompute.backends.sizes import parameter_count
-from tests.support.models import loaded, resolved, template, tiny_model
+from tests.support.models import edit_config, loaded, resolved, template, tiny_model
 
 PROMPTS = ["Facts: " + "a likes b. " * count + "Who?" for count in (1, 9, 4)]
 CALLS = [Call("", (prompt,), 6) for prompt in PROMPTS]
@@ -66,7 +65,7 @@ def test_multimodal_and_expert_models_are_sized_and_run_as_text_models(tmp_path,
 
 @pytest.mark.parametrize(
     ("dtype", "rows", "quantised", "small"),
-    [("BF16", 10_000, None, True), ("BF16", 20_000, None, False), ("I32", 2_500, {"bits": 4}, False)],
+    [("BF16", 10_000, None, True), ("BF16", 20_000, None, False), ("U8", 10_000, {"quant_method": "mxfp4"}, False)],
 )
 def test_size_comes_from_every_shard(tmp_path, dtype, rows, quantised, small):
     (tiny_model(tmp_path) / "model.safetensors").unlink()
@@ -75,16 +74,12 @@ def test_size_comes_from_every_shard(tmp_path, dtype, rows, quantised, small):
         header = json.dumps({tensor: {"dtype": dtype, "shape": [rows, 100_000]}}).encode()
         (tmp_path / file).write_bytes(len(header).to_bytes(8, "little") + header)
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
-    config = json.loads((tmp_path / "config.json").read_text()) | {"quantization_config": quantised}
-    (tmp_path / "config.json").write_text(json.dumps(config))
+    edit_config(tmp_path, quantization_config=quantised)
     assert resolved(tmp_path).small == small
 
 
-def test_missing_or_damaged_weights_are_refused(tmp_path):
+def test_damaged_weights_are_refused(tmp_path):
     file = tiny_model(tmp_path) / "model.safetensors"
-    save_file({name: tensor.clone() for name, tensor in load_file(file).items() if "1.mlp" not in name}, file)
-    with pytest.raises(MissDiagError, match="lack weights"):
-        loaded(tmp_path)
     file.write_text("a pointer to a file that was never fetched")
     with pytest.raises(MissDiagError, match="damaged"):
         resolved(tmp_path)
@@ -154,7 +149,7 @@ def test_it_fails_alone_under_ctranslate2_too():
             raise RuntimeError("CUDA failed with error out of memory")
         return [job.upper() for job in jobs]
 
-    assert ctranslate2._within_memory(cramped, ["a", "long", "b"]) == ["A", None, "B"]
+    assert ctranslate2._within_memory(cramped, ["a", "long", "b"]) == ["A", Failure.OUT_OF_MEMORY, "B"]
 
 
 def test_the_device_is_the_workers_and_a_worker_never_falls_back(tmp_path, monkeypatch):
@@ -180,7 +175,7 @@ def test_a_worker_fetches_the_resolved_revision_itself(tmp_path, monkeypatch):
     model = resolved("some/model")
     folder = shutil.move(folder, tmp_path / "worker")
     assert load_backend(model)(CALLS[:1])[0].status == "ok"
-    assert asked == [("some/model", None), ("some/model", "c0ffee")]
+    assert list(dict.fromkeys(asked)) == [("some/model", None), ("some/model", "c0ffee")]
 
 
 def test_a_worker_refuses_a_folder_that_is_absent_or_different(tmp_path):

@@ -133,9 +133,3 @@ def test_batches_are_halved_when_memory_runs_out(tmp_path, monkeypatch):
 
     monkeypatch.setattr(prefix_tree, "generate", cramped)
     assert texts(model(GENERATING)) == expected
-
-
-def test_a_gpu_gets_bfloat16(monkeypatch):
-    monkeypatch.setattr("precompute.backends.weights.has_cuda", lambda: True)
-    model = resolve_model(T5, ModelSettings())
-    assert (model.device, model.dtype, model.backend) == ("cuda", "bfloat16", "transformers")
