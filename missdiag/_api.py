@@ -16,6 +16,7 @@ from missdiag_core.protocol.budget import DEFAULT_SEVERITIES
 from missdiag_core.protocol.export import condition_rows
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
+from precompute.sweep.needs import check_systems
 from precompute.sweep.overrides import model_settings, with_settings
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
@@ -120,8 +121,9 @@ def run(
         raise MissDiagError("run: name at least one system.")
     if explain_budget < 1:
         raise MissDiagError("run: explain_budget must be at least 1.")
-    scorer = make_scorer(listed(metrics), None, defaults)
     specs = with_settings(specs, settings or {})
+    check_systems(specs)
+    scorer = make_scorer(listed(metrics), None, defaults)
     Sweep(dataset, specs, scorer, fresh=fresh, explain=explain, explain_budget=explain_budget).run(
         Path(db).expanduser()
     )

@@ -18,6 +18,7 @@ from precompute.engine.workers import Workers
 from precompute.llm.pipeline import PipelineSettings
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
+from precompute.sweep.needs import check_systems
 from precompute.sweep.overrides import with_set
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, kinds, parse_spec
@@ -54,9 +55,10 @@ class SweepConfig(Settings):
     def sweep(self, where: str, overrides: Mapping[str, str] | None = None) -> Sweep:
         """The sweep that this describes. `overrides` are those of `--set`, and `where` names the config in messages."""
         specs = self.specs(where, overrides or {})
+        workers = Workers(self.workers, self.ray_address)
+        check_systems(specs, workers.has_gpu())
         dataset = load_dataset(self.data, self._protocol(where))
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
-        workers = Workers(self.workers, self.ray_address)
         if "explain_budget" in self.model_fields_set and not (self.explain or self.fresh):
             notify("Warning: --explain-budget has no effect without --explain, so nothing is explained.")
         return Sweep(

@@ -1,12 +1,15 @@
 """Fetching a model with the real client, from a stand-in for the hub."""
 
+import json
 from contextlib import contextmanager
 
 import pytest
 from huggingface_hub import constants, hf_hub_download
 
+import missdiag
 from missdiag_core.errors import MissDiagError
 from precompute.backends.hub import fetch
+from precompute.sweep.config import SweepConfig
 from tests.support.servers import serving
 
 NAME, COMMIT = "some/model", "c0ffee00" * 5
@@ -30,14 +33,15 @@ def hub(tmp_path, monkeypatch):
     return hub
 
 
-def mirror(files, missing=()):
+def mirror(files, missing=(), config=None):
     """It has a model's description and its files, but no listing of a commit's tree."""
 
     def respond(request, _):
         if "/resolve/" in request.path:
             file = request.path.rpartition("/")[2]
             headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{file.encode().hex()}"'}
-            return NOT_FOUND if file in missing else (200, headers, file.encode())
+            content = json.dumps(config) if config and file == "config.json" else file
+            return NOT_FOUND if file in missing else (200, headers, content.encode())
         if "/tree/" in request.path:
             return NOT_FOUND
         return 200, {}, {"id": NAME, "sha": COMMIT, "siblings": [{"rfilename": file} for file in files]}
@@ -76,3 +80,41 @@ def test_a_gated_model_says_to_log_in(hub, status, headers):
     refusing = hub(lambda *_: (status, headers, {"error": "restricted"}))
     with refusing, pytest.raises(MissDiagError, match="hf auth login"):
         fetch(NAME, None)
+
+
+def test_tekken_is_a_tokenizer(hub):
+    with hub(mirror(["config.json", "model.safetensors", "tekken.json"])):
+        assert (fetch(NAME, None) / "tekken.json").exists()
+
+
+@pytest.mark.parametrize("in_python", [False, True])
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ({"quantization_config": {"quant_method": "gptq", "bits": 4}}, "pip install gptqmodel optimum"),
+        ({"quantization_config": {"quant_method": "modelopt"}}, "modelopt"),
+        ({"model_type": "tomorrow"}, "pip install --upgrade transformers"),
+        ("import a_package_that_is_absent", "a_package_that_is_absent"),
+    ],
+)
+def test_the_last_systems_needs_are_checked_before_the_first_is_fetched(
+    hub, tmp_path, data, db, last, message, in_python
+):
+    (folder := tmp_path / "last").mkdir()
+    if isinstance(last, str):
+        (folder / "own.py").write_text(last)
+    else:
+        (folder / "config.json").write_text(json.dumps({"model_type": "llama"} | last))
+    systems = [f"direct:{NAME}", f"python:{folder}/own.py:answer" if isinstance(last, str) else f"tog:{folder}"]
+    respond, asked = mirror(NEEDED, config={"model_type": "llama"}), set()
+
+    def watched(request, body):
+        asked.add(request.path)
+        return respond(request, body)
+
+    with hub(watched), pytest.raises(MissDiagError, match=message):
+        if in_python:
+            missdiag.run(missdiag.load(data), systems, db=db)
+        else:
+            SweepConfig(data=str(data), db=str(db), system=[{"spec": each} for each in systems]).sweep("here")
+    assert {path.rpartition("/")[2] for path in asked if "/resolve/" in path} == {"config.json"}
