@@ -64,7 +64,7 @@ class Scheduler(Generic[Key]):
                 self._deliver(call_key, reply)
                 self._failures = self._failures + 1 if reply.status == FAILED else 0
             yield self._take_finished()
-            # A server may be down. A local model fails only on the prompts that do not fit in its memory.
+            # A server may be down. A local model fails only on the prompts that overflow its memory or its dtype.
             if self._model.base_url and self._failures >= _FAILURES_IN_A_ROW:
                 raise MissDiagError(
                     f"{self._model.base_url}: {self._failures} calls in a row failed "
