@@ -18,6 +18,8 @@ _SPARE = re.compile(
     r"(^|\.)(mtp\w*|medusa_head|v_head|value_head|mm_projector|image\w*)(\.|$)"
     r"|\.(masked_bias|causal_mask|inv_freq|position_ids|(k|v|kv|activation)_scale)$"
 )
+# A checkpoint may choose how attention and experts are computed, and other ways can be kernels on the hub.
+_IN_PYTORCH = (None, "eager", "sdpa", "batched_mm", "grouped_mm")
 _SHARE_FOR_WEIGHTS = 0.85
 """Of a GPU's free memory, while another GPU has room. The rest is for batches."""
 
@@ -25,8 +27,9 @@ _SHARE_FOR_WEIGHTS = 0.85
 def load_network(kind: Any, name: str, folder: Path, dtype: torch.dtype | None, device: str = "cpu") -> Any:
     """`kind` is a transformers class. Call this within `loading`."""
     config = AutoConfig.from_pretrained(folder)
-    # A checkpoint may name a kernel on the hub for either.
-    config._attn_implementation = config._experts_implementation = None
+    for choice in ("_attn_implementation", "_experts_implementation"):
+        if getattr(config, choice) not in _IN_PYTORCH:
+            setattr(config, choice, None)
     if quantisation := quantisation_of(name, config.to_dict()):
         config.quantization_config = quantisation.settings
         if quantisation.method == "bitsandbytes":
@@ -86,7 +89,7 @@ def _too_large(name: str, device: str) -> MissDiagError:
 def _require_every_weight(name: str, network: Any, report: dict[str, Any]) -> None:
     """transformers fills a gap with random numbers, drops what it has no place for, and only logs either."""
     missing, unused = report["missing_keys"], [key for key in report["unexpected_keys"] if not _SPARE.search(key)]
-    if network is network.base_model:
+    if not network.can_generate():
         # A bare encoder is read at its last states, whatever head it was saved with.
         body = {part for part, _ in network.named_children()} - {"pooler"}
         prefix = f"{network.base_model_prefix}."

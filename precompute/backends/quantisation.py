@@ -38,6 +38,10 @@ class Quantisation:
         self.settings = {**settings, **({"dequantize": True} if self.is_expanded else {})}
         """For transformers."""
 
+    def is_revised_on(self, device: str) -> bool:
+        """Whether revision 2 of the backends ran it by other arithmetic, if the user had installed what that took."""
+        return self.method == "bitsandbytes" or (self.is_expanded and device != "cpu")
+
     def dtype_here(self, device: str, dtype: str) -> str:
         """The type that it would run in on this machine, if asked for `dtype`. Refuses it if it would not run."""
         import torch

@@ -171,8 +171,8 @@ def _local(name: str, settings: ModelSettings, way: _Way) -> ModelInfo:
     # Results files of MissDiag 0.1 hold its replies under the name of ctranslate2.
     was_converted = settings.backend == "auto" and way.dtype == "float32" and _converts(config, way.device)
     quantisation = quantisation_of(name, config)
-    # Before revision 3, float16 could overflow unseen, and GPUs ran these checkpoints by other arithmetic.
-    revised = way.dtype == "float16" or bool(quantisation and quantisation.is_expanded and way.device != "cpu")
+    # Before revision 3, float16 could overflow unseen.
+    revised = way.dtype == "float16" or bool(quantisation and quantisation.is_revised_on(way.device))
     encoder_decoder = bool(config.get("is_encoder_decoder"))
     try:
         limit = settings.max_prompt_tokens or context_limit(folder, config)

@@ -142,6 +142,14 @@ def test_on_a_cluster_it_is_the_worker_that_needs_the_package(tmp_path, monkeypa
         load_backend(model)
 
 
+@pytest.mark.parametrize(
+    ("settings", "has_gpu", "revision"), [(FP8, False, 1), (FP8, True, 3), ({"load_in_4bit": True}, False, 3)]
+)
+def test_stored_replies_are_dropped_where_the_arithmetic_is_new(tmp_path, settings, has_gpu, revision):
+    edit_config(tiny_model(tmp_path), quantization_config=settings)
+    assert resolve_model(str(tmp_path), ModelSettings(), has_gpu).backend_revision == revision
+
+
 def unscaled(tensors):
     in_fp8(tensors)
     del tensors[f"{LAYER}.weight_scale_inv"]
@@ -355,6 +363,11 @@ def test_the_tree_gives_no_tensor_that_would_index_another_gpus_states(tmp_path)
     for part in (backend.network, *backend.network.model.layers, backend.network.lm_head):
         add_hook_to_module(part, AlignDevicesHook("cpu", io_same_device=part is backend.network))
     assert (backend(CALLS), kept) == (expected, {list})
+
+
+def test_a_checkpoint_keeps_its_choice_among_pytorchs_own_ways(tmp_path):
+    edit_config(tiny_model(tmp_path, None, "gemma2"), attn_implementation="eager")
+    assert loaded(tmp_path).network.config._attn_implementation == "eager"
 
 
 def test_loading_fetches_no_kernel(tmp_path, monkeypatch, gpus):
