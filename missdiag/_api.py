@@ -17,6 +17,7 @@ from missdiag_core.protocol.export import condition_rows
 from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
+from precompute.sweep.needs import check_systems
 from precompute.sweep.overrides import model_settings, with_settings
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
@@ -123,9 +124,9 @@ def run(
         raise MissDiagError("run: name at least one system.")
     if explain_budget < 1:
         raise MissDiagError("run: explain_budget must be at least 1.")
-    scorer = make_scorer(listed(metrics), None, defaults)
     specs = with_settings(specs, settings or {})
-    prose = ProseReader.named(reader, defaults)
+    check_systems(specs)
+    scorer, prose = make_scorer(listed(metrics), None, defaults), ProseReader.named(reader, defaults)
     sweep = Sweep(dataset, specs, scorer, fresh=fresh, explain=explain, explain_budget=explain_budget, reader=prose)
     sweep.run(Path(db).expanduser())
     return Results(db, dataset=dataset.name, systems=[spec.name for spec in specs])

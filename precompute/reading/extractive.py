@@ -4,15 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+from transformers import AutoModelForQuestionAnswering
 
 from missdiag_core.scoring.replies.by_model import Located
 from missdiag_core.scoring.replies.prose import Passage
 from missdiag_core.scoring.replies.spans import Span
+from precompute.backends.network import load_network
+from precompute.backends.vocabulary import load_tokenizer
 from precompute.backends.weights import loading
 
 _WINDOW, _OVERLAP, _MOST_WINDOWS = 384, 64, 4
@@ -38,8 +40,8 @@ class ExtractiveReader:
 
     def __init__(self, name: str, folder: Path) -> None:
         with loading(name):
-            self._tokenizer: Any = AutoTokenizer.from_pretrained(folder)
-            self._network: Any = AutoModelForQuestionAnswering.from_pretrained(folder, dtype=torch.float32).eval()
+            self._tokenizer, _ = load_tokenizer(name, folder)
+            self._network = load_network(AutoModelForQuestionAnswering, name, folder, torch.float32)
 
     def __call__(self, passages: Sequence[Passage]) -> list[Located]:
         read = self._read(passages, with_question=False)
@@ -116,7 +118,7 @@ def _best(windows: Sequence[_Scored], clauses: Sequence[Span]) -> tuple[float, S
 
 
 def _best_span(window: _Window, logits: np.ndarray, clauses: Sequence[Span]) -> tuple[float, Span]:
-    starts, ends = window.places.T
+    starts, ends = window.places[:, 0], window.places[:, 1]
     is_open = np.any([(start <= starts) & (starts < end) for start, end in clauses], axis=0) & (ends > starts)
     clause_of = np.searchsorted([clause.start for clause in clauses], starts, side="right")
     allowed = np.outer(is_open, is_open) & (clause_of[:, None] == clause_of)
