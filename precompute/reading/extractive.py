@@ -103,11 +103,12 @@ class ExtractiveReader:
         return [found[number] for number in range(len(windows))]
 
 
-def _chosen(passage: Passage, windows: Sequence[_Scored]) -> list[Span]:
+def _chosen(passage: Passage, windows: Sequence[_Scored]) -> Located:
     """The best span, and the known names that later clauses add to it."""
     margin, span = _best(windows, passage.clauses)
     if margin < (_SURE if passage.declines else _ENOUGH):
-        return []
+        # A reply that names something and does not decline may well be an answer that the model has missed.
+        return None if passage.names and not passage.declines else []
     adding = [each for each in passage.clauses if each.start >= span.end and _ADDS.search(passage.text, *each)]
     further = [more for margin, more in (_best(windows, [clause]) for clause in adding) if margin > _TO_ADD]
     return [span, *(more for more in further if any(more.start == name.start for name in passage.names))]

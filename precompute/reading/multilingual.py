@@ -18,9 +18,11 @@ _REFUSALS = (
     "It cannot be determined from the facts.",
     "Please give more details.",
 )
-_LIKE_A_REFUSAL, _LIKE_THE_QUESTION, _FOR_A_KNOWN_NAME = 0.5, 0.45, 0.2
+# Cosines, and what is added to them.
+_LIKE_A_REFUSAL, _LIKE_THE_QUESTION, _FOR_A_KNOWN_NAME, _FOR_A_WORD = 0.5, 0.55, 0.2, 0.3
+_WORD = re.compile(rf"(?=([{wording.UNSPACED}]{{2}}|\b[^\W{wording.UNSPACED}]{{4,}}))")
 _LONGEST_CLAUSE = 200
-_AFTER_IS = re.compile(r"(?:是|位于|は)([^是的]{1,16}?)(?:です)?[。\s]*\Z")
+_AFTER_IS = re.compile(r"(?:是|位于|は)([^是的？?]{1,16}?)(?:です)?[。\s]*\Z")
 
 
 class MultilingualReader:
@@ -47,12 +49,18 @@ def _chosen(passage: Passage, cosines: dict[Span, list[float]]) -> Located:
     refusing = [clause for clause, (_, *refusals) in cosines.items() if max(refusals) >= _LIKE_A_REFUSAL]
     known = {clause: [name for name in passage.names if clause.start <= name.start < clause.end] for clause in cosines}
     offers = {clause: known[clause] or _complement(passage, clause) for clause in cosines if clause not in refusing}
-    fit = {clause: cosines[clause][0] for clause, offered in offers.items() if offered}
+    fit = {clause: cosines[clause][0] + _echo(passage, clause) for clause, offered in offers.items() if offered}
     if declines := passage.declines or bool(refusing):
         fit = {clause: cosine for clause, cosine in fit.items() if cosine >= _LIKE_THE_QUESTION}
     if not fit:
         return [] if declines else None
     return offers[max(fit, key=lambda clause: fit[clause] + _FOR_A_KNOWN_NAME * bool(known[clause]))]
+
+
+def _echo(passage: Passage, clause: Span) -> float:
+    """For repeating the question's words. Without spaces, a word is most often two characters."""
+    asked, said = (set(_WORD.findall(text.lower())) for text in (_asked(passage), _without_names(passage, clause)))
+    return _FOR_A_WORD * min(2, len(asked & said))
 
 
 def _complement(passage: Passage, clause: Span) -> list[Span]:
@@ -66,7 +74,7 @@ def _without_names(passage: Passage, clause: Span) -> str:
     text = passage.text[slice(*clause)][:_LONGEST_CLAUSE]
     for name in passage.names:
         text = text.replace(passage.text[slice(*name)], "X")
-    return _without(passage.subjects, text).strip(" ,，;；")
+    return _without(passage.subjects, text).replace("《》", "").strip(" ,，;；")
 
 
 def _asked(passage: Passage) -> str:
@@ -75,7 +83,7 @@ def _asked(passage: Passage) -> str:
 
 def _without(subjects: Sequence[str], text: str) -> str:
     for subject in subjects:
-        text = text.replace(subject, "Y")
+        text = text.replace(subject, "")
     return text
 
 

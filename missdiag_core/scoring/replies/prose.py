@@ -20,10 +20,11 @@ _CLAUSE_END = re.compile(
     re.IGNORECASE,
 )
 _NEGATION = re.compile(
-    r"\b(?:not(?! only)|never|neither|nothing|none|absent|there is no|rather than|instead of|no longer)\b"
-    r"|n['’]t\b|不是|并非|没有|无法"
+    r"\b(?:not(?! only)|cannot|never|neither|nothing|none|absent|there is no|rather than|instead of|no longer)\b"
+    r"|n['’]t\b|不是|并非|没有"
 )
 _KNOWER = re.compile(r"\b(?:I|[Ww]e|facts?|data|graph|triples|context|information|evidence|says?)\b")
+_ONLY_MENTIONS = re.compile(r"\b(?:mentions?|mentioned|describes?|(?:is|are) (?:only )?about)\b")
 _CONCLUDES = re.compile(r"\W*(?:(?:therefore|thus|hence|so|in (?:conclusion|short))\b|因此|所以)", re.IGNORECASE)
 _FILLER = wording.words(
     "the a an of is are was were it its s they in at and both answer answers based on according to given provided "
@@ -89,6 +90,8 @@ def _passage(text: str, items: Items) -> Passage:
     denying = {
         span for span, said in clauses.items() if _NEGATION.search(said) and not _NEGATION.search(items.question)
     }
+    if declining:
+        denying |= {span for span, said in clauses.items() if _ONLY_MENTIONS.search(said)}
     names = tuple(Span(each.start, each.end) for each in mentions if not items.in_question(each.text))
     first, last = min(clauses), max(clauses)
     # To open with a denial that names nothing is to doubt the question. To conclude with a refusal is to refuse.

@@ -130,19 +130,24 @@ class ReplyReader:
         if all(name not in self._names and wording.is_no_answer(name) for name in names):
             # "Not in the facts. From memory, it is Oslo."
             return prose if prose and any(map(str.isalnum, text.partition(names[-1])[2])) else names
-        if rest.strip() and self._is_heading(lines[block.end - 1], names):
-            return self._unmarked(rest, cut_off) or names
+        if rest.strip() and self._may_be_heading(lines[block.end - 1], names):
+            return self._under_heading(names[0], rest, cut_off) or names
         return (len(names) > 1 and self._singled_out(rest)) or names
 
-    def _is_heading(self, line: str, names: list[str]) -> bool:
-        """Whether a line of its own is a title: it is bold, and made of the question's words."""
-        said = [word for word in names[0].split() if word.lower() not in wording.COMMON]
-        return (
-            len(names) == 1
-            and line.startswith("**")
-            and names[0] not in self._names
-            and all(map(self.in_question, said))
-        )
+    def _may_be_heading(self, line: str, names: list[str]) -> bool:
+        """Whether a line of its own is bold or wordy, and names no node that the question lacks."""
+        name, *others = names
+        is_new = name in self._names and not self.in_question(name)
+        is_wordy = name[0].isupper() and bool(wording.plain_words(name))
+        return not others and not is_new and (line.startswith("**") or is_wordy)
+
+    def _under_heading(self, heading: str, text: str, cut_off: bool) -> Found:
+        """What `text` gives, if that is plainly a known name, or if the heading only repeats the question."""
+        found = self._unmarked(text, cut_off)
+        if all(self.in_question(word) or word.lower() in wording.COMMON for word in heading.split()):
+            return found
+        names = plain_answers(found) if isinstance(found, Prose) else found
+        return names if names and any(name in self._names for name in names) else None
 
     def _singled_out(self, text: str) -> list[str]:
         """After a list of candidates: what the last line ends by saying, in bold, that something is."""
