@@ -43,6 +43,11 @@ class Pipeline(Configured[Chosen]):
     async def solve(self, graph: Graph, model: Model) -> Outcome:
         """Straight-line code that awaits the model. The runner batches its calls with those of other conditions."""
 
+    @property
+    def revision(self) -> int:  # type: ignore[override]
+        """Of a pipeline that its model's replies steer. Revision 2 read their prose by other rules."""
+        return 3 if self.style.mode == "generate" else 2
+
     @cached_property
     def model(self) -> ModelInfo:
         return resolve_model(self.argument, self.settings, self.has_gpu)

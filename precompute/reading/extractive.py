@@ -21,8 +21,12 @@ _WINDOW, _OVERLAP, _MOST_WINDOWS = 384, 64, 4
 _LONGEST_QUESTION, _LONGEST_ANSWER = 96, 64
 _BATCH, _PADDED_TO = 8, 8
 # By how much a span's logit must beat that of "no answer". They were set on the development replies of docs/results.md.
-_SURE, _ENOUGH, _TO_ADD = 5.0, -3.0, -3.0
-_ADDS = re.compile(r"\b(?:also|too|another|as well|additionally|in addition)\b", re.IGNORECASE)
+_SURE, _ENOUGH = 5.0, -3.0
+_AFTER_A_TURN = _AS_THE_FIRST = 0.5
+_IN_THE_SAME_BREATH, _LEAD_OF_A_LATER_ONE = 2.0, 5.5
+_TURNS = re.compile(r"\W*(?:but|however)\b", re.IGNORECASE)
+_JOINS = re.compile(r"\b(?:and(?! (?:is|was|were|has|had|\w+ed)\b)|while|before|then)\b")
+_ADDS = re.compile(r"\b(?:also|too|another|second|later|as well|additionally|in addition)\b", re.IGNORECASE)
 
 
 class _Window(NamedTuple):
@@ -104,18 +108,52 @@ class ExtractiveReader:
 
 
 def _chosen(passage: Passage, windows: Sequence[_Scored]) -> Located:
-    """The best span, and the known names that later clauses add to it."""
-    margin, span = _best(windows, passage.clauses)
-    if margin < (_SURE if passage.declines else _ENOUGH):
+    """The span that answers, and the names that the reply adds to it."""
+    text = passage.text
+
+    def best_in(start: int, end: int) -> tuple[float, Span]:
+        inside = [Span(max(start, each.start), min(end, each.end)) for each in passage.clauses]
+        return _best(windows, [each for each in inside if each.start < each.end])
+
+    found = {sentence: best_in(*sentence) for sentence in passage.sentences}
+    sentence = _answering(passage, {sentence: margin for sentence, (margin, _) in found.items()})
+    margin, span = found[sentence]
+    if max(found.values())[0] < _needed(passage, span):
         # A reply that names something and does not decline may well be an answer that the model has missed.
         return None if passage.names and not passage.declines else []
-    adding = [each for each in passage.clauses if each.start >= span.end and _ADDS.search(passage.text, *each)]
-    further = [more for margin, more in (_best(windows, [clause]) for clause in adding) if margin > _TO_ADD]
-    return [span, *(more for more in further if any(more.start == name.start for name in passage.names))]
+    added = []
+    if (
+        margin >= _SURE
+        and text[slice(*span)] not in passage.subjects
+        and (joint := _JOINS.search(text, span.end, sentence.end))
+    ):
+        margin, more = best_in(joint.end(), sentence.end)
+        added += (
+            [more] if margin > _IN_THE_SAME_BREATH and (text[more.start].isupper() or more in passage.names) else []
+        )
+    for later, (margin, more) in found.items():
+        is_known = any(more.start == name.start for name in passage.names)
+        added += [more] if later > sentence and margin > _ENOUGH and is_known and _ADDS.search(text, *later) else []
+    return [span, *added]
+
+
+def _answering(passage: Passage, margins: dict[Span, float]) -> Span:
+    """People answer first and then expand, so an early sentence wins if it is nearly as good as the best."""
+    best = max(margins, key=margins.__getitem__)
+    close = [each for each in margins if margins[each] > max(_AS_THE_FIRST, margins[best] - _LEAD_OF_A_LATER_ONE)]
+    return next(iter([each for each in close if each in passage.to_the_point] or close), best)
+
+
+def _needed(passage: Passage, span: Span) -> float:
+    """It takes more to answer beside a refusal, unless the reply turns from that with a "but"."""
+    if not passage.declines:
+        return _ENOUGH
+    clause = next((each for each in passage.clauses if each.start <= span.start < each.end), None)
+    return _AFTER_A_TURN if clause and _TURNS.match(passage.text, clause.start) else _SURE
 
 
 def _best(windows: Sequence[_Scored], clauses: Sequence[Span]) -> tuple[float, Span]:
-    return max((_best_span(*window, clauses) for window in windows), default=(-np.inf, Span(0, 0)))
+    return max((_best_span(*window, clauses) for window in windows if clauses), default=(-np.inf, Span(0, 0)))
 
 
 def _best_span(window: _Window, logits: np.ndarray, clauses: Sequence[Span]) -> tuple[float, Span]:

@@ -40,7 +40,6 @@ class GenerateOnGraphSettings(PipelineSettings):
 
 class GenerateOnGraph(Pipeline[GenerateOnGraphSettings]):
     settings_type = GenerateOnGraphSettings
-    revision = 2
     default_examples = 3
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:

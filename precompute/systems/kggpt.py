@@ -27,7 +27,6 @@ class KGGPTSettings(PipelineSettings):
 
 class KGGPT(Pipeline[KGGPTSettings]):
     settings_type = KGGPTSettings
-    revision = 2
     default_max_tokens = 1024
     default_examples = 4
 

@@ -22,7 +22,6 @@ class MindMapSettings(PipelineSettings):
 
 class MindMap(Pipeline[MindMapSettings]):
     settings_type = MindMapSettings
-    revision = 2
     default_max_tokens = 512
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:

@@ -20,7 +20,6 @@ class PlanOnGraphSettings(PipelineSettings):
 
 class PlanOnGraph(Pipeline[PlanOnGraphSettings]):
     settings_type = PlanOnGraphSettings
-    revision = 2
     default_max_tokens = 4096
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:

@@ -24,6 +24,7 @@ class RetrieveSettings(PipelineSettings):
 
 class Retrieve(Pipeline[RetrieveSettings]):
     settings_type = RetrieveSettings
+    revision = 1
     default_max_tokens = 128
 
     def __init__(self, argument: str, settings: RetrieveSettings) -> None:

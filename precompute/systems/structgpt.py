@@ -16,7 +16,6 @@ class StructGPTSettings(PipelineSettings):
 
 class StructGPT(Pipeline[StructGPTSettings]):
     settings_type = StructGPTSettings
-    revision = 2
     default_max_tokens = 300
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:

@@ -19,7 +19,6 @@ class ThinkOnGraphSettings(PipelineSettings):
 
 class ThinkOnGraph(Pipeline[ThinkOnGraphSettings]):
     settings_type = ThinkOnGraphSettings
-    revision = 2
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
         frontier: Frontier = {source: set() for source in graph.sources}

@@ -23,7 +23,12 @@ _LEADS_ASIDE = re.compile(
 _STEP = re.compile(
     r"\W*(?:step|identify|find|check|determine|look|locate|analy[sz]e|understand|verify|conclude|start|review)\b", re.I
 )
-_RECOMMENDS = re.compile(r"(?:The|An?|Visit|Explore|See|Tour|Take|Walk|Enjoy|Go|Check|Watch|Stay|Was|Is)(?: [a-z]+)* ")
+_RECOMMENDS = re.compile(
+    r"(?:The|An?|Visit|Explore|See|Tour|Take|Walk|Enjoy|Go|Check|Watch|Stay|Was|Is|Be)"
+    r"(?: (?:the|an?|in|at|to|out|walk|stroll|tour|trip|of))* "
+)
+_WHERE = re.compile(r" (?:to|in|on|at|for|from|with|during)(?: [a-z\d]+)+\Z")
+_RULED_OUT = re.compile(r"[(,-] ?(?:but )?[^()]*\b(?:not (?:a )?(?:valid|correct|relevant)|incorrect|irrelevant)\b")
 _RULE = re.compile(r"[\s|:=*_-]*")
 _NUMBERED = re.compile(r"(?:^|[,;；]? |(?<=[：；。]))(\d{1,3})[.)] ")
 _DASHED, _DASH_AFTER_LEAD_IN = re.compile(r" ([-*•]) "), re.compile(r"(?<=[:：]) +([-*•]) ")
@@ -145,7 +150,8 @@ def _list_at(lines: list[str], start: int, items: Items) -> Block:
             continue
         if not (bullet := BULLET.match(line)):
             break
-        entries.append(line[bullet.end() :].strip())
+        if not _RULED_OUT.search(line, bullet.end()):
+            entries.append(line[bullet.end() :].strip())
         end = number + 1
     found = [None if _explains(entry, items) else items.of(entry) for entry in entries]
     if 2 * found.count(None) > len(found) or _are_triples(found, items):
@@ -160,9 +166,11 @@ def _list_at(lines: list[str], start: int, items: Items) -> Block:
 
 
 def _recommended(name: str, items: Items) -> str:
-    """The known name in "Visit the Old Harbour" or "The Old Harbour"; else `name`."""
-    lead = None if name in items.names else _RECOMMENDS.match(name)
-    return name[lead.end() :] if lead and name[lead.end() :] in items.names else name
+    """The known name in "Visit the Old Harbour" or "Sweden to the east"; else `name`."""
+    if name in items.names:
+        return name
+    rest = name[lead.end() :] if (lead := _RECOMMENDS.match(name)) else name
+    return next((each for each in (rest, _WHERE.sub("", rest)) if each in items.names), name)
 
 
 def _explains(entry: str, items: Items) -> bool:

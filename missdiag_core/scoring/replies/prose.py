@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from missdiag_core.protocol.text import fold
 from missdiag_core.scoring.replies import wording
+from missdiag_core.scoring.replies.asked import is_to_the_point, last_step, restates, stems
 from missdiag_core.scoring.replies.comparisons import by_opposite
 from missdiag_core.scoring.replies.items import Items
 from missdiag_core.scoring.replies.spans import Span, names_at
@@ -25,12 +26,15 @@ _NEGATION = re.compile(
 )
 _KNOWER = re.compile(r"\b(?:I|[Ww]e|facts?|data|graph|triples|context|information|evidence|says?)\b")
 _ONLY_MENTIONS = re.compile(r"\b(?:mentions?|mentioned|describes?|(?:is|are) (?:only )?about)\b")
+_VENTURES = re.compile(
+    r"\b(?:[Ii]t(?: is|['’]s| was| would be)|answer|believe|think|guess|likely|probably|memory|knowledge)\b"
+)
 _CONCLUDES = re.compile(r"\W*(?:(?:therefore|thus|hence|so|in (?:conclusion|short))\b|因此|所以)", re.IGNORECASE)
+_CORRECTS = re.compile(r"\W*(?:actually|wait|correction)\b", re.IGNORECASE)
 _FILLER = wording.words(
     "the a an of is are was were it its s they in at and both answer answers based on according to given provided "
     "facts graph so"
 )
-_RESTATED_SHARE = 0.6
 
 
 class Passage(NamedTuple):
@@ -38,6 +42,9 @@ class Passage(NamedTuple):
 
     question: str
     text: str
+    sentences: tuple[Span, ...]
+    to_the_point: tuple[Span, ...]
+    """The sentences that speak of what is asked for."""
     clauses: tuple[Span, ...]
     """Those that may hold an answer: they neither decline nor deny."""
     names: tuple[Span, ...]
@@ -69,14 +76,26 @@ def prose_in(texts: Sequence[str], items: Items, cut_off: bool) -> Prose | None:
 
 
 def _passages(text: str, items: Items, cut_off: bool) -> tuple[Passage, ...]:
-    """Its conclusion, if it draws one, and then all of it."""
+    """Its last conclusion or correction, if it has one, and then all of it."""
     sentences = _sentences(text, items)
     if cut_off:
         # This is most often reasoning, whose names are steps on the way.
-        sentences = [each for each in sentences[:-1] if _CONCLUDES.match(each) or _restates(each, items.question)]
+        sentences = [each for each in sentences[:-1] if _CONCLUDES.match(each) or restates(each, items)]
     sentences = [each for each in sentences if any(map(str.isalnum, each)) and not wording.is_courtesy(each.strip())]
-    conclusion = [each for each in sentences[1:] if _CONCLUDES.match(each)][-1:]
-    return tuple(_passage(each.strip(), items) for each in (*conclusion, "".join(sentences)) if each)
+    conclusion = [each for each in sentences[1:] if _CONCLUDES.match(each) or _CORRECTS.match(each)][-1:]
+    passages = [_passage(each.strip(), items) for each in (*conclusion, "".join(sentences)) if each]
+    return tuple(each for passage in passages for each in (*_at_the_last_step(passage, items), passage))
+
+
+def _at_the_last_step(passage: Passage, items: Items) -> Iterator[Passage]:
+    """A small model answers a question of several hops with the first. So it is asked the last one alone."""
+    clauses = [
+        each for each in passage.clauses if any(start <= each.start < end for start, end in passage.to_the_point)
+    ]
+    if (step := last_step(passage.question)) and any(
+        is_to_the_point(passage.text[slice(*each)], items) for each in clauses
+    ):
+        yield passage._replace(question=step[0], clauses=tuple(clauses))
 
 
 def _passage(text: str, items: Items) -> Passage:
@@ -85,25 +104,32 @@ def _passage(text: str, items: Items) -> Passage:
     nameless = list(text)
     for mention in mentions:
         nameless[mention.start : mention.end] = "X" * len(mention.text)
-    clauses = {span: "".join(nameless[slice(*span)]) for span in _clauses("".join(nameless))}
+    clauses = {
+        span: "".join(nameless[slice(*span)]) for span in _divided("".join(nameless), _SENTENCE_END, _CLAUSE_END)
+    }
     declining = {span for span, said in clauses.items() if _declines(said)}
     denying = {
         span for span, said in clauses.items() if _NEGATION.search(said) and not _NEGATION.search(items.question)
     }
+    sentences = tuple(_divided("".join(nameless), _SENTENCE_END))
+    to_the_point = {span for span in (*sentences, *clauses) if is_to_the_point(text[slice(*span)], items)}
     if declining:
         denying |= {span for span, said in clauses.items() if _ONLY_MENTIONS.search(said)}
+    if declining & to_the_point:
+        # "Kara is in Togo, but its capital is not given" has a step on the way, and no answer.
+        denying |= {span for span, said in clauses.items() if not (span in to_the_point or _VENTURES.search(said))}
     names = tuple(Span(each.start, each.end) for each in mentions if not items.in_question(each.text))
-    first, last = min(clauses), max(clauses)
-    # To open with a denial that names nothing is to doubt the question. To conclude with a refusal is to refuse.
-    doubts = first in denying and not any(name.start < first.end for name in names)
-    refuses = last in declining and bool(_CONCLUDES.match(clauses[last]))
+    # To conclude with a refusal is to refuse.
+    refuses = (last := max(clauses)) in declining and bool(_CONCLUDES.match(clauses[last]))
     return Passage(
         items.question,
         text,
+        sentences,
+        tuple(span for span in sentences if span in to_the_point),
         () if refuses else tuple(span for span in clauses if span not in declining | denying),
         names,
         tuple(each.text for each in items.names.mentions(items.question)),
-        bool(declining) or doubts,
+        bool(declining),
     )
 
 
@@ -113,10 +139,9 @@ def _declines(clause: str) -> bool:
     return bool(of_knowledge) or wording.declines(clause) or wording.is_no_answer(clause.strip())
 
 
-def _clauses(text: str) -> Iterator[Span]:
-    ends = {found.end() for found in _SENTENCE_END.finditer(text)} | {
-        found.start() for found in _CLAUSE_END.finditer(text)
-    }
+def _divided(text: str, sentence_end: re.Pattern[str], *clause_ends: re.Pattern[str]) -> Iterator[Span]:
+    ends = {found.end() for found in sentence_end.finditer(text)}
+    ends |= {found.start() for pattern in clause_ends for found in pattern.finditer(text)}
     spans = (Span(*pair) for pair in pairwise(sorted({0, *ends, len(text)})))
     return (span for span in spans if any(map(str.isalnum, text[slice(*span)])))
 
@@ -132,23 +157,26 @@ def plain_answers(prose: Prose) -> list[str] | None:
 
 def _plain(passage: Passage, items: Items) -> list[str] | None:
     text, names = passage.text, passage.names
-    if passage.declines and wording.declines(text):
+    if passage.declines:
         others = (text[slice(*span)].strip(" ,，") for span in passage.clauses)
         proper = re.findall(r"(?<=\w )(?!I\b)[A-Z\d]\w*", text)
         return (
             [] if not names and all(map(wording.is_courtesy, others)) and all(map(items.in_question, proper)) else None
         )
-    if passage.declines or wording.asks_yes_or_no(passage.question) or text.endswith(("?", "？")):
+    if wording.asks_yes_or_no(items.question) or text.endswith(("?", "？")):
         return None
     if passage.clauses and (other := by_opposite(text[slice(*passage.clauses[0])], items)):
         return [other]
     if not names:
         return None
-    around = fold(f"{text[: names[0].start]} {text[names[-1].end :]}")
+    before, after = fold(text[: names[0].start]), fold(text[names[-1].end :])
+    # In "The language of Greece is Greek", a name in the middle only says what is meant.
+    if stems(before) and stems(after):
+        return None
     between = " ".join(text[one.end : other.start] for one, other in pairwise(names))
-    asked = set(_stems(fold(passage.question)))
+    asked = set(stems(fold(items.question)))
     is_plain = set(re.findall(r"\w+", between)) <= {"and"} and all(
-        word in _FILLER or word[:5] in asked for word in re.findall(r"\w+", around)
+        word in _FILLER or {*stems(word)} & asked for word in re.findall(r"\w+", f"{before} {after}")
     )
     return [text[slice(*name)] for name in names] if is_plain and "." not in between else None
 
@@ -158,18 +186,3 @@ def _sentences(text: str, items: Items) -> list[str]:
     inside = {position for mention in items.names.mentions(text) for position in range(mention.start, mention.end - 1)}
     ends = [end.end() for end in _SENTENCE_END.finditer(text + " ") if end.start() not in inside]
     return [text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True)]
-
-
-def _restates(sentence: str, question: str) -> bool:
-    """Whether `sentence` has most of the question's words, and the one that says what is asked for.
-
-    "The country that Kara is in is Togo" has most of those of "What is the capital of the country that Kara is in?".
-    """
-    # An answer need not repeat the "city" of "Which city".
-    asked = _stems(re.sub(r"\b(?:which|what) (?!is |are |was |were )\w+", "", fold(question), count=1))
-    said = set(_stems(fold(sentence)))
-    return bool(asked) and asked[0] in said and len(said.intersection(asked)) >= _RESTATED_SHARE * len(set(asked))
-
-
-def _stems(text: str) -> list[str]:
-    return [word[:5] for word in re.findall(r"\w\w+", text) if word not in wording.COMMON]

@@ -16,6 +16,7 @@ _JOINT = re.compile(
 )
 _SEPARATOR = re.compile(r",?[\"”]? (?:and|or|as well as) |,? (?:also |now )?known as |,[\"”]? |; | \| |[、，\n]")
 _EXAMPLES_FOLLOW = re.compile(r"(?:\b(?:including|such as|namely|being)|:) (?:the |in )?[*\"“]*")
+_INCLUDING = re.compile(r"\binclud(?:ing|es?|ed) ")
 _STATES = re.compile(r"[*\"”]* (?:is|are|was|were|has|have|had|\w+ed)\b")
 _LINK = re.compile(r" (?:is|are|was|were) ")
 _LEAD = re.compile(r"(?:(?:the|an?|in|at|on|from|to|by|as|for|both|either|also) )+")
@@ -43,9 +44,11 @@ def names_at(text: str, span: Span, items: Items) -> list[str]:
         said = subject if words and not any(map(items.in_question, words)) else said
     parts = _parts(said, items)
     found = [name for part in parts for name in _names_in(part, items)]
-    if len(parts) > 1 and not re.search(r"\b(?:and|or|as well as)\b|[;|、和与及\n]", said):
+    if _INCLUDING.search(text, max(0, span.start - 20), span.end):
+        found += _rest_of_examples(text, span, known)
+    elif len(parts) > 1 and not re.search(r"\b(?:and|or|as well as)\b|[;|、和与及\n]", said):
         found = _one_place(said, found, items)
-    return [name for name in found if not items.in_question(name)] or found
+    return [name for name in found if not items.in_question(name)] or found[:1]
 
 
 def _overlap(one: Mention | Span, other: Mention | Span) -> bool:
@@ -70,6 +73,16 @@ def _examples(text: str, span: Span, names: list[Mention], known: list[Mention])
     general = Span(span.start, min(span.end, lead.start()))
     is_named = not text[slice(*general)].islower() or any(_overlap(general, each) for each in known)
     return None if is_named or not first else Span(first.start, max(first.end, span.end))
+
+
+def _rest_of_examples(text: str, span: Span, known: list[Mention]) -> list[str]:
+    """After "including", each known name to the end of the sentence is one more, unless it is a place or an owner."""
+    found = []
+    for name in (each for each in known if each.start >= span.end):
+        if re.search(r"[a-z]{3}[.!?]\s|[;\n]", text[span.end : name.start]):
+            break
+        found += [] if re.search(r"\b(?:of|in|at|on|by|from|for|with) (?:the )?\Z", text[: name.start]) else [name.text]
+    return found
 
 
 def _whole_list(text: str, span: Span, names: list[Mention]) -> Span:

@@ -1,4 +1,4 @@
-"""The reader, on replies of our own making."""
+"""The reader's rules, on replies of our own making. Prose that takes a model is in precompute/reading."""
 
 import pytest
 from hypothesis import given
@@ -9,6 +9,7 @@ from missdiag_core.scoring.replies import Reading, ReplyReader, without_reasonin
 from missdiag_core.scoring.replies.reasoning import TAGS
 from tests.support.data import instance_of
 
+PROSE = "left for a model"
 QUESTION = "Which city is the capital of Norway?"
 NODES = [
     "Oslo",
@@ -30,7 +31,7 @@ def reader_of(nodes=NODES, question=QUESTION, answers=("Oslo",), **fields):
 
 def read(text, cut_off=False, **instance):
     reading = reader_of(**instance).read(text, cut_off)
-    return reading.answers if reading.state == ANSWERED else reading.state
+    return PROSE if reading.prose else reading.answers if reading.state == ANSWERED else reading.state
 
 
 @pytest.mark.parametrize(
@@ -48,12 +49,13 @@ def read(text, cut_off=False, **instance):
         "> Oslo",
         "```text\nOslo\n```",
         "Oslo<|im_end|>",
+        "Oslo [Data: Entities (3); Relationships (12, +more)]",
+        "The capital is Oslo [1][2].",
         "$\\boxed{\\text{Oslo}}$",
         "Bergen is too small. <answer>Oslo</answer>",
         "So, Oslo.",
         "\x1b[32mOslo\x1b[0m\x00",
         "The\xa0answer\xa0is\u202f**Oslo**.",
-        "Not Bergen. It's Oslo.",
         # data
         '["Oslo"]',
         "['Oslo']",
@@ -98,32 +100,15 @@ def read(text, cut_off=False, **instance):
         "The facts name two cities, Bergen among them.\n\nOslo",
         "Facts:\n- Norway near Bergen\n- Norway near Oslo\n\nOslo",
         "1. Norway has Bergen.\n2. It also has Oslo.\n\nSo the answer is Oslo.",
-        "1. **Identify the country**: Norway\n2. **Find the cities**: Bergen\n\nThe capital is **Oslo**.",
         "Cities:\n- Bergen\n- Oslo\n\nOf these, the capital is **Oslo**.",
         "| Country | Capital |\n|---|---|\n| Norway | Oslo |",
         # prose
         "The capital of Norway is Oslo.",
         "Oslo is Norway's capital.",
-        "Oslo serves as the capital of Norway",
-        "It's Oslo, not Bergen.",
-        "Bergen is not the capital. Oslo is.",
-        "The capital of **Norway** is **Oslo**, which is larger than Bergen.",
         "The capital of **Norway** is Oslo.",
-        "The capital of the neighbour of Sweden is Oslo.",
-        "Bergen is on the coast. Tromsø is in the north. Therefore, the capital is Oslo.",
-        "The capital is Oslo.\n\nNote that Bergen once was.",
-        "The facts do not say, but from my own knowledge it is Oslo.",
-        "The facts only mention Bergen and do not name a capital. However, Oslo is the capital of Norway.",
-        "It is Oslo, although the facts do not state this.",
-        "Unlike Bergen, Oslo is the capital.",
-        "Oslo is the capital of Norway, which borders Sweden.",
-        "Oslo is the capital of Norway. It is not far from Sweden.",
-        "The capital of Norway is Oslo. While Bergen is also a city, it is not the capital.",
-        "It is **Oslo**.\n\nHere's why:\n- **Bergen** is a port\n- **Tromsø** is in the north",
         "**Capital of Norway**\n\nOslo",
         "Going over the question\n\nThe capital of Norway is Oslo.",
         "Explanation: Bergen is small.\nOslo",
-        "Not in the facts. From memory, it is Oslo.",
     ],
 )
 def test_one_answer_however_it_is_dressed(reply):
@@ -149,11 +134,16 @@ def test_one_answer_however_it_is_dressed(reply):
         "1. **Oslo**: Seat Of Government\n   - larger than Tromsø\n\n2. **Bergen** - it once was\n\nTromsø never was.",
         "The possible answers are:\n\n* Oslo\n* Bergen\n\nTherefore, the answer is that either may be, unlike Tromsø.",
         "The possible answers are:\n1. Oslo\n2. Bergen\n\nNote: the answers are only as good as the facts on Tromsø.",
-        "Both Oslo and Bergen have been the capital of Norway.",
         "Oslo / Bergen",
-        "Oslo is the capital of Norway. Bergen was too.",
+        "<answer-list>\nOslo\nBergen\n</answer-list>",
+        "There are two:  1. Oslo (east) 2. Bergen (west)  Tromsø never was one.",
+        "There are two: - Oslo - Bergen",
+        "A. Oslo\nB. Bergen",
+        "1. Visit Oslo: it is large\n2. Bergen to the west",
+        "1. Oslo\n2. Bergen\n\nSo the answer is any of the above.",
+        "- Oslo\n- Bergen\n- Sweden (but this is not valid)",
+        "The possible answers are:\n1. The capital is Oslo.\n2. The capital is Bergen.",
         "Oslo and Bergen are the capitals.",
-        "One is Oslo and the other is Bergen.",
     ],
 )
 def test_two_answers_in_their_order(reply):
@@ -166,12 +156,8 @@ def test_two_answers_in_their_order(reply):
         ("Riga", ["Riga"]),
         ("sea shanty", ["sea shanty"]),
         ("Answer: Riga (from memory)", ["Riga"]),
-        ("The capital of Norway is Riga.", ["Riga"]),
-        ("I believe that it is **Riga**, near Bergen.", ["Riga"]),
         ("The answer is edge contraction.", ["edge contraction"]),
         ("Oslo, Bergen, Riga", ["Oslo", "Bergen", "Riga"]),
-        ("Riga is the capital of Norway.", ["Riga"]),
-        ("The cities are Oslo, Bergen, and Riga.", ["Oslo", "Bergen", "Riga"]),
         ("- Oslo\n- Bergen\n- All that we have", ["Oslo", "Bergen", "All that we have"]),
         ("Oslo and Riga", ["Oslo", "Riga"]),
         ("Salem, Oregon", ["Salem, Oregon"]),
@@ -185,11 +171,6 @@ def test_two_answers_in_their_order(reply):
         ("-5", ["-5"]),
         ('["Riga", 1969, 2.50]', ["Riga", "1969", "2.50"]),
         ("Portland, Maine, Bosnia and Herzegovina, and Oslo", ["Portland, Maine", "Bosnia and Herzegovina", "Oslo"]),
-        ("It lies in New York.", ["New York"]),
-        ("It lies in Papua New Guinea.", ["Papua New Guinea"]),
-        ("It lies in Guinea-Bissau.", ["Guinea-Bissau"]),
-        ("It lies in Tromso.", ["Tromso"]),
-        ("It must be Norway itself.", ["Norway"]),
     ],
 )
 def test_names_stay_whole_and_need_not_be_in_the_graph(reply, answers):
@@ -218,8 +199,9 @@ def test_a_known_name_is_never_taken_apart(name, form):
 
 def test_common_words_in_prose_are_not_the_nodes_so_called():
     nodes = ["No", "None", "It", "ALL", "A", "C", "3", "Oslo"]
-    assert read("No doubt. It is all in Oslo, a city of 3.5 parts that uses C++.", nodes=nodes) == ["Oslo"]
-    assert read("The code is ALL.", nodes=nodes) == ["ALL"]
+    text = "No doubt. It is all in Oslo, a city of 3.5 parts that uses C++ and the code ALL."
+    ((passage,),) = reader_of(nodes).read(text).prose.parts
+    assert [passage.text[slice(*name)] for name in passage.names] == ["Oslo", "ALL"]
     assert read("None of the facts say.", nodes=nodes) == ABSTAINED
 
 
@@ -228,9 +210,7 @@ def test_common_words_in_prose_are_not_the_nodes_so_called():
     [
         ("日本的首都是东京。", ["东京"]),
         ("答案是：东京、京都", ["东京", "京都"]),
-        ("首都は**东京**です。", ["东京"]),
         ("东京大学", ["东京大学"]),
-        ("根据事实，无法确定。", ABSTAINED),
     ],
 )
 def test_text_without_spaces(reply, answers):
@@ -244,15 +224,42 @@ def test_yes_or_no_answers_a_question_that_asks_for_it(reply):
     assert read(reply, question="Is Bergen the capital of Norway?") == ["No"]
 
 
-def test_a_step_on_the_way_is_not_the_answer():
+def test_a_step_on_the_way_is_no_answer_of_a_reply_that_was_cut_off():
     question = "What is the capital of the country that Bergen is in?"
-    step = "The country that Bergen is in is Norway. "
-    assert read(f"{step}The capital of that country is Oslo.", question=question) == ["Oslo"]
-    assert read(f"{step}The capital of that", cut_off=True, question=question) == CUT_OFF
+    assert read("The country that Bergen is in is Norway. The capital of", cut_off=True, question=question) == CUT_OFF
 
 
-def test_a_choice_between_the_questions_own_names():
-    assert read("The larger is Oslo, ahead of Bergen.", question="Which is larger, Oslo or Bergen?") == ["Oslo"]
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [
+        (QUESTION, "Bergen, a port, lost that role to Oslo."),
+        (QUESTION, "Bergen (a port) lost that role to Oslo."),
+        (QUESTION, "Bergen is nice."),
+        (QUESTION, "Error: the query timed out"),
+        (QUESTION, "The capital of Norway is not Bergen."),
+        (QUESTION, "Is the capital of Norway Bergen?"),
+        (QUESTION, "I cannot check that today. Still, try Oslo."),
+        ("Which is larger, Oslo or Bergen?", "Oslo is larger than Bergen."),
+        ("What do Norwegians speak?", "Norwegians speak Norwegian."),
+        ("What is the language of Oslo?", "The language of Sweden is Oslo."),
+        ("挪威的首都是哪里？", "挪威定都于奥斯陆。"),
+    ],
+)
+def test_prose_that_is_not_plain_is_never_guessed(question, reply):
+    reading = reader_of(question=question).read(reply)
+    assert (reading.answers, reading.state, bool(reading.prose)) == ([], UNREADABLE, True)
+
+
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [
+        ("Which is larger, Oslo or Bergen?", "Bergen is smaller than Oslo."),
+        ("Which was founded first, Oslo or Bergen?", "Bergen was founded after Oslo."),
+        ("Which is younger, Oslo or Bergen?", "Bergen is much older than Oslo, by a century."),
+    ],
+)
+def test_a_comparison_may_be_put_the_other_way_round(question, reply):
+    assert read(reply, question=question) == ["Oslo"]
 
 
 @pytest.mark.parametrize(
@@ -264,13 +271,10 @@ def test_a_choice_between_the_questions_own_names():
         "[]",
         '{"answer": null}',
         "Answer: Not mentioned",
-        "**Unknown**\n\nThe facts are about Bergen.",
         "The answer is not in the facts.",
         "I’m sorry, I don’t know.",
         "The capital of Norway cannot be determined from these facts.",
         "There is no information about the capital of Norway.",
-        "The facts mention Bergen and Tromsø, but do not give the capital.",
-        "The facts do not name a capital. They only mention Bergen.",
         "Insufficient information",
     ],
 )
@@ -278,9 +282,7 @@ def test_declining(reply):
     assert read(reply) == ABSTAINED
 
 
-@pytest.mark.parametrize(
-    "reply", ["", " \n", "...", "Hmm", "Yes, the facts are enough.", "That is a hard one to call."]
-)
+@pytest.mark.parametrize("reply", ["", " \n", "...", "Hmm"])
 def test_unreadable(reply):
     assert read(reply) == UNREADABLE
 
@@ -328,16 +330,16 @@ def test_reasoning_is_dropped_however_it_is_marked(opening, closing):
 
 
 def test_aliases_are_known_for_nodes_and_nothing_marks_gold():
-    prose = "People there speak of Christiania and of Atlantis."
+    prose = "The capital is Christiania."
     aliases = {"Oslo": ("Christiania",), "Lost City": ("Atlantis",)}
     assert read(prose, answers=["Oslo", "Lost City"], aliases=aliases) == ["Christiania"]
-    assert read("They speak of Atlantis.", answers=["Atlantis"]) == UNREADABLE
+    assert read("The capital is Atlantis.", answers=["Atlantis"]) == PROSE
     labelled = {
         "nodes": ["Q1", "Q2"],
         "labels": {"Q1": "Oslo", "Q2": "Bergen"},
         "aliases": {"Oslo": ("Q1", "Oslo (Q1)")},
     }
-    assert read("They speak of Q1 and Q2.", **labelled) == UNREADABLE
+    assert read("The capital is Q1.", **labelled) == PROSE
 
 
 def test_names_are_listed_only_once_a_reply_is_read():

@@ -12,6 +12,7 @@ from missdiag_core.report.document import write_report
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.ledger import Ledger
 from missdiag_core.store.writer import Writer
+from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.rescore import rescore
 from precompute.systems.registry import parse_spec
 from tests.support.data import write_rows
@@ -125,9 +126,9 @@ def test_rescoring_reads_old_replies_again_with_no_system(db, data):
         sweep(db, data, [("m", system)])
     dataset = view_of(db).study.dataset
     with Writer(db) as writer:
-        rescore(Ledger(writer, dataset), Scorer(BOTH[:1], NeverJudge()))
+        rescore(Ledger(writer, dataset), Scorer(BOTH[:1], NeverJudge()), ProseReader.named())
         assert query(db, "SELECT DISTINCT answers FROM answers") == [(["Danube**"],)]
-        rescore(Ledger(writer, dataset), Scorer(BOTH, NeverJudge()))
+        rescore(Ledger(writer, dataset), Scorer(BOTH, NeverJudge()), ProseReader.named())
     by_row = "SELECT DISTINCT instance_id, answers, status FROM predictions ORDER BY 1"
     assert query(db, by_row) == [("q0", None, "cut_off"), ("q1", ["Danube"], "ok"), ("q2", ["Danube"], "ok")]
     assert query(db, SCORES) == [("exact_f1", 1), ("hits_in_text", 1)]
@@ -143,7 +144,7 @@ def test_a_sweep_resumes_if_an_older_reader_read_its_replies_alike(db, data):
     # Version 1 did not know these tags.
     altered(db, "UPDATE answers SET reader_version = 1")
     altered(db, "UPDATE answers SET answers = ['Rhine'] WHERE rowid = (SELECT min(rowid) FROM answers)")
-    with pytest.raises(MissDiagError, match=r"today's would change 1 answer\. .*rescore"):
+    with pytest.raises(MissDiagError, match=r"\['Rhine'\] would become \['Danube'\].*rescore"):
         sweep(db, data, systems)
     assert query(db, "SELECT DISTINCT instance_id FROM outcomes ORDER BY 1") == [("q0",), ("q1",)]
 

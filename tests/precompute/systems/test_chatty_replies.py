@@ -40,7 +40,7 @@ class TestEverySystem:
         answer = play(kind, task_of(CHAIN), PLAIN).answer
         assert (answer.answers, answer.reading, answer.truncated) == (["Bob"], ANSWERED, False)
         assert "Bob" in answer.text
-        assert answer.reader_version == (None if kind in PIPELINES else READER_VERSION)
+        assert answer.reader_version == READER_VERSION
 
     @pytest.mark.parametrize("text", ["", "<think>Ann r1 Bob. Answer: Bob"])
     def test_any_call_that_is_cut_off_with_nothing_ends_the_condition_at_once(self, kind, text):
@@ -75,7 +75,7 @@ class TestEverySystem:
 @pytest.mark.parametrize(
     ("reply", "answers", "reading"),
     [
-        ("From memory, people speak of Zed.", ["Zed"], ANSWERED),
+        ("It is Zed.", ["Zed"], ANSWERED),
         ("The facts do not say.", [], ABSTAINED),
         ("", [], UNREADABLE),
         (Reply(text="Zed | Bo", cut_off=True), ["Zed"], ANSWERED),
