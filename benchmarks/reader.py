@@ -1,7 +1,7 @@
 """How well and how fast replies are read: python -m benchmarks.reader FILE [--reader MODEL] [--base-url URL]
 
-Each line of FILE is JSON, with a `question`, its graph as `triples`, a reply's `text`, and the `expected` answers, which
-are none for an abstention. It may list `allowed` ones too, which a reading may add.
+Each line of FILE is JSON, with a `question`, its graph as `triples`, a reply's `text`, and the `expected` answers,
+which are none for an abstention. It may list `allowed` ones too, which a reading may add.
 """
 
 import argparse

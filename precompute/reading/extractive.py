@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from transformers import AutoModelForQuestionAnswering
 
+from missdiag_core.scoring.replies import wording
 from missdiag_core.scoring.replies.by_model import Located
 from missdiag_core.scoring.replies.prose import Passage
 from missdiag_core.scoring.replies.spans import Span
@@ -64,7 +65,7 @@ class ExtractiveReader:
         """Of a very long passage, those at its beginning and its end."""
         if not passage.clauses:
             return
-        question = self._as_question(passage.question)
+        question = self._as_question(passage.last_step or passage.question)
         lead = f"{question} " if with_question else ""
         encoded = self._tokenizer(
             question,
@@ -119,8 +120,8 @@ def _chosen(passage: Passage, windows: Sequence[_Scored]) -> Located:
     sentence = _answering(passage, {sentence: margin for sentence, (margin, _) in found.items()})
     margin, span = found[sentence]
     if max(found.values())[0] < _needed(passage, span):
-        # A reply that names something and does not decline may well be an answer that the model has missed.
-        return None if passage.names and not passage.declines else []
+        # With no sign of a refusal, it may be an answer that the model has missed, or nonsense.
+        return [] if passage.declines or (wording.speaks_of_knowing(text) and not passage.names) else None
     added = []
     if (
         margin >= _SURE
@@ -145,11 +146,12 @@ def _answering(passage: Passage, margins: dict[Span, float]) -> Span:
 
 
 def _needed(passage: Passage, span: Span) -> float:
-    """It takes more to answer beside a refusal, unless the reply turns from that with a "but"."""
+    """It takes more to answer beside a refusal, unless the reply turns from that, or goes on to speak to the point."""
     if not passage.declines:
         return _ENOUGH
     clause = next((each for each in passage.clauses if each.start <= span.start < each.end), None)
-    return _AFTER_A_TURN if clause and _TURNS.match(passage.text, clause.start) else _SURE
+    turns = clause and (_TURNS.match(passage.text, clause.start) or clause in passage.to_the_point)
+    return _AFTER_A_TURN if turns else _SURE
 
 
 def _best(windows: Sequence[_Scored], clauses: Sequence[Span]) -> tuple[float, Span]:

@@ -44,7 +44,8 @@ class PromptedReader:
             raise MissDiagError(f"The reader {self._model.name} failed: {reply.error}.")
         if reply.status == TOO_LONG or reply.cut_off:
             return None
-        if wording.is_no_answer(reply.text):
+        # It may copy the refusal, beside the names that lead up to it.
+        if wording.is_no_answer(reply.text) or wording.declines(reply.text):
             return []
         quotes = (_find(quote, passage.text) for quote in re.split(r"[|\n]", reply.text))
         # What the model adds from its own knowledge is nowhere in the reply.

@@ -28,6 +28,7 @@ _RECOMMENDS = re.compile(
     r"(?: (?:the|an?|in|at|to|out|walk|stroll|tour|trip|of))* "
 )
 _WHERE = re.compile(r" (?:to|in|on|at|for|from|with|during)(?: [a-z\d]+)+\Z")
+_LEADS_TO_NAME = re.compile(r"\b[a-z]{4,} (?:at|of|in|to) (?:the )?\Z")
 _RULED_OUT = re.compile(r"[(,-] ?(?:but )?[^()]*\b(?:not (?:a )?(?:valid|correct|relevant)|incorrect|irrelevant)\b")
 _RULE = re.compile(r"[\s|:=*_-]*")
 _NUMBERED = re.compile(r"(?:^|[,;；]? |(?<=[：；。]))(\d{1,3})[.)] ")
@@ -169,8 +170,9 @@ def _recommended(name: str, items: Items) -> str:
     """The known name in "Visit the Old Harbour" or "Sweden to the east"; else `name`."""
     if name in items.names:
         return name
-    rest = name[lead.end() :] if (lead := _RECOMMENDS.match(name)) else name
-    return next((each for each in (rest, _WHERE.sub("", rest)) if each in items.names), name)
+    rest = _WHERE.sub("", name[lead.end() :] if (lead := _RECOMMENDS.match(name)) else name)
+    last = [each.text for each in items.names.mentions(rest) if _LEADS_TO_NAME.search(rest, 0, each.start)][-1:]
+    return next((each for each in (rest, *last) if each in items.names and rest.endswith(each)), name)
 
 
 def _explains(entry: str, items: Items) -> bool:

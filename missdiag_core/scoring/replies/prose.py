@@ -24,8 +24,13 @@ _NEGATION = re.compile(
     r"\b(?:not(?! only)|cannot|never|neither|nothing|none|absent|there is no|rather than|instead of|no longer)\b"
     r"|n['’]t\b|不是|并非|没有"
 )
-_KNOWER = re.compile(r"\b(?:I|[Ww]e|facts?|data|graph|triples|context|information|evidence|says?)\b")
 _ONLY_MENTIONS = re.compile(r"\b(?:mentions?|mentioned|describes?|(?:is|are) (?:only )?about)\b")
+_DISCLAIMS = re.compile(
+    r"\b(?:[Aa]s an AI|language model|real-time|up-to-date|cut-?off|since then|personal"
+    r"|current (?:events|information))\b"
+)
+_PROPER = re.compile(r"(?<=\w )(?!I\b|AI\b)[A-Z\d]\w*")
+_AS_OF = re.compile(r"\bAs of my [^,.]{0,60}, ")
 _VENTURES = re.compile(
     r"\b(?:[Ii]t(?: is|['’]s| was| would be)|answer|believe|think|guess|likely|probably|memory|knowledge)\b"
 )
@@ -53,6 +58,8 @@ class Passage(NamedTuple):
     """The known names in the question."""
     declines: bool
     """Whether some other clause says that something is not known."""
+    last_step: str = ""
+    """For a question of several hops: the last one, as a question of its own."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ def prose_in(texts: Sequence[str], items: Items, cut_off: bool) -> Prose | None:
 
 def _passages(text: str, items: Items, cut_off: bool) -> tuple[Passage, ...]:
     """Its last conclusion or correction, if it has one, and then all of it."""
-    sentences = _sentences(text, items)
+    sentences = _sentences(_AS_OF.sub("", text), items)
     if cut_off:
         # This is most often reasoning, whose names are steps on the way.
         sentences = [each for each in sentences[:-1] if _CONCLUDES.match(each) or restates(each, items)]
@@ -89,13 +96,18 @@ def _passages(text: str, items: Items, cut_off: bool) -> tuple[Passage, ...]:
 
 def _at_the_last_step(passage: Passage, items: Items) -> Iterator[Passage]:
     """A small model answers a question of several hops with the first. So it is asked the last one alone."""
+    if not (step := last_step(passage.question)):
+        return
+    said = {each: passage.text[slice(*each)] for each in passage.clauses}
     clauses = [
-        each for each in passage.clauses if any(start <= each.start < end for start, end in passage.to_the_point)
+        each
+        for each in passage.clauses
+        if any(start <= each.start < end for start, end in passage.to_the_point)
+        # The chain leads away from the question's own names.
+        and not any(f"{step[1]} {link} {name}" in said[each] for name in passage.subjects for link in ("of", "for"))
     ]
-    if (step := last_step(passage.question)) and any(
-        is_to_the_point(passage.text[slice(*each)], items) for each in clauses
-    ):
-        yield passage._replace(question=step[0], clauses=tuple(clauses))
+    if any(is_to_the_point(said[each], items) for each in clauses):
+        yield passage._replace(last_step=step[0], clauses=tuple(clauses))
 
 
 def _passage(text: str, items: Items) -> Passage:
@@ -113,12 +125,16 @@ def _passage(text: str, items: Items) -> Passage:
     }
     sentences = tuple(_divided("".join(nameless), _SENTENCE_END))
     to_the_point = {span for span in (*sentences, *clauses) if is_to_the_point(text[slice(*span)], items)}
+    # What a chat model says of itself in any reply is no refusal of this question.
+    asides = [each for each in sentences if _DISCLAIMS.search(text, *each)]
+    caveats = {span for span in declining - to_the_point if any(start <= span.start < end for start, end in asides)}
     if declining:
         denying |= {span for span, said in clauses.items() if _ONLY_MENTIONS.search(said)}
     if declining & to_the_point:
         # "Kara is in Togo, but its capital is not given" has a step on the way, and no answer.
         denying |= {span for span, said in clauses.items() if not (span in to_the_point or _VENTURES.search(said))}
     names = tuple(Span(each.start, each.end) for each in mentions if not items.in_question(each.text))
+    offers_more = bool(names) or any(_PROPER.search(said) for span, said in clauses.items() if span not in declining)
     # To conclude with a refusal is to refuse.
     refuses = (last := max(clauses)) in declining and bool(_CONCLUDES.match(clauses[last]))
     return Passage(
@@ -129,13 +145,13 @@ def _passage(text: str, items: Items) -> Passage:
         () if refuses else tuple(span for span in clauses if span not in declining | denying),
         names,
         tuple(each.text for each in items.names.mentions(items.question)),
-        bool(declining),
+        bool(declining - caveats) or (bool(caveats) and not offers_more),
     )
 
 
 def _declines(clause: str) -> bool:
     """Whether it says what is not known, or denies something of the speaker or of the facts."""
-    of_knowledge = _NEGATION.search(clause) and _KNOWER.search(clause)
+    of_knowledge = _NEGATION.search(clause) and wording.speaks_of_knowing(clause)
     return bool(of_knowledge) or wording.declines(clause) or wording.is_no_answer(clause.strip())
 
 
@@ -159,7 +175,7 @@ def _plain(passage: Passage, items: Items) -> list[str] | None:
     text, names = passage.text, passage.names
     if passage.declines:
         others = (text[slice(*span)].strip(" ,，") for span in passage.clauses)
-        proper = re.findall(r"(?<=\w )(?!I\b)[A-Z\d]\w*", text)
+        proper = _PROPER.findall(text)
         return (
             [] if not names and all(map(wording.is_courtesy, others)) and all(map(items.in_question, proper)) else None
         )

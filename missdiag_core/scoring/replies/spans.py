@@ -16,7 +16,7 @@ _JOINT = re.compile(
 )
 _SEPARATOR = re.compile(r",?[\"”]? (?:and|or|as well as) |,? (?:also |now )?known as |,[\"”]? |; | \| |[、，\n]")
 _EXAMPLES_FOLLOW = re.compile(r"(?:\b(?:including|such as|namely|being)|:) (?:the |in )?[*\"“]*")
-_INCLUDING = re.compile(r"\binclud(?:ing|es?|ed) ")
+_INCLUDING = re.compile(r"\binclud(?:ing|es?|ed) |(?<=[a-z]s): ")
 _STATES = re.compile(r"[*\"”]* (?:is|are|was|were|has|have|had|\w+ed)\b")
 _LINK = re.compile(r" (?:is|are|was|were) ")
 _LEAD = re.compile(r"(?:(?:the|an?|in|at|on|from|to|by|as|for|both|either|also) )+")
@@ -76,7 +76,7 @@ def _examples(text: str, span: Span, names: list[Mention], known: list[Mention])
 
 
 def _rest_of_examples(text: str, span: Span, known: list[Mention]) -> list[str]:
-    """After "including", each known name to the end of the sentence is one more, unless it is a place or an owner."""
+    """After "including" or a colon, each known name in the sentence is one more, unless it is a place or an owner."""
     found = []
     for name in (each for each in known if each.start >= span.end):
         if re.search(r"[a-z]{3}[.!?]\s|[;\n]", text[span.end : name.start]):

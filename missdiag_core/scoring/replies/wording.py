@@ -50,13 +50,13 @@ _TOLD = (
     r"|in the (?:\w+ )?(?:facts|graph|triples|text|context|evidence|data))"
 )
 _DECLINING = re.compile(
-    rf"(?:\bnot|n't|\bcannot|\bunable to|\bimpossible to|\bno way to|\bfails? to) "
+    rf"(?:\bnot|n't|\bcannot|\bimpossible to|\bno way to|\bfails? to) "
     rf"(?:(?:be|been|to|\w+ly) ){{0,3}}{_TOLD}"
     r"|\b(?:no|insufficient|lacks?|lacking) (?:\w+ ){0,2}"
     r"(?:information|data|evidence|mention|answer|facts?|records?|details|idea|context)\b"
     r"|\b(?:is|are|remains?) (?:unknown|unclear|unanswerable|insufficient|missing|unavailable|unspecified)\b"
     r"|\b(?:none of|nothing in) the\b|\bi(?: am|'m) unsure\b|\bmore (?:\w+ )?(?:is|are) needed\b"
-    r"|\b(?:need more|would need)\b|无法|没有(?:提供|提到|足够|相关|说|找到|关于)|不知道|[わ分]かりません"
+    r"|\b(?:need more|would need|unable to)\b|无法|没有(?:提供|提到|足够|相关|说|找到|关于)|不知道|[わ分]かりません"
 )
 _AUXILIARY = r"(?:is|are|was|were|do|does|did|has|have|had|can|could|will|would|should)\b(?! you\b)"
 _POLAR = re.compile(rf"^\W*{_AUXILIARY}|\byes or no\b|\btrue or false\b|吗|是否")
@@ -77,6 +77,11 @@ def is_no_answer(text: str) -> bool:
 def declines(text: str) -> bool:
     """Whether `text` says somewhere that the answer is not known or not given."""
     return bool(_DECLINING.search(fold(text)))
+
+
+def speaks_of_knowing(text: str) -> bool:
+    """Whether `text` is about the speaker, or about what the speaker was given."""
+    return bool(re.search(r"\b(?:I|[Ww]e|facts?|data|graph|triples|context|information|evidence|says?)\b", text))
 
 
 def asks_yes_or_no(question: str) -> bool:

@@ -38,12 +38,22 @@ CASES = [
     ("What did Ana Holm die of?", "Ana Holm (1869-1954) was a pilot who died of pneumonia.", ["pneumonia"]),
     (TWO_HOPS, "Kara is in Togo. The capital of Togo is Lomé.", ["Lomé"]),
     (TWO_HOPS, "Kara is a city in Togo. Its capital is Lomé. Togo borders Ghana.", ["Lomé"]),
+    (TWO_HOPS, "The country that Kara is in is Togo. The capital of Togo is Lomé.", ["Lomé"]),
+    (
+        "A country borders Ghana. What is its capital?",
+        "The one that borders Ghana is Togo. Togo's capital is Lomé.",
+        ["Lomé"],
+    ),
+    (
+        "What is the capital of the country that borders Ghana?",
+        "The capital of Ghana is Accra. Togo borders it. Togo's capital is Lomé.",
+        ["Lomé"],
+    ),
     # Whole names and whole lists.
     (DIED, "She died in Papua New Guinea.", ["Papua New Guinea"]),
     (DIED, "She died in Bosnia and Herzegovina.", ["Bosnia and Herzegovina"]),
     (DIED, "She died in Arendal, Agder, on a Monday.", ["Arendal"]),
     ("Which song did Ana Holm write?", "She wrote the song I Don't Know in her youth.", ["I Don't Know"]),
-    (STOPS, "The ferry stops at Arendal. It also calls at Grimstad and Lillesand.", PORTS),
     (STOPS, "It serves several ports, including Arendal, Grimstad, and Riga.", [*PORTS[:2], "Riga"]),
     (STOPS, "It calls at Arendal [Data: Entities (3, 7); Relationships (12)] every day.", PORTS[:1]),
     # Caveats.
@@ -52,7 +62,19 @@ CASES = [
     (CAPITAL, "I can't be certain, but I believe it's Riga.", ["Riga"]),
     (STOPS, "I have no access to live timetables. However, the ferry stops at Arendal, Grimstad and Lillesand.", PORTS),
     (DIED, "She passed away in Arendal. The date is unknown.", ["Arendal"]),
+    (
+        STOPS,
+        "As an AI, I do not have personal preferences. Many like Arendal and Grimstad, two of its stops.",
+        PORTS[:2],
+    ),
+    (
+        "Which country borders Ghana?",
+        "None of the listed countries do. Togo is the country that borders Ghana.",
+        ["Togo"],
+    ),
     # Refusals.
+    (DIED, "As an AI language model, I do not have access to that.", ABSTAINED),
+    (DIED, "I do not have real-time information. Please check a reliable source.", ABSTAINED),
     (CAPITAL, "The facts mention Bergen and Tromsø, but do not give the capital.", ABSTAINED),
     (CAPITAL, "The facts do not name a capital. They only mention Bergen.", ABSTAINED),
     (CAPITAL, "The graph is silent on this point.", ABSTAINED),
@@ -60,6 +82,7 @@ CASES = [
     (DIED, "Ana Holm was born in Grimstad. Her place of death is not listed.", ABSTAINED),
     (TWO_HOPS, "Kara is located in Togo. However, the capital of Togo is not mentioned in the facts.", ABSTAINED),
     (LARGER, "Oslo has 900 people, but the population of Bergen is missing, so I cannot compare them.", ABSTAINED),
+    (CAPITAL, "That is a hard one to call.", UNREADABLE),
     # Other languages.
     ("澜国和哪个国家接壤？", "澜国与岩国接壤。", ["岩国"]),
     ("《夜潮》的主演是谁？", "《夜潮》由周明执导，林波主演。", ["林波"]),

@@ -89,7 +89,12 @@ def test_a_served_reader_is_asked_once_for_each_reply_and_sees_no_gold(db, data)
 
 @pytest.mark.parametrize(
     ("says", "answers", "reading"),
-    [("Rhine", [], "unreadable"), ("Rhine | Danube", ["Danube"], "answered"), ("unanswerable", [], "abstained")],
+    [
+        ("Rhine", [], "unreadable"),
+        ("Rhine | Danube", ["Danube"], "answered"),
+        ("unanswerable", [], "abstained"),
+        ("Austria | the river is not mentioned", [], "abstained"),
+    ],
 )
 def test_what_a_reader_knows_and_the_reply_lacks_is_no_answer(db, data, says, answers, reading):
     with reading_server(says) as (url, _):
@@ -111,7 +116,7 @@ def test_two_readers_are_never_pooled(db, data, tmp_path):
         run(db, data)
     other = tmp_path / "other.duckdb"
     api.run(api.load(data), {"other": chatty}, other, metrics=["exact_f1"])
-    with pytest.raises(MissDiagError, match="was read by .* and by"):
+    with pytest.raises(MissDiagError, match=r"was read by .* and by"):
         merge(tmp_path / "both.duckdb", [db, other])
     refused = missdiag("compare", db, "chatty", "other", "--baseline-db", other, expect=1)
     assert "the model that reads prose" in refused.stderr
