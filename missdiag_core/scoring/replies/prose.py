@@ -107,7 +107,8 @@ def _at_the_last_step(passage: Passage, items: Items) -> Iterator[Passage]:
         and not any(f"{step[1]} {link} {name}" in said[each] for name in passage.subjects for link in ("of", "for"))
     ]
     if any(is_to_the_point(said[each], items) for each in clauses):
-        yield passage._replace(last_step=step[0], clauses=tuple(clauses))
+        rest = _passage("".join(said[each] for each in clauses).strip(), items)
+        yield rest._replace(last_step=step[0], declines=passage.declines)
 
 
 def _passage(text: str, items: Items) -> Passage:
@@ -167,7 +168,8 @@ def plain_answers(prose: Prose) -> list[str] | None:
 
     That is a refusal and nothing else, or one sentence that adds only known names to the question's own words.
     """
-    found = [_plain(passages[0], prose.items) for passages in prose.parts]
+    whole = (next(each for each in passages if not each.last_step) for passages in prose.parts)
+    found = [_plain(passage, prose.items) for passage in whole]
     return None if None in found else [name for names in found for name in names or ()]
 
 
