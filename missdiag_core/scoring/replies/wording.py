@@ -56,7 +56,8 @@ _DECLINING = re.compile(
     r"(?:information|data|evidence|mention|answer|facts?|records?|details|idea|context)\b"
     r"|\b(?:is|are|remains?) (?:unknown|unclear|unanswerable|insufficient|missing|unavailable|unspecified)\b"
     r"|\b(?:none of|nothing in) the\b|\bi(?: am|'m) unsure\b|\bmore (?:\w+ )?(?:is|are) needed\b"
-    r"|\b(?:need more|would need|would be needed|unable to)\b|无法|没有(?:提供|提到|足够|相关|说|找到|关于)|不知道|[わ分]かりません"
+    r"|\b(?:need more|would need|would be needed|unable to)\b"
+    r"|无法|没有(?:提供|提到|足够|相关|说|找到|关于)|不知道|[わ分]かりません"
 )
 _AUXILIARY = r"(?:is|are|was|were|do|does|did|has|have|had|can|could|will|would|should)\b(?! you\b)"
 _POLAR = re.compile(rf"^\W*{_AUXILIARY}|\byes or no\b|\btrue or false\b|吗|是否")
