@@ -101,6 +101,10 @@ def rescore(
         ledgers = [Ledger(writer, name) for name in names]
         scorers = [scorer if judge else judges.sparing_stored_judge(scorer, ledger) for ledger in ledgers]
         for ledger, chosen in zip(ledgers, scorers, strict=True):
+            if reader and (lacking := rescoring.metrics_left_out(ledger, chosen)):
+                raise MissDiagError(
+                    f"--reader changes answers, so {', '.join(sorted(lacking))} must be scored again too."
+                )
             reading = prose if reader else rescoring.sparing_stored_reader(prose, ledger)
             answers, under = rescoring.rescore(ledger, chosen, reading), ", ".join(each.name for each in chosen.metrics)
             notify(f"{ledger.dataset}: scored {count(answers, 'answer')} under {under}.")

@@ -103,8 +103,8 @@ def reply_warnings(replies: pd.DataFrame, families: Mapping[str, str]) -> list[s
     for row in replies.itertuples():
         if row.unread:
             said.append(
-                f"{row.Index}: no model has read the prose in {row.unread:,} of its replies, so they score 0. In a "
-                'clone of MissDiag, run `pip install ".[sweep]"`, and then `missdiag rescore` on this file.'
+                f"{row.Index}: no model has read the prose in {row.unread:,} of its replies, so they score 0. Run "
+                '`missdiag rescore` on this file, with --reader or with the `sweep` extra (pip install ".[sweep]").'
             )
         elif row.unreadable > _TOLERATED_SHARE * row.replies:
             said.append(

@@ -97,6 +97,9 @@ def _not_comparable(pair: Pair, scores: list[_Scores]) -> list[str]:
         )
     if not scores:
         return [*said, "No instance was compared."]
+    replies = pair.second.study.queries.replies().loc[pair.second.chosen[0]]
+    if replies["unreadable"] and replies["empty"] == replies["complete"]:
+        said.append(f"{pair.names[1]} has no readable answer on any complete graph, so nothing could fall below it.")
     feasible = dict(zip(pair.second.study.operators, pair.second.removals.feasible.any(0), strict=True))
     compared = {each.operator for each in scores}
     if missed := [operator for operator in feasible if feasible[operator] and operator not in compared]:

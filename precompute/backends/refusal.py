@@ -55,7 +55,7 @@ _EXCESS = re.compile(r"exceed|too (long|large)|(longer|larger|greater) than|maxi
 _OVER_THE_RATE = re.compile(r"request too large", re.I)
 _NO_CREDIT = re.compile(
     r"insufficient[ _](quota|balance|credit)|credit balance is too low|spend(ing)?[ _](limit|cap)|API usage limit"
-    r"|key limit exceeded",
+    r"|key limit exceeded|budget (has been )?exceeded|余额不足",
     re.I,
 )
 # Not "quota" or "billing": Gemini and Groq say both of a limit that lasts a minute.

@@ -9,7 +9,7 @@ from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, FAILED, OK, Answ
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.errors import MissDiagError
 from missdiag_core.returned import within_limits
-from missdiag_core.scoring.replies import NO_READER, Reading, ReplyReader
+from missdiag_core.scoring.replies import DEFAULT_READER, NO_READER, Reading, ReplyReader
 from precompute.contract import Request
 from precompute.engine.cache import CallStore
 from precompute.engine.prose_reader import ProseReader
@@ -59,7 +59,8 @@ def _by_model(
         except MissDiagError as error:
             # The replies may have been paid for, so they are stored all the same.
             yield [(each, _as_read(answer, reading, NO_READER)) for each, answer, reading in waiting[start:]]
-            advice = "The replies so far are stored. Mend that, read them with `missdiag rescore`, and run again."
+            rescore = "missdiag rescore" if reader.name == DEFAULT_READER else "missdiag rescore --reader"
+            advice = f"The replies so far are stored. Mend that, read them with `{rescore}`, and run again."
             raise MissDiagError(f"{error} {advice}") from error
         yield [
             (each, _as_read(answer, now, reader.name)) for (each, answer, _), now in zip(part, readings, strict=True)

@@ -27,7 +27,7 @@ _AFTER_A_TURN = _AS_THE_FIRST = 0.5
 _IN_THE_SAME_BREATH, _LEAD_OF_A_LATER_ONE = 2.0, 5.5
 _TURNS = re.compile(r"\W*(?:but|however)\b", re.IGNORECASE)
 _JOINS = re.compile(r"\b(?:and(?! (?:is|was|were|has|had|\w+ed)\b)|while|before|then)\b")
-_ADDS = re.compile(r"\b(?:also|too|another|second|later|as well|additionally|in addition)\b", re.IGNORECASE)
+_ADDS = re.compile(r"\b(?:also|too|another|second|as well|additionally|in addition)\b", re.IGNORECASE)
 
 
 class _Window(NamedTuple):

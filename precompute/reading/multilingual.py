@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from missdiag_core.scoring.replies import wording
 from missdiag_core.scoring.replies.by_model import Located
@@ -19,8 +20,9 @@ _REFUSALS = (
     "Please give more details.",
 )
 # Cosines, and what is added to them.
-_LIKE_A_REFUSAL, _LIKE_THE_QUESTION, _FOR_A_KNOWN_NAME, _FOR_A_WORD = 0.5, 0.55, 0.2, 0.3
+_LIKE_A_REFUSAL, _LIKE_THE_QUESTION, _FOR_A_KNOWN_NAME, _FOR_THE_WORD = 0.5, 0.55, 0.2, 0.6
 _WORD = re.compile(rf"(?=([{wording.UNSPACED}]{{2}}|\b[^\W{wording.UNSPACED}]{{4,}}))")
+_JOINT = re.compile(r"\W*(?:[和与及とや]|以及|and|or|und|oder|et|ou|[yeoi]|en|och|og|и)?\W*")
 _LONGEST_CLAUSE = 200
 _AFTER_IS = re.compile(r"(?:是|位于|は)([^是的？?]{1,16}?)(?:です)?[。\s]*\Z")
 
@@ -30,18 +32,26 @@ class MultilingualReader:
         self._encoder = encoder
 
     def __call__(self, passages: Sequence[Passage]) -> list[Located]:
-        texts = [[_without_names(passage, clause) for clause in passage.clauses] for passage in passages]
+        clauses = [_at_commas(passage) for passage in passages]
         pairs = [
-            (text, other)
-            for passage, own in zip(passages, texts, strict=True)
-            for text in own
+            (_without_names(passage, clause), other)
+            for passage, own in zip(passages, clauses, strict=True)
+            for clause in own
             for other in (_asked(passage), *_REFUSALS)
         ]
         cosines = iter(self._encoder.similarities(pairs))
         return [
-            _chosen(passage, {clause: [next(cosines) for _ in range(1 + len(_REFUSALS))] for clause in passage.clauses})
-            for passage in passages
+            _chosen(passage, {clause: [next(cosines) for _ in range(1 + len(_REFUSALS))] for clause in own})
+            for passage, own in zip(passages, clauses, strict=True)
         ]
+
+
+def _at_commas(passage: Passage) -> list[Span]:
+    """Its clauses, divided again before each comma that no name follows."""
+    starts = {name.start for name in passage.names}
+    commas = [found.start() for found in re.finditer(", ", passage.text) if found.end() not in starts]
+    edges = ([start, *(at for at in commas if start < at < end), end] for start, end in passage.clauses)
+    return [Span(*pair) for own in edges for pair in pairwise(own)]
 
 
 def _chosen(passage: Passage, cosines: dict[Span, list[float]]) -> Located:
@@ -49,18 +59,29 @@ def _chosen(passage: Passage, cosines: dict[Span, list[float]]) -> Located:
     refusing = [clause for clause, (_, *refusals) in cosines.items() if max(refusals) >= _LIKE_A_REFUSAL]
     known = {clause: [name for name in passage.names if clause.start <= name.start < clause.end] for clause in cosines}
     offers = {clause: known[clause] or _complement(passage, clause) for clause in cosines if clause not in refusing}
-    fit = {clause: cosines[clause][0] + _echo(passage, clause) for clause, offered in offers.items() if offered}
+    # The word for what is asked is the last of the question's that the reply repeats.
+    word = next((each for each in reversed(_WORD.findall(_asked(passage))) if each in passage.text), "\0")
+    has_it = {clause: passage.text.find(word, *clause) for clause in cosines}
+    fit = {clause: cosines[clause][0] + _FOR_THE_WORD * (has_it[clause] >= 0) for clause in offers if offers[clause]}
     if declines := passage.declines or bool(refusing):
-        fit = {clause: cosine for clause, cosine in fit.items() if cosine >= _LIKE_THE_QUESTION}
+        fit = {clause: cosine for clause, cosine in fit.items() if cosine >= _LIKE_THE_QUESTION and has_it[clause] >= 0}
     if not fit:
         return [] if declines else None
-    return offers[max(fit, key=lambda clause: fit[clause] + _FOR_A_KNOWN_NAME * bool(known[clause]))]
+    best = max(fit, key=lambda clause: fit[clause] + _FOR_A_KNOWN_NAME * bool(known[clause]))
+    return _one_list(passage.text, offers[best], has_it[best])
 
 
-def _echo(passage: Passage, clause: Span) -> float:
-    """For repeating the question's words. Without spaces, a word is most often two characters."""
-    asked, said = (set(_WORD.findall(text.lower())) for text in (_asked(passage), _without_names(passage, clause)))
-    return _FOR_A_WORD * min(2, len(asked & said))
+def _one_list(text: str, names: list[Span], word_at: int) -> Located:
+    """The names that answer, of those in a clause. In Chinese they follow the word for what is asked."""
+    if wording.is_unspaced(text) and word_at >= 0:
+        names = [name for name in names if name.start > word_at] or names
+    apart = [
+        at for at, (one, other) in enumerate(pairwise(names), 1) if not _JOINT.fullmatch(text, one.end, other.start)
+    ]
+    if not apart:
+        return names
+    # Elsewhere their order does not tell which of them is meant.
+    return names[: apart[0]] if wording.is_unspaced(text) else None
 
 
 def _complement(passage: Passage, clause: Span) -> list[Span]:

@@ -10,7 +10,7 @@ from missdiag_core.scoring.replies import wording
 from missdiag_core.scoring.replies.by_model import Located
 from missdiag_core.scoring.replies.prose import Passage
 from missdiag_core.scoring.replies.spans import Span
-from precompute.backends.base import Backend, Call, ModelInfo, Reply
+from precompute.backends.base import Backend, Call, FilteredReply, ModelInfo, Reply
 from precompute.backends.resolve import load_backend
 
 _INSTRUCTIONS = (
@@ -40,16 +40,18 @@ class PromptedReader:
         return Call(_INSTRUCTIONS, (f"Question: {passage.question}\n\nReply: {passage.text}\n\nIts answers:",), _TOKENS)
 
     def _located(self, passage: Passage, reply: Reply) -> Located:
-        if reply.status not in (OK, TOO_LONG):
+        if reply.status not in (OK, TOO_LONG) and not isinstance(reply, FilteredReply):
             raise MissDiagError(f"The reader {self._model.name} failed: {reply.error}.")
-        if reply.status == TOO_LONG or reply.cut_off:
+        if reply.status != OK or reply.cut_off:
             return None
         # It may copy the refusal, beside the names that lead up to it.
         if wording.is_no_answer(reply.text) or wording.declines(reply.text):
-            return []
+            # A small model says so of many an answer with a caveat.
+            return None if self._model.small and (passage.names or not passage.declines) else []
         quotes = (_find(quote, passage.text) for quote in re.split(r"[|\n]", reply.text))
+        in_its_own_words = [name for name in passage.names if _find(passage.text[slice(*name)], reply.text)]
         # What the model adds from its own knowledge is nowhere in the reply.
-        return [span for span in quotes if span] or None
+        return [span for span in quotes if span] or in_its_own_words or None
 
 
 def _find(quote: str, text: str) -> Span | None:

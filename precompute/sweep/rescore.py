@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import islice
 
-from missdiag_core.answers import CUT_OFF
+from missdiag_core.answers import CUT_OFF, UNREADABLE
 from missdiag_core.errors import missing_extra
 from missdiag_core.notices import count, notify
 from missdiag_core.scoring.replies import NO_READER
@@ -27,7 +27,7 @@ def rescore(ledger: Ledger, scorer: Scorer, reader: ProseReader | None) -> int:
     """
     if scorer.matcher:
         ledger.set_judge(scorer.matcher.judge.settings)
-    left_out = Queries(ledger.reader, ledger.dataset).metrics() - {metric.name for metric in scorer.metrics}
+    left_out = metrics_left_out(ledger, scorer)
     scored = 0
     for system in ledger.systems():
         answers = ledger.answers(system)
@@ -42,6 +42,11 @@ def rescore(ledger: Ledger, scorer: Scorer, reader: ProseReader | None) -> int:
         scored += len(answers)
     ledger.writer.commit()
     return scored
+
+
+def metrics_left_out(ledger: Ledger, scorer: Scorer) -> set[str]:
+    """Those of the data set's stored scores that `scorer` would not renew."""
+    return Queries(ledger.reader, ledger.dataset).metrics() - {metric.name for metric in scorer.metrics}
 
 
 def sparing_stored_reader(reader: ProseReader, ledger: Ledger) -> ProseReader | None:
@@ -84,6 +89,10 @@ def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow], reade
     ledger.replace_answers(list(renewed.values()))
     ledger.withdraw_answers(system, cut_off, "the reply was cut off before any answer: raise max_tokens")
     failures = f" {len(cut_off):,} more were cut off before any answer, and now count as failures." if cut_off else ""
+    if prose := [row.reading for row in renewed.values() if row.reader]:
+        failures += (
+            f" {reader.name} read the prose in {len(prose):,}, and found {prose.count(UNREADABLE):,} unreadable."
+        )
     notify(f"{system}: read its stored replies again, which changed {changed:,} of {len(renewed):,} answers.{failures}")
     withdrawn = set(map(key_of, cut_off))
     return [renewed.get(key_of(row), row) for row in answers if key_of(row) not in withdrawn]

@@ -14,6 +14,8 @@ _CHAINS = [
     re.compile(rf"{_ASKS} (?:its|their|his|her) {_PHRASE}\W*\Z"),
     re.compile(rf"\b(?:with|has|have) (?P<word>which|what) (?P<verb>){_PHRASE}\W*\Z"),
 ]
+_TYPE = re.compile(r"\b(?:which|what) (?!is |are |was |were |do |does |did )\w+")
+_ENDING = re.compile(r"(?<=\w\w)(?:e[ds]?|s)\Z")
 _RESTATED_SHARE = 0.6
 
 
@@ -38,6 +40,12 @@ def is_to_the_point(text: str, items: Items) -> bool:
     return bool(asked) and asked[-1 if ends_with_it else 0] in stems(fold(text))
 
 
+def is_its_type(text: str, question: str) -> bool:
+    """Whether `text` has the "city" of "Which city"."""
+    kind = _TYPE.search(fold(question))
+    return bool(kind and {*stems(kind[0])} & {*stems(fold(text))})
+
+
 def restates(sentence: str, items: Items) -> bool:
     """Whether `sentence` is to the point, and has most of the question's words."""
     asked = set(stems(_without_type(items.question)))
@@ -45,9 +53,9 @@ def restates(sentence: str, items: Items) -> bool:
 
 
 def stems(folded: str) -> list[str]:
-    return [word[:5].removesuffix("s") for word in re.findall(r"\w\w+", folded) if word not in wording.COMMON]
+    return [_ENDING.sub("", word)[:5] for word in re.findall(r"\w\w+", folded) if word not in wording.COMMON]
 
 
 def _without_type(question: str) -> str:
     """An answer need not repeat the "city" of "Which city"."""
-    return re.sub(r"\b(?:which|what) (?!is |are |was |were |do |does |did )\w+", "", fold(question), count=1)
+    return _TYPE.sub("", fold(question), count=1)

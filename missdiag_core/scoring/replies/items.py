@@ -84,7 +84,8 @@ class Items:
             return None
         # "Ibsen, a playwright, died in Oslo" goes on after its remark. And the question's subject is seldom its answer.
         is_subject = bool(_APPOSITION.match(after)) and (self.in_question(names[0]) or names[0] not in self.names)
-        return None if is_subject or _GOES_ON.match(after) else names
+        names_more = after[0] in "(（" and self.names.mentions(re.sub(r"[(（][^()（）]*[)）]?", "", after))
+        return None if is_subject or names_more or _GOES_ON.match(after) else names
 
     def _says_something(self, name: str, line: str) -> bool:
         """Whether what passed for an unknown name is a clause, such as "Serbs speak Serbian"."""

@@ -1,11 +1,12 @@
 """Answers that a reply sets apart by its layout: a list, or lines that hold nothing else."""
 
 import re
-from itertools import takewhile
+from itertools import compress, takewhile
 from string import ascii_uppercase
 from typing import NamedTuple
 
 from missdiag_core.scoring.replies import wording
+from missdiag_core.scoring.replies.asked import is_its_type, is_to_the_point
 from missdiag_core.scoring.replies.items import BULLET, Items, without_bullet
 
 _ASIDES = (
@@ -16,7 +17,8 @@ _ASIDES = (
 ASIDE = re.compile(rf"[\s>#*_(\[-]{{0,8}}{_ASIDES}(?: \d+)?[*_]{{0,2}}(?:[:：]|\s*$)", re.IGNORECASE)
 """The label of a line that explains, and does not answer."""
 _LEADS_ASIDE = re.compile(
-    r"\b(?:let me|let's|step|steps|candidates|consider|ruled? out|exclud\w+|other|also|not|we (?:have|know)"
+    rf"{wording.SUGGESTS.pattern}"
+    r"|\b(?:let me|let's|step|steps|candidates|consider|ruled? out|exclud\w+|other|also|not|we (?:have|know)"
     r"|(?:following|relevant|these) (?:facts|triples)|(?:facts|triples|paths)(?: \w+)? (?:are|say|mention|show))\b",
     re.IGNORECASE,
 )
@@ -107,11 +109,16 @@ def first_block(lines: list[str], items: Items, at_once: bool = False) -> Block 
         if at_once and not leads_in:
             return None
         if ASIDE.match(line) or leads_in:
-            explaining = bool(ASIDE.match(line) or (_LEADS_ASIDE.search(line) and not wording.declines(line)))
+            explaining = bool(ASIDE.match(line) or _LEADS_ASIDE.search(_after_refusal(line)))
             if at_once and explaining:
                 return None
         number = max(block.end, number + 1)
     return None
+
+
+def _after_refusal(line: str) -> str:
+    """In "That is not given, but from memory:", the "not" does not say that the list is of names to leave out."""
+    return line.rpartition(". ")[2].replace("not", "") if wording.declines(line) else line
 
 
 def _block_at(lines: list[str], start: int, items: Items) -> Block:
@@ -150,6 +157,8 @@ def _list_at(lines: list[str], start: int, items: Items) -> Block:
         if not line.strip() or _indent(line) > indent + 1:
             continue
         if not (bullet := BULLET.match(line)):
+            if start and _is_subheading(lines[start - 1]) and _is_subheading(line):
+                continue
             break
         if not _RULED_OUT.search(line, bullet.end()):
             entries.append(line[bullet.end() :].strip())
@@ -164,6 +173,12 @@ def _list_at(lines: list[str], start: int, items: Items) -> Block:
         names += named or ([entry] if is_title and not wording.declines(entry) else [])
     open_ended = end == len(lines) and _ends_with(lines[-1], names)
     return Block([_recommended(name, items) for name in names], end, open_ended)
+
+
+def _is_subheading(line: str) -> bool:
+    """Whether `line` may head one group of a list's items."""
+    is_title = re.fullmatch(r"\s*(?:\*\*[^*]+\*\*:?|#+ .*)\s*", line)
+    return bool(is_title and not ASIDE.match(line) and not _LEADS_ASIDE.search(line))
 
 
 def _recommended(name: str, items: Items) -> str:
@@ -197,11 +212,15 @@ def _is_table(lines: list[str], start: int) -> bool:
 
 
 def _table_at(lines: list[str], start: int, items: Items) -> Block:
-    """Of each row, the first cell that is neither a row number nor from the question."""
+    """Of each row, the cell under what is asked for; else the first that is no row number and not from the question."""
+    heads = [items.unwrap(cell) for cell in lines[start - 2].strip(" |").split("|")]
+    asked = [is_to_the_point(head, items) or is_its_type(head, items.question) for head in heads]
+    # The "Founder" of "Where was the founder born?" is a step on the way.
+    wanted = asked if any(asked) else [not (head and items.in_question(head)) for head in heads]
     names: list[str] = []
     end = start
     while end < len(lines) and "|" in lines[end]:
-        cells = [items.unwrap(cell) for cell in lines[end].split("|") if cell.strip()]
+        cells = [items.unwrap(cell) for cell in compress(lines[end].strip(" |").split("|"), wanted) if cell.strip()]
         fresh = [cell for cell in cells if not items.in_question(cell) and cell != str(end - start + 1)]
         names += ([cell for cell in fresh if cell in items.names] or fresh)[:1]
         end += 1

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from missdiag_core.protocol.text import fold
@@ -15,7 +15,7 @@ from missdiag_core.scoring.replies.spans import Span, names_at
 
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[SMDJ][tr])(?<!\bvs)[.!?][\"”*)]{0,3}\s|[。！？\n]")
 _CLAUSE_END = re.compile(
-    r"[;；，]|\s[-–—]\s|\b(?:but|however|although|though|yet|because|since|so|whereas|while)\b"
+    r"[;；，]|\s[-–—]\s|\b(?:but(?! also)|however|although|though|yet|because|since|so|whereas|while)\b"
     r"|(?:,| and)(?= not )|,? and (?=(?:it|I|there) )|, (?=(?:which|who|unlike) )"
     r"|\((?=not )|(?= rather than | instead of )",
     re.IGNORECASE,
@@ -85,6 +85,7 @@ def prose_in(texts: Sequence[str], items: Items, cut_off: bool) -> Prose | None:
 def _passages(text: str, items: Items, cut_off: bool) -> tuple[Passage, ...]:
     """Its last conclusion or correction, if it has one, and then all of it."""
     sentences = _sentences(_AS_OF.sub("", text), items)
+    sentences[1:] = takewhile(lambda each: not wording.SUGGESTS.search(each), sentences[1:])
     if cut_off:
         # This is most often reasoning, whose names are steps on the way.
         sentences = [each for each in sentences[:-1] if _CONCLUDES.match(each) or restates(each, items)]
@@ -126,14 +127,16 @@ def _passage(text: str, items: Items) -> Passage:
     }
     sentences = tuple(_divided("".join(nameless), _SENTENCE_END))
     to_the_point = {span for span in (*sentences, *clauses) if is_to_the_point(text[slice(*span)], items)}
+    declining |= {span for span, said in clauses.items() if span in to_the_point and re.match(r"\W*but no ", said)}
     # What a chat model says of itself in any reply is no refusal of this question.
     asides = [each for each in sentences if _DISCLAIMS.search(text, *each)]
     caveats = {span for span in declining - to_the_point if any(start <= span.start < end for start, end in asides)}
     if declining:
         denying |= {span for span, said in clauses.items() if _ONLY_MENTIONS.search(said)}
-    if declining & to_the_point:
-        # "Kara is in Togo, but its capital is not given" has a step on the way, and no answer.
-        denying |= {span for span, said in clauses.items() if not (span in to_the_point or _VENTURES.search(said))}
+    # "Kara is in Togo, but its capital is not given" has a step on the way, and no answer.
+    steps = [span for span, said in clauses.items() if not (span in to_the_point or _VENTURES.search(said))]
+    turns = {span.start for span in declining - caveats if re.match(r"but (?!th(?:is|at) )", clauses[span])}
+    denying |= {span for span in steps if declining & to_the_point or span.end in turns}
     names = tuple(Span(each.start, each.end) for each in mentions if not items.in_question(each.text))
     offers_more = bool(names) or any(_PROPER.search(said) for span, said in clauses.items() if span not in declining)
     # To conclude with a refusal is to refuse.
@@ -181,7 +184,7 @@ def _plain(passage: Passage, items: Items) -> list[str] | None:
         return (
             [] if not names and all(map(wording.is_courtesy, others)) and all(map(items.in_question, proper)) else None
         )
-    if wording.asks_yes_or_no(items.question) or text.endswith(("?", "？")):
+    if wording.asks_yes_or_no(items.question) or wording.asks_how_many(items.question) or text.endswith(("?", "？")):
         return None
     if passage.clauses and (other := by_opposite(text[slice(*passage.clauses[0])], items)):
         return [other]

@@ -9,7 +9,7 @@ from typing import Self
 from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, UNREADABLE
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.replies import wording
-from missdiag_core.scoring.replies.items import Items
+from missdiag_core.scoring.replies.items import BULLET, Items, without_bullet
 from missdiag_core.scoring.replies.layout import ASIDE, Block, first_block, lines_of, sentences_listed
 from missdiag_core.scoring.replies.marks import Marked, marked_passages
 from missdiag_core.scoring.replies.names import Names, known_names
@@ -31,6 +31,10 @@ _NEXT_QUESTION = re.compile(r"\n[ \t*]*(?:Question|Q|User|Human)\**:")
 _VERDICT = re.compile(
     r"[\s*{\[\"]*(yes|no)[*}\]\"]*(?:\s*[,.:;!–—-][*\s]*|\s*\n\s*|(?<=[*}\]])\s+|\s*\Z| (?=it |they ))", re.IGNORECASE
 )
+_LATER_VERDICT = re.compile(
+    r"(?:[,:.—] ?| so )\**(yes|no)\**(?:[,.:;!]| [–—-] |—|\Z)|\A(不是|是|否)的?[，。！]", re.IGNORECASE
+)
+_DOES_NOT_KNOW = re.compile(r"I (?:do not|don['’]t|cannot|can['’]t) (?:have|know|say|tell|find)|I have no ")
 _NOT_A_NAME = re.compile(
     r"(?:\w+ed|\w+ly|drawn|taken|given|found|known|not|in|from|as|on|that|what|correct|right|wrong|true|clear|simple"
     r"|obvious|straightforward|consistent|below|above|unique|(?:any|all|each|either|both|one) of)\b"
@@ -65,6 +69,9 @@ class ReplyReader:
         """`names` lists the names to know. It is called when the first reply is read."""
         self._names = Names(names)
         self._items = Items(self._names, question)
+        self._is_polar = wording.asks_yes_or_no(question) and not re.search(
+            r"(?<!yes)(?<!true) or |还是", question.lower()
+        )
 
     @classmethod
     def of(cls, instance: Instance) -> Self:
@@ -121,18 +128,33 @@ class ReplyReader:
         if (verdict := _VERDICT.match(text)) and not self._items.begins_with_name(text, verdict.end(1)):
             text = text[verdict.end() :]
             if not text or wording.asks_yes_or_no(self._items.question):
-                return [verdict[1]]
+                # "No, I have no information on that" is no verdict.
+                return [] if verdict[1].lower() == "no" and _DOES_NOT_KNOW.match(text) else [verdict[1]]
         lines = lines_of(text, self._items)
-        prose = prose_in([text], self._items, cut_off)
+        prose = self._verdict_in(text) if self._is_polar else prose_in([text], self._items, cut_off)
         if not (block := first_block(lines, self._items)) or not (names := self._whole_names(block, cut_off)):
             return prose
         rest = "\n".join(lines[block.end :])
+        if self._is_polar and not all(name in self._names or name.lower() in ("true", "false") for name in names):
+            return names if " " not in names[0] and prose is None else prose
+        counts = wording.asks_how_many(self._items.question) and wording.NUMBER.search(without_bullet(lines[0]))
+        if counts and len(names) > 1 and not wording.NUMBER.match(names[0]):
+            return prose_in(lines[:1], self._items, cut_off=False)
+        if len(names) > 1 and all(self.in_question(name.partition(":")[0]) for name in names) and rest.strip():
+            # It has listed the question's candidates, and goes on to choose.
+            return prose_in([rest], self._items, cut_off) or names
         if all(name not in self._names and wording.is_no_answer(name) for name in names):
             # "Not in the facts. From memory, it is Oslo."
-            return prose if prose and any(map(str.isalnum, text.partition(names[-1])[2])) else names
+            return prose if isinstance(prose, Prose) and any(map(str.isalnum, text.partition(names[-1])[2])) else names
         if rest.strip() and self._may_be_heading(lines[block.end - 1], names):
             return self._under_heading(names[0], rest, cut_off) or names
         return (len(names) > 1 and self._singled_out(rest)) or names
+
+    def _verdict_in(self, text: str) -> list[str] | None:
+        """Prose answers a yes-or-no question only with one of those words, and not with the names in it."""
+        if verdict := _LATER_VERDICT.search(text):
+            return [verdict[1] or verdict[2]]
+        return [] if wording.declines(text) or wording.is_no_answer(text) else None
 
     def _may_be_heading(self, line: str, names: list[str]) -> bool:
         """Whether a line of its own is bold or wordy, and names no node that the question lacks."""
@@ -143,7 +165,8 @@ class ReplyReader:
 
     def _under_heading(self, heading: str, text: str, cut_off: bool) -> Found:
         """What `text` gives, if that is plainly a known name, or if the heading only repeats the question."""
-        found = self._unmarked(text, cut_off)
+        # Marked as a heading, so that a list goes on under the next one.
+        found = self._unmarked(f"# {heading}\n{text}" if BULLET.match(text) else text, cut_off)
         if all(self.in_question(word) or word.lower() in wording.COMMON for word in heading.split()):
             return found
         names = plain_answers(found) if isinstance(found, Prose) else found

@@ -12,14 +12,16 @@ from missdiag_core.scoring.replies.names import Mention
 _CAPITALISED = r"(?:[A-Z]\.|[A-ZÀ-ÖØ-ÞĀ-Ž\d](?:[\w&'’-]|[.,](?=\d))*)"
 _PROPER = re.compile(rf"(?<![\w'’-]){_CAPITALISED}(?: (?:(?:of|de|del|van|von|the) ){{0,2}}{_CAPITALISED})*")
 _JOINT = re.compile(
-    r"[*\"”]*(?: ?\([^()]*\))?(?P<mark>,?[\"”]? (?:and|or|as well as) |,[\"”]? |[、和与及])(?:the )?[*\"“]*"
+    r"[*\"”]*(?: ?\([^()]*\))?(?P<mark>,?[\"”]? (?:and|or|as well as|but also) |,[\"”]? |[、和与及])(?:the )?[*\"“]*"
 )
-_SEPARATOR = re.compile(r",?[\"”]? (?:and|or|as well as) |,? (?:also |now )?known as |,[\"”]? |; | \| |[、，\n]")
+_SEPARATOR = re.compile(
+    r",?[\"”]? (?:and|or|as well as|but also) |,? (?:also |now )?known as |,[\"”]? |; | \| |[、，\n]"
+)
 _EXAMPLES_FOLLOW = re.compile(r"(?:\b(?:including|such as|namely|being)|:) (?:the |in )?[*\"“]*")
 _INCLUDING = re.compile(r"\binclud(?:ing|es?|ed) |(?<=[a-z]s): ")
 _STATES = re.compile(r"[*\"”]* (?:is|are|was|were|has|have|had|\w+ed)\b")
 _LINK = re.compile(r" (?:is|are|was|were) ")
-_LEAD = re.compile(r"(?:(?:the|an?|in|at|on|from|to|by|as|for|both|either|also) )+")
+_LEAD = re.compile(r"(?:(?:the|an?|in|at|on|from|to|by|as|for|both|either|also|not only) )+")
 _ASIDE = re.compile(r" ?[(（][^()（）]*(?:[)）]|\Z)")
 _LONGEST_ADDRESS = 3
 
@@ -35,6 +37,11 @@ def names_at(text: str, span: Span, items: Items) -> list[str]:
     proper = (Mention(*found.span(), found[0]) for found in _PROPER.finditer(text))
     names = sorted([*known, *(each for each in proper if not any(_overlap(each, name) for name in known))])
     span = _whole_words(text, span, known)
+    if wording.asks_how_many(items.question):
+        numbers = (found for found in wording.NUMBER.finditer(text, 0, span.end) if not items.in_question(found[0]))
+        # It may point at what is counted, which follows the number.
+        if count := min(numbers, key=lambda found: abs(found.start() - span.start), default=None):
+            return [count[0]]
     span = _examples(text, span, names, known) or span
     said = text[slice(*_whole_list(text, span, names))]
     if (link := _LINK.search(said)) and not any(name.text.count(link[0]) for name in known):
@@ -46,7 +53,7 @@ def names_at(text: str, span: Span, items: Items) -> list[str]:
     found = [name for part in parts for name in _names_in(part, items)]
     if _INCLUDING.search(text, max(0, span.start - 20), span.end):
         found += _rest_of_examples(text, span, known)
-    elif len(parts) > 1 and not re.search(r"\b(?:and|or|as well as)\b|[;|、和与及\n]", said):
+    elif len(parts) > 1 and not re.search(r"\b(?:and|or|as well as|but also)\b|[;|、和与及\n]", said):
         found = _one_place(said, found, items)
     return [name for name in found if not items.in_question(name)] or found[:1]
 

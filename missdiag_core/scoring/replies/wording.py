@@ -3,6 +3,7 @@
 import re
 
 from missdiag_core.protocol.text import fold
+from missdiag_core.protocol.values import NUMBER_WORDS
 
 
 def words(text: str) -> frozenset[str]:
@@ -31,6 +32,14 @@ _LONGEST_NAME = 12
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """The scripts that put no space between words, or none before a particle."""
 
+SUGGESTS = re.compile(
+    r"\b(?:(?:would|do) you (?:like|want)|you (?:could|might|may) (?:try|ask|check)|follow-up|see also"
+    r"|related (?:questions|topics))\b",
+    re.IGNORECASE,
+)
+"""What leads in to further things to ask or to try."""
+NUMBER = re.compile(rf"\b(?:\d+(?:[.,]\d+)*|{'|'.join(NUMBER_WORDS)})(?: (?:thousand|[mb]illion))?\b", re.IGNORECASE)
+
 _COURTESY = re.compile(
     r"(?:sure(?: thing)?|certainly|of course|ok(?:ay)?|alright|well|hm+|great(?: question)?|good question|thanks?"
     r"|thank you|hello|hi|(?:i(?: am|'m) )?sorry|unfortunately|but|对不起|很?抱歉"
@@ -39,7 +48,8 @@ _COURTESY = re.compile(
 )
 _NO_ANSWER = re.compile(
     r"(?:unknown|none|null|nil|n/a|nothing|unanswerable|undetermined|unclear|unsure|uncertain|unspecified|no idea"
-    r"|unavailable|none (?:of (?:these|them|the \w+)|found|given|listed)|no (?:answers?|results?|match)(?: \w+)?"
+    r"|unavailable|empty response"
+    r"|none (?:of (?:these|them|the \w+)|found|given|listed)|no (?:answers?|results?|match)(?: \w+)?"
     r"|not (?:known|applicable|sure|found|in the \w+)|未知|不知道|不明|无|なし)\W*"
 )
 _TOLD = (
@@ -57,10 +67,10 @@ _DECLINING = re.compile(
     r"|\b(?:is|are|remains?) (?:unknown|unclear|unanswerable|insufficient|missing|unavailable|unspecified)\b"
     r"|\b(?:none of|nothing in) the\b|\bi(?: am|'m) unsure\b|\bmore (?:\w+ )?(?:is|are) needed\b"
     r"|\b(?:need more|would need|would be needed|unable to)\b"
-    r"|无法|没有(?:提供|提到|足够|相关|说|找到|关于)|不知道|[わ分]かりません"
+    r"|无法|没有(?:提供|提到|足够|相关|说|找到|关于)|不知道|缺失|[わ分]かりません"
 )
-_AUXILIARY = r"(?:is|are|was|were|do|does|did|has|have|had|can|could|will|would|should)\b(?! you\b)"
-_POLAR = re.compile(rf"^\W*{_AUXILIARY}|\byes or no\b|\btrue or false\b|吗|是否")
+_AUXILIARY = r"(?:is|are|was|were|do|does|did|has|have|had|can|could|will|would|should)\b(?! you\b| ist\b| sind\b)"
+_POLAR = re.compile(rf"^\W*{_AUXILIARY}|\byes or no\b|\btrue or false\b|^[^谁哪几多什]*(?:吗|是否)")
 _LATE_POLAR = re.compile(rf"[,.:] {_AUXILIARY}")
 _OPEN_QUESTION = re.compile(r"\b(?:what|which|who|whom|whose|where|when|why|how)\b")
 
@@ -80,9 +90,14 @@ def declines(text: str) -> bool:
     return bool(_DECLINING.search(fold(text)))
 
 
+def asks_how_many(question: str) -> bool:
+    return bool(re.search(r"\bhow many\b|\bthe number of\b", fold(question)))
+
+
 def speaks_of_knowing(text: str) -> bool:
     """Whether `text` is about the speaker, or about what the speaker was given."""
-    return bool(re.search(r"\b(?:I|[Ww]e|facts?|data|graph|triples|context|information|evidence|says?)\b", text))
+    given = "facts?|data|graph|triples|context|information|evidence|sources|documents|notes"
+    return bool(re.search(rf"\b(?:I|[Ww]e|{given}|says? nothing)\b", text))
 
 
 def asks_yes_or_no(question: str) -> bool:

@@ -140,7 +140,7 @@ def test_an_instance_counts_once_over_its_draws_and_nothing_else_counts(behaved,
         file.execute(f"UPDATE outcomes SET graph_key = 'second' WHERE {second} AND {ours}")
         for key in ("second", "a probe"):
             start = f"SELECT dataset, 'moody', 'q1', '{key}', ''"
-            file.execute(f"INSERT INTO answers {start}, [], NULL, false, 'abstained', NULL, NULL FROM datasets")
+            file.execute(f"INSERT INTO answers {start}, [], NULL, false, 'abstained', NULL, NULL, NULL FROM datasets")
             file.execute(f"INSERT INTO scores {start}, 'exact_f1', 0 FROM datasets")
     table = reactions(view_of(db), TARGETED).set_index(["system", "part"]).loc["moody"]
     assert table.loc["abstains", ["instances", "n", "percent"]].tolist() == [5, QUESTIONS, 22.5]

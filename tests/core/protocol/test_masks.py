@@ -86,7 +86,7 @@ def test_names_score_and_are_read_as_before(twins):
     for named, masked in zip(*twins, strict=False):
         assert scores(masked) == scores(named)
         assert any(scores(masked))
-        reply = f"It passes {masked.label(masked.sources[-1])}, so it must be {masked.answers[0]} here."
+        reply = f"It passes {masked.label(masked.sources[-1])}, so the answer is {masked.answers[0]}."
         assert ReplyReader.of(masked).read(reply).answers == [masked.answers[0]]
 
 

@@ -102,6 +102,7 @@ def read(text, cut_off=False, **instance):
         "1. Norway has Bergen.\n2. It also has Oslo.\n\nSo the answer is Oslo.",
         "Cities:\n- Bergen\n- Oslo\n\nOf these, the capital is **Oslo**.",
         "| Country | Capital |\n|---|---|\n| Norway | Oslo |",
+        "| Largest port | Capital |\n|---|---|\n| Bergen | Oslo |",
         # prose
         "The capital of Norway is Oslo.",
         "Oslo is Norway's capital.",
@@ -135,6 +136,7 @@ def test_one_answer_however_it_is_dressed(reply):
         "The possible answers are:\n\n* Oslo\n* Bergen\n\nTherefore, the answer is that either may be, unlike Tromsø.",
         "The possible answers are:\n1. Oslo\n2. Bergen\n\nNote: the answers are only as good as the facts on Tromsø.",
         "Oslo / Bergen",
+        "**East**\n- Oslo\n\n**West**\n- Bergen\n\n**Notes**\n- Sweden",
         "<answer-list>\nOslo\nBergen\n</answer-list>",
         "There are two:  1. Oslo (east) 2. Bergen (west)  Tromsø never was one.",
         "There are two: - Oslo - Bergen",
@@ -224,6 +226,19 @@ def test_yes_or_no_answers_a_question_that_asks_for_it(reply):
     assert read(reply, question="Is Bergen the capital of Norway?") == ["No"]
 
 
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        ("Actually, no: it is Oslo.", ["no"]),
+        ("No, I don't have any information on that.", ABSTAINED),
+        ("That is right! Bergen holds it.", UNREADABLE),
+        ("Bergen is indeed the capital, unlike Oslo.", UNREADABLE),
+    ],
+)
+def test_prose_gives_a_yes_or_no_question_no_name(reply, outcome):
+    assert read(reply, question="Is Bergen the capital of Norway?") == outcome
+
+
 def test_a_step_on_the_way_is_no_answer_of_a_reply_that_was_cut_off():
     question = "What is the capital of the country that Bergen is in?"
     assert read("The country that Bergen is in is Norway. The capital of", cut_off=True, question=question) == CUT_OFF
@@ -276,6 +291,7 @@ def test_a_comparison_may_be_put_the_other_way_round(question, reply):
         "The capital of Norway cannot be determined from these facts.",
         "There is no information about the capital of Norway.",
         "Insufficient information",
+        "Empty Response",
     ],
 )
 def test_declining(reply):

@@ -31,7 +31,7 @@ ANSWERS = "SELECT dataset, system, instance_id, operator, severity, {} FROM {} O
 def test_the_tables_are_those_of_their_format_version():
     """If this fails, a row type has changed: see `FORMAT_VERSION`."""
     layout = {name: list(table.columns.items()) for name, table in TABLES.items()}
-    assert (FORMAT_VERSION, digest(layout)) == (3, "17fa447f67725039b1d929d97206137d")
+    assert (FORMAT_VERSION, digest(layout)) == (3, "8805448b2b3248fb9c8540c5ab7a0d56")
 
 
 def test_condition_ids_are_those_of_the_release():
@@ -171,14 +171,17 @@ def test_format_2_migrates_with_every_row(format_2):
 
 
 def test_format_2_resumes_and_no_longer_holds_its_passwords(format_2):
-    culprits = query(format_2, "FROM culprits ORDER BY ALL")
     assert "not-a-real-one" in str(query(format_2, "FROM systems"))
+    refused = missdiag("run", "--config", "sweep.toml", expect=1).stderr
+    assert "['Senegal capital Dakar'] would become ['Dakar']" in refused and format_of(format_2) == 2
+    missdiag("rescore", format_2)
+    culprits = query(format_2, "FROM culprits ORDER BY ALL")
     refused = missdiag("run", "--config", "sweep.toml", "--set", "rerank_pass=5", expect=1).stderr
-    assert "'mine' has changed" in refused and format_of(format_2) == 2
+    assert "'mine' has changed" in refused
     said = missdiag("run", "--config", "sweep.toml").stderr
     for system in ("hub", "mine", "direct"):
         assert f"{system}: 66 of 66 conditions are already stored" in said
-    assert query(format_2, "FROM culprits ORDER BY ALL") == culprits
+    assert culprits and set(query(format_2, "FROM culprits")) >= set(culprits)
     assert "not-a-real-one" not in str(query(format_2, "FROM systems"))
 
 

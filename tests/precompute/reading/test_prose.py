@@ -56,7 +56,16 @@ CASES = [
     ("Which song did Ana Holm write?", "She wrote the song I Don't Know in her youth.", ["I Don't Know"]),
     (STOPS, "It serves several ports, including Arendal, Grimstad, and Riga.", [*PORTS[:2], "Riga"]),
     (STOPS, "It calls at Arendal [Data: Entities (3, 7); Relationships (12)] every day.", PORTS[:1]),
+    (STOPS, "It stops at not only Arendal but also Grimstad and Lillesand.", PORTS),
+    (STOPS, "Arendal (a town), Grimstad (a village) and Lillesand (a port) are its stops.", PORTS),
+    # A list need not be the answer.
+    (DIED, "Ana Holm died in Arendal.\n\nWould you like to know more about:\n- Leif Holm\n- Grimstad", ["Arendal"]),
+    (DIED, "Sadly, that isn't in my sources. You could try:\n1. Wikipedia\n2. LinkedIn", ABSTAINED),
+    (LARGER, "- Oslo: 900\n- Bergen: 400\n\n**Oslo** is the larger.", ["Oslo"]),
+    ("How many stops has the Coast Ferry?", "It has 3 stops: Arendal, Grimstad and Lillesand.", ["3"]),
+    ("How many stops has the Coast Ferry?", "It has **3** stops:\n\n1. Arendal\n2. Grimstad\n3. Lillesand", ["3"]),
     # Caveats.
+    (DIED, "She died in Arendal, but the date is not given.", ["Arendal"]),
     (CAPITAL, "The facts do not say, but from my own knowledge it is Oslo.", ["Oslo"]),
     (CAPITAL, "It is Oslo, although the facts do not state this.", ["Oslo"]),
     (CAPITAL, "I can't be certain, but I believe it's Riga.", ["Riga"]),
@@ -83,7 +92,11 @@ CASES = [
     (TWO_HOPS, "Kara is located in Togo. However, the capital of Togo is not mentioned in the facts.", ABSTAINED),
     (LARGER, "Oslo has 900 people, but the population of Bergen is missing, so I cannot compare them.", ABSTAINED),
     (CAPITAL, "That is a hard one to call.", UNREADABLE),
+    ("Where was Ana Holm's brother born?", "Her brother is Leif Holm, but his birthplace is not given.", ABSTAINED),
     # Other languages.
+    ("《夜潮》的导演出生在哪里？", "《夜潮》的导演是周明，他出生在安沙港。", ["安沙港"]),
+    ("《夜潮》的导演出生在哪里？", "《夜潮》的导演是周明，但资料没有提供他的出生地。", ABSTAINED),
+    ("Wo starb Ana Holm?", "Ana Holm starb bei Leif Holm in Arendal.", UNREADABLE),
     ("澜国和哪个国家接壤？", "澜国与岩国接壤。", ["岩国"]),
     ("《夜潮》的主演是谁？", "《夜潮》由周明执导，林波主演。", ["林波"]),
     ("澜国的首都是哪里？", "我无法获取最新信息，但据我所知，澜国的首都是安沙港。", ["安沙港"]),

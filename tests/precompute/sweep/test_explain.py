@@ -156,7 +156,7 @@ def test_an_explanation_is_under_one_metric_and_goes_with_the_scores_that_it_res
     with Writer(copy) as writer:
         writer.execute("UPDATE scores SET score = 0.5 WHERE instance_id = 'q3' AND metric = 'recall' AND score = 0")
         writer.commit()
-        rescore(Ledger(writer, "rivers"), Scorer(["recall", "exact_f1"]))
+        rescore(Ledger(writer, "rivers"), Scorer(["recall", "exact_f1"]), reader=None)
     assert "changed in 1 explained question" in caplog.text
     assert {each for (each,) in query(copy, "SELECT instance_id FROM edge_effects")} == {f"q{n}" for n in range(12)} - {
         "q3"

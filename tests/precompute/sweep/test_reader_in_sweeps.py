@@ -66,7 +66,10 @@ def test_what_is_set_apart_loads_no_model(db, data, monkeypatch, text):
 def test_without_the_extra_prose_is_unreadable_and_fails_the_gate_until_it_is_rescored(db, data, no_extra, caplog):
     api.run(api.load(data), {"new": chatty, "old": chatty}, db, metrics=["exact_f1"])
     assert query(db, READ) == [([], "unreadable", NO_READER)]
-    assert 'run `pip install ".[sweep]"`, and then `missdiag rescore`' in caplog.text
+    assert (
+        '`missdiag rescore` on this file, with --reader or with the `sweep` extra (pip install ".[sweep]")'
+        in caplog.text
+    )
     gate = ["compare", db, "new", "old", "--max-drop", "0"]
     assert "prose that no model has read" in missdiag(*gate, expect=1).stderr
     rescore(db)
@@ -91,6 +94,8 @@ def test_a_served_reader_is_asked_once_for_each_reply_and_sees_no_gold(db, data)
     ("says", "answers", "reading"),
     [
         ("Rhine", [], "unreadable"),
+        ("The reply says that it is the Danube.", ["Danube"], "answered"),
+        (completion("", "content_filter"), [], "unreadable"),
         ("Rhine | Danube", ["Danube"], "answered"),
         ("unanswerable", [], "abstained"),
         ("Austria | the river is not mentioned", [], "abstained"),
@@ -100,6 +105,13 @@ def test_what_a_reader_knows_and_the_reply_lacks_is_no_answer(db, data, says, an
     with reading_server(says) as (url, _):
         run(db, data, reader="big", settings={"base_url": url})
     assert query(db, "SELECT DISTINCT answers, reading FROM answers") == [(answers, reading)]
+
+
+def test_a_baseline_that_cannot_be_read_passes_no_gate(db, data):
+    with reading_server("Rhine") as (url, _):
+        systems = {"new": lambda *_: ["Rhine"], "old": chatty}
+        api.run(api.load(data), systems, db, metrics=["exact_f1"], reader="big", settings={"base_url": url})
+    assert "old has no readable answer" in missdiag("compare", db, "new", "old", "--max-drop", "0", expect=1).stderr
 
 
 def test_a_local_language_model_may_read(db, data):
