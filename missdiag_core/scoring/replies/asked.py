@@ -8,7 +8,7 @@ from missdiag_core.scoring.replies.items import Items
 
 # What is asked for is a property of something that the question only describes.
 _PHRASE = r"(?P<phrase>(?:(?!of\b)[a-z]+ ?){1,3}?)"
-_ASKS = r"\b(?P<word>what|who|which) (?P<verb>is|are|was|were)"
+_ASKS = r"\b(?P<word>what|who|which)(?: [a-z]+)? (?P<verb>is|are|was|were)"
 _CHAINS = [
     re.compile(rf"{_ASKS} the {_PHRASE} of (?:(?:the|an?) .*\b(?:that|which|whose|who|where|of|by|with)\b|.*'s )"),
     re.compile(rf"{_ASKS} (?:its|their|his|her) {_PHRASE}\W*\Z"),

@@ -131,6 +131,8 @@ def _passage(text: str, items: Items) -> Passage:
     # What a chat model says of itself in any reply is no refusal of this question.
     asides = [each for each in sentences if _DISCLAIMS.search(text, *each)]
     caveats = {span for span in declining - to_the_point if any(start <= span.start < end for start, end in asides)}
+    # Nor is the remark in "It is Oslo, which is not in the facts".
+    caveats |= {span for span in declining - to_the_point if re.match(r", (?:which (?:is|are) )?not ", clauses[span])}
     if declining:
         denying |= {span for span, said in clauses.items() if _ONLY_MENTIONS.search(said)}
     # "Kara is in Togo, but its capital is not given" has a step on the way, and no answer.

@@ -37,7 +37,7 @@ _LATER_VERDICT = re.compile(
 _DOES_NOT_KNOW = re.compile(r"I (?:do not|don['’]t|cannot|can['’]t) (?:have|know|say|tell|find)|I have no ")
 _NOT_A_NAME = re.compile(
     r"(?:\w+ed|\w+ly|drawn|taken|given|found|known|not|in|from|as|on|that|what|correct|right|wrong|true|clear|simple"
-    r"|obvious|straightforward|consistent|below|above|unique|(?:any|all|each|either|both|one) of)\b"
+    r"|absent|missing|obvious|straightforward|consistent|below|above|unique|(?:any|all|each|either|both|one) of)\b"
 )
 _SINGLED_OUT = re.compile(r"\b(?:is|are|was|were):? \*\*([^*]+)\*\*\W*\Z")
 

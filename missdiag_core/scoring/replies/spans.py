@@ -20,6 +20,7 @@ _SEPARATOR = re.compile(
 _EXAMPLES_FOLLOW = re.compile(r"(?:\b(?:including|such as|namely|being)|:) (?:the |in )?[*\"“]*")
 _INCLUDING = re.compile(r"\binclud(?:ing|es?|ed) |(?<=[a-z]s): ")
 _STATES = re.compile(r"[*\"”]* (?:is|are|was|were|has|have|had|\w+ed)\b")
+_ASKS_FOR_A_REGION = re.compile(r"\b(?:wh(?:ich|at)|and) (?:country|state|province|county|region|continent)\b", re.I)
 _LINK = re.compile(r" (?:is|are|was|were) ")
 _LEAD = re.compile(r"(?:(?:the|an?|in|at|on|from|to|by|as|for|both|either|also|not only) )+")
 _ASIDE = re.compile(r" ?[(（][^()（）]*(?:[)）]|\Z)")
@@ -135,6 +136,7 @@ def _names_in(part: str, items: Items) -> list[str]:
     if (bare := items.unwrap(part.strip(" ,;:"))) in items.names:
         return [bare]
     head = _ASIDE.split(bare)[0] or bare
+    head = head if "(" in head else head.removesuffix(")")
     head = head[lead.end() :] if (lead := _LEAD.match(head)) else head
     head = items.unwrap(head.strip(' *"“”,;:。'))
     head = head if re.search(r"\b[A-Z][a-z]?\.\Z", head) else head.rstrip(".")
@@ -160,7 +162,10 @@ def _stands_alone(text: str, mention: Mention) -> bool:
 
 
 def _one_place(said: str, found: list[str], items: Items) -> list[str]:
-    """A few names with only commas between them are one place, as in "Salem, Oregon". Its known names stand for it."""
+    """A few names with only commas between them are one place: "Salem, Oregon". A known name stands for it."""
     if len(found) > _LONGEST_ADDRESS or not all(name[0].isupper() for name in found):
         return found
-    return [name for name in found if name in items.names and not items.in_question(name)] or [said.strip(" ,.")]
+    known = [name for name in found if name in items.names and not items.in_question(name)]
+    if known[:1] == found[:1] and not _ASKS_FOR_A_REGION.search(items.question):
+        return known[:1]
+    return known or [said.strip(" ,.")]

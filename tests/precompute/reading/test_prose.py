@@ -58,6 +58,7 @@ CASES = [
     (STOPS, "It calls at Arendal [Data: Entities (3, 7); Relationships (12)] every day.", PORTS[:1]),
     (STOPS, "It stops at not only Arendal but also Grimstad and Lillesand.", PORTS),
     (STOPS, "Arendal (a town), Grimstad (a village) and Lillesand (a port) are its stops.", PORTS),
+    (DIED, "She died in Lomé, Togo, on a Monday.", ["Lomé"]),
     # A list need not be the answer.
     (DIED, "Ana Holm died in Arendal.\n\nWould you like to know more about:\n- Leif Holm\n- Grimstad", ["Arendal"]),
     (DIED, "Sadly, that isn't in my sources. You could try:\n1. Wikipedia\n2. LinkedIn", ABSTAINED),
@@ -65,6 +66,7 @@ CASES = [
     ("How many stops has the Coast Ferry?", "It has 3 stops: Arendal, Grimstad and Lillesand.", ["3"]),
     ("How many stops has the Coast Ferry?", "It has **3** stops:\n\n1. Arendal\n2. Grimstad\n3. Lillesand", ["3"]),
     # Caveats.
+    (TWO_HOPS, "Kara is in Togo. The capital of Togo is Lomé, which is not mentioned in the facts.", ["Lomé"]),
     (DIED, "She died in Arendal, but the date is not given.", ["Arendal"]),
     (CAPITAL, "The facts do not say, but from my own knowledge it is Oslo.", ["Oslo"]),
     (CAPITAL, "It is Oslo, although the facts do not state this.", ["Oslo"]),
