@@ -108,7 +108,8 @@ def _at_the_last_step(passage: Passage, items: Items) -> Iterator[Passage]:
         and not any(f"{step[1]} {link} {name}" in said[each] for name in passage.subjects for link in ("of", "for"))
     ]
     if any(is_to_the_point(said[each], items) for each in clauses):
-        rest = _passage("".join(said[each] for each in clauses).strip(), items)
+        ends = {each.end for each in clauses}
+        rest = _passage("".join(("" if each.start in ends else "\n") + said[each] for each in clauses).strip(), items)
         yield rest._replace(last_step=step[0], declines=passage.declines)
 
 

@@ -67,6 +67,7 @@ CASES = [
     ("How many stops has the Coast Ferry?", "It has **3** stops:\n\n1. Arendal\n2. Grimstad\n3. Lillesand", ["3"]),
     # Caveats.
     (TWO_HOPS, "Kara is in Togo. The capital of Togo is Lomé, which is not mentioned in the facts.", ["Lomé"]),
+    (TWO_HOPS, "The capital of Togo is Lomé, which is not in the facts. Kara lies far from the capital.", ["Lomé"]),
     (DIED, "She died in Arendal, but the date is not given.", ["Arendal"]),
     (CAPITAL, "The facts do not say, but from my own knowledge it is Oslo.", ["Oslo"]),
     (CAPITAL, "It is Oslo, although the facts do not state this.", ["Oslo"]),
@@ -146,6 +147,7 @@ def test_prose_that_was_cut_off_counts_only_if_it_has_answered():
 
 
 PIECES = [*NAMES.split(";"), *',.()*"\n ，。', " and ", " is ", " died in ", " not ", "including ", " Jr.", "the "]
+PIECES += [". ", "capital ", ", which is not given. "]
 
 
 @settings(max_examples=300)
@@ -155,5 +157,5 @@ def test_wherever_a_model_points_an_answer_is_a_piece_of_the_reply(text, start, 
         sizes = (len(passage.text) for passage in passages)
         return [[Span(start % size, min(size, start % size + length))] for size in sizes]
 
-    if (reading := by_rule(DIED, text)).prose:
+    if (reading := by_rule((DIED, TWO_HOPS)[start % 2], text)).prose:
         assert all(name.strip() and name in text for name in read_prose([reading], locate)[0].answers)
