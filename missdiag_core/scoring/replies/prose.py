@@ -36,6 +36,8 @@ _VENTURES = re.compile(
 )
 _CONCLUDES = re.compile(r"\W*(?:(?:therefore|thus|hence|so|in (?:conclusion|short))\b|因此|所以)", re.IGNORECASE)
 _CORRECTS = re.compile(r"\W*(?:actually|wait|correction)\b", re.IGNORECASE)
+_SENTENCES_AT_EACH_END = 25
+"""Of a longer reply, the middle is not read."""
 _FILLER = wording.words(
     "the a an of is are was were it its s they in at and both answer answers based on according to given provided "
     "facts graph so"
@@ -90,6 +92,7 @@ def _passages(text: str, items: Items, cut_off: bool) -> tuple[Passage, ...]:
         # This is most often reasoning, whose names are steps on the way.
         sentences = [each for each in sentences[:-1] if _CONCLUDES.match(each) or restates(each, items)]
     sentences = [each for each in sentences if any(map(str.isalnum, each)) and not wording.is_courtesy(each.strip())]
+    del sentences[_SENTENCES_AT_EACH_END:-_SENTENCES_AT_EACH_END]
     conclusion = [each for each in sentences[1:] if _CONCLUDES.match(each) or _CORRECTS.match(each)][-1:]
     passages = [_passage(each.strip(), items) for each in (*conclusion, "".join(sentences)) if each]
     return tuple(each for passage in passages for each in (*_at_the_last_step(passage, items), passage))

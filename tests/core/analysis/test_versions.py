@@ -51,9 +51,8 @@ def test_two_readings_of_the_same_replies_are_compared_only_after_the_command_th
     assert len(view_of(old).systems) == 16
     for db in (old, new):
         # Only to make rescoring quick.
-        altered(
-            db, "DELETE FROM answers WHERE system <> 'SmolLM2-135M'; DELETE FROM scores WHERE system <> 'SmolLM2-135M'"
-        )
+        spare = "WHERE system <> 'SmolLM2-135M' OR instance_id > 'dev-0004'"
+        altered(db, f"DELETE FROM answers {spare}; DELETE FROM scores {spare}")
     CliRunner().invoke(app, ["rescore", str(new)], catch_exceptions=False)
     with pytest.raises(
         api.MissDiagError, match=f"mix versions of the reply reader.*; {READER_VERSION} for Smol"
