@@ -1,6 +1,7 @@
 """From a model's name and the user's options to the model as it will be run."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -64,6 +65,12 @@ class _Way(NamedTuple):
     backend: str
     device: str
     dtype: str
+
+
+def scoring_settings(defaults: Mapping[str, Any], owner: str) -> ModelSettings:
+    """For a judge or a reader: those of the systems' `defaults` that are a model's. It is never told to think."""
+    applicable = {key: value for key, value in defaults.items() if key in ModelSettings.model_fields}
+    return ModelSettings.parse(applicable | {"thinking": False}, owner)
 
 
 def check_needs(name: str, settings: ModelSettings, has_gpu: bool | None = None) -> None:

@@ -11,7 +11,7 @@ from missdiag_core.scoring.replies import DEFAULT_READER, NO_READER, READER_VERS
 from missdiag_core.scoring.replies.by_model import Located, Locator
 from missdiag_core.scoring.replies.prose import Passage
 from missdiag_core.scoring.replies.spans import Span
-from precompute.backends.resolve import ModelSettings, has_torch, require_torch, resolve_model
+from precompute.backends.resolve import has_torch, require_torch, resolve_model, scoring_settings
 from precompute.backends.weights import model_files
 from precompute.engine.cache import CallStore
 from precompute.reading.prompted import PromptedReader
@@ -40,8 +40,7 @@ class ProseReader:
                 require_torch("Reading prose")
             return cls(DEFAULT_READER, _by_default_models) if has_torch() else cls(NO_READER, None)
         assert name
-        applicable = {key: value for key, value in (defaults or {}).items() if key in ModelSettings.model_fields}
-        settings = ModelSettings.parse(applicable | {"thinking": False}, "The reader")
+        settings = scoring_settings(defaults or {}, "The reader")
         if not settings.base_url and settings.backend != "openai":
             require_torch(f"Reading with {name}")
             folder, revision = model_files(name)

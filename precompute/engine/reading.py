@@ -38,12 +38,11 @@ def with_readings(
                 waiting.append((each, answer, reading))
             else:
                 done.append((each, _as_read(answer, reading, None)))
-        if len(waiting) >= _BATCH or time.perf_counter() - began > _LONGEST_WAIT:
-            yield done
+        is_due = len(waiting) >= _BATCH or time.perf_counter() - began > _LONGEST_WAIT
+        yield done
+        if is_due:
             yield from _by_model(waiting, reader, calls)
             waiting = []
-        else:
-            yield done
         if not waiting:
             began = time.perf_counter()
     yield from _by_model(waiting, reader, calls)

@@ -15,7 +15,7 @@ from missdiag_core.scoring.semantic import Judge, Pair
 from missdiag_core.store.differences import differences
 from missdiag_core.store.ledger import Ledger
 from precompute.backends.base import Call
-from precompute.backends.resolve import ModelSettings, load_backend, require_torch, resolve_model
+from precompute.backends.resolve import ModelSettings, load_backend, require_torch, resolve_model, scoring_settings
 from precompute.backends.weights import ENCODER, file_hash, model_files
 from precompute.engine.pool import LocalPool
 from precompute.llm.parsing import parse_verdict
@@ -83,9 +83,7 @@ def make_scorer(metrics: Sequence[str], judge_name: str | None, defaults: Mappin
     chosen = [metric_named(name) for name in metrics] or list(METRICS.values())
     judge: Judge | None = None
     if judge_name and judge_name not in ("encoder", ENCODER):
-        applicable = {key: value for key, value in defaults.items() if key in ModelSettings.model_fields}
-        # Whether the systems think is no matter for the judge, which gives one word.
-        judge = LanguageModelJudge(judge_name, ModelSettings.parse(applicable | {"thinking": False}, "The judge"))
+        judge = LanguageModelJudge(judge_name, scoring_settings(defaults, "The judge"))
     elif any(metric.semantic for metric in chosen):
         try:
             judge = EncoderJudge()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Sequence
 
 from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, UNREADABLE
-from missdiag_core.scoring.replies import wording
 from missdiag_core.scoring.replies.prose import Passage, Prose
 from missdiag_core.scoring.replies.reader import Reading
 from missdiag_core.scoring.replies.spans import Span
@@ -38,7 +37,7 @@ def _read(prose: Prose) -> Generator[list[Passage], list[Located], Reading]:
         left = []
         for (passage, *others), spans in zip(parts, (yield [each[0] for each in parts]), strict=True):
             found = prose.names(passage, spans or ())
-            names += [name for name in found if name in prose.items.names or not wording.is_no_answer(name)]
+            names += filter(prose.items.is_answer, found)
             # A conclusion that declines is the last word.
             if others and not found and not passage.declines:
                 left.append(tuple(others))

@@ -50,6 +50,10 @@ class Items:
         pattern = rf"(?<![a-z0-9]){re.escape(wanted)}(?![a-z0-9])"
         return wanted in self._folded_question and bool(re.search(pattern, self._folded_question))
 
+    def is_answer(self, name: str) -> bool:
+        """Whether `name` is more than what stands in the place of an answer, as N/A does unless a node is called so."""
+        return name in self.names or bool(name and not wording.is_no_answer(name))
+
     def begins_with_name(self, text: str, beyond: int) -> bool:
         """Whether a known name runs past what looks like a verdict or a bullet: "Yes, Minister", "1. FC Köln"."""
         start = len(text) - len(text.lstrip(' *"[{'))

@@ -119,17 +119,16 @@ def _at_the_last_step(passage: Passage, items: Items) -> Iterator[Passage]:
 def _passage(text: str, items: Items) -> Passage:
     mentions = items.names.mentions(text)
     # A song may be called "I Don't Know".
-    nameless = list(text)
+    letters = list(text)
     for mention in mentions:
-        nameless[mention.start : mention.end] = "X" * len(mention.text)
-    clauses = {
-        span: "".join(nameless[slice(*span)]) for span in _divided("".join(nameless), _SENTENCE_END, _CLAUSE_END)
-    }
+        letters[mention.start : mention.end] = "X" * len(mention.text)
+    nameless = "".join(letters)
+    clauses = {span: nameless[slice(*span)] for span in _divided(nameless, _CLAUSE_END)}
     declining = {span for span, said in clauses.items() if _declines(said)}
     denying = {
         span for span, said in clauses.items() if _NEGATION.search(said) and not _NEGATION.search(items.question)
     }
-    sentences = tuple(_divided("".join(nameless), _SENTENCE_END))
+    sentences = tuple(_divided(nameless))
     to_the_point = {span for span in (*sentences, *clauses) if is_to_the_point(text[slice(*span)], items)}
     declining |= {span for span, said in clauses.items() if span in to_the_point and re.match(r"\W*but no ", said)}
     # What a chat model says of itself in any reply is no refusal of this question.
@@ -165,8 +164,9 @@ def _declines(clause: str) -> bool:
     return bool(of_knowledge) or wording.declines(clause) or wording.is_no_answer(clause.strip())
 
 
-def _divided(text: str, sentence_end: re.Pattern[str], *clause_ends: re.Pattern[str]) -> Iterator[Span]:
-    ends = {found.end() for found in sentence_end.finditer(text)}
+def _divided(text: str, *clause_ends: re.Pattern[str]) -> Iterator[Span]:
+    """Its sentences, or with `clause_ends` their parts."""
+    ends = {found.end() for found in _SENTENCE_END.finditer(text)}
     ends |= {found.start() for pattern in clause_ends for found in pattern.finditer(text)}
     spans = (Span(*pair) for pair in pairwise(sorted({0, *ends, len(text)})))
     return (span for span in spans if any(map(str.isalnum, text[slice(*span)])))

@@ -91,12 +91,8 @@ class ReplyReader:
             # More tokens would not help a model that is repeating itself.
             too_short = still_reasoning or (cut_off and not repeats_itself(visible))
             return Reading([], CUT_OFF if too_short else UNREADABLE)
-        answers = [name for name in found if name in self._names or (name and not wording.is_no_answer(name))]
+        answers = list(filter(self._items.is_answer, found))
         return Reading(list(dict.fromkeys(answers)), ANSWERED if answers else ABSTAINED)
-
-    def in_question(self, name: str) -> bool:
-        """Whether the question itself contains `name`."""
-        return self._items.in_question(name)
 
     def _find(self, text: str, cut_off: bool) -> Found:
         if text in self._names:
@@ -131,27 +127,30 @@ class ReplyReader:
                 # "No, I have no information on that" is no verdict.
                 return [] if verdict[1].lower() == "no" and _DOES_NOT_KNOW.match(text) else [verdict[1]]
         lines = lines_of(text, self._items)
-        prose = self._verdict_in(text) if self._is_polar else prose_in([text], self._items, cut_off)
         if not (block := first_block(lines, self._items)) or not (names := self._whole_names(block, cut_off)):
-            return prose
+            return self._as_prose(text, cut_off)
         rest = "\n".join(lines[block.end :])
         if self._is_polar and not all(name in self._names or name.lower() in ("true", "false") for name in names):
+            prose = self._as_prose(text, cut_off)
             return names if " " not in names[0] and prose is None else prose
         counts = wording.asks_how_many(self._items.question) and wording.NUMBER.search(without_bullet(lines[0]))
         if counts and len(names) > 1 and not wording.NUMBER.match(names[0]):
             return prose_in(lines[:1], self._items, cut_off=False)
-        if len(names) > 1 and all(self.in_question(name.partition(":")[0]) for name in names) and rest.strip():
+        if len(names) > 1 and all(self._items.in_question(name.partition(":")[0]) for name in names) and rest.strip():
             # It has listed the question's candidates, and goes on to choose.
             return prose_in([rest], self._items, cut_off) or names
         if all(name not in self._names and wording.is_no_answer(name) for name in names):
             # "Not in the facts. From memory, it is Oslo."
-            return prose if isinstance(prose, Prose) and any(map(str.isalnum, text.partition(names[-1])[2])) else names
+            goes_on = any(map(str.isalnum, text.partition(names[-1])[2]))
+            return prose if goes_on and isinstance(prose := self._as_prose(text, cut_off), Prose) else names
         if rest.strip() and self._may_be_heading(lines[block.end - 1], names):
             return self._under_heading(names[0], rest, cut_off) or names
         return (len(names) > 1 and self._singled_out(rest)) or names
 
-    def _verdict_in(self, text: str) -> list[str] | None:
-        """Prose answers a yes-or-no question only with one of those words, and not with the names in it."""
+    def _as_prose(self, text: str, cut_off: bool) -> Found:
+        if not self._is_polar:
+            return prose_in([text], self._items, cut_off)
+        # Prose answers a yes-or-no question only with one of those words, and not with the names in it.
         if verdict := _LATER_VERDICT.search(text):
             return [verdict[1] or verdict[2]]
         return [] if wording.declines(text) or wording.is_no_answer(text) else None
@@ -159,7 +158,7 @@ class ReplyReader:
     def _may_be_heading(self, line: str, names: list[str]) -> bool:
         """Whether a line of its own is bold or wordy, and names no node that the question lacks."""
         name, *others = names
-        is_new = name in self._names and not self.in_question(name)
+        is_new = name in self._names and not self._items.in_question(name)
         is_wordy = name[0].isupper() and bool(wording.plain_words(name))
         return not others and not is_new and (line.startswith("**") or is_wordy)
 
@@ -167,7 +166,7 @@ class ReplyReader:
         """What `text` gives, if that is plainly a known name, or if the heading only repeats the question."""
         # Marked as a heading, so that a list goes on under the next one.
         found = self._unmarked(f"# {heading}\n{text}" if BULLET.match(text) else text, cut_off)
-        if all(self.in_question(word) or word.lower() in wording.COMMON for word in heading.split()):
+        if all(self._items.in_question(word) or word.lower() in wording.COMMON for word in heading.split()):
             return found
         names = plain_answers(found) if isinstance(found, Prose) else found
         return names if names and any(name in self._names for name in names) else None
@@ -175,7 +174,7 @@ class ReplyReader:
     def _singled_out(self, text: str) -> list[str]:
         """After a list of candidates: what the last line ends by saying, in bold, that something is."""
         found = _SINGLED_OUT.search(text.strip().rpartition("\n")[2])
-        return [name for name in (found and self._items.of(found[1])) or () if not self.in_question(name)]
+        return [name for name in (found and self._items.of(found[1])) or () if not self._items.in_question(name)]
 
     def _after_mark(self, passage: Marked, cut_off: bool) -> Found:
         text = passage.text.strip()
