@@ -150,6 +150,9 @@ class ReplyReader:
     def _as_prose(self, text: str, cut_off: bool) -> Found:
         if not self._is_polar:
             return prose_in([text], self._items, cut_off)
+        if cut_off:
+            # Reasoning says yes and no to questions of its own, and doubts what it goes on to find.
+            return None
         # Prose answers a yes-or-no question only with one of those words, and not with the names in it.
         if verdict := _LATER_VERDICT.search(text):
             return [verdict[1] or verdict[2]]

@@ -239,6 +239,18 @@ def test_prose_gives_a_yes_or_no_question_no_name(reply, outcome):
     assert read(reply, question="Is Bergen the capital of Norway?") == outcome
 
 
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        ("The first fact does not say. Let me look at the", CUT_OFF),
+        ("Is it on the coast? Well, no, wait, the second fact", CUT_OFF),
+        ("No, because the", ["No"]),
+    ],
+)
+def test_reasoning_that_was_cut_off_gives_no_verdict(reply, outcome):
+    assert read(reply, cut_off=True, question="Is Bergen the capital of Norway?") == outcome
+
+
 def test_a_step_on_the_way_is_no_answer_of_a_reply_that_was_cut_off():
     question = "What is the capital of the country that Bergen is in?"
     assert read("The country that Bergen is in is Norway. The capital of", cut_off=True, question=question) == CUT_OFF
