@@ -228,6 +228,8 @@ def test_a_limit_by_the_minute_is_waited_out(clock, caplog, concurrency):
     [
         ((429, {}, {"error": {"message": "You exceeded your current quota", "type": "insufficient_quota"}}), "spent"),
         (gemini_quota("Day"), "spent"),
+        (refusal(400, "Budget has been exceeded! Current cost: 5.1"), "spent"),
+        (refusal(429, "余额不足"), "spent"),
         (refusal(429, "Rate limit reached on tokens per day (TPD). Please try again in 9m38.016s."), "spent"),
         (from_openrouter(429, "Rate limit exceeded: free-models-per-day"), "spent"),
         (from_openrouter(402, f"Add credits to {KEY}"), "spent"),

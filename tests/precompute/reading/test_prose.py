@@ -10,6 +10,7 @@ from missdiag_core.scoring.replies.spans import Span
 from precompute.engine.prose_reader import ProseReader
 
 NAMES = "Norway;Oslo;Bergen;Tromsø;Sweden;Guinea;Kara;Togo;Lomé;Ghana;Ana Holm;Leif Holm;Arendal;Grimstad;Lillesand"
+NAMES += ";York;New York;日本;东京"
 NAMES += ";Coast Ferry;pneumonia;I Don't Know;Bosnia and Herzegovina;澜国;岩国;安沙港;夜潮;林波;周明"
 CAPITAL, TWO_HOPS = "What is the capital of Norway?", "What is the capital of the country that Kara is in?"
 DIED, STOPS = "Where did Ana Holm die?", "Where does the Coast Ferry stop?"
@@ -25,6 +26,26 @@ CASES = [
     (CAPITAL, "Bergen is on the coast. Tromsø is in the north. Therefore, the capital is Oslo.", ["Oslo"]),
     (CAPITAL, "The capital is Bergen. Actually, wait, the capital is Oslo.", ["Oslo"]),
     (CAPITAL, "Both Oslo and Bergen have been the capital of Norway.", ["Oslo", "Bergen"]),
+    (
+        CAPITAL,
+        "1. **Identify the country**: Norway\n2. **Find the cities**: Bergen\n\nThe capital is **Oslo**.",
+        ["Oslo"],
+    ),
+    (CAPITAL, "Oslo serves as the capital of Norway", ["Oslo"]),
+    (CAPITAL, "The capital of **Norway** is **Oslo**, which is larger than Bergen.", ["Oslo"]),
+    (CAPITAL, "The capital of the neighbour of Sweden is Oslo.", ["Oslo"]),
+    (CAPITAL, "The capital is Oslo.\n\nNote that Bergen once was.", ["Oslo"]),
+    (CAPITAL, "Oslo is the capital of Norway. It is not far from Sweden.", ["Oslo"]),
+    (CAPITAL, "The capital of Norway is Oslo. While Bergen is also a city, it is not the capital.", ["Oslo"]),
+    (CAPITAL, "It is **Oslo**.\n\nHere's why:\n- **Bergen** is a port\n- **Tromsø** is in the north", ["Oslo"]),
+    ("Which city is the capital of Norway?", "One is Oslo and the other is Bergen.", ["Oslo", "Bergen"]),
+    (CAPITAL, "The cities are Oslo, Bergen, and Riga.", ["Oslo", "Bergen", "Riga"]),
+    (CAPITAL, "The capital of Norway is Riga.", ["Riga"]),
+    (CAPITAL, "I believe that it is **Riga**, near Bergen.", ["Riga"]),
+    (CAPITAL, "It lies in New York.", ["New York"]),
+    (CAPITAL, "It lies in Guinea-Bissau.", ["Guinea-Bissau"]),
+    (CAPITAL, "It lies in Tromso.", ["Tromso"]),
+    (LARGER, "The larger is Oslo, ahead of Bergen.", ["Oslo"]),
     # What the reply says, and not what is true.
     (CAPITAL, "The capital of Norway is Bergen, which is smaller than Oslo.", ["Bergen"]),
     (CAPITAL, "Riga is the capital of Norway.", ["Riga"]),
@@ -66,6 +87,8 @@ CASES = [
     ("How many stops has the Coast Ferry?", "It has 3 stops: Arendal, Grimstad and Lillesand.", ["3"]),
     ("How many stops has the Coast Ferry?", "It has **3** stops:\n\n1. Arendal\n2. Grimstad\n3. Lillesand", ["3"]),
     # Caveats.
+    (CAPITAL, "Not in the facts. From memory, it is Oslo.", ["Oslo"]),
+    (CAPITAL, "The facts only mention Bergen and do not name a capital. However, Oslo is the capital.", ["Oslo"]),
     (TWO_HOPS, "Kara is in Togo. The capital of Togo is Lomé, which is not mentioned in the facts.", ["Lomé"]),
     (TWO_HOPS, "The capital of Togo is Lomé, which is not in the facts. Kara lies far from the capital.", ["Lomé"]),
     (DIED, "She died in Arendal, but the date is not given.", ["Arendal"]),
@@ -85,6 +108,7 @@ CASES = [
         ["Togo"],
     ),
     # Refusals.
+    (CAPITAL, "**Unknown**\n\nThe facts are about Bergen.", ABSTAINED),
     (DIED, "As an AI language model, I do not have access to that.", ABSTAINED),
     (DIED, "I do not have real-time information. Please check a reliable source.", ABSTAINED),
     (CAPITAL, "The facts mention Bergen and Tromsø, but do not give the capital.", ABSTAINED),
@@ -97,6 +121,8 @@ CASES = [
     (CAPITAL, "That is a hard one to call.", UNREADABLE),
     ("Where was Ana Holm's brother born?", "Her brother is Leif Holm, but his birthplace is not given.", ABSTAINED),
     # Other languages.
+    ("日本的首都是哪里？", "首都は**东京**です。", ["东京"]),
+    ("日本的首都是哪里？", "根据事实，无法确定。", ABSTAINED),
     ("《夜潮》的导演出生在哪里？", "《夜潮》的导演是周明，他出生在安沙港。", ["安沙港"]),
     ("《夜潮》的导演出生在哪里？", "《夜潮》的导演是周明，但资料没有提供他的出生地。", ABSTAINED),
     ("Wo starb Ana Holm?", "Ana Holm starb bei Leif Holm in Arendal.", UNREADABLE),

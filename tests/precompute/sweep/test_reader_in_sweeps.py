@@ -139,6 +139,12 @@ def test_two_readers_are_never_pooled(db, data, tmp_path):
     assert view_of(both).systems == ["chatty", "other"]
 
 
+def test_another_reader_must_renew_every_metric(db, data):
+    api.run(api.load(data), [lambda *_: "Danube"], db, metrics=["exact_f1", "recall"])
+    refused = missdiag("rescore", db, "--metric", "exact_f1", "--reader", "default", expect=1)
+    assert "recall must be scored again too" in refused.stderr
+
+
 def test_replies_outlast_a_reader_that_fails(db, data):
     with (
         reading_server(refusal(401, "no")) as (url, _),
