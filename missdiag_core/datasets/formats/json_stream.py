@@ -1,5 +1,7 @@
 """Walking through a JSON document of any size, with one of its items in memory at a time."""
 
+# Not ijson: it refuses the NaN that Python writes, respells 1e3, and gives no line for an error.
+
 import json
 import re
 from collections.abc import Iterator

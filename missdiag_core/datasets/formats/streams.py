@@ -1,6 +1,5 @@
 """Opening a file whatever its compression and encoding."""
 
-import codecs
 import gzip
 import io
 import re
@@ -11,18 +10,15 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, cast
 
+import chardet
+
 from missdiag_core.datasets.limits import MAX_ROW_CHARACTERS, TOO_LARGE
 from missdiag_core.errors import MissDiagError, first_line
+from missdiag_core.notices import notify
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
-_BLOCK_BYTES = 2**20
+# These spell other letters in ASCII, so valid UTF-8 could be taken for them.
+_ESCAPING = ("iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")
+_FAR_FROM_NON_ASCII = re.compile(rb"(?<=[\s!-~]{32})[\s!-~]+(?=[\s!-~]{32})")
 
 
 @contextmanager
@@ -44,7 +40,8 @@ def first_bytes(path: Path) -> bytes:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[IO[str]]:
-    encoding = _encoding_of(path)
+    start, status = first_bytes(path), path.stat()
+    encoding = _encoding_of(path, start, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     with open_bytes(path) as stream:
         try:
             yield io.TextIOWrapper(cast("Any", stream), encoding=encoding)
@@ -66,45 +63,32 @@ def read_lines(path: Path) -> Iterator[str]:
             yield line.removeprefix("\ufeff")
 
 
-def _encoding_of(path: Path) -> str:
+def first_row(path: Path) -> str:
+    """From the first bytes alone, so that damage further on does no harm."""
     start = first_bytes(path)
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    if start.count(0) > len(start) / 4:
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    status = path.stat()
-    if status.st_size < _BLOCK_BYTES:  # It could be written again within one tick of the file system's clock.
-        return _utf8_or_windows(path)
-    return _found_before(path, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return start.decode(_detect(start), errors="ignore").partition("\n")[0]
+
+
+def _detect(sample: bytes) -> str:
+    # With DOS's and mainframes' code pages among the choices, more Windows files are misread.
+    found = chardet.detect(
+        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, exclude_encodings=_ESCAPING, prefer_superset=True
+    )
+    return found["encoding"] or "utf-8"
 
 
 @lru_cache(maxsize=64)
-def _found_before(path: Path, _state: tuple[int, ...]) -> str:
-    """Telling a file's format opens it several times, and only its whole text can show its encoding."""
-    return _utf8_or_windows(path)
-
-
-def _utf8_or_windows(path: Path) -> str:
-    decoder, line, has_utf8 = codecs.getincrementaldecoder("utf-8")(), 1, False
+def _encoding_of(path: Path, start: bytes, _state: tuple[int, ...]) -> str:
+    """Cached while the file is unchanged, since telling its format opens it several times."""
+    # The detector reads only so much, much ASCII sways it to Windows-1252, and the first accent may be in the last row.
+    # So it gets the opening, with any mark or declaration, and then only what stands near a byte that is not ASCII.
+    sample = start[:64] + _FAR_FROM_NON_ASCII.sub(b"", start[64:])
     with open_bytes(path) as stream:
-        unbroken = 0
-        while unbroken <= 4 * MAX_ROW_CHARACTERS:
-            block = stream.read(_BLOCK_BYTES)
-            try:
-                decoder.decode(block, final=not block)
-            except UnicodeDecodeError as error:
-                # Reading a damaged UTF-8 file as Windows-1252 would garble its other names in silence.
-                if has_utf8 or _UTF8_LETTER.search(block):
-                    line += block.count(b"\n", 0, error.start)
-                    raise MissDiagError(
-                        f"{path}, line {line}: the file is UTF-8 elsewhere but not here. It is cut off or mixes "
-                        "encodings."
-                    ) from error
-                return "cp1252"
-            if not block:
-                break
-            has_utf8 = has_utf8 or not block.isascii()
-            line += block.count(b"\n")
-            unbroken = 0 if b"\n" in block or b"}" in block else unbroken + len(block)
-    return "utf-8"
+        stream.seek(len(start))
+        while len(sample) < chardet.DEFAULT_MAX_BYTES and (block := stream.read(2**20)):
+            if not block.isascii():
+                sample += _FAR_FROM_NON_ASCII.sub(b"", block)
+    encoding = _detect(sample)
+    if not (sample.isascii() or encoding.lower().startswith("utf")):
+        notify(f"{path}: is not Unicode, and was read as {encoding}. If its names look wrong, save it as UTF-8.")
+    return encoding

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from missdiag_core.datasets.formats import tables
 from missdiag_core.datasets.formats.record import is_blank
-from missdiag_core.datasets.formats.streams import first_bytes
+from missdiag_core.datasets.formats.streams import first_row
 from missdiag_core.datasets.formats.tables import Cells
 from missdiag_core.datasets.graph_formats.draft import Draft
 from missdiag_core.datasets.graph_formats.rows import add_rows
@@ -47,9 +47,8 @@ def tables_in(folder: Path, is_header: Callable[[Cells], bool]) -> Iterable[tupl
 
 
 def _delimiter(path: Path, is_header: Callable[[Cells], bool]) -> str | None:
-    """From the first bytes alone, so that a damaged file of another kind does no harm."""
     try:
-        line = first_bytes(path).decode(errors="ignore").replace("\0", "").partition("\n")[0].lstrip("\ufeff")
+        line = first_row(path)
     except MissDiagError:
         return None
     return next((mark for mark in tables.DELIMITERS if is_header(line.replace('"', "").split(mark))), None)

@@ -1,6 +1,8 @@
+import codecs
 import gzip
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from missdiag_core.datasets.formats.streams import first_text
+from missdiag_core.datasets.formats.streams import first_text, read_lines
+from missdiag_core.datasets.graphs import read_graph
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
@@ -142,6 +145,53 @@ values = st.recursive(
 )
 def test_odd_values_raise_only_our_errors(tmp_path, fields):
     loads_or_refuses(write_rows(tmp_path / "odd.jsonl", [row(**fields)]))
+
+
+PLACES = {
+    "cp1252": "München Besançon Genève Malmö Guimarães",
+    "cp1250": "Łódź Kraków Gdańsk Wrocław Poznań",
+    "cp1251": "Москва Казань Новосибирск Самара Омск",
+    "cp1253": "Αθήνα Πάτρα Λάρισα Βόλος Ηράκλειο",
+    "cp1254": "İstanbul Eskişehir Muğla Diyarbakır Çorum",
+    "koi8-r": "Москва Казань Новосибирск Самара Омск",
+    "gb18030": "北京 上海 广州 深圳 成都",
+    "cp949": "서울 부산 인천 대구 광주",
+}
+
+
+def text_in(path):
+    return "".join(read_lines(path))
+
+
+@pytest.mark.parametrize("plain_rows", [0, 100_000])
+@pytest.mark.parametrize("encoding", PLACES)
+def test_a_code_page_is_detected_and_named_once(tmp_path, caplog, encoding, plain_rows):
+    text = "head,relation,tail\n" + "London,located in,England\n" * plain_rows
+    text += "".join(f"{name},twinned with,Paris\n" for name in PLACES[encoding].split())
+    (path := tmp_path / "graph.csv").write_bytes(text.encode(encoding))
+    assert [head for head, _, _ in read_graph(path)[0][-5:]] == PLACES[encoding].split()
+    (named,) = re.findall(r"graph\.csv: is not Unicode, and was read as (\S+)\. ", caplog.text)
+    assert codecs.lookup(named).name == encoding
+
+
+@pytest.mark.parametrize("plain_rows", [0, 100_000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_unicode_is_read_without_a_notice(tmp_path, caplog, encoding, plain_rows):
+    text = "London,located in,England\n" * plain_rows + "Москва,twinned with,Zürich\n"
+    (path := tmp_path / "graph.csv").write_bytes(text.encode(encoding))
+    assert text_in(path).endswith("Москва,twinned with,Zürich\n")
+    assert not caplog.text
+
+
+# Escapes of other encodings, declarations, and the first bytes of other formats.
+MISLEADING = ["+AGE-", "~{<:Ky~}", "\x1b$B0!", "\x01", '<meta charset="koi8-r">', "# coding: cp1251\n", "%PDF-", "BM"]
+
+
+@given(st.lists(st.sampled_from([*MISLEADING, "é", "Ж", "東", "😀", "a,b\n"]), max_size=5).map("".join))
+def test_utf8_is_never_taken_for_anything_else(tmp_path, caplog, text):
+    (path := tmp_path / "tiny.csv").write_bytes(text.encode())
+    assert text_in(path) == text
+    assert not caplog.text
 
 
 def test_a_large_file_that_is_saved_again_in_another_encoding_is_read_in_that(tmp_path):
