@@ -67,10 +67,14 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
         tabulate.curve_points(profiles.curves(shipped).head(8)),
         tabulate.headed(runs.work(shipped.study)),
         WIDE,
+        TABLE.head(0),
+        *(pd.DataFrame({"Letters": ["".join(map(chr, range(at, at + 128)))]}) for at in range(0, 0x480, 128)),
     ]
     written = [FORMATS["latex"].write(table, Stamp.of(shipped)) for table in tables]
     floats = "".join(f"\\begin{{{float_}}}\\centering\n{text}\\end{{{float_}}}\\clearpage\n" for text in written)
-    document = rf"\documentclass{options}{{article}}\usepackage{{booktabs}}\begin{{document}}{floats}\end{{document}}"
+    document = (
+        rf"\documentclass{options}{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{floats}\end{{document}}"
+    )
     (tmp_path / "t.tex").write_text(document, encoding="utf-8")
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True
@@ -80,7 +84,7 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
     assert "Overfull" not in log
     assert len(re.findall("Float too large", log)) <= 1, "only the very long names may need a second page"
     starred = points(profile["delta"].max()) + r"\textsuperscript{{*}}"
-    assert all(part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{\dag{}}", starred))
+    assert all(part in written[1] for part in (r"\emph{Trained}", r"NSM\textsuperscript{{\textdagger}}", starred))
 
 
 def test_latex_continues_a_wide_table_below_and_names_its_rows_again():
@@ -106,7 +110,7 @@ def test_a_csv_has_each_number_in_a_column_and_says_what_it_is_of(shipped):
     ("form", "measure", "heading", "caption"),
     [
         ("markdown", "lost", "Δ Random", "Δ exact F1"),
-        ("latex", "lost", r"$\Delta$ Random", r"$\Delta$ exact F1"),
+        ("latex", "lost", r"\ensuremath{\Delta} Random", r"\ensuremath{\Delta} exact F1"),
         ("markdown", "left", "Random left", "exact F1 left"),
         ("markdown", "kept", "Random kept (%)", "exact F1 kept (%)"),
     ],
