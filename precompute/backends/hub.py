@@ -72,7 +72,7 @@ def _all_at_once(name: str, revision: str | None) -> Path | None:
 
 
 def _file_by_file(name: str, revision: str | None) -> Path:
-    """Asks for each file by its name, as transformers does."""
+    """For mirrors with no listing, on which `snapshot_download` fails. transformers too asks for files by name."""
     from huggingface_hub import HfApi, hf_hub_download
 
     hub = HfApi()

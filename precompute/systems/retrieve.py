@@ -15,6 +15,8 @@ from precompute.llm.graph import Graph
 from precompute.llm.model import Model
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings
 
+_WINDOW_TOKENS = 256
+
 
 class RetrieveSettings(PipelineSettings):
     k: int = Field(10, ge=1)
@@ -50,14 +52,15 @@ class Retrieve(Pipeline[RetrieveSettings]):
 
     def _most_similar(self, graph: Graph) -> list[int]:
         """Best first. Ties go by the triples' text, so the order of the edges plays no part."""
-        from precompute.backends.embedder import shared_embedder
+        from precompute.backends.encoder import shared_encoder
 
         if graph.question != self._question:
             self._question, self._similarity = graph.question, {}
         triples, similarity = graph.triples, self._similarity
         if new := [triple for triple in triples if triple not in similarity]:
-            embedder = shared_embedder(self.settings.embedder, self.settings.embedder_revision)
-            similarity.update(zip(new, embedder.similarities(graph.question, list(map(_words, new))), strict=True))
+            encoder = shared_encoder(self.settings.embedder, self.settings.embedder_revision)
+            pairs = [(graph.question, _words(triple)) for triple in new]
+            similarity.update(zip(new, encoder.similarities(pairs, _WINDOW_TOKENS), strict=True))
         return heapq.nsmallest(
             self.settings.k, range(len(triples)), key=lambda edge: (-similarity[triples[edge]], triples[edge])
         )

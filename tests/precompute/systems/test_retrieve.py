@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from precompute.backends.embedder import Embedder, shared_embedder
-from precompute.backends.encoder import TextEncoder
+from precompute.backends.encoder import TextEncoder, shared_encoder
 from precompute.backends.weights import ENCODER
 from precompute.contract import system_input
 from precompute.systems.registry import parse_spec
@@ -23,7 +22,7 @@ def test_the_best_retained_triples_make_the_prompt_and_each_is_embedded_once(mon
     monkeypatch.setattr(
         TextEncoder, "token_states", lambda self, texts: embedded.extend({*texts}) or embed(self, texts)
     )
-    shared_embedder.cache_clear()
+    shared_encoder.cache_clear()
     prompts, backwards = [], replace(GRAPH, edges=GRAPH.edges[::-1])
 
     def retrieved(k, removed, instance=GRAPH):
@@ -42,11 +41,11 @@ def test_the_best_retained_triples_make_the_prompt_and_each_is_embedded_once(mon
 
 
 def test_a_similarity_does_not_depend_on_the_other_texts_and_a_long_text_is_read_to_its_end():
-    texts = [" ".join(triple) for triple in FILLER[:9]]
-    together = Embedder(ENCODER, None).similarities("Which port?", texts)
-    apart = Embedder(ENCODER, None)
-    assert [apart.similarities("Which port?", [texts[index]])[0] for index in (8, 3)] == [together[8], together[3]]
-    port, moon = apart.similarities("Which port?", ["a " * 520 + ending for ending in ("harbour port", "full moon")])
+    pairs = [("Which port?", " ".join(triple)) for triple in FILLER[:9]]
+    together = TextEncoder(ENCODER).similarities(pairs)
+    apart = TextEncoder(ENCODER)
+    assert [apart.similarities([pairs[index]])[0] for index in (8, 3)] == [together[8], together[3]]
+    port, moon = apart.similarities([("Which port?", "a " * 520 + ending) for ending in ("harbour port", "full moon")])
     assert port > moon
 
 
