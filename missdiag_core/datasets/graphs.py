@@ -7,7 +7,7 @@ from pathlib import Path
 from missdiag_core.datasets.formats.detect import PARQUET, binary_format
 from missdiag_core.datasets.formats.streams import first_text
 from missdiag_core.datasets.graph_formats import neo4j, rdf, table
-from missdiag_core.datasets.graph_formats.draft import Draft, GraphFile
+from missdiag_core.datasets.graph_formats.collector import GraphCollector, GraphFile
 from missdiag_core.datasets.graph_formats.graphml import read_graphml
 from missdiag_core.datasets.graph_formats.json_graph import read_json_graph
 from missdiag_core.errors import MissDiagError
@@ -34,7 +34,7 @@ def read_graph_file(path: Path, columns: Mapping[str, str]) -> GraphFile:
 
     `columns` gives the file's own names for `head`, `relation`, `tail` and a node's `name`, where they are unusual.
     """
-    graph = _read_folder(path, columns) if path.is_dir() else _read_file(Draft(path, columns))
+    graph = _read_folder(path, columns) if path.is_dir() else _read_file(GraphCollector(path, columns))
     if not graph.edges:
         raise MissDiagError(f"{path}: the graph has no triples. It was read as {graph.description}.")
     return graph
@@ -50,20 +50,20 @@ def _tools_file(folder: Path) -> Path | None:
 
 def _read_folder(folder: Path, columns: Mapping[str, str]) -> GraphFile:
     if file := _tools_file(folder):
-        return _read_file(Draft(file, columns))
+        return _read_file(GraphCollector(file, columns))
     if files := list(neo4j.tables_in(folder, neo4j.is_relationships)):
-        return table.read_neo4j_folder(Draft(folder, columns), files)
+        return table.read_neo4j_folder(GraphCollector(folder, columns), files)
     raise MissDiagError(f"{folder}: this folder has no graph of GraphRAG, LightRAG, LlamaIndex or Neo4j. Give a file.")
 
 
-def _read_file(draft: Draft) -> GraphFile:
-    path = draft.path
+def _read_file(collector: GraphCollector) -> GraphFile:
+    path = collector.path
     if binary := binary_format(path):
-        return table.read_parquet(draft) if binary == PARQUET else table.read_workbook(draft)
+        return table.read_parquet(collector) if binary == PARQUET else table.read_workbook(collector)
     start = first_text(path)
     if _XML.match(start):
         if re.search(r"<(\w+:)?graphml[\s>]", start):
-            return read_graphml(draft)
+            return read_graphml(collector)
         if "22-rdf-syntax-ns#" in start and "ontologyIRI" not in start:
             return rdf.read_rdf(path, [rdf.XML])
         raise MissDiagError(f"{path}: this XML is neither GraphML nor RDF/XML. Export the graph as one of them.")
@@ -71,7 +71,7 @@ def _read_file(draft: Draft) -> GraphFile:
         return rdf.read_rdf(path, syntaxes)
     if _JSON.match(start):
         is_linked_data = re.search(r'"@(context|graph|id)"\s*:', start)
-        return rdf.read_rdf(path, [rdf.JSON_LD]) if is_linked_data else read_json_graph(draft)
+        return rdf.read_rdf(path, [rdf.JSON_LD]) if is_linked_data else read_json_graph(collector)
     if start.startswith(("//", "#", "```")) and _JSON.match(start.partition("\n")[2].lstrip()):
         raise MissDiagError(f"{path}, line 1: JSON has no comments or code fences. Remove this line.")
-    return table.read_delimited(draft)
+    return table.read_delimited(collector)

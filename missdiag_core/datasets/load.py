@@ -9,7 +9,7 @@ from typing import Any
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.datasets.generated import credit_of
 from missdiag_core.datasets.graph_digest import graph_digest
-from missdiag_core.datasets.graph_formats.draft import GraphFile, NoSuchColumn
+from missdiag_core.datasets.graph_formats.collector import GraphFile, NoSuchColumn
 from missdiag_core.datasets.graphs import holds_graph, read_graph, read_graph_file
 from missdiag_core.datasets.locate import Location, locate
 from missdiag_core.datasets.masked import with_masked_names

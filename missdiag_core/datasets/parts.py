@@ -20,7 +20,7 @@ _KINDS = [stem + ending for stem in (*RELATION_WORDS, "edge") for ending in ("na
 _RELATIONS = (*_KINDS, "label", "type", "edge", "property", "name", *PROSE, "relationid", "predicateid", "key")
 
 
-class Parts(NamedTuple):
+class TripleColumns(NamedTuple):
     """Positions among a row's fields."""
 
     head: int
@@ -37,14 +37,14 @@ def bare(name: object) -> str:
 @lru_cache(maxsize=256)
 def find_parts(
     names: tuple[object, ...], head: int | None = None, relation: int | None = None, tail: int | None = None
-) -> Parts | None:
+) -> TripleColumns | None:
     """The parts by their usual names, where their positions are not given. None if there is no head or no tail."""
     free = {bare(name): at for at, name in reversed(list(enumerate(names))) if at not in (head, relation, tail)}
     for head_name, tail_name in _ENDS:
         start, end = free.get(head_name) if head is None else head, free.get(tail_name) if tail is None else tail
         if start is not None and end is not None:
             named = _positions(free, RELATION_WORDS)[:1] or _positions(free, _RELATIONS)
-            return Parts(start, end, named if relation is None else (relation,))
+            return TripleColumns(start, end, named if relation is None else (relation,))
     return None
 
 

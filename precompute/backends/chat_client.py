@@ -13,7 +13,7 @@ from precompute.backends.base import RESUME, Call, ModelInfo
 from precompute.backends.completion import SPENT_ON_THINKING, Completion, read_completion
 from precompute.backends.dialect import Dialect
 from precompute.backends.refusal import Cause, Refusal, read_refusal
-from precompute.backends.traffic import PATIENCE, Pace
+from precompute.backends.traffic import PATIENCE, RateLimiter
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.5, 8
 # Only a call that is refused while others are answered gets this far.
@@ -49,13 +49,13 @@ class ChatClient:
         )
         self.dialect = Dialect(model)
         self._learning = Lock()
-        self._pace = Pace()
+        self._limiter = RateLimiter()
 
     def complete(self, call: Call) -> Completion:
         """Raises `Unanswered` if this call fails, and `MissDiagError` if every call would."""
         dialect, retried, limited = self.dialect, 0, 0
         while True:
-            pauses = self._pace.wait_for_turn()
+            pauses = self._limiter.wait_for_turn()
             try:
                 completion = self._send(call, dialect)
             except Refusal as refusal:
@@ -67,12 +67,12 @@ class ChatClient:
                 elif following := dialect.after_refusal(call, refusal):
                     dialect = following
                 elif refusal.cause in (Cause.PASSING, Cause.CROWDED) and retried < self._model.retries:
-                    self._pace.sleep(min(refusal.wait, PATIENCE) or min(_FIRST_RETRY * 2**retried, _LONGEST_RETRY))
+                    self._limiter.sleep(min(refusal.wait, PATIENCE) or min(_FIRST_RETRY * 2**retried, _LONGEST_RETRY))
                     retried += 1
                 else:
                     raise self._failure(refusal) from None
             else:
-                self._pace.speed_up()
+                self._limiter.speed_up()
                 self._learn(dialect)
                 return completion
 
@@ -83,7 +83,7 @@ class ChatClient:
         return " ".join(self._model.secrets.scrubbed(message).split())[:300].rstrip(".")
 
     def close(self) -> None:
-        self._pace.close()
+        self._limiter.close()
 
     def _send(self, call: Call, dialect: Dialect) -> Completion:
         try:
@@ -102,7 +102,7 @@ class ChatClient:
         return read_completion(response.content.decode("utf-8-sig", "replace"), response.headers, call.max_tokens)
 
     def _slow_down(self, pauses: int, refusal: Refusal) -> None:
-        if not self._pace.slow_down(pauses, refusal.wait):
+        if not self._limiter.slow_down(pauses, refusal.wait):
             raise MissDiagError(
                 f"{self._model.base_url} limits {self._model.name!r} for more than {PATIENCE // 60} minutes "
                 f"({self.describe(refusal)}). {RESUME}"

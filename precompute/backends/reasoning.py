@@ -21,20 +21,20 @@ _BARE_CHANNELS = re.compile(r"analysis(.*)assistantfinal(.*)", re.S)
 
 
 @dataclass(frozen=True)
-class Parts:
+class SplitReply:
     answer: str
     reasoning: str = ""
     unfinished: bool = False
     """The text ends inside the reasoning."""
 
 
-def split_reasoning(text: str, opened: bool = False) -> Parts:
+def split_reasoning(text: str, opened: bool = False) -> SplitReply:
     """`opened` says that the prompt ended inside reasoning. A text with no marks is all answer, and is not changed."""
     if CHANNEL in text:
         return _by_channel(text)
     if bare := _BARE_CHANNELS.fullmatch(text):
-        return Parts(bare[2].strip(), bare[1].strip())
-    return _by_tags(text, opened) if opened or _TAG.search(text) else Parts(text)
+        return SplitReply(bare[2].strip(), bare[1].strip())
+    return _by_tags(text, opened) if opened or _TAG.search(text) else SplitReply(text)
 
 
 def template_switches(thinking: bool) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def template_switches(thinking: bool) -> dict[str, Any]:
     return switches if thinking else switches | {"thinking_budget": 0}
 
 
-def _by_tags(text: str, inside: bool) -> Parts:
+def _by_tags(text: str, inside: bool) -> SplitReply:
     answer: list[str] = []
     reasoning: list[str] = []
     for piece in _TAG.split(text):
@@ -55,10 +55,10 @@ def _by_tags(text: str, inside: bool) -> Parts:
             inside = False
         else:
             (reasoning if inside else answer).append(piece)
-    return Parts("".join(answer).lstrip(), "".join(reasoning).strip(), inside)
+    return SplitReply("".join(answer).lstrip(), "".join(reasoning).strip(), inside)
 
 
-def _by_channel(text: str) -> Parts:
+def _by_channel(text: str) -> SplitReply:
     before, *final = _FINAL_HEADER.split(text, maxsplit=1)
     answer = _CHANNEL_MARKUP.split(final[0])[0] if final else ""
-    return Parts(answer.lstrip(), _CHANNEL_MARKUP.sub("\n", before).strip(), unfinished=not final)
+    return SplitReply(answer.lstrip(), _CHANNEL_MARKUP.sub("\n", before).strip(), unfinished=not final)

@@ -39,7 +39,7 @@ class Traffic:
             yield
 
 
-class Pace:
+class RateLimiter:
     """A rate limit holds for all requests, so one refusal pauses them all, and spaces out those that follow."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from missdiag_core.errors import MissDiagError
 from precompute.backends.base import Call, ModelInfo
 from precompute.backends.chat import ChatFormat
-from precompute.backends.reasoning import MARKS, Parts, split_reasoning
+from precompute.backends.reasoning import MARKS, SplitReply, split_reasoning
 
 Tokens = list[int]
 
@@ -64,7 +64,7 @@ class Vocabulary:
         kept = [token for token in tokens if token not in self._unwritten] if marked else tokens
         return self.tokenizer.decode(kept, skip_special_tokens=not marked, clean_up_tokenization_spaces=False)
 
-    def read(self, reply: Tokens) -> Parts:
+    def read(self, reply: Tokens) -> SplitReply:
         """A reply's answer and its reasoning."""
         return split_reasoning(self.decode(reply), opened=bool(self.chat and self.chat.opens_reasoning))
 

@@ -6,22 +6,22 @@ It is read as a stream, since networkx's reader holds the whole document and the
 from xml.parsers.expat import XMLParserType
 
 from missdiag_core.datasets.formats.xml_text import feed, xml_parser
-from missdiag_core.datasets.graph_formats.draft import Draft, GraphFile, unquoted
+from missdiag_core.datasets.graph_formats.collector import GraphCollector, GraphFile, unquoted
 from missdiag_core.datasets.limits import BadRow
 
 _YED_LABELS = ("NodeLabel", "EdgeLabel")
 
 
-def read_graphml(draft: Draft) -> GraphFile:
-    with xml_parser(draft.path) as parser:
-        handler = _Handler(draft, parser)
-        feed(parser, draft.path)
-    return draft.finish("undirected GraphML, each edge once" if handler.is_undirected else "GraphML")
+def read_graphml(collector: GraphCollector) -> GraphFile:
+    with xml_parser(collector.path) as parser:
+        handler = _Handler(collector, parser)
+        feed(parser, collector.path)
+    return collector.finish("undirected GraphML, each edge once" if handler.is_undirected else "GraphML")
 
 
 class _Handler:
-    def __init__(self, draft: Draft, parser: XMLParserType) -> None:
-        self._draft, self._parser = draft, parser
+    def __init__(self, collector: GraphCollector, parser: XMLParserType) -> None:
+        self._collector, self._parser = collector, parser
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         self.is_undirected = False
         self._key_names: dict[str, str] = {}
@@ -64,7 +64,9 @@ class _Handler:
         elif tag == "graph":
             self.is_undirected |= attributes.get("edgedefault") == "undirected"
         elif tag == "hyperedge":
-            self._draft.terms.remarks.setdefault("hyperedges are left out", f"line {self._parser.CurrentLineNumber}")
+            self._collector.terms.remarks.setdefault(
+                "hyperedges are left out", f"line {self._parser.CurrentLineNumber}"
+            )
 
     def _collect(self, field: str) -> None:
         self._field, self._text = field, []
@@ -73,9 +75,9 @@ class _Handler:
     def _end(self, tag: str) -> None:
         if tag == "edge":
             fields = self._open.pop()
-            self._draft.add_fields(self._defaults[tag] | fields if self._defaults[tag] else fields)
+            self._collector.add_fields(self._defaults[tag] | fields if self._defaults[tag] else fields)
         elif tag == "node":
-            self._draft.nodes.add(self._node_ids.pop(), self._defaults[tag] | self._open.pop())
+            self._collector.nodes.add(self._node_ids.pop(), self._defaults[tag] | self._open.pop())
         elif self._field is not None and (tag in ("data", "default") or tag in _YED_LABELS):
             self._parser.CharacterDataHandler = None
             field, self._field = self._field, None

@@ -10,7 +10,7 @@ from pathlib import Path
 from missdiag_core.datasets.formats.record import is_blank
 from missdiag_core.datasets.formats.streams import read_lines
 from missdiag_core.datasets.formats.tables import DELIMITERS, Cells, Line, width_of
-from missdiag_core.datasets.graph_formats.draft import Draft
+from missdiag_core.datasets.graph_formats.collector import GraphCollector
 from missdiag_core.datasets.graph_formats.rows import add_rows, filled, is_comment
 from missdiag_core.datasets.terms import is_qualifier
 from missdiag_core.errors import MissDiagError
@@ -53,24 +53,24 @@ def usual_width(rows: Iterable[Line]) -> int:
     return max(widths, key=lambda width: (widths[width], width == 3, width), default=0)
 
 
-def add_table(draft: Draft, rows: Iterator[Line]) -> None:
+def add_table(collector: GraphCollector, rows: Iterator[Line]) -> None:
     start = list(islice((row for row in rows if width_of(row[1])), SAMPLE_ROWS))
     body = list(dropwhile(lambda row: is_comment(row[1]) or filled(row[1]) < 3, start))
     if not body:
         if place := next((place for place, cells in start if not is_comment(cells)), None):
-            raise MissDiagError(f"{draft.path}, {place}: a triple has 3 parts, and no row here has.")
+            raise MissDiagError(f"{collector.path}, {place}: a triple has 3 parts, and no row here has.")
         return
     for place, cells in [row for row in start[: -len(body)] if filled(row[1]) >= 3 or not is_comment(row[1])][:3]:
         title = " ".join(str(cell) for cell in cells if not is_blank(cell))
-        notify(f"{draft.path}, {place}: left out {title[:60]!r}, as a title.")
+        notify(f"{collector.path}, {place}: left out {title[:60]!r}, as a title.")
     if _is_numbering(body[0][1]) and not all(str(cell).strip().isdigit() for _, cells in body[1:] for cell in cells):
         del body[0]
     width = max(3, usual_width(body))
     sample = [cells for _, cells in body if width_of(cells) == width and not is_comment(cells)]
-    layout = draft.by_position(width, first := _first_column(sample, width))
-    if not draft.chosen and sample:
-        _check_columns(draft.path, sample, first, width)
-    add_rows(draft.path, chain(body, rows), [None] * width, partial(draft.add_row, layout))
+    layout = collector.by_position(width, first := _first_column(sample, width))
+    if not collector.chosen and sample:
+        _check_columns(collector.path, sample, first, width)
+    add_rows(collector.path, chain(body, rows), [None] * width, partial(collector.add_row, layout))
 
 
 def _is_numbering(cells: Cells) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from missdiag_core.datasets.formats.json_stream import JsonStream
 from missdiag_core.datasets.formats.json_text import has_value_per_line
 from missdiag_core.datasets.formats.streams import open_text
-from missdiag_core.datasets.graph_formats.draft import Draft, EdgeLayout, GraphFile, unquoted
+from missdiag_core.datasets.graph_formats.collector import EdgeLayout, GraphCollector, GraphFile, unquoted
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.parts import bare
 from missdiag_core.errors import MissDiagError
@@ -16,23 +16,23 @@ _EDGE_LISTS = ("edges", "links", "rels", "relationships", "relations", "triples"
 _WRAPPERS = ("graph", "data", "elements")
 
 
-def read_json_graph(draft: Draft) -> GraphFile:
-    by_line = has_value_per_line(draft.path)
-    with open_text(draft.path) as stream:
-        reader = _Reader(draft, document := JsonStream(stream))
+def read_json_graph(collector: GraphCollector) -> GraphFile:
+    by_line = has_value_per_line(collector.path)
+    with open_text(collector.path) as stream:
+        reader = _Reader(collector, document := JsonStream(stream))
         try:
             if by_line:
                 reader.read_lines()
             else:
                 reader.read_document()
         except BadRow as problem:
-            raise MissDiagError(f"{draft.path}, line {document.line}{reader.place}: {problem}.") from None
-    return draft.finish(reader.format)
+            raise MissDiagError(f"{collector.path}, line {document.line}{reader.place}: {problem}.") from None
+    return collector.finish(reader.format)
 
 
 class _Reader:
-    def __init__(self, draft: Draft, document: JsonStream) -> None:
-        self._draft, self._document = draft, document
+    def __init__(self, collector: GraphCollector, document: JsonStream) -> None:
+        self._collector, self._document = collector, document
         self.format = "JSON"
         self._number = 0
         self._has_nodes = False
@@ -51,7 +51,7 @@ class _Reader:
     def read_document(self) -> None:
         if self._document.peek() == "[":
             self._add_all(self._document.elements())
-        elif (others := self._read_object()) and self._draft.parts_in(list(others)):
+        elif (others := self._read_object()) and self._collector.parts_in(list(others)):
             self._add(others)
         # Objects that were printed one after another, each over several lines.
         while self._document.peek() == "{":
@@ -101,14 +101,14 @@ class _Reader:
                 self._add_node(identifier, node)
             elif "name" in node:
                 self.format = "LlamaIndex's property graph store"
-                self._draft.nodes.add(identifier, {"name": node["name"]})
+                self._collector.nodes.add(identifier, {"name": node["name"]})
             else:
-                self._draft.chunks.add(self._draft.terms.term(identifier))
+                self._collector.chunks.add(self._collector.terms.term(identifier))
 
     def _add_node(self, default_id: Any, node: dict[str, Any]) -> None:
         fields = _flat(node, "data")
         identifier = fields.pop("id", default_id)
-        self._draft.nodes.add(unquoted(identifier), _flat(fields, "properties"))
+        self._collector.nodes.add(unquoted(identifier), _flat(fields, "properties"))
 
     def _add_all(self, items: Iterable[Any]) -> None:
         self._number = 1
@@ -128,30 +128,30 @@ class _Reader:
                 if end.get("properties"):
                     self._add_node(None, end)
             ends = {"start": item["start"].get("id"), "end": item["end"].get("id"), "label": item.get("label")}
-            self._draft.add_fields(_flat(item, "properties") | ends if self._draft.chosen else ends)
+            self._collector.add_fields(_flat(item, "properties") | ends if self._collector.chosen else ends)
         else:
             fields = _flat(item, "data") if "data" in item else item
             if "key" in fields and not isinstance(fields["key"], str):  # networkx numbers parallel edges by default
                 del fields["key"]
-            self._draft.add_fields(fields, is_table=not self._has_nodes and "source" not in fields)
+            self._collector.add_fields(fields, is_table=not self._has_nodes and "source" not in fields)
 
     def _add_triples(self, item: Any) -> None:
-        draft, is_list = self._draft, isinstance(item, list)
+        collector, is_list = self._collector, isinstance(item, list)
         if self._header:
             if not is_list or len(item) != self._width:
                 raise BadRow(f"a row must be a list of {self._width} values, as its header is")
-            draft.add_row(self._header, item)
-        elif self._number == 1 and is_list and draft.names_all_parts(list(map(str, item))):
+            collector.add_row(self._header, item)
+        elif self._number == 1 and is_list and collector.names_all_parts(list(map(str, item))):
             self._take_header(item)
-        elif draft.chosen and is_list:
-            draft.add_row(draft.by_position(len(item)), item)
+        elif collector.chosen and is_list:
+            collector.add_row(collector.by_position(len(item)), item)
         else:
-            for triple in draft.terms.triples_in(item, "a triple"):
-                draft.terms.add(*triple)
+            for triple in collector.terms.triples_in(item, "a triple"):
+                collector.terms.add(*triple)
 
     def _take_header(self, names: list[Any]) -> None:
         if all(isinstance(name, str) for name in names):
-            self._header, self._width = self._draft.layout(names), len(names)
+            self._header, self._width = self._collector.layout(names), len(names)
 
 
 def _flat(fields: dict[str, Any], key: str) -> dict[str, Any]:

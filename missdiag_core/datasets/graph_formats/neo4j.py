@@ -8,7 +8,7 @@ from missdiag_core.datasets.formats import tables
 from missdiag_core.datasets.formats.record import is_blank
 from missdiag_core.datasets.formats.streams import first_row
 from missdiag_core.datasets.formats.tables import Cells
-from missdiag_core.datasets.graph_formats.draft import Draft
+from missdiag_core.datasets.graph_formats.collector import GraphCollector
 from missdiag_core.datasets.graph_formats.rows import add_rows
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
@@ -54,55 +54,58 @@ def _delimiter(path: Path, is_header: Callable[[Cells], bool]) -> str | None:
     return next((mark for mark in tables.DELIMITERS if is_header(line.replace('"', "").split(mark))), None)
 
 
-def add_relationships(draft: Draft, path: Path, header: Cells, rows: Iterable[tables.Line]) -> None:
+def add_relationships(collector: GraphCollector, path: Path, header: Cells, rows: Iterable[tables.Line]) -> None:
     roles, names = _roles(header), _properties(header)
     (head, head_space), (tail, tail_space) = roles["start_id"], roles["end_id"]
     names[head], names[tail] = ":START_ID", ":END_ID"
-    if "type" in roles or "relation" in draft.chosen:
-        relation = draft.layout(names).relations[0] if "relation" in draft.chosen else roles["type"][0]
+    if "type" in roles or "relation" in collector.chosen:
+        relation = collector.layout(names).relations[0] if "relation" in collector.chosen else roles["type"][0]
     else:
         relation = None
         notify(f"{path}: there is no column :TYPE, so the relation is the file's name.")
 
     def add(cells: Cells) -> None:
-        start, end = draft.nodes.in_space(head_space, cells[head]), draft.nodes.in_space(tail_space, cells[tail])
-        draft.terms.add(start, path.name.partition(".")[0] if relation is None else cells[relation], end)
+        start, end = (
+            collector.nodes.in_space(head_space, cells[head]),
+            collector.nodes.in_space(tail_space, cells[tail]),
+        )
+        collector.terms.add(start, path.name.partition(".")[0] if relation is None else cells[relation], end)
 
     add_rows(path, rows, header, add)
 
 
-def add_nodes(draft: Draft, folder: Path) -> list[str]:
+def add_nodes(collector: GraphCollector, folder: Path) -> list[str]:
     """Reads the node files in `folder`, and returns their names."""
     files = list(tables_in(folder, _is_nodes))
     for path, delimiter in files:
-        _add_node_file(draft, path, delimiter)
+        _add_node_file(collector, path, delimiter)
     return [path.name for path, _ in files]
 
 
-def _add_node_file(draft: Draft, path: Path, delimiter: str) -> None:
+def _add_node_file(collector: GraphCollector, path: Path, delimiter: str) -> None:
     _, header = next(rows := tables.delimited_rows(path, delimiter))
     (at, space), names = _roles(header)["id"], _properties(header)
 
     def add(cells: Cells) -> None:
         properties = {name: cell for name, cell in zip(names, cells, strict=False) if name != "id" or names[at] != "id"}
-        draft.nodes.add(draft.nodes.in_space(space, cells[at]), properties)
+        collector.nodes.add(collector.nodes.in_space(space, cells[at]), properties)
 
     add_rows(path, rows, header, add)
 
 
-def add_apoc(draft: Draft, header: Cells, rows: Iterable[tables.Line]) -> None:
+def add_apoc(collector: GraphCollector, header: Cells, rows: Iterable[tables.Line]) -> None:
     """The rows without `_start` are nodes, and the others are relationships."""
     names = _properties(header)
     identifier, start = names.index("_id"), names.index("_start")
     # A node and a relationship may both have a property `name`. The node's comes first.
     properties = {name: names.index(name) for name in names if not name.startswith("_")}
-    wanted = ("_start", "_end", "_type", *draft.chosen.values())
-    layout = draft.layout([name if name in wanted else "" for name in names])
+    wanted = ("_start", "_end", "_type", *collector.chosen.values())
+    layout = collector.layout([name if name in wanted else "" for name in names])
 
     def add(cells: Cells) -> None:
         if is_blank(cells[start]):
-            draft.nodes.add(cells[identifier], {name: cells[at] for name, at in properties.items()})
+            collector.nodes.add(cells[identifier], {name: cells[at] for name, at in properties.items()})
         else:
-            draft.add_row(layout, cells)
+            collector.add_row(layout, cells)
 
-    add_rows(draft.path, rows, header, add)
+    add_rows(collector.path, rows, header, add)

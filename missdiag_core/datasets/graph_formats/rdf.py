@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from missdiag_core.datasets.formats.streams import open_text
 from missdiag_core.datasets.formats.xml_text import feed, xml_parser
-from missdiag_core.datasets.graph_formats.draft import GraphFile
+from missdiag_core.datasets.graph_formats.collector import GraphFile
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.graph import Edge

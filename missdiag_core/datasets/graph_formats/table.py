@@ -11,7 +11,7 @@ from missdiag_core.datasets.formats import tables, workbook
 from missdiag_core.datasets.formats.record import field_name
 from missdiag_core.datasets.formats.tables import HEADER_SEARCH_ROWS, Cells, Line, width_of
 from missdiag_core.datasets.graph_formats import headerless, neo4j
-from missdiag_core.datasets.graph_formats.draft import Draft, EdgeLayout, GraphFile
+from missdiag_core.datasets.graph_formats.collector import EdgeLayout, GraphCollector, GraphFile
 from missdiag_core.datasets.graph_formats.rows import add_rows, filled, is_comment
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.parts import find_parts
@@ -21,80 +21,80 @@ from missdiag_core.notices import notify
 _RELATION = re.compile(r"relation|predicate|relationship|type\(\w+\)")
 
 
-def read_delimited(draft: Draft) -> GraphFile:
-    if delimiter := tables.delimiter_of(draft.path, partial(_may_be_header, draft)):
-        rows = tables.delimited_rows(draft.path, delimiter)
+def read_delimited(collector: GraphCollector) -> GraphFile:
+    if delimiter := tables.delimiter_of(collector.path, partial(_may_be_header, collector)):
+        rows = tables.delimited_rows(collector.path, delimiter)
         start = list(islice(rows, headerless.SAMPLE_ROWS))
-        if (at := _header_position(draft, start)) is not None:
-            return _read(draft, start[at], chain(start[at + 1 :], rows), "TSV" if delimiter == "\t" else "CSV")
-    headerless.add_table(draft, headerless.split_lines(draft.path))
-    return draft.finish("text without a header")
+        if (at := _header_position(collector, start)) is not None:
+            return _read(collector, start[at], chain(start[at + 1 :], rows), "TSV" if delimiter == "\t" else "CSV")
+    headerless.add_table(collector, headerless.split_lines(collector.path))
+    return collector.finish("text without a header")
 
 
-def read_workbook(draft: Draft) -> GraphFile:
-    sheets = workbook.sheets_of(draft.path)
-    headers = {title: _header_position(draft, rows[: headerless.SAMPLE_ROWS]) for title, rows in sheets.items()}
+def read_workbook(collector: GraphCollector) -> GraphFile:
+    sheets = workbook.sheets_of(collector.path)
+    headers = {title: _header_position(collector, rows[: headerless.SAMPLE_ROWS]) for title, rows in sheets.items()}
     if headed := {title: sheets[title][at:] for title, at in headers.items() if at is not None}:
         with_rows = {title: rows for title, rows in headed.items() if len(rows) > 1}
-        header, *rows = workbook.only_sheet(draft.path, with_rows or headed)
-        return _read(draft, header, _padded(rows, len(header[1])), "xlsx")
+        header, *rows = workbook.only_sheet(collector.path, with_rows or headed)
+        return _read(collector, header, _padded(rows, len(header[1])), "xlsx")
     read = []
     for title, rows in sheets.items():
         if (width := headerless.usual_width(rows[: headerless.SAMPLE_ROWS])) >= 3:
-            headerless.add_table(draft, _padded(rows, width))
+            headerless.add_table(collector, _padded(rows, width))
             read.append(title)
     if sum(map(bool, sheets.values())) > 1:
-        notify(f"{draft.path}: no sheet has a header. Those read as triples are: {', '.join(read) or 'none'}.")
-    return draft.finish("xlsx without a header")
+        notify(f"{collector.path}: no sheet has a header. Those read as triples are: {', '.join(read) or 'none'}.")
+    return collector.finish("xlsx without a header")
 
 
-def read_parquet(draft: Draft) -> GraphFile:
-    with tables.open_parquet(draft.path) as table:
+def read_parquet(collector: GraphCollector) -> GraphFile:
+    with tables.open_parquet(collector.path) as table:
         names = table.schema_arrow.names
-        layout = draft.by_position(3) if names == ["0", "1", "2"] else _layout(draft, ("its columns", names))
+        layout = collector.by_position(3) if names == ["0", "1", "2"] else _layout(collector, ("its columns", names))
         # Other columns can be far larger, as GraphRAG's lists of text units are.
         wanted = [names[at] for at in (layout.head, layout.tail, *layout.relations)]
-        add = partial(draft.add_row, replace(layout, head=0, tail=1, relations=tuple(range(2, len(wanted)))))
+        add = partial(collector.add_row, replace(layout, head=0, tail=1, relations=tuple(range(2, len(wanted)))))
         batches = table.iter_batches(batch_size=4096, columns=list(set(wanted)), use_threads=False)
         rows = (row for batch in batches for row in zip(*(batch[name].to_pylist() for name in wanted), strict=True))
-        add_rows(draft.path, ((f"row {number}", row) for number, row in enumerate(rows, start=1)), wanted, add)
-    return draft.finish("Parquet")
+        add_rows(collector.path, ((f"row {number}", row) for number, row in enumerate(rows, start=1)), wanted, add)
+    return collector.finish("Parquet")
 
 
-def read_neo4j_folder(draft: Draft, files: Iterable[tuple[Path, str]]) -> GraphFile:
+def read_neo4j_folder(collector: GraphCollector, files: Iterable[tuple[Path, str]]) -> GraphFile:
     """The graph of several files of relationships, each given with its delimiter."""
     for path, delimiter in files:
         _, header = next(rows := tables.delimited_rows(path, delimiter))
-        neo4j.add_relationships(draft, path, header, rows)
-    return _with_neo4j_nodes(draft, draft.path)
+        neo4j.add_relationships(collector, path, header, rows)
+    return _with_neo4j_nodes(collector, collector.path)
 
 
-def _with_neo4j_nodes(draft: Draft, folder: Path) -> GraphFile:
-    files = neo4j.add_nodes(draft, folder)
-    return draft.finish("Neo4j's import CSV" + (f", with the nodes of {', '.join(files)}" if files else ""))
+def _with_neo4j_nodes(collector: GraphCollector, folder: Path) -> GraphFile:
+    files = neo4j.add_nodes(collector, folder)
+    return collector.finish("Neo4j's import CSV" + (f", with the nodes of {', '.join(files)}" if files else ""))
 
 
-def _read(draft: Draft, header: Line, rows: Iterable[Line], file_format: str) -> GraphFile:
+def _read(collector: GraphCollector, header: Line, rows: Iterable[Line], file_format: str) -> GraphFile:
     names = header[1][: width_of(header[1])]
     if neo4j.is_relationships(names):
-        neo4j.add_relationships(draft, draft.path, names, rows)
-        return _with_neo4j_nodes(draft, draft.path.parent)
+        neo4j.add_relationships(collector, collector.path, names, rows)
+        return _with_neo4j_nodes(collector, collector.path.parent)
     if neo4j.is_apoc(names):
-        neo4j.add_apoc(draft, names, rows)
-        return draft.finish("APOC's CSV")
-    add_rows(draft.path, rows, names, partial(draft.add_row, _layout(draft, (header[0], names))))
-    return draft.finish(file_format)
+        neo4j.add_apoc(collector, names, rows)
+        return collector.finish("APOC's CSV")
+    add_rows(collector.path, rows, names, partial(collector.add_row, _layout(collector, (header[0], names))))
+    return collector.finish(file_format)
 
 
-def _layout(draft: Draft, header: Line) -> EdgeLayout:
+def _layout(collector: GraphCollector, header: Line) -> EdgeLayout:
     place, names = header
     try:
         if _names_only_the_relation(names):
             head, tail, relation = sorted("123", key=lambda number: _is_relation(names[int(number) - 1]))
-            draft.chosen = {"head": head, "relation": relation, "tail": tail} | draft.chosen
-        return draft.layout(["" if name is None else name for name in names])
+            collector.chosen = {"head": head, "relation": relation, "tail": tail} | collector.chosen
+        return collector.layout(["" if name is None else name for name in names])
     except BadRow as problem:
-        raise MissDiagError(f"{draft.path}, {place}: {problem}.") from None
+        raise MissDiagError(f"{collector.path}, {place}: {problem}.") from None
 
 
 def _is_relation(name: object) -> bool:
@@ -106,24 +106,24 @@ def _names_only_the_relation(names: Cells) -> bool:
     return len(names) == 3 and sum(map(_is_relation, names)) == 1 and not find_parts(tuple(names))
 
 
-def _may_be_header(draft: Draft, names: Cells) -> bool:
+def _may_be_header(collector: GraphCollector, names: Cells) -> bool:
     names = names[: width_of(names)]
-    named = {name for name in draft.chosen.values() if not name.isdigit()}
+    named = {name for name in collector.chosen.values() if not name.isdigit()}
     if (named and named <= set(map(field_name, names))) or neo4j.is_relationships(names):
         return True
     return find_parts(tuple(names)) is not None or _names_only_the_relation(names)
 
 
-def _header_position(draft: Draft, rows: list[Line]) -> int | None:
+def _header_position(collector: GraphCollector, rows: list[Line]) -> int | None:
     """Which of the first rows is the header. A fact such as `start, leads to, end` only looks like one."""
     for at, (place, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
-        if not _may_be_header(draft, cells):
+        if not _may_be_header(collector, cells):
             continue
         names = [field_name(cell) for cell in cells]
         above = [row for _, row in rows[:at] if filled(row) >= filled(cells) and not is_comment(row)]
-        if neo4j.is_relationships(cells) or draft.names_all_parts(names):
+        if neo4j.is_relationships(cells) or collector.names_all_parts(names):
             if above:
-                notify(f"{draft.path}, {place}: this is read as the header, so the rows above it are left out.")
+                notify(f"{collector.path}, {place}: this is read as the header, so the rows above it are left out.")
             return at
         below = ([field_name(cell) for cell in row] for _, row in rows[at + 1 :])
         if not above and all(row == names or set(names).isdisjoint(filter(None, row)) for row in below):

@@ -39,7 +39,7 @@ def clock(monkeypatch):
         clock.now += max(seconds, 1e-6)
 
     monkeypatch.setattr(traffic, "monotonic", lambda: clock.now)
-    monkeypatch.setattr(traffic.Pace, "sleep", sleep)
+    monkeypatch.setattr(traffic.RateLimiter, "sleep", sleep)
     return clock
 
 

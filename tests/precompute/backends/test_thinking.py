@@ -7,7 +7,7 @@ import pytest
 from missdiag_core.errors import MissDiagError
 from precompute.backends import padded, prefix_tree
 from precompute.backends.base import Call
-from precompute.backends.reasoning import Parts, split_reasoning
+from precompute.backends.reasoning import SplitReply, split_reasoning
 from tests.support.models import loaded, make_it_write, resolved, template, tiny_model
 
 SWITCHED = template("{% if not enable_thinking %}<think></think>{% endif %}")
@@ -21,17 +21,17 @@ RANKING = Call("", ("Where?",), options=("Lima", "Quito"))
 @pytest.mark.parametrize(
     ("text", "parts"),
     [
-        (" Lima\n", Parts(" Lima\n")),
-        ("analysis shows Lima", Parts("analysis shows Lima")),
-        ("<think>\n\n</think>\n\nLima", Parts("Lima")),
-        ("Quito?</think>Lima", Parts("Lima", "Quito?")),
-        ("Lima<think>Quito?", Parts("Lima", "Quito?", unfinished=True)),
-        ("<think>a </think><think>b</think>Lima", Parts("Lima", "a b")),
-        ("<|channel>thought\nQuito?<channel|>Lima", Parts("Lima", "Quito?")),
-        (ON_CHANNELS, Parts("Lima", "Not Quito. STOP")),
-        ("<|channel|>final <|constrain|>json<|message|>{}<|return|>", Parts("{}")),
-        ("<|channel|>analysis<|message|>The final one<|end|><|start|>assi", Parts("", "The final one", True)),
-        ("analysisQuito?assistantfinalLima", Parts("Lima", "Quito?")),
+        (" Lima\n", SplitReply(" Lima\n")),
+        ("analysis shows Lima", SplitReply("analysis shows Lima")),
+        ("<think>\n\n</think>\n\nLima", SplitReply("Lima")),
+        ("Quito?</think>Lima", SplitReply("Lima", "Quito?")),
+        ("Lima<think>Quito?", SplitReply("Lima", "Quito?", unfinished=True)),
+        ("<think>a </think><think>b</think>Lima", SplitReply("Lima", "a b")),
+        ("<|channel>thought\nQuito?<channel|>Lima", SplitReply("Lima", "Quito?")),
+        (ON_CHANNELS, SplitReply("Lima", "Not Quito. STOP")),
+        ("<|channel|>final <|constrain|>json<|message|>{}<|return|>", SplitReply("{}")),
+        ("<|channel|>analysis<|message|>The final one<|end|><|start|>assi", SplitReply("", "The final one", True)),
+        ("analysisQuito?assistantfinalLima", SplitReply("Lima", "Quito?")),
     ],
 )
 def test_reasoning_is_split_off(text, parts):

@@ -9,7 +9,7 @@ from typing import Any
 from missdiag_core.datasets.formats.record import field_name
 from missdiag_core.datasets.graph_formats.node_names import NodeNames
 from missdiag_core.datasets.limits import BadRow
-from missdiag_core.datasets.parts import PROSE, Parts, bare, find_parts
+from missdiag_core.datasets.parts import PROSE, TripleColumns, bare, find_parts
 from missdiag_core.datasets.terms import GraphBuilder, text_of
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.notices import count, notify
@@ -52,7 +52,7 @@ class EdgeLayout:
     may_be_unnamed: bool = False
 
 
-class Draft:
+class GraphCollector:
     """Collects the edges and nodes that a reader finds in `path`. `columns` are those of `--kg-column`."""
 
     def __init__(self, path: Path, columns: Mapping[str, str]) -> None:
@@ -69,7 +69,7 @@ class Draft:
         self._columns_read = ""
         self._unnamed = 0
 
-    def parts_in(self, names: Sequence[Any]) -> Parts | None:
+    def parts_in(self, names: Sequence[Any]) -> TripleColumns | None:
         """Where a row with these field names has its parts. A chosen column is a name, or a position from 1."""
         numbers = {str(at + 1): at for at in range(len(names))}
         positions = numbers | {field_name(name): at for at, name in enumerate(names) if not str(name).isdigit()}
@@ -109,7 +109,7 @@ class Draft:
         head, relation, tail = (chosen[part] if part in chosen else next(free) for part in _TRIPLE)
         return EdgeLayout(head, tail, (relation,))
 
-    def _only_other(self, names: Sequence[Any], parts: Parts) -> tuple[int, ...]:
+    def _only_other(self, names: Sequence[Any], parts: TripleColumns) -> tuple[int, ...]:
         others = [at for at, name in enumerate(names) if at not in parts[:2] and not _NO_RELATION.fullmatch(bare(name))]
         if len(others) > 1:
             listed = ", ".join(str(names[at]) for at in others)
