@@ -2,14 +2,103 @@
 
 from pydantic import Field
 
+from precompute.llm import shared_prompts as shared
 from precompute.llm.frontier import Frontier, open_roles, step_to
 from precompute.llm.graph import Graph, Hop, closest
 from precompute.llm.model import Model
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from, dead_end
-from precompute.systems.prompts import pog as prompts
+from precompute.llm.prompt import Prompt
 
 _LARGEST_GROUP = 70
 _RETURNS = 5
+
+_GOALS = "1. Find the company that runs the Orvale Ferry. 2. Find its founder."
+_MEMORY = "1. Tessick Lines runs the ferry. 2. Not known yet."
+_ASKED = {"question": shared.QUESTION}
+
+PLAN = Prompt(
+    "plan",
+    "Break the question into as few numbered sub-goals as will answer it. Reply with the sub-goals only.",
+    "Question: {question}\nWhat kind of thing does the question ask for?",
+    ((_ASKED, _GOALS),),
+)
+RELATIONS = Prompt(
+    "pick relations",
+    f"Pick as few relations of the entity as will serve the sub-goals. {shared.INCOMING_NOTE}",
+    "Goal: {goals}\n" + shared.PICK_RELATION,
+    ((_ASKED | {"goals": _GOALS, "entity": "Orvale Ferry", "options": shared.RELATION_OPTIONS}, "operator"),),
+)
+ENTITIES = Prompt(
+    "pick entities",
+    "Pick the smallest set of the options that meets the question's conditions.",
+    shared.PICK_ENTITY,
+    (
+        (
+            _ASKED
+            | {
+                "facts": f"{shared.OPERATOR_FACT}\nOrvale Ferry -> operator -> volunteer crew",
+                "options": "- Tessick Lines\n- volunteer crew",
+            },
+            "Tessick Lines",
+        ),
+    ),
+)
+REMEMBER = Prompt(
+    "update memory",
+    "Rewrite the memory: for each sub-goal, say briefly what is known now, from the old memory, the new facts and "
+    "your own knowledge.",
+    "{memory}\n{facts}\nGoal: {goals}\nQuestion: {question}",
+    ((_ASKED | {"goals": _GOALS, "memory": "(empty)", "facts": shared.OPERATOR_FACT}, _MEMORY),),
+)
+ENOUGH = Prompt(
+    "enough?",
+    "Decide whether the memory, the facts and your own knowledge are enough to answer the question. "
+    "Trust the facts over the memory.",
+    "{memory}\n" + shared.ENOUGH.brief,
+    (
+        (_ASKED | {"memory": _MEMORY, "facts": shared.OPERATOR_FACT}, "No"),
+        (_ASKED | {"memory": _MEMORY, "facts": shared.FOUNDER_FACT}, "Yes. Answer: Mirela Dunhaven"),
+    ),
+)
+ANSWER = Prompt(
+    "answer",
+    "Answer the question from the memory, the facts and your own knowledge.",
+    "{memory}\n" + shared.ANSWER.brief,
+    cue=shared.NAME_ONLY,
+)
+REFLECT = Prompt(
+    "go back?",
+    "The search is about to explore the next entities. Decide whether entities that it passed earlier should be "
+    "explored as well.",
+    "Question: {question}\nKnown: {memory}\nIs something other than {next_entities} needed to answer? yes or no",
+    (
+        (
+            _ASKED | {"next_entities": "Tessick Lines", "memory": _MEMORY, "facts": shared.OPERATOR_FACT},
+            "No. The founder is a fact about Tessick Lines.",
+        ),
+        (
+            _ASKED
+            | {
+                "next_entities": "Port Ansa",
+                "memory": "Nothing yet.",
+                "facts": "Orvale Ferry -> home port -> Port Ansa",
+            },
+            "Yes. The port does not tell who runs the ferry.",
+        ),
+    ),
+)
+RETURN = Prompt(
+    "go back to",
+    "Pick as few of the earlier entities as need to be explored, for the reason given.",
+    "Question: {question}\nKnown: {memory}\nWhich of these matters most?\nOPTIONS:\n{options}",
+    (
+        (
+            _ASKED
+            | {"reason": "The operator is unknown.", "memory": "Nothing yet.", "options": "- Orvale Ferry\n- Skelder"},
+            "Orvale Ferry",
+        ),
+    ),
+)
 
 
 class PlanOnGraphSettings(PipelineSettings):
@@ -26,7 +115,7 @@ class PlanOnGraph(Pipeline[PlanOnGraphSettings]):
         asked = {"question": graph.question}
         if not graph.sources:
             return await dead_end(graph, model, [])
-        goals = await model.text(prompts.PLAN, asked)
+        goals = await model.text(PLAN, asked)
         frontier: Frontier = {source: set() for source in graph.sources}
         passed: Frontier = {}
         returned: set[str] = set()
@@ -42,20 +131,18 @@ class PlanOnGraph(Pipeline[PlanOnGraphSettings]):
             frontier = step_to(graph, kept)
 
             fresh = graph.facts(hop.edge for hop in kept)
-            memory = (
-                await model.text(prompts.REMEMBER, asked | {"goals": goals, "memory": memory, "facts": fresh}) or memory
-            )
+            memory = await model.text(REMEMBER, asked | {"goals": goals, "memory": memory, "facts": fresh}) or memory
             known = asked | {"memory": memory}
-            if said := await model.answers_if_enough(prompts.ENOUGH, known | {"facts": fresh}, prompts.ANSWER):
+            if said := await model.answers_if_enough(ENOUGH, known | {"facts": fresh}, ANSWER):
                 return Outcome(said, "evidence")
 
             earlier = [node for node in passed if node not in frontier and node not in returned]
             if earlier and returns < _RETURNS and depth < self.settings.depth:
                 planned = "; ".join(graph.names(frontier)) or "(none)"
                 fields = known | {"next_entities": planned, "facts": graph.facts(evidence)}
-                go_back, reason = await model.yes_no(prompts.REFLECT, fields)
+                go_back, reason = await model.yes_no(REFLECT, fields)
                 if go_back:
-                    names = await model.choose(prompts.RETURN, known | {"reason": reason}, graph.names(earlier))
+                    names = await model.choose(RETURN, known | {"reason": reason}, graph.names(earlier))
                     revived = {node: passed[node] for node in earlier if graph.label(node) in names}
                     frontier |= revived
                     returned.update(revived)
@@ -70,7 +157,7 @@ async def _explore(graph: Graph, model: Model, frontier: Frontier, goals: str) -
     for entity in frontier:
         roles = open_roles(graph, frontier, entity)
         fields = {"question": graph.question, "goals": goals, "entity": graph.label(entity)}
-        for name in await model.choose(prompts.RELATIONS, fields, list(roles)):
+        for name in await model.choose(RELATIONS, fields, list(roles)):
             group = graph.hops([entity], roles[name])
             if len(group) == 1 or all(graph.label(hop.far).isdigit() for hop in group):
                 names = [graph.label(hop.far) for hop in group]
@@ -78,7 +165,7 @@ async def _explore(graph: Graph, model: Model, frontier: Frontier, goals: str) -
                 nearest = closest(graph.question, [graph.label(hop.far) for hop in group], _LARGEST_GROUP)
                 group = [group[index] for index in sorted(nearest)]
                 shown = {"question": graph.question, "facts": graph.facts(hop.edge for hop in group)}
-                names = await model.choose(prompts.ENTITIES, shown, graph.names(hop.far for hop in group))
+                names = await model.choose(ENTITIES, shown, graph.names(hop.far for hop in group))
             seen += group
             kept += [hop for hop in group if graph.label(hop.far) in names]
     return seen, kept

@@ -6,7 +6,14 @@ from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Graph
 from precompute.llm.model import Model
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from, dead_end
-from precompute.systems.prompts import structgpt as prompts
+from precompute.llm.prompt import Prompt
+
+RELATION = Prompt(
+    "pick a relation",
+    f"Pick the one relation of the entity that best leads towards the answer to the question. {shared.INCOMING_NOTE}",
+    shared.PICK_RELATION,
+)
+READ = Prompt("read", "Decide whether the facts answer the question, or more are needed.", shared.ENOUGH.brief)
 
 
 class StructGPTSettings(PipelineSettings):
@@ -28,7 +35,7 @@ class StructGPT(Pipeline[StructGPTSettings]):
             fields = {"question": graph.question, "entity": "; ".join(graph.names(graph.sources))}
             if picked:
                 fields["relations_already_followed"] = "; ".join(picked)
-            choice = await model.choose(prompts.RELATION, fields, list(roles), at_most=1, may_decline=False)
+            choice = await model.choose(RELATION, fields, list(roles), at_most=1, may_decline=False)
             if not choice:
                 return await dead_end(graph, model, read)
 
@@ -36,7 +43,7 @@ class StructGPT(Pipeline[StructGPTSettings]):
             picked += choice
             read += [hop.edge for hop in hops]
             fields = {"question": graph.question, "facts": graph.facts(read)}
-            if said := await model.answers_if_enough(prompts.READ, fields, shared.ANSWER):
+            if said := await model.answers_if_enough(READ, fields, shared.ANSWER):
                 return Outcome(said, "evidence")
             previous, frontier = set(frontier), [hop.far for hop in hops]
         return Outcome(await answer_from(graph, model, read), "budget")

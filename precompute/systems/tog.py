@@ -7,9 +7,38 @@ from precompute.llm.frontier import Frontier, open_roles, step_to
 from precompute.llm.graph import Graph, Hop, Role
 from precompute.llm.model import Model
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from, dead_end
-from precompute.systems.prompts import tog as prompts
+from precompute.llm.prompt import Prompt
 
 _CROWD, _KEPT_OF_CROWD = 20, 10
+
+RELATIONS = Prompt(
+    "score relations",
+    "Score the relations of the entity that are most useful for answering the question, at most as many as the limit. "
+    f"The scores are between 0 and 1, and add up to 1. {shared.INCOMING_NOTE}",
+    shared.PICK_RELATION,
+    (
+        (
+            {"question": shared.QUESTION, "entity": "Orvale Ferry", "limit": "2", "options": shared.RELATION_OPTIONS},
+            "operator = 0.9\nhome port = 0.1",
+        ),
+    ),
+)
+ENTITIES = Prompt(
+    "score entities",
+    "The options were reached along the relation. Score each by how much it helps to answer the question. "
+    "The scores are between 0 and 1, and add up to 1.",
+    shared.PICK_ENTITY,
+    (
+        (
+            {
+                "question": shared.QUESTION,
+                "facts": f"{shared.OPERATOR_FACT}\nOrvale Ferry -> operator -> volunteer crew",
+                "options": "- Tessick Lines\n- volunteer crew",
+            },
+            "Tessick Lines = 0.8\nvolunteer crew = 0.2",
+        ),
+    ),
+)
 
 
 class ThinkOnGraphSettings(PipelineSettings):
@@ -48,7 +77,7 @@ class ThinkOnGraph(Pipeline[ThinkOnGraphSettings]):
     ) -> list[tuple[Role, float]]:
         roles = open_roles(graph, frontier, entity)
         fields = {"question": graph.question, "entity": graph.label(entity), "limit": str(self.settings.width)}
-        scores = await model.score(prompts.RELATIONS, fields, list(roles), self.settings.width)
+        scores = await model.score(RELATIONS, fields, list(roles), self.settings.width)
         best = sorted(scores, key=lambda name: -scores[name])[: self.settings.width]
         return [(roles[name], scores[name]) for name in best if scores[name]]
 
@@ -61,5 +90,5 @@ async def _score_hops(graph: Graph, model: Model, entity: str, role: Role) -> li
     scores = {}
     if len(names) > 1:
         fields = {"question": graph.question, "facts": graph.facts(hop.edge for hop in hops)}
-        scores = await model.score(prompts.ENTITIES, fields, names)
+        scores = await model.score(ENTITIES, fields, names)
     return [(hop, scores.get(graph.label(hop.far), 0) if scores else 1 / len(hops)) for hop in hops]

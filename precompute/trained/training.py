@@ -12,6 +12,7 @@ from torch import Tensor
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
+from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.metrics import DEFAULT_METRIC
 from missdiag_core.scoring.scorer import Scorer
@@ -25,9 +26,23 @@ from precompute.trained.nsm import Teacher, student_loss
 from precompute.trained.parts import Network
 from precompute.trained.predict import CachedEncoder, answer_nodes, probabilities
 from precompute.trained.settings import NSMSettings, TrainSettings
-from precompute.trained.split import hold_out
 
 _GRADIENT_NORM = 1.0
+
+HELD_OUT_SHARE = 0.15
+
+
+def hold_out(rows: Sequence[Instance], seed: int) -> tuple[list[Instance], list[Instance]]:
+    """Training and validation rows. A group stays whole, so that no paraphrase is on both sides."""
+    groups = sorted({_group(row) for row in rows}, key=hasher("hold out", seed))
+    if len(groups) < 2:
+        raise MissDiagError("The training data is too small to hold any of it out. Give validation rows with --dev.")
+    held = set(groups[: max(1, round(HELD_OUT_SHARE * len(groups)))])
+    return [row for row in rows if _group(row) not in held], [row for row in rows if _group(row) in held]
+
+
+def _group(row: Instance) -> str:
+    return row.group or row.id
 
 
 class Trainer:

@@ -1,6 +1,5 @@
 """A scripted model, for the control flow of pipelines."""
 
-import pkgutil
 from dataclasses import dataclass, replace
 from importlib import import_module
 
@@ -10,14 +9,12 @@ from precompute.contract import SystemInput
 from precompute.llm import shared_prompts
 from precompute.llm.graph import Graph
 from precompute.llm.prompt import Prompt
-from precompute.systems import prompts
 from precompute.systems.registry import parse_spec
 
 PIPELINES = ("mindmap", "structgpt", "kggpt", "tog", "pog", "gog")
-_OWN_PROMPTS = [import_module(f"{prompts.__name__}.{each.name}") for each in pkgutil.iter_modules(prompts.__path__)]
 _STEPS = {
     prompt.task: prompt.name
-    for module in [shared_prompts, *_OWN_PROMPTS]
+    for module in [shared_prompts, *(import_module(f"precompute.systems.{name}") for name in PIPELINES)]
     for prompt in vars(module).values()
     if isinstance(prompt, Prompt)
 }

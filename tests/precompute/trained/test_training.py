@@ -14,8 +14,7 @@ from precompute.contract import system_input
 from precompute.systems.registry import parse_spec
 from precompute.trained.checkpoint import Checkpoint
 from precompute.trained.settings import SETTINGS
-from precompute.trained.split import hold_out
-from precompute.trained.training import train
+from precompute.trained.training import hold_out, train
 from tests.support.data import instance_of
 from tests.support.processes import missdiag
 from tests.support.studies import sweep, view_of

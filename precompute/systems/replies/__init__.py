@@ -1,1 +1,0 @@
-"""The reply forms that belong to one pipeline, as text and as JSON."""
