@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from missdiag_core.analysis import statistics
-from missdiag_core.analysis.statistics import LEVEL, Array
+from missdiag_core.stats import statistics
+from missdiag_core.stats.statistics import LEVEL, Array
 
 SEED, RUNS, CELLS = 7000, 8000, 16
 _ALIKE = 0.8

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 import typer
 
 from benchmarks.measuring import MISSDIAG, measure
-from missdiag_core.analysis.case import Case
-from missdiag_core.analysis.study import open_study
-from missdiag_core.analysis.view import choose_view
-from missdiag_core.figures.viewer import Drawing
+from missdiag_core.stats.study import open_study
+from missdiag_core.stats.view import choose_view
+from missdiag_core.viewer.case import Case
+from missdiag_core.viewer.drawing import Drawing
 
 
 def large_row(number: int, edges: int) -> dict[str, object]:

@@ -16,17 +16,16 @@ from torch import nn
 import missdiag
 from benchmarks.arithmetic import Work, operations, peak_rate
 from benchmarks.measuring import MISSDIAG, measure
-from missdiag_core.protocol.conditions import conditions_of
+from missdiag_core.protocol.conditions import conditions_at
 from missdiag_core.scoring.replies import ReplyReader
 from missdiag_core.store.reader import Reader
 from precompute.backends import padded
 from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.backends.transformers import TransformersBackend
 from precompute.backends.vocabulary import Vocabulary
-from precompute.contract import system_input
+from precompute.contract import Solving, system_input
 from precompute.engine.dispatch import dispatcher_for
 from precompute.engine.pool import LocalPool
-from precompute.engine.scheduler import Solving
 from precompute.llm.pipeline import Pipeline
 from precompute.systems.registry import parse_spec
 
@@ -44,10 +43,10 @@ class Race:
         self._uses: Counter[str] = Counter()
         dataset, conditions = missdiag.load(data, limit=rows), 0
         for instance in dataset:
-            for condition in conditions_of(instance, dataset.severities):
+            for condition in conditions_at(instance, dataset.places, dataset.operators):
                 if condition.feasible:
                     conditions += 1
-                    self._replay(system.answer(system_input(instance, condition.removed), ReplyReader.of(instance)))
+                    self._replay(system.answer(system_input(condition.version), ReplyReader.of(instance)))
         print(f"{conditions:,} conditions make {self._uses.total():,} calls, {len(self._calls):,} of them distinct")
 
     def share_of(self, rate: float) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
 
@@ -12,62 +13,31 @@ from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
-from missdiag_core.protocol.budget import DEFAULT_SEVERITIES
-from missdiag_core.protocol.export import condition_rows
 from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
-from precompute.sweep.needs import check_systems
-from precompute.sweep.overrides import model_settings, with_settings
 from precompute.sweep.run import Sweep
+from precompute.sweep.specs import check_systems, model_settings, with_settings
 from precompute.systems.registry import SystemSpec, parse_spec
 
 
-def load(
-    data: File,
-    *,
-    severities: Sequence[float] = DEFAULT_SEVERITIES,
-    context: int = 2,
-    background: Sequence[File] = (),
-    kg: File | None = None,
-    hops: int | None = None,
-    seed: int = 0,
-    limit: int | None = None,
-    name: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    skip_invalid: bool = False,
-    kg_columns: Mapping[str, str] | None = None,
-    max_degree: int | None = None,
-    draws: int = 1,
-    placebo: bool = False,
-    mask_names: bool = False,
-) -> Dataset:
+def load(data: File, **options: Any) -> Dataset:
     """Read a file or a benchmark under a protocol, and check all of it.
 
     Args:
         data: A file of questions, or a name such as "atlas:dev".
-        severities: The shares of edges to remove.
-        context: The most context edges to add to a graph.
-        background: Files that context edges come from. By default, the data itself.
-        kg: One big graph to cut each question's support from, `hops` steps out from its sources.
-        hops: Goes with `kg`.
-        seed: Seeds every order and draw.
-        limit: Use only so many of the first rows.
-        name: The data set's name in a results file.
-        columns: The file's own names for our fields, such as {"question": "query"}.
-        skip_invalid: Count broken rows and go on, instead of raising.
-        kg_columns: A graph table's own names for its parts, such as {"head": "from"}.
-        max_degree: With `kg`: the most edges to follow from one node. By default, 100.
-        draws: How many removals to make for each operator and severity.
-        placebo: Also answer each complete graph with its edges in another order.
-        mask_names: Replace entities' names with ones that mean nothing. That makes a data set of its own.
+        options: The keys of `[protocol]` in a `sweep.toml`. `operators` may also hold functions, or be a dict by name.
 
     Returns:
         The data set, for `run` or `perturb`.
     """
-    values = {key: value for key, value in locals().items() if key != "data" and value is not None}
-    values["background"] = list(map(os.fspath, listed(background)))
-    return load_dataset(os.fspath(data), Protocol.parse(values | ({"kg": os.fspath(kg)} if kg else {}), "load"))
+    given = {key: value for key, value in options.items() if value is not None}
+    return load_dataset(os.fspath(data), Protocol.parse(given, "load"))
+
+
+# So that `help` and a notebook's completion show the options.
+_OPTIONS = [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in vars(Protocol()).items()]
+vars(load)["__signature__"] = signature(load).replace(parameters=[signature(load).parameters["data"], *_OPTIONS])
 
 
 def perturb(dataset: Dataset, *, audit: bool = False) -> Iterator[dict[str, Any]]:
@@ -80,8 +50,7 @@ def perturb(dataset: Dataset, *, audit: bool = False) -> Iterator[dict[str, Any]
     Yields:
         The rows that `missdiag perturb` writes, one for each condition.
     """
-    for instance in dataset:
-        yield from condition_rows(instance, dataset.severities, audit, dataset.draws, dataset.placebo)
+    yield from dataset.rows(audit)
 
 
 def run(

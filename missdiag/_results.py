@@ -1,24 +1,26 @@
 """`missdiag.Results` and `missdiag.compare`: a results file, as tables and figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag._arguments import File, listed
-from missdiag_core.analysis import causes, checks, comparison, critical, profiles, reactions, retrieval, slices
-from missdiag_core.analysis.slices import TARGETED
-from missdiag_core.analysis.view import View
 from missdiag_core.errors import MissDiagError, unknown_name
-from missdiag_core.narrative.critical import why_nothing
-from missdiag_core.report.charts import chart_named
-from missdiag_core.report.gate import check_gate
-from missdiag_core.report.pair_text import open_pair
-from missdiag_core.report.profile_text import open_view
+from missdiag_core.findings import all_findings, causes, checks, locate_chart, reactions, retrieval, slices
+from missdiag_core.findings.compare import numbers as comparison
+from missdiag_core.findings.compare.gate import check_gate
+from missdiag_core.findings.critical import numbers as critical
+from missdiag_core.findings.critical.words import why_nothing
+from missdiag_core.findings.profile import numbers as profiles
+from missdiag_core.findings.slices import TARGETED
+from missdiag_core.report.choices import open_pair, open_view
+from missdiag_core.stats.view import View
+from missdiag_core.wording import LOST
 
-_FIGURES = {"profile": "profiles", "curves": "severity", "slices": "slices", "causes": "causes"}
-_FIGURES |= {name: name for name in ("checks", "reactions", "retrieval", "fragility", "losses")}
+_FINDINGS = {"profile": "profiles", "curves": "severity"}
+"""Where a figure has the name of its method, and not of its finding."""
 
 
 class Results:
@@ -45,7 +47,7 @@ class Results:
     ) -> None:
         self._view = open_view(Path(db).expanduser(), dataset, listed(systems), metric, severity, cohort)
 
-    def profile(self, measure: str = profiles.LOST) -> pd.DataFrame:
+    def profile(self, measure: str = LOST) -> pd.DataFrame:
         """One row per system and operator, with the columns of `missdiag profile --format json`, and `p_holm`.
 
         `complete` is the score on the cohort's `n` instances, and `complete_all` that on all `n_all` finished ones.
@@ -53,11 +55,13 @@ class Results:
         With the `measure` "left" (the score after the removal) or "kept" (that score as a percentage of the complete
         one), a column of that name takes the place of `delta`. The interval is its own, and there is no p.
         """
-        return profiles.public_table(profiles.profile(self._view, measure), measure, "p_holm")
+        return profiles.public_table(self._of_all(lambda view: profiles.profile(view, measure)), measure, "p_holm")
 
-    def curves(self, measure: str = profiles.LOST) -> pd.DataFrame:
+    def curves(self, measure: str = LOST) -> pd.DataFrame:
         """The profile at every severity, with the share of edges really removed."""
-        return profiles.public_table(profiles.curves(self._view, measure), measure, "p_holm", "realised")
+        return profiles.public_table(
+            self._of_all(lambda view: profiles.curves(view, measure)), measure, "p_holm", "realised"
+        )
 
     def slices(self, by: str = slices.PAPER) -> pd.DataFrame:
         """By paper, answers, size, hops, evidence, removed or metadata:COLUMN. The mean of all but the controls."""
@@ -66,11 +70,11 @@ class Results:
 
     def causes(self) -> pd.DataFrame:
         """Losses and gains by cause. For a system and operator, `points` adds up to Δ."""
-        return causes.causes(self._view)
+        return self._of_all(causes.causes)
 
     def draws(self) -> pd.DataFrame:
         """The profile that each draw alone gives."""
-        return checks.by_draw(self._view, self._view.systems)[checks.DRAW_COLUMNS]
+        return self._of_all(lambda view: checks.by_draw(view, view.systems))[checks.DRAW_COLUMNS]
 
     def placebo(self) -> pd.DataFrame:
         """The placebo (`reorder`) and each operator: Δ, the percentages changed, and the Δ `beyond` the placebo's."""
@@ -78,12 +82,12 @@ class Results:
 
     def reactions(self, operator: str = TARGETED) -> pd.DataFrame:
         """What each system does once `operator` has removed every gold answer: a `percent` for each `part`."""
-        return reactions.reactions(self._view, operator)
+        return reactions.reactions(self._view.under(operator), operator)
 
     def abstention(self, operator: str = TARGETED) -> pd.DataFrame:
         """How often each system abstains there, `after` the removal and when `complete`. `delta` is the rise."""
         columns = ["system", "n", "complete", "after", "delta", "ci_low", "ci_high", "p_holm"]
-        return reactions.abstention(self._view, operator)[columns]
+        return reactions.abstention(self._view.under(operator), operator)[columns]
 
     def retrieval(self) -> pd.DataFrame:
         """For systems that say what they retrieved: the `percent` of gold answers found, and lost at each stage."""
@@ -98,7 +102,8 @@ class Results:
 
     def losses(self) -> pd.DataFrame:
         """The explained systems' `losses` by operator and `kind`, and how many of them come down to `one_edge`."""
-        return critical.loss_kinds(self._explained())
+        self._explained()
+        return self._of_all(critical.loss_kinds)
 
     def critical_facts(self, by: str = critical.FACT, system: str | None = None) -> pd.DataFrame:
         """What costs most `points` over the benchmark when it is missing, the costliest first.
@@ -115,18 +120,26 @@ class Results:
         table = critical.costs(view, by, [system] if system else critical.compared_systems(view))
         return table[[*critical.NAMES[by], "points", "systems", "questions", "evidence", "tested"]]
 
-    def figure(self, name: str = "profile", measure: str = profiles.LOST) -> Figure:
+    def figure(self, name: str = "profile", measure: str = LOST) -> Figure:
         """One of the dashboard's plotly figures.
 
         Args:
-            name: profile, curves, slices, causes, checks, reactions, retrieval, fragility or losses.
-            measure: For the first two, as in `profile`.
+            name: profile, curves, slices, causes, checks, reactions, retrieval, fragility, losses or operators.
+            measure: For the first two and the last, as in `profile`.
         """
-        if name not in _FIGURES:
-            raise unknown_name("figure", name, _FIGURES)
-        if measure != profiles.LOST and name not in ("profile", "curves"):
-            raise MissDiagError(f"The figure {name!r} shows only the points lost.")
-        return chart_named(_FIGURES[name], self._view, {"measure": measure}).draw()
+        if name not in (known := [*_FINDINGS, *all_findings()]):
+            raise unknown_name("figure", name, known)
+        chart = locate_chart(_FINDINGS.get(name, name), self._view, {}).chart
+        if measure != LOST:
+            if "measure" not in chart.options:
+                raise MissDiagError(f"The figure {name!r} shows only the points lost.")
+            chart = locate_chart(_FINDINGS.get(name, name), self._view, {"measure": measure}).chart
+        return chart.draw()
+
+    def _of_all(self, table: Callable[[View], pd.DataFrame]) -> pd.DataFrame:
+        """Its rows under every set of operators."""
+        first, others = table(self._view), [table(view) for view in self._view.others if view.systems]
+        return pd.concat([each for each in (first, *others) if len(each)] or [first], ignore_index=True)
 
     def _explained(self) -> View:
         if not critical.explained_systems(self._view):

@@ -1,18 +1,18 @@
 import pandas as pd
 import streamlit as st
 
-from missdiag_core.analysis.listing import found_outside, instances_behind
-from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import components, url
-from missdiag_core.dashboard.exhibits import table
-from missdiag_core.dashboard.focus import Choice, choose_focus, choose_ranking
+from missdiag_core.dashboard.focus import Listing, choose_focus, choose_ranking
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.inspector import show_answer, show_details
 from missdiag_core.dashboard.instance_list import show_list
+from missdiag_core.dashboard.sections import show_table
 from missdiag_core.dashboard.text import say
-from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.stamp import Stamp
-from missdiag_core.report import tabulate
+from missdiag_core.findings.instances import found_outside, instances_behind, instances_table
+from missdiag_core.sections.section import Table
+from missdiag_core.sections.stamp import Stamp
+from missdiag_core.stats.view import View
+from missdiag_core.wording import label_of, title_of
 
 
 def first_of(ids: list[str], search: str) -> str | None:
@@ -20,15 +20,15 @@ def first_of(ids: list[str], search: str) -> str | None:
     return search.strip() if search.strip() in ids else next(iter(ids), None)
 
 
-def show_download(listed: pd.DataFrame, choice: Choice) -> None:
+def show_download(listed: pd.DataFrame, choice: Listing) -> None:
     with url.expander("The list as a table, to download", "rows") as part:
         if part.open:
-            states = [title_of(state.strip("()")) for state in listed["evidence"]]
+            states = [label_of(state.strip("()")) for state in listed["evidence"]]
             focus, stamp = choice.focus, Stamp.of(choice.view, systems=choice.focus.systems)
             mean = ", as the mean of these systems" if len(focus.systems) > 1 else ""
             removal = "with one edge alone" if focus.by_single_edges else f"under {title_of(focus.operator)}"
             figures = f"δ is the points lost {removal}{mean}."
-            table(tabulate.instances_table(listed.assign(evidence=states)), "instances", stamp=stamp, figures=figures)
+            show_table(Table("instances", instances_table(listed.assign(evidence=states)), stamp.saying(figures)))
 
 
 def body(view: View) -> None:
@@ -37,7 +37,7 @@ def body(view: View) -> None:
     # One container, so that a warning that comes or goes does not rebuild the list below it.
     with st.container():
         choice = choose_focus(view)
-    focus, system = choice.focus, choice.system
+    view, focus, system = choice.filters, choice.focus, choice.system
     listed = instances_behind(choice.view, focus)
     current = st.query_params.get("instance") or first_of(
         [*listed["instance_id"], *found_outside(choice.view, focus)["instance_id"]], focus.search
@@ -64,4 +64,4 @@ def body(view: View) -> None:
     show_download(listed, choice)
 
 
-show_page("instance", "", body, needs_cohort=False)
+show_page("instance", lambda: None, body, needs_cohort=False)

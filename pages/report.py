@@ -3,20 +3,20 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from missdiag_core.analysis.edits import CUT
-from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.loading import database_path, snapshot
 from missdiag_core.dashboard.pinning import edit
 from missdiag_core.dashboard.text import say
 from missdiag_core.errors import MissDiagError
-from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.provenance import protocol_paragraph
-from missdiag_core.narrative.stamp import Stamp
-from missdiag_core.report.charts import chart_named
+from missdiag_core.findings import locate_chart
+from missdiag_core.findings.provenance import protocol_paragraph
 from missdiag_core.report.document import write_report
-from missdiag_core.report.story import EFFECTS, MOST_PINS, QUESTION, Pin, Story, question_pin, read_story, story_path
+from missdiag_core.report.pins import EFFECTS, MOST_PINS, QUESTION, Pin, Story, question_pin, read_story, story_path
+from missdiag_core.sections.stamp import Stamp
+from missdiag_core.stats.view import View
+from missdiag_core.viewer.edits import CUT
+from missdiag_core.wording import title_of
 
 
 def saved_text(widget: Any, label: str, key: str, value: str, save: Any, **look: Any) -> None:
@@ -27,6 +27,7 @@ def saved_text(widget: Any, label: str, key: str, value: str, save: Any, **look:
 
 def describe(pin: Pin, view: View) -> None:
     """What a pin is, with a link to it that keeps the way back to this report."""
+    folds: tuple[str, ...] = ()
     try:
         seen = pin.view_in(snapshot(database_path()).study(pin.dataset))
         if pin.what == QUESTION:
@@ -35,15 +36,14 @@ def describe(pin: Pin, view: View) -> None:
             details = [graph, *([f"draw {pin.draw}"] if pin.draw else []), *(["edited"] if CUT in pin.options else [])]
             page, title = "instance", f"{question} ({', '.join(details)})"
         else:
-            chart = chart_named(pin.what, seen, pin.options)
-            page, title = chart.page, f"Chart: {chart.title}"
+            finding, _, chart, folds = locate_chart(pin.what, seen, pin.options)
+            page, title = str(finding.page), f"Chart: {chart.title}"
     except MissDiagError as error:
         say(f"This pin cannot be shown. {error}", tone="warning")
         return
-    say(title, f"{pin.dataset}: {seen.title} at α = {pin.severity:g}, {pin.cohort} cohort", tone="pin")
+    say(title, f"{pin.dataset}: {seen.title}{seen.at_severity}, {pin.cohort} cohort", tone="pin")
     way_back = {url.REPORT_FILTERS: urlencode(url.query(navigation.filters_of(view)), doseq=True)}
-    unfolded = {"exits": {"exits": True}, "metrics": {"chart": True}, "checks": {"chart": True}}.get(pin.what, {})
-    navigation.link(page, "Open", **navigation.filters_of(pin), **pin.options, **way_back, **unfolded)
+    navigation.link(page, "Open", **navigation.filters_of(pin), **pin.options, **way_back, **dict.fromkeys(folds, True))
 
 
 def show_pin(pin: Pin, view: View, first: bool, last: bool) -> None:
@@ -120,7 +120,10 @@ def body(view: View) -> None:
 
 show_page(
     "report",
-    "One HTML file for someone who has nothing installed. It opens with your pins, each under its own filters, and "
-    "goes on to the full results under the filters that you have set. It needs no network, and prints.",
+    lambda: say(
+        "One HTML file for someone who has nothing installed. It opens with your pins, each under its own filters, and "
+        "goes on to the full results under the filters that you have set. It needs no network, and prints.",
+        tone="lead",
+    ),
     body,
 )

@@ -1,17 +1,18 @@
-"""What a system is given, and the shapes that a system can have."""
+"""What a system is given, the one call that every system has, and the shapes that are adapted to that call."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from missdiag_core.answers import Answer
-from missdiag_core.protocol.conditions import retained_edges
-from missdiag_core.protocol.graph import Edge
-from missdiag_core.protocol.instance import Instance
+from missdiag_core.answers import ABSTAINED, ANSWERED, FAILED, OK, Answer, Trace
+from missdiag_core.protocol.graph import Edge, nodes_of
+from missdiag_core.protocol.version import Version
+from missdiag_core.scoring.replies import NO_READER, READER_VERSION
 from missdiag_core.secrets import Secrets
 from missdiag_core.settings import Settings
+from precompute.backends.base import Call, ModelInfo, Reply
 
 Chosen = TypeVar("Chosen", bound=Settings)
 Returned = Answer | Sequence[str] | str | Mapping[str, Any]
@@ -23,11 +24,16 @@ CONCURRENCY, TIMEOUT = 8, 600.0
 class Request:
     """One graph to be answered. A system under test sees only its `system_input`."""
 
-    instance: Instance
-    removed: Sequence[int]
-    """Positions in the instance's edges."""
+    version: Version
     condition_id: str | None = field(default=None, kw_only=True)
-    """Of a condition that leaves this graph, if any does."""
+    """Of a condition that gives this graph, if any does."""
+
+
+Asked = TypeVar("Asked", bound=Request)
+Answers = Iterator[list[tuple[Asked, Answer]]]
+"""After every batch: the requests that have finished, each with its answer, in no fixed order."""
+Solving = Coroutine[Call, tuple[str, Reply], Answer]
+"""Yields its calls of a language model, and is sent each one's key and reply."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class SystemInput:
     question: str
     source_ids: tuple[str, ...]
     edges: tuple[Edge, ...]
-    """The retained edges, by id."""
+    """The given edges, by id."""
     labels: Mapping[str, str]
     """The labels of the ids above. A term that is not listed is its own label."""
     node_ids: tuple[str, ...] | None = None
@@ -54,22 +60,39 @@ class SystemInput:
 
     @property
     def triples(self) -> list[Edge]:
-        """The retained edges, in labels."""
+        """The given edges, in labels."""
         if not self.labels:
             return list(self.edges)
         return [(self.label(head), self.label(relation), self.label(tail)) for head, relation, tail in self.edges]
 
 
-def system_input(instance: Instance, removed: Sequence[int] = (), with_nodes: bool = False) -> SystemInput:
-    """What a system sees of `instance` without the edges at the positions `removed`."""
-    edges = retained_edges(instance, removed)
-    nodes = tuple(sorted(instance.nodes)) if with_nodes else None
+def system_input(version: Version, with_nodes: bool = False) -> SystemInput:
+    """What a system sees of a version."""
+    instance, edges = version.extended, version.edges
+    added = (instance.edges[edge] for edge in version.given_additions)
+    nodes = tuple(sorted({*version.instance.nodes, *nodes_of(added)})) if with_nodes else None
     labels = {}
     if instance.labels:
         visible = {*instance.sources, *(nodes or ()), *chain.from_iterable(edges)}
         # Sorted, because the order of the instance's own labels follows the benchmark's proof.
         labels = {term: instance.labels[term] for term in sorted(visible) if term in instance.labels}
     return SystemInput(instance.question, instance.sources, edges, labels, nodes)
+
+
+class Runner(Protocol):
+    """The engine, as a system uses it. Requests are read only as fast as they are answered."""
+
+    def answer(self, system: "Configured[Any]", requests: Iterable[Asked]) -> Answers[Asked]:
+        """Any system's answers, with its replies read."""
+
+    def run_batches(self, system: "System[Any]", requests: Iterable[Asked]) -> Answers[Asked]: ...
+
+    def run_service(self, system: "Service[Any]", requests: Iterable[Asked]) -> Answers[Asked]: ...
+
+    def run_lookup(self, system: "Lookup[Any]", requests: Iterable[Asked]) -> Answers[Asked]: ...
+
+    def run_model(self, model: ModelInfo, jobs: Iterable[tuple[Asked, Solving, int]]) -> Answers[Asked]:
+        """Each job comes with the number of its edges."""
 
 
 class Configured(ABC, Generic[Chosen]):
@@ -84,9 +107,17 @@ class Configured(ABC, Generic[Chosen]):
     """Keeps its settings' texts out of a results file, even in an error that quotes them."""
     is_opaque = False
     """Whether its answers can change while its `identity` stays, as those of a user's code or of a server can."""
+    conceals_own_secrets = False
+    """Whether an opaque system's `identity` can be stored as it is."""
+    by_condition = False
+    """Whether it has an answer for each condition apart, and none for any other graph."""
 
     def __init__(self, argument: str, settings: Chosen) -> None:
         self.argument, self.settings = argument, settings
+
+    @abstractmethod
+    def answer_requests(self, requests: Iterable[Asked], runner: Runner) -> Answers[Asked]:
+        """The one call. Each shape below gives it in terms of its own methods."""
 
     def identity(self) -> dict[str, Any]:
         """All that its answers depend on. Stored answers are reused only while this stays the same."""
@@ -97,6 +128,35 @@ class Configured(ABC, Generic[Chosen]):
         """Whether it might answer one graph in two ways."""
         return self.is_opaque
 
+    @property
+    def layers(self) -> list["Configured[Any]"]:
+        """Itself, and then all that it wraps. The last is the one that does the answering."""
+        return [self]
+
+    @property
+    def language_model(self) -> ModelInfo | None:
+        """The one whose calls the engine makes and caches for it."""
+        return None
+
+    @property
+    def own_index(self) -> "Service[Any] | None":
+        """The service from which edges must be hidden for it."""
+        return None
+
+    def model_jobs(self, requests: Iterable[Asked]) -> Iterator[tuple[Asked, Solving, int]]:
+        """With a `language_model`: what `Runner.run_model` takes."""
+        return iter(())
+
+    def check_needs(self, has_gpu: bool | None) -> None:
+        """Raises if it cannot run here. No weights are downloaded."""
+
+    def check_stored(self, condition_ids: Sequence[str], stored: Mapping[str, Answer]) -> None:
+        """With `by_condition`: a chance to object before anything is written, given the answers stored."""
+
+    def how_it_runs(self) -> str:
+        """A sentence for the start of its run, if there is anything to say."""
+        return ""
+
 
 class System(Configured[Chosen]):
     """Answers a batch of graphs."""
@@ -106,6 +166,9 @@ class System(Configured[Chosen]):
     uses_gpu = False
     concurrency = CONCURRENCY
     timeout = TIMEOUT
+
+    def answer_requests(self, requests: Iterable[Asked], runner: Runner) -> Answers[Asked]:
+        return runner.run_batches(self, requests)
 
     @abstractmethod
     def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Returned | Awaitable[Returned]]:
@@ -125,6 +188,13 @@ class Service(Configured[Chosen]):
     """Names it in every run, whatever its code or settings. Services with one place take turns, and share a journal."""
     origin: Mapping[str, Any]
     """Which of the services at that place it is, as JSON with no secrets."""
+
+    def answer_requests(self, requests: Iterable[Asked], runner: Runner) -> Answers[Asked]:
+        return runner.run_service(self, requests)
+
+    @property
+    def own_index(self) -> "Service[Any]":
+        return self
 
     @abstractmethod
     def hide(self, triples: list[Edge]) -> object:
@@ -150,12 +220,48 @@ class Service(Configured[Chosen]):
 class Lookup(Configured[Chosen]):
     """Not a system under test: it sees the whole request."""
 
-    by_condition = False
-    """Whether it answers each condition apart, so that two with the same graph can differ."""
+    def answer_requests(self, requests: Iterable[Asked], runner: Runner) -> Answers[Asked]:
+        return runner.run_lookup(self, requests)
 
     @abstractmethod
     def look_up(self, request: Request) -> Answer:
         """The answer for one graph."""
 
-    def check(self, condition_ids: Sequence[str], stored: Mapping[str, Answer]) -> None:
-        """A chance to object before anything is written, given the run's conditions and the answers stored."""
+
+class Wrapper(Configured[Chosen]):
+    """Revises the answers of another system, whose spec is its argument."""
+
+    def __init__(self, argument: str, settings: Chosen, inner: Configured[Any]) -> None:
+        super().__init__(argument, settings)
+        self.inner = inner
+
+    @abstractmethod
+    def revise(self, task: SystemInput, answers: list[str]) -> list[str]:
+        """Its own answers, given those of the system that it wraps."""
+
+    def answer_requests(self, requests: Iterable[Asked], runner: Runner) -> Answers[Asked]:
+        for batch in runner.answer(self.inner, requests):
+            yield [(each, self._revised(each.version, answer)) for each, answer in batch]
+
+    def identity(self) -> dict[str, Any]:
+        """Its answers are no reading of a reply, and so cannot be read again by a later reader."""
+        return self.settings.model_dump() | {"reader_version": READER_VERSION}
+
+    @property
+    def layers(self) -> list[Configured[Any]]:
+        return [self, *self.inner.layers]
+
+    def _revised(self, version: Version, answer: Answer) -> Answer:
+        if answer.status != OK:
+            return answer
+        if answer.reader == NO_READER:
+            return Answer([], status=FAILED, error="the reply is prose, and no model has read it")
+        answers = self.revise(system_input(version), list(answer.answers))
+        answer = replace(answer, reader_version=None, reader=None)
+        if answers == answer.answers:
+            return answer
+        # The reply goes into the trace, since some metrics look for the gold answer in its text.
+        trace = answer.trace or Trace()
+        notes = f"Before it was revised: {answer.text or ' | '.join(answer.answers)}"
+        trace = replace(trace, notes="\n".join(filter(None, [trace.notes, notes])))
+        return replace(answer, answers=answers, text=None, trace=trace, reading=ANSWERED if answers else ABSTAINED)

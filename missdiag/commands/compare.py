@@ -31,8 +31,9 @@ def compare(
     ] = None,
 ) -> None:
     """Test one system against another, on the same questions: who scores more, and who loses more."""
-    from missdiag_core.report.gate import check_gate
-    from missdiag_core.report.pair_text import open_pair, write_comparison
+    from missdiag_core.findings.compare.gate import check_gate
+    from missdiag_core.report.choices import open_pair
+    from missdiag_core.report.printouts import write_comparison
 
     pair = open_pair(
         db,

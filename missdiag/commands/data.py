@@ -1,24 +1,15 @@
 """`missdiag validate` and `missdiag perturb`."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from missdiag.commands import options
+from missdiag_core.datasets.options import Protocol
 from missdiag_core.files import refuse_overwrite, replacing
 from missdiag_core.notices import count, notify
-
-if TYPE_CHECKING:
-    from missdiag_core.datasets.options import Protocol
-
-
-def _parsed(protocol: Mapping[str, Any]) -> "Protocol":
-    from missdiag_core.datasets.options import Protocol
-
-    return Protocol.parse(protocol, "Options")
 
 
 @options.with_protocol
@@ -27,7 +18,7 @@ def validate(data: options.Data, protocol: dict[str, Any]) -> None:
     from missdiag_core.datasets.load import read_dataset
     from missdiag_core.datasets.summary import summarise
 
-    print(summarise(read_dataset(data, _parsed(protocol))))
+    print(summarise(read_dataset(data, Protocol.parse(protocol, "Options"))))
 
 
 @options.with_protocol
@@ -42,13 +33,14 @@ def perturb(
 ) -> None:
     """Write every perturbed graph to a file, for a system that runs elsewhere."""
     from missdiag_core.datasets.load import load_dataset
-    from missdiag_core.protocol.export import condition_rows
+    from missdiag_core.datasets.operators import files_of
 
-    refuse_overwrite(out, data, protocol.get("kg"), *protocol.get("background", ()))
-    dataset, written = load_dataset(data, _parsed(protocol)), 0
+    refuse_overwrite(
+        out, data, protocol.get("kg"), *protocol.get("background", ()), *files_of(protocol.get("operators", ()))
+    )
+    dataset, written = load_dataset(data, Protocol.parse(protocol, "Options")), 0
     with replacing(out) as stream:
-        for instance in dataset:
-            for row in condition_rows(instance, dataset.severities, audit, dataset.draws, dataset.placebo):
-                stream.write(json.dumps(row) + "\n")
-                written += 1
+        for row in dataset.rows(audit):
+            stream.write(json.dumps(row) + "\n")
+            written += 1
     notify(f"Wrote {count(written, 'condition')} of {count(len(dataset), 'question')} to {out}.")

@@ -7,48 +7,22 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import Field, fields
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 import typer
 from typer.core import TyperCommand
 
+from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import LOGGER, notify
 
-
-def _protocol(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
-    option = typer.Option(flag, help=text, metavar=metavar, rich_help_panel="Data and protocol", show_default=False)
-    return Annotated[kind | None, option]
-
-
 DATA_HELP = "A file of questions, atlas:dev, kgqagen:dev or hf:OWNER/NAME:SPLIT."
-KG_COLUMN_HELP = "The graph's column for head, relation, tail or a node's name, by name or number; repeats."
 Database = Annotated[Path, typer.Argument(metavar="DB", help="A results file.", show_default=False)]
 Data = Annotated[str, typer.Argument(help=DATA_HELP, metavar="DATA", show_default=False)]
-_PROTOCOL = {
-    "severities": _protocol(
-        list[float], "--severity", "A", "Share of edges to remove; repeats. Default: 0.1, 0.3, 0.5."
-    ),
-    "context": _protocol(int, "--context", "K", "Most context edges to add to a graph. Default: 2."),
-    "background": _protocol(
-        list[str], "--background", "FILE", "Where context edges come from; repeats. Default: the data."
-    ),
-    "kg": _protocol(str, "--kg", "FILE", "One big graph to cut each question's support from."),
-    "hops": _protocol(int, "--hops", "H", "With --kg: how far from the sources the support reaches."),
-    "max_degree": _protocol(int, "--max-degree", "N", "With --kg: most edges to follow from one node. Default: 100."),
-    "kg_columns": _protocol(list[str], "--kg-column", "PART=NAME", KG_COLUMN_HELP),
-    "seed": _protocol(int, "--seed", "N", "Seeds every order and draw. Default: 0."),
-    "draws": _protocol(int, "--draws", "N", "Removals for each operator and severity. Default: 1."),
-    "placebo": _protocol(bool, "--placebo", None, "Also answer each complete graph with its edges in another order."),
-    "mask_names": _protocol(bool, "--mask-names", None, "Replace entities' names with ones that mean nothing."),
-    "limit": _protocol(int, "--limit", "N", "Use only the first N rows."),
-    "name": _protocol(str, "--name", "NAME", "The data set's name in the results file."),
-    "columns": _protocol(list[str], "--column", "FIELD=NAME", "Your name for a field, as question=query; repeats."),
-    "skip_invalid": _protocol(bool, "--skip-invalid", None, "Count broken rows and go on, instead of stopping."),
-}
 Metrics = Annotated[list[str] | None, typer.Option("--metric", metavar="NAME", help="Score only this metric; repeats.")]
 Judge = Annotated[
     str | None,
@@ -91,18 +65,29 @@ def with_protocol(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gathering(**arguments: Any) -> None:
-        protocol = given(**{name: arguments.pop(name) for name in _PROTOCOL})
-        if "columns" in protocol:
-            protocol["columns"] = pairs("--column", protocol["columns"], "question=query")
-        if "kg_columns" in protocol:
-            protocol["kg_columns"] = pairs("--kg-column", protocol["kg_columns"], "head=source")
+        protocol = given(**{option.name: arguments.pop(option.name) for option in fields(Protocol)})
+        for option in fields(Protocol):
+            if option.name in protocol and (example := option.metadata.get("example")):
+                protocol[option.name] = pairs(option.metadata["usage"].split()[0], protocol[option.name], example)
         command(**arguments, protocol=protocol)
 
     own = [parameter for name, parameter in signature(command).parameters.items() if name != "protocol"]
-    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _PROTOCOL.items()]
+    added = list(map(_parameter, fields(Protocol)))
     vars(gathering)["__signature__"] = Signature([*own, *added])
     gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
     return gathering
+
+
+def _parameter(option: Field[Any]) -> Parameter:
+    """A list or a dict is an option that repeats. What is no plain number arrives as text, for `Protocol` to check."""
+    kinds: dict[Any, Any] = {bool: bool, int: int, int | None: int, tuple[float, ...]: list[float]}
+    repeats, (flag, _, word) = get_origin(option.type) in (tuple, dict), option.metadata["usage"].partition(" ")
+    text = option.metadata["description"] + " Repeats." * repeats
+    declared = typer.Option(
+        flag, help=text, metavar=word or None, rich_help_panel="Data and protocol", show_default=False
+    )
+    kind = kinds.get(option.type, list[str] if repeats else str)
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declared])
 
 
 class Command(TyperCommand):

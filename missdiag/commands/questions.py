@@ -11,6 +11,7 @@ import typer
 
 from missdiag.commands import options
 from missdiag_core import notices
+from missdiag_core.datasets.options import KG_COLUMN_HELP
 from missdiag_core.errors import MissDiagError
 from missdiag_core.files import refuse_overwrite, replacing
 
@@ -23,7 +24,7 @@ def questions(
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the choice of questions.")] = 0,
     kg_column: Annotated[
         list[str] | None,
-        typer.Option(metavar="PART=NAME", help=options.KG_COLUMN_HELP),
+        typer.Option(metavar="PART=NAME", help=f"{KG_COLUMN_HELP} Repeats."),
     ] = None,
 ) -> None:
     """Make a benchmark from a bare graph: questions from templates, with gold answers from the graph."""

@@ -39,8 +39,9 @@ def profile(
         str, typer.Option(metavar="NAME", help="lost: Δ. left: the score after the removal. kept: its share, in %.")
     ] = "lost",
 ) -> None:
-    """Print each system's Δ under the four operators, with paired 95% intervals."""
-    from missdiag_core.report.profile_text import open_views, write_profiles
+    """Print each system's Δ under each operator, with paired 95% intervals."""
+    from missdiag_core.report.choices import open_views
+    from missdiag_core.report.printouts import write_profiles
 
     views = open_views(db, datasets or [None], systems or (), metric, severity, cohort)
     sys.stdout.write(write_profiles(views, file_format, measure))
@@ -60,9 +61,9 @@ def report(
     ] = None,
 ) -> None:
     """Write the findings as one HTML file that opens with no server and no network."""
+    from missdiag_core.report.choices import open_view
     from missdiag_core.report.document import story_of, write_report
-    from missdiag_core.report.profile_text import open_view
-    from missdiag_core.report.story import read_story
+    from missdiag_core.report.pins import read_story
 
     refuse_overwrite(out, db)
     view = open_view(db, dataset, systems or (), metric, severity, cohort)
@@ -82,7 +83,7 @@ def rescore(
     base_url: options.BaseUrl = None,
 ) -> None:
     """Read and score the stored answers again, without asking any system. A stored --judge or --reader is kept."""
-    from missdiag_core.store.ledger import Ledger
+    from missdiag_core.store.dataset_store import DatasetStore
     from missdiag_core.store.reader import Reader
     from missdiag_core.store.writer import Writer
     from precompute.engine.prose_reader import ProseReader
@@ -98,13 +99,13 @@ def rescore(
     where = options.given(backend=backend, base_url=base_url)
     scorer, prose = judges.make_scorer(metrics or (), judge, where), ProseReader.named(reader, where)
     with Writer(db) as writer:
-        ledgers = [Ledger(writer, name) for name in names]
-        scorers = [scorer if judge else judges.sparing_stored_judge(scorer, ledger) for ledger in ledgers]
-        for ledger, chosen in zip(ledgers, scorers, strict=True):
-            if reader and (lacking := rescoring.metrics_left_out(ledger, chosen)):
+        stores = [DatasetStore(writer, name) for name in names]
+        scorers = [scorer if judge else judges.sparing_stored_judge(scorer, store) for store in stores]
+        for store, chosen in zip(stores, scorers, strict=True):
+            if reader and (lacking := rescoring.metrics_left_out(store, chosen)):
                 raise MissDiagError(
                     f"--reader changes answers, so {', '.join(sorted(lacking))} must be scored again too."
                 )
-            reading = prose if reader else rescoring.sparing_stored_reader(prose, ledger)
-            answers, under = rescoring.rescore(ledger, chosen, reading), ", ".join(each.name for each in chosen.metrics)
-            notify(f"{ledger.dataset}: scored {count(answers, 'answer')} under {under}.")
+            reading = prose if reader else rescoring.sparing_stored_reader(prose, store)
+            answers, under = rescoring.rescore(store, chosen, reading), ", ".join(each.name for each in chosen.metrics)
+            notify(f"{store.dataset}: scored {count(answers, 'answer')} under {under}.")

@@ -61,7 +61,7 @@ def run(
     if system:
         chosen["system"] = [{"spec": spec} for spec in system]
     try:
-        from missdiag_core.report.profile_text import print_profile, without_scores
+        from missdiag_core.report.printouts import print_profile, without_scores
         from precompute.sweep.config import SweepConfig
 
         combined = SweepConfig.combine(config, chosen)

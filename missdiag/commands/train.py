@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from missdiag.commands import options
+from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import unknown_name
 
 
@@ -28,7 +29,6 @@ def train(
 ) -> None:
     """Train a graph network on complete graphs, and keep its best checkpoint."""
     from missdiag_core.datasets.load import load_dataset
-    from missdiag_core.datasets.options import Protocol
     from precompute.backends.resolve import require_torch
     from precompute.trained.settings import SETTINGS
 

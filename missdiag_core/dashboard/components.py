@@ -8,7 +8,7 @@ from uuid import uuid4
 import streamlit as st
 
 from missdiag_core.dashboard import url
-from missdiag_core.figures.embedding import viewer_script, viewer_styles
+from missdiag_core.viewer.drawing import viewer_script, viewer_styles
 
 _ASSETS = files("missdiag_core.dashboard") / "instance_assets"
 # Out of the flow, so that an element with nothing to show leaves no gap.

@@ -1,26 +1,23 @@
 """The URL's account of which instances to list, and whose answers to show. Other pages write it; Instance reads it."""
 
-import math
-import re
 from dataclasses import dataclass
 
 import streamlit as st
 
-from missdiag_core.analysis.causes import CAUSES
-from missdiag_core.analysis.edits import NO_EDIT
-from missdiag_core.analysis.listing import Focus, view_for
-from missdiag_core.analysis.parts import PARTS
-from missdiag_core.analysis.slices import TARGETED, Slicing, dimensions, members
-from missdiag_core.analysis.view import View
 from missdiag_core.answers import EXITS
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.components import go
 from missdiag_core.dashboard.text import say
-from missdiag_core.narrative.critical import on_listed
-from missdiag_core.narrative.glossary import LISTS, title_of
-from missdiag_core.narrative.wording import listed
+from missdiag_core.findings.causes import CAUSES
+from missdiag_core.findings.critical.words import on_listed
+from missdiag_core.findings.instances import LISTS, PARTS, Focus, view_for
+from missdiag_core.findings.slices import Slicing, dimensions, members, parse_cuts
 from missdiag_core.notices import count
-from missdiag_core.protocol.conditions import COMPLETE, REASONS
+from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.protocol.operators.base import REASONS
+from missdiag_core.stats.view import View
+from missdiag_core.viewer.edits import NO_EDIT
+from missdiag_core.wording import label_of, listed, title_of
 
 _PLACE = ("instance", "instances_page", *NO_EDIT)
 _NARROWING: tuple[str, ...] = (
@@ -36,15 +33,16 @@ _NARROWING: tuple[str, ...] = (
     "exit_under",
 )
 _NARROWING += ("part", "critical")
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Listing:
     """What the controls and the link ask for."""
 
+    filters: View
+    """The page's view, under the set of operators that has the one chosen."""
     view: View
-    """The one that the list rests on: the page's, unless that leaves out a system that the list needs."""
+    """The one that the list rests on: `filters`, unless that leaves out a system that the list needs."""
     focus: Focus
     system: str
     """Whose answers, marks and trace are shown."""
@@ -52,31 +50,14 @@ class Choice:
     """Which of the operator's removals is shown. The list is over all that its systems have."""
 
 
-def parse_cuts(text: str) -> tuple[float, ...] | None:
-    """None if `text` is not a list of numbers, or can be read in two ways, as `100,200` can. `1,000` is a thousand."""
-    words, numbers = [word.strip(",") for word in text.replace(";", " ").split()], []
-    for word in filter(None, words):
-        if _THOUSANDS.fullmatch(word):
-            # No number of a list starts with a zero, and one list has one kind of separator.
-            if ",0" not in word and not re.search(r", |;", text.strip()):
-                return None
-            numbers.append(word.replace(",", ""))
-        elif "," in word and (len(words) > 1 or re.search(r",0\d", word)):
-            return None
-        else:
-            numbers += word.split(",")
-    try:
-        cuts = tuple(map(float, numbers))
-    except ValueError:
-        return None
-    return cuts if all(map(math.isfinite, cuts)) else None
-
-
-def choose_focus(view: View) -> Choice:
+def choose_focus(view: View) -> Listing:
     """Draws the row of controls, and says what of the link cannot be followed."""
+    names, named = view.study.systems.index.tolist(), list(dict.fromkeys(url.read_all("system")))
+    operators, known = view.every_operator, [name for name in named if name in names]
+    usual_operator = view.study.usual_operator
+    view = view.under(url.read("operator", operators, usual_operator), known)
     study = view.study
-    names, named = study.systems.index.tolist(), list(dict.fromkeys(url.read_all("system")))
-    ranked = tuple([name for name in named if name in names] or view.under_test or view.chosen or names)
+    ranked = tuple(known or view.under_test or view.chosen or names)
     system = url.read("trace", names, ranked[0])
     columns = st.container(key="focus").columns([2.9, 2.5, 2.6, 2.2, *([1.5] if view.most_draws > 1 else [])])
     with columns[0]:
@@ -87,7 +68,7 @@ def choose_focus(view: View) -> Choice:
     with columns[2]:
         _choose_system([name for name in names if name in view.systems or name in (system, *ranked)], system)
     with columns[3]:
-        operator = url.choose("Operator", "operator", study.operators, TARGETED, title_of, resets=list(NO_EDIT))
+        operator = url.choose("Operator", "operator", operators, usual_operator, title_of, resets=list(NO_EDIT))
     with columns[-1]:
         draw = _choose_draw(view)
     focus = Focus(
@@ -106,7 +87,7 @@ def choose_focus(view: View) -> Choice:
         part=url.read("part", list(PARTS)),
         critical=st.query_params.get("critical") or None,
     )
-    choice = Choice(view_for(view, focus), focus, system, draw)
+    choice = Listing(view, view_for(view, focus), focus, system, draw)
     unknown = [f"“{name}”" for name in named if name not in names]
     lacking = unknown and f"This data set has no system {listed(unknown)}. Showing {listed(ranked)} instead."
     say(lacking or "", _on_left_out(view, choice), _on_slice(choice), tone="warning")
@@ -114,7 +95,7 @@ def choose_focus(view: View) -> Choice:
     return choice
 
 
-def choose_ranking(view: View, choice: Choice) -> None:
+def choose_ranking(view: View, choice: Listing) -> None:
     """A box that ranks the list by the mean of the systems, while the same system's answers stay on show."""
     several = len(choice.focus.systems) > 1
     if (averaged := len(choice.focus.systems if several else view.under_test)) < 2:
@@ -154,7 +135,7 @@ def _read_slicing(view: View) -> Slicing | None:
     return Slicing(by, removal, cuts or ()) if readable else None
 
 
-def _on_left_out(view: View, choice: Choice) -> str:
+def _on_left_out(view: View, choice: Listing) -> str:
     if not (apart := [name for name in choice.focus.named if name not in view.systems]):
         return ""
     if idle := [name for name in apart if name not in choice.view.systems]:
@@ -166,26 +147,26 @@ def _on_left_out(view: View, choice: Choice) -> str:
     )
 
 
-def _on_slice(choice: Choice) -> str:
+def _on_slice(choice: Listing) -> str:
     focus = choice.focus
     if not focus.slice or (focus.slicing and focus.slice in members(choice.view, focus.slicing, focus.systems)):
         return ""
     return f"The link names the slice “{focus.slice}”, which does not exist under these filters."
 
 
-def _show_narrowing(choice: Choice) -> None:
+def _show_narrowing(choice: Listing) -> None:
     focus = choice.focus
     of_evidence = focus.slicing and focus.slicing.by == "evidence"
     under = title_of(focus.exit_under or focus.operator)
     terms = [
-        focus.cause and f"the cause is “{title_of(focus.cause)}”",
-        focus.slice and f"the slice is “{title_of(focus.slice) if of_evidence else focus.slice}”",
+        focus.cause and f"the cause is “{label_of(focus.cause)}”",
+        focus.slice and f"the slice is “{label_of(focus.slice) if of_evidence else focus.slice}”",
         focus.versus and f"{focus.versus} had it right and loses nothing",
         focus.also and f"{focus.also} loses too",
         focus.reason and REASONS[focus.reason],
-        focus.part and f"the outcome under {under} is “{title_of(focus.part)}”",
+        focus.part and f"the outcome under {under} is “{label_of(focus.part)}”",
         focus.critical and on_listed(choice.view, focus.critical),
-        focus.exit and f"the exit under {under} is “{title_of(focus.exit)}”",
+        focus.exit and f"the exit under {under} is “{label_of(focus.exit)}”",
     ]
     if any(terms):
         with st.container(horizontal=True, vertical_alignment="center"):

@@ -1,25 +1,32 @@
 """What surrounds every page: the menu, the filters, progress, and what to show when there is nothing to."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from missdiag_core.analysis.study import Study
-from missdiag_core.analysis.view import View, choose_view, default_metric, default_severity
-from missdiag_core.dashboard import exhibits, navigation, pinning, url
+from missdiag_core.dashboard import navigation, pinning, url
 from missdiag_core.dashboard.loading import database_path, snapshot
+from missdiag_core.dashboard.sections import page_options, show_section
 from missdiag_core.dashboard.text import say
 from missdiag_core.errors import MissDiagError
-from missdiag_core.narrative import notices
-from missdiag_core.narrative.glossary import COHORTS
-from missdiag_core.narrative.provenance import summary
+from missdiag_core.findings import all_findings
+from missdiag_core.findings.doubts import why_unscored
+from missdiag_core.findings.provenance import summary
+from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.scoring.metrics import METRICS
+from missdiag_core.sections.section import Options, Section
+from missdiag_core.sections.stamp import omissions
+from missdiag_core.stats.study import Operators, Study
+from missdiag_core.stats.view import COHORTS, View, choose_view, default_metric, default_severity, usual_study
 from missdiag_core.store.connection import FileState, file_state, is_absent
 from missdiag_core.store.reader import fill_command
+from missdiag_core.wording import listed, title_of
 
 _HERE = files("missdiag_core.dashboard")
 _STYLES = f"<style>{(_HERE / 'page.css').read_text(encoding='utf-8')}</style>"
@@ -28,9 +35,45 @@ _WATCH_SECONDS = 4
 _OMISSIONS_SHOWN = 3
 
 
+def show_findings(
+    name: str,
+    before: Callable[[View], object] | None = None,
+    own_scope: bool = False,
+    without_results: Mapping[str, Callable[[None, Options], Iterable[Section]]] | None = None,
+) -> None:
+    """A page of the findings that name it as theirs. The first section says how to read the page.
+
+    `before` draws what comes above them. `without_results` has the findings to show where there is no view.
+    """
+
+    def show(sections: Iterable[tuple[str, Section]], view: View | None) -> None:
+        for position, (finding, section) in enumerate(sections):
+            if position == 0:
+                with lead[0]:
+                    say(f"{section.about} {section.hint}".strip(), tone="lead")
+                section = replace(section, heading="", about="", hint="")
+            show_section(section, finding, view)
+
+    def body(view: View) -> None:
+        findings, options = [each for each in all_findings().values() if each.page == name], page_options()
+        if not view.included.any():
+            say(_why_no_instances(view) if findings[0].needs_cohort else "", tone="warning")
+            findings = [each for each in findings if not each.needs_cohort]
+        elif before:
+            before(view)
+        show(((each.name, section) for each in findings for section in each.sections(view, options)), view)
+
+    def alone() -> None:
+        findings = (without_results or {}).items()
+        show(((finding, section) for finding, make in findings for section in make(None, page_options())), None)
+
+    lead: list[DeltaGenerator] = []
+    show_page(name, lambda: lead.append(st.container()), body, False, alone if without_results else None, own_scope)
+
+
 def show_page(
     name: str,
-    how_to_read: str,
+    say_how_to_read: Callable[[], None],
     body: Callable[[View], None],
     needs_cohort: bool = True,
     without_results: Callable[[], None] | None = None,
@@ -51,7 +94,7 @@ def show_page(
         navigation.menu()
     heading = st.container(horizontal=True, vertical_alignment="center", key="heading")
     heading.title(title, anchor=False, width="content")
-    say(how_to_read, tone="lead")
+    say_how_to_read()
     # Filled last, when the page has read all of the link that it is going to.
     alerts = st.container(key="alerts")
     view = None
@@ -60,7 +103,6 @@ def show_page(
         view = _choose_view(study) if study and study.metrics and study.severities else None
         with heading:
             _watch(path, state, redraw=view is None)
-        exhibits.stamp_page(view)
         if view is None and without_results:
             without_results()
         elif view is None:
@@ -83,7 +125,7 @@ def show_page(
 
 def _explain_empty(path: Path, study: Study | None) -> None:
     if study:
-        say(*notices.why_unscored(study), tone="warning")
+        say(*why_unscored(study), tone="warning")
         return
     if path.exists():
         say(f"{path} holds no data set yet. This page fills once a sweep writes to it.", tone="finding")
@@ -114,24 +156,41 @@ def _choose_view(study: Study) -> View:
     with st.sidebar:
         names = study.systems.index.tolist()
         systems = url.choose_several("Systems", "systems", names, "All that have finished", resets=resets)
+        study = usual_study(study, systems)
+        if len(sets := {"+".join(each): each for each in study.operator_sets}) > 1:
+            label = url.choose(
+                "Operators",
+                "operators",
+                list(sets),
+                study.label,
+                lambda each: _title(sets[each]),
+                resets=[*resets, "operator"],
+            )
+            study = study.under(sets[label])
         titles = {name: METRICS[name].title for name in study.metrics}
         metric = url.choose("Metric", "metric", study.metrics, default_metric(study), titles.__getitem__, resets=resets)
-        usual = default_severity(study.severities)
-        severity = url.choose(
-            "Severity α", "severity", study.severities, usual, "{:g}".format, look="buttons", resets=resets
-        )
+        severity, cohort = default_severity(study.severities), "feasible"
+        if study.has_severity:
+            severity = url.choose(
+                "Severity α", "severity", study.severities, severity, "{:g}".format, look="buttons", resets=resets
+            )
         meanings = "  \n".join(f"**{name}**: {meaning}" for name, meaning in COHORTS.items())
-        cohort = url.choose("Cohort", "cohort", list(COHORTS), look="buttons", help=meanings, resets=resets)
-    view = choose_view(study, systems, metric, severity, cohort)
+        if study.is_paper:
+            cohort = url.choose("Cohort", "cohort", list(COHORTS), look="buttons", help=meanings, resets=resets)
+    view = choose_view(study, systems, metric, severity, cohort, tuple(study.operators))
     # Now, and not inside a cached_property: in Python 3.11, that would keep every other visitor waiting too.
     view.study.scores(view.metric)
     return view
 
 
+def _title(operators: Operators) -> str:
+    return "The paper's four" if operators == PAPER_OPERATORS else listed(map(title_of, operators))
+
+
 def _say_scope(view: View, with_omissions: bool) -> None:
     """Shown on every page, so that no screenshot lacks it."""
     say(summary(view), tone="note")
-    if with_omissions and (said := notices.omissions(view)):
+    if with_omissions and (said := omissions(view)):
         more = f"And {len(said) - _OMISSIONS_SHOWN} more: see Data and runs." if len(said) > _OMISSIONS_SHOWN else ""
         say(" ".join([*said[:_OMISSIONS_SHOWN], more]), tone="warning")
 

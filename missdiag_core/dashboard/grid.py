@@ -6,18 +6,18 @@ from html import escape
 import pandas as pd
 
 from missdiag_core.dashboard import url
-from missdiag_core.report import cells
-from missdiag_core.report.cells import Cell
+from missdiag_core.sections import cells
+from missdiag_core.sections.cells import Cell
 
 _ROW_PIXELS = 34
 _LONGEST_CELL = 400
 
 
 def table_html(
-    frame: pd.DataFrame, measure: str, name: str, part: slice, link: Callable[[int, str], str | None], most_rows: int
+    frame: pd.DataFrame, name: str, part: slice, link: Callable[[int, str], str | None], most_rows: int
 ) -> str:
     """The rows `part` of `frame`, once it is sorted as the URL says. `link` gives the address behind a cell, if any."""
-    shown = cells.worded(frame, measure).reset_index(drop=True)
+    shown = cells.worded(frame).reset_index(drop=True)
     kinds = ["number" if right else "text" for right in cells.right_aligned(shown)]
     # The number of a column, from 1; negative for falling order.
     sort = url.read(f"{name}_sort", range(-len(kinds), len(kinds) + 1), 0, quietly=True)

@@ -6,16 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from missdiag_core.analysis.edits import NO_EDIT
-from missdiag_core.analysis.listing import Focus, found_outside, instances_behind
-from missdiag_core.analysis.memory import briefly_remembered
-from missdiag_core.analysis.view import View
 from missdiag_core.dashboard.components import go, show_rows
-from missdiag_core.figures.style import shorten
-from missdiag_core.narrative.checks import over_draws
-from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.wording import points
+from missdiag_core.findings.instances import Focus, found_outside, instances_behind
 from missdiag_core.notices import count
+from missdiag_core.stats.memory import briefly_remembered
+from missdiag_core.stats.view import View
+from missdiag_core.viewer.edits import NO_EDIT
+from missdiag_core.wording import label_of, over_draws, points, shorten
 
 _QUESTION_CHARACTERS = 240
 
@@ -59,7 +56,7 @@ def _summary(listed: pd.DataFrame) -> str:
 
 
 def _rows(rows: pd.DataFrame) -> list[tuple[str, ...]]:
-    states = {state: title_of(state.strip("()")) for state in rows["evidence"].unique()}
+    states = {state: label_of(state.strip("()")) for state in rows["evidence"].unique()}
     columns = (rows[name].tolist() for name in ("instance_id", "question", "delta", "evidence", "in_cohort"))
     return [
         (

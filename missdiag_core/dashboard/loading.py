@@ -7,8 +7,8 @@ from threading import Lock
 
 import streamlit as st
 
-from missdiag_core.analysis.study import Study
 from missdiag_core.resources import DATABASE_VARIABLE
+from missdiag_core.stats.study import Study
 from missdiag_core.store.connection import FileState, file_state
 from missdiag_core.store.reader import Reader
 

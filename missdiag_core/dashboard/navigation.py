@@ -9,11 +9,12 @@ from uuid import uuid4
 import streamlit as st
 from streamlit.navigation.page import Page
 
-from missdiag_core.analysis.view import View
 from missdiag_core.dashboard import url
-from missdiag_core.report.story import Pin
+from missdiag_core.protocol.operators import PAPER_OPERATORS
+from missdiag_core.report.pins import Pin
+from missdiag_core.stats.view import View
 
-SECTIONS = {
+MENU = {
     "Start here": {"profiles": "Profiles", "instance": "Instance"},
     "Dig deeper": {
         "severity": "Severity",
@@ -25,7 +26,7 @@ SECTIONS = {
     },
     "Check and share": {"runs": "Data and runs", "published": "Published", "report": "Report"},
 }
-TITLES = {name: title for pages in SECTIONS.values() for name, title in pages.items()}
+TITLES = {name: title for pages in MENU.values() for name, title in pages.items()}
 _LANDING = "profiles"
 _NAVIGATED = "navigated"
 
@@ -51,7 +52,7 @@ def ensure_navigation() -> None:
 def menu() -> None:
     carried = url.carried()
     with st.container(gap=None, key="menu"):
-        for section, pages in SECTIONS.items():
+        for section, pages in MENU.items():
             st.html(f'<div class="section">{section}</div>')
             for name, title in pages.items():
                 parameters = _report_parameters() if name == "report" else carried
@@ -68,9 +69,11 @@ def _report_parameters() -> url.Query:
 def filters_of(view: View | Pin) -> dict[str, Any]:
     """The parameters that set the sidebar to a view, or to a pin's."""
     dataset, systems = (view.dataset, view.systems) if isinstance(view, Pin) else (view.study.dataset, view.chosen)
+    operators = view.operators if isinstance(view, Pin) else view.study.operators
     return {
         "dataset": dataset,
         "systems": systems,
+        "operators": None if tuple(operators) == PAPER_OPERATORS else "+".join(operators),
         "metric": view.metric,
         "severity": view.severity,
         "cohort": view.cohort,

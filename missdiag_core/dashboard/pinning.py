@@ -7,7 +7,7 @@ import streamlit as st
 
 from missdiag_core.dashboard.loading import database_path
 from missdiag_core.errors import MissDiagError
-from missdiag_core.report.story import MOST_PINS, Pin, Story, editing_story, read_story
+from missdiag_core.report.pins import MOST_PINS, Pin, Story, editing_story, read_story
 
 PROBLEM = "problem"
 """Where the session holds a failure to save, until the frame has shown it."""

@@ -1,22 +1,31 @@
 """What a system did on one graph: its steps with their exact prompts and raw replies, or its probabilities."""
 
+import ast
 import math
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from html import escape
 
 import streamlit as st
 
-from missdiag_core.analysis.case import Case
 from missdiag_core.answers import EXITS, OK, Step, Trace
-from missdiag_core.figures.style import shorten
-from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.steps import cost_of, options_of, result_of
 from missdiag_core.notices import count
 from missdiag_core.store.reader import Exchange
+from missdiag_core.viewer.case import Case
+from missdiag_core.wording import label_of, shorten
 
 _NODES_LISTED, _RESULT_CHARACTERS = 10, 300
 _UNFOLDED_LINES, _UNFOLDED_CHARACTERS = 24, 2000
 _END_LINES, _END_CHARACTERS = 6, 400
+
+
+_NOTHING = "(nothing)"
+_SUFFICIENCY_STEPS = ("enough?", "read")
+_VERDICT = re.compile(r"\b(yes|no)\b", re.IGNORECASE)
+_BARE_NO = re.compile(r"\W*no\s*([^\w\s]|$)", re.IGNORECASE)
+_RANKED_VERDICT = re.compile(r"yes = ([\d.]+) \| no = ([\d.]+)", re.IGNORECASE)
+_OPTIONS = re.compile(r"options:((?:\n- .*)+)", re.IGNORECASE)
 
 
 def show_trace(case: Case, system: str, operator: str) -> None:
@@ -28,7 +37,7 @@ def trace_html(case: Case, system: str, operator: str) -> str:
     """The markup of a trace. All stored text in it is escaped."""
     trace, answer = case.trace(system, operator), case.answers.get((system, operator))
     if answer and answer.status != OK:
-        return _text(f"{title_of(answer.status)}:", answer.error or "")
+        return _text(f"{label_of(answer.status)}:", answer.error or "")
     reply = _text("Raw reply:", answer.text) if answer and answer.text is not None else ""
     if trace is None:
         return reply or _note("There is no prompt or trace for this graph.")
@@ -43,14 +52,14 @@ def trace_html(case: Case, system: str, operator: str) -> str:
 def _retrieved(case: Case, system: str, operator: str) -> str:
     if not case.retrieves(system, operator):
         return ""
-    instance, edges = case.instance, case.reading_order(system, operator)
+    instance, edges = case.graph, case.reading_order(system, operator)
     triples = "\n".join(" → ".join(instance.triple(instance.edges[edge])) for edge in edges)
     return _text(f"Retrieved {count(len(edges), 'edge')}:", triples) if edges else _note("Retrieved no edge.")
 
 
 def _probabilities(case: Case, trace: Trace, operator: str) -> str:
     """The likeliest nodes, and every gold node wherever it ranks."""
-    instance, stored = case.instance, trace.probabilities
+    instance, stored = case.graph, trace.probabilities
     gold, orphans = set(instance.answer_nodes), set(case.orphaned_gold(operator))
     rows = [
         (node in gold, "★ " * (node in gold) + instance.label(node), str(rank), f"{probability:.3f}")
@@ -66,7 +75,7 @@ def _probabilities(case: Case, trace: Trace, operator: str) -> str:
 
 
 def _steps(case: Case, trace: Trace) -> str:
-    ending = f"{title_of(trace.exit)}: {EXITS.get(trace.exit, trace.exit)}. " if trace.exit else ""
+    ending = f"{label_of(trace.exit)}: {EXITS.get(trace.exit, trace.exit)}. " if trace.exit else ""
     parts = [f"<p>{escape(ending + cost_of(trace))}</p>"]
     if trace.invented:
         parts.append(_text("Invented:", "\n".join(" → ".join(triple) for triple in trace.invented)))
@@ -129,3 +138,50 @@ def _table(columns: Sequence[str], rows: Iterable[tuple[bool, str, str, str]]) -
         for marked, *cells in rows
     )
     return f"<table><tr>{''.join(f'<th>{name}</th>' for name in columns)}</tr>{body}</table>"
+
+
+# Steps in words, also of traces that earlier releases stored
+
+
+def cost_of(trace: Trace) -> str:
+    """A step can take several calls: a ranked yes, say, and then the answer."""
+    calls, unread = sum(len(step.calls) for step in trace.steps), sum(not step.parsed for step in trace.steps)
+    return (
+        f"{count(calls, 'call')} in {count(len(trace.steps), 'step')}{f', {unread:,} unreadable' * bool(unread)}; "
+        f"{trace.prompt_tokens:,} tokens in, {trace.reply_tokens:,} out."
+    )
+
+
+def result_of(step: Step, exchanges: Sequence[Exchange]) -> str:
+    """What a step came to, with a verdict as Yes or No however it was stored."""
+    if step.result in ("yes", "no"):
+        return step.result.capitalize()
+    if _RANKED_VERDICT.fullmatch(step.result) and exchanges and len(scores := exchanges[0].scores) == 2:
+        return f"{'Yes' if scores[0] > scores[1] else 'No'} ({step.result})"
+    if step.result.startswith(("(True, ", "(False, ")):
+        with suppress(ValueError, SyntaxError):
+            verdict, reason = ast.literal_eval(step.result)
+            return f"{'Yes' if verdict else 'No'}. {reason}".strip()
+    if step.result != _NOTHING:
+        return step.result
+    # A No used to be stored as the empty list of answers that it led to.
+    reply = exchanges[-1].text if exchanges else ""
+    if step.name in _SUFFICIENCY_STEPS:
+        said = _VERDICT.search(reply)
+        return "Yes, but with no answer" if len(step.calls) > 1 or (said and said[0].lower() == "yes") else "No"
+    return "No" if _BARE_NO.match(reply) else "none"
+
+
+def options_of(step: Step, exchange: Exchange) -> list[str]:
+    """The name of each of a ranking's scores. A trace that lacks them has them in its prompt, as a rule."""
+    wanted = len(exchange.scores)
+    if len(step.options) == wanted:
+        return step.options
+    if blocks := _OPTIONS.findall(exchange.prompt):
+        # A chat template's end of turn follows the last option on its line.
+        options = re.sub(r"(<\|[^|]*\|>|<end_of_turn>|</s>| ?\[/INST\]).*$", "", blocks[-1]).split("\n- ")[1:]
+        if len(options) == wanted:
+            return options
+    elif wanted == 2 and "yes or no" in exchange.prompt.lower():
+        return ["yes", "no"]
+    return [f"option {number} (name not stored)" for number in range(1, wanted + 1)]

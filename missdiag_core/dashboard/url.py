@@ -6,16 +6,16 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from missdiag_core.sections.section import Choice, noun_of
+
 Option = TypeVar("Option")
 Query = dict[str, list[str]]
 REPORT_FILTERS = "report"
 """Holds the report's own filters while one of its pins is open."""
-FILTERS = ("dataset", "systems", "metric", "severity", "cohort")
+FILTERS = ("dataset", "systems", "operators", "metric", "severity", "cohort")
 CARRIED = (*FILTERS, "pin", REPORT_FILTERS)
 _HELD, _UNKNOWN = "held", "unknown"
-_NOUNS = {"by": "way of slicing", "removal": "operator", "exit_under": "operator"}
-_NOUNS |= dict.fromkeys(("dataset", "against"), "data set")
-_NOUNS |= dict.fromkeys(("systems", "first", "second", "versus", "also", "trace"), "system")
+_LIST_PIXELS, _TEXT_PIXELS = 310, 220
 
 
 def begin() -> None:
@@ -47,7 +47,7 @@ def note_unknown(key: str, named: str) -> None:
 def unknown() -> list[str]:
     """A sentence for each thing that the link names, and that the page does not show."""
     return [
-        f"The link names the {_NOUNS.get(key, key)} “{named}”, which is not among those here. The page ignores it."
+        f"The link names the {noun_of(key)} “{named}”, which is not among those here. The page ignores it."
         for key, named in st.session_state[_UNKNOWN]
     ]
 
@@ -143,6 +143,23 @@ def text(label: str, key: str, placeholder: str = "", resets: Sequence[str] = ()
     value = st.query_params.get(key, "")
     st.text_input(label, placeholder=placeholder, **_bound(key, value, resets), **more)
     return value
+
+
+def show_choice(choice: Choice) -> None:
+    """The control of a finding's option."""
+    label, bound = choice.label, _bound(choice.key, choice.value, choice.resets)
+    bound["help"] = choice.help
+    if choice.look == "buttons":
+        visibility: Any = "collapsed" if choice.key == "measure" else "visible"
+        st.segmented_control(
+            label, choice.values, required=True, format_func=choice.title, label_visibility=visibility, **bound
+        )
+    elif choice.look == "list":
+        st.selectbox(label, choice.values, format_func=choice.title, width=_LIST_PIXELS, **bound)
+    elif choice.look == "several":
+        st.multiselect(label, choice.values, placeholder=choice.placeholder, width=_LIST_PIXELS, **bound)
+    else:
+        st.text_input(label, placeholder=choice.placeholder, width=_TEXT_PIXELS, **bound)
 
 
 def expander(label: str, key: str, usually_open: bool = False) -> Any:

@@ -5,15 +5,13 @@ from html import escape
 
 import streamlit as st
 
-from missdiag_core.analysis.case import WHAT_IF, Case
 from missdiag_core.answers import OK
 from missdiag_core.dashboard.instance_list import kind_of
 from missdiag_core.dashboard.text import say
-from missdiag_core.figures.style import shorten
-from missdiag_core.narrative.answers import answers_of, why_no_answer
-from missdiag_core.narrative.glossary import title_of
-from missdiag_core.narrative.wording import listed, points
 from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.viewer.case import WHAT_IF, Case
+from missdiag_core.viewer.sentences import answers_of, why_no_answer
+from missdiag_core.wording import label_of, listed, points, shorten, title_of
 
 _LONG_ANSWER, _ERROR_CHARACTERS, _ERRORS_SHOWN = 44, 300, 2
 _WHEN = {COMPLETE: "before", WHAT_IF: "what if"}
@@ -27,7 +25,7 @@ def show_verdict(case: Case, system: str, operator: str, instead: str = "") -> N
     delta, cost = case.delta(system, operator), ""
     if not math.isnan(delta):
         causes = {} if operator == WHAT_IF else case.outcomes(operator).set_index("system")["cause"]
-        words = title_of(cause) if (cause := causes.get(system)) else kind_of(delta).capitalize() or "Same score"
+        words = label_of(cause) if (cause := causes.get(system)) else kind_of(delta).capitalize() or "Same score"
         cost = f'<small>{escape(words)}</small><b class="{kind_of(delta)}">δ {points(delta)}</b>'
     before, after = _side(case, system, COMPLETE), _side(case, system, operator, instead)
     st.html(
@@ -62,8 +60,8 @@ def _errors(case: Case, system: str) -> list[str]:
     for each in case.at_every_severity():
         for operator in (COMPLETE, *each.operators):
             if (answer := each.answers.get((system, operator))) and answer.status != OK:
-                where = f"{title_of(operator)} at α = {each.view.severity:g}"
-                error = shorten(answer.error or title_of(answer.status), _ERROR_CHARACTERS)
+                where = f"{title_of(operator)}{each.view.at_severity}"
+                error = shorten(answer.error or label_of(answer.status), _ERROR_CHARACTERS)
                 graphs.setdefault(error, {})["the complete graph" if operator == COMPLETE else where] = None
     sentences = [f"{system} gave no answer on {listed(where)}: {error}" for error, where in graphs.items()]
     more = len(sentences) - _ERRORS_SHOWN

@@ -1,23 +1,25 @@
 """The first graph, whose edges can be cut and restored, and the card beside it that says what came of that."""
 
 import math
+import shlex
 from importlib.resources import files
+from typing import Any
 
 import streamlit as st
 
-from missdiag_core.analysis.case import WHAT_IF
-from missdiag_core.analysis.edits import NO_EDIT
 from missdiag_core.answers import OK
 from missdiag_core.dashboard.components import go
-from missdiag_core.dashboard.scene import Scene
+from missdiag_core.dashboard.shown import Shown
 from missdiag_core.dashboard.text import say
 from missdiag_core.dashboard.traces import show_trace
-from missdiag_core.figures.viewer import Drawing
 from missdiag_core.live.messages import Question
 from missdiag_core.live.worker import WORKERS
-from missdiag_core.narrative.live import live_command
-from missdiag_core.narrative.wording import listed
 from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.stats.study import Study
+from missdiag_core.viewer.case import WHAT_IF
+from missdiag_core.viewer.drawing import Drawing
+from missdiag_core.viewer.edits import NO_EDIT
+from missdiag_core.wording import listed
 
 _ASSETS = files("missdiag_core.dashboard") / "instance_assets"
 _EDITOR = st.components.v2.component(
@@ -27,62 +29,64 @@ _EDITOR = st.components.v2.component(
     isolate_styles=False,
 )
 _POLL_SECONDS = 0.3
+_ARGUMENTS = {"python": "FILE.py:NAME", "nsm": "FOLDER", "rearev": "FOLDER", "nutrea": "FOLDER"}
 
 
-def show_editor(scene: Scene, drawing: Drawing) -> None:
-    """Draws the scene's graph. A click on an edge writes the edit to the address."""
-    view, drawn = scene.case.view, frozenset(drawing.edges)
+def show_editor(shown: Shown, drawing: Drawing) -> None:
+    """Draws the first graph. A click on an edge writes the edit to the address."""
+    view, drawn = shown.case.view, frozenset(drawing.edges)
 
     def edited() -> None:
         if edit := st.session_state["first_graph"].get("edit"):
-            go(**scene.parameters_for(scene.removed - drawn | drawn.intersection(edit["cut"])))
+            absent = shown.case.absent(shown.graph) - drawn | drawn.intersection(edit["cut"])
+            go(**shown.parameters_for(absent ^ shown.case.additions.edits))
 
-    editing = [view.study.dataset, view.severity, view.metric, scene.case.instance.id, scene.system, scene.base]
-    data = drawing.data([scene.graph], weighted=scene.base == COMPLETE) | {"leads": True, "editing": str(editing)}
-    hint = "" if scene.edited else "Click an edge to cut or restore it, or use Tab, the arrow keys and Enter."
+    editing = [view.study.dataset, view.severity, view.metric, shown.case.instance.id, shown.system, shown.base]
+    data = drawing.data([shown.graph], weighted=shown.base == COMPLETE) | {"leads": True, "editing": str(editing)}
+    hint = "" if shown.edited else "Click an edge to cut or restore it, or use Tab, the arrow keys and Enter."
     _EDITOR(key="first_graph", data=data | {"hint": hint}, on_edit_change=edited)
 
 
-def show_card(scene: Scene) -> None:
+def show_card(shown: Shown) -> None:
     """The way back, where the answer came from or why there is none, and its trace. Nothing, if there is no edit."""
-    if not (scene.edited or scene.problem):
+    if not (shown.edited or shown.problem):
         return
     with st.container(key="what_if"):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             say("What if", tone="question")
             st.button("Undo all", icon=":material/undo:", on_click=go, kwargs=NO_EDIT, key="undo_edits")
-        if scene.problem:
-            say(scene.problem, tone="warning")
-        elif scene.ticket and scene.waiting:
-            _await(scene.ticket.question)
+        if shown.problem:
+            say(shown.problem, tone="warning")
+        elif shown.job and shown.waiting:
+            _await(shown.job.question)
         else:
-            _show_source(scene)
-            if (scene.system, WHAT_IF) in scene.case.answers:
-                show_trace(scene.case, scene.system, WHAT_IF)
+            _show_source(shown)
+            if (shown.system, WHAT_IF) in shown.case.answers:
+                show_trace(shown.case, shown.system, WHAT_IF)
 
 
-def _show_source(scene: Scene) -> None:
-    answer, system = scene.case.answers.get((scene.system, WHAT_IF)), scene.system
+def _show_source(shown: Shown) -> None:
+    answer, system = shown.case.answers.get((shown.system, WHAT_IF)), shown.system
     answered = answer is not None and answer.status == OK
-    unscored = f"It has no {scene.case.view.title} score." * math.isnan(scene.case.score(system, WHAT_IF))
-    if not scene.ticket:
+    unscored = f"It has no {shown.case.view.title} score." * math.isnan(shown.case.score(system, WHAT_IF))
+    if not shown.job:
         if answer:
             say(f"From the results file. {unscored * answered}", tone="note")
         if not answered:
-            _offer_live(scene)
+            _offer_live(shown)
     elif answered:
-        say(f"Answered live, and not stored. {unscored and f'{unscored} {scene.ticket.reply.problem}'}", tone="note")
+        say(f"Answered live, and not stored. {unscored and f'{unscored} {shown.job.reply.problem}'}", tone="note")
     else:
-        say(scene.ticket.reply.problem, tone="error")
-        st.button("Ask again", on_click=WORKERS[system].forget, args=[scene.ticket.question])
+        say(shown.job.reply.problem, tone="error")
+        st.button("Ask again", on_click=WORKERS[system].forget, args=[shown.job.question])
 
 
-def _offer_live(scene: Scene) -> None:
-    study = scene.case.view.study
-    if not (command := live_command(study, scene.system)):
-        say(f"{scene.system} is a prediction file. It has no answer for this graph, and cannot be asked.")
+def _offer_live(shown: Shown) -> None:
+    study = shown.case.view.study
+    if not (command := live_command(study, shown.system)):
+        say(f"{shown.system} is a prediction file. It has no answer for this graph, and cannot be asked.")
         return
-    say(f"The file has no answer of {scene.system} for this graph. To ask it, start the dashboard with:")
+    say(f"The file has no answer of {shown.system} for this graph. To ask it, start the dashboard with:")
     st.code(command, language="bash", wrap_lines=True)
     live = [name for name in WORKERS if name in study.systems.index]
     say("If it was run from a sweep.toml, give --config FILE instead.", tone="note")
@@ -95,3 +99,27 @@ def _await(question: Question) -> None:
     if worker.ask(question).done.is_set():
         st.rerun()
     say(f"{'Loading' if worker.loading else 'Asking'} {question.system}…", tone="note")
+
+
+def live_command(study: Study, system: str) -> str | None:
+    """The command that keeps `system` loaded, to be read and not run: parts of it may be placeholders.
+
+    None for a prediction file, which cannot be asked.
+    """
+    kind, settings = study.systems.at[system, "kind"], study.systems.at[system, "settings"]
+    if kind == "file":
+        return None
+    command = ["missdiag", "dashboard", str(study.reader.path), "--live", _spec(system, str(kind), settings)]
+    # What `run` takes as flags of its own. Any other setting that differs is named when the system is checked.
+    for key in ("base_url", "seed"):
+        if settings.get(key):
+            command += ["--set", f"{key}={settings[key]}"]
+    return shlex.join(command)
+
+
+def _spec(name: str, kind: str, settings: dict[str, Any]) -> str:
+    if name == kind or name.startswith(f"{kind}:"):
+        return name
+    wrappers, kind = "".join(f"{each['kind']}:" for each in settings.get("wrappers", ())), settings.get("kind", kind)
+    argument = _ARGUMENTS.get(kind) or settings.get("model") or settings.get("argument")
+    return f"{name}={wrappers}{kind}" + (f":{argument}" if argument else "")

@@ -1,10 +1,13 @@
-"""A data set: the instances that a protocol made of some data."""
+"""A data set: the instances that a protocol made of some data, and the operators to apply to them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
+from missdiag_core.protocol.conditions import Place, conditions_at, exported, places_of
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.operators.base import Operator
 from missdiag_core.spool import Spool
 
 
@@ -12,14 +15,16 @@ from missdiag_core.spool import Spool
 class Dataset:
     name: str
     instances: Spool[Instance]
-    severities: tuple[float, ...]
     identity: Mapping[str, Any]
     """The protocol, with files known by their content. Two data sets that differ here are never pooled."""
     about: Mapping[str, Any]
     """What readers of the results should know: the layout, the files' names, credits and skipped rows."""
+    severities: tuple[float, ...]
+    operators: Mapping[str, Operator]
     draws: int = 1
-    placebo: bool = False
-    """Neither this nor `draws` is part of `identity`: like severities, both can be added to a finished run."""
+    """Like severities and operators, it is no part of `identity`: more can be added to a finished run."""
+    reach_is_chosen: bool = False
+    """If not, a stored data set of this name keeps its own."""
     node_names: bytes = b""
     """The `NameHashes` of all that was read: the graph, the background and every row."""
 
@@ -28,3 +33,20 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Instance]:
         return iter(self.instances)
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """Of each instance's conditions."""
+        return places_of(self.operators.values(), self.severities, self.draws)
+
+    def rows(self, audit: bool = False) -> Iterator[dict[str, Any]]:
+        """One for each feasible condition. With `audit`, the infeasible ones too, and what a system must not see."""
+        for instance in self:
+            for condition in conditions_at(instance, self.places, self.operators):
+                if condition.feasible or audit:
+                    yield exported(condition, self.draws > 1, audit)
+
+    def with_reach(self, reach: int | None) -> Self:
+        identity = {key: value for key, value in self.identity.items() if key != "reach"}
+        instances = Spool(replace(instance, reach=reach) for instance in self)
+        return replace(self, instances=instances, identity=identity | ({"reach": reach} if reach else {}))

@@ -13,12 +13,12 @@ from missdiag_core.datasets.graph_formats.collector import GraphFile, NoSuchColu
 from missdiag_core.datasets.graphs import holds_graph, read_graph, read_graph_file
 from missdiag_core.datasets.locate import Location, locate
 from missdiag_core.datasets.masked import with_masked_names
+from missdiag_core.datasets.missing_answers import CUT_OFF, MissingAnswers
+from missdiag_core.datasets.operators import operator_makers
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.questions import QuestionReader
-from missdiag_core.datasets.reach import CUT_OFF, Reach
 from missdiag_core.notices import notify
-from missdiag_core.protocol.build import build_instance, link_sources
-from missdiag_core.protocol.context import Background
+from missdiag_core.protocol.build import Background, build_instance, link_sources
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Row
@@ -31,29 +31,29 @@ LabelledEdges = tuple[Sequence[Edge], Mapping[str, str]]
 
 
 @dataclass(frozen=True)
-class Reading:
+class LoadedData:
     """A data set, with what `validate` tells of how it was read."""
 
     dataset: Dataset
     first_row: Row
     graph_file: GraphFile | None
-    reach: Reach
+    tally: MissingAnswers
 
 
 def load_dataset(data: str, protocol: Protocol) -> Dataset:
     """The data set of `read_dataset`, with a warning if its answers are not in its graphs."""
-    reading = read_dataset(data, protocol)
-    for warning in reading.reach.warnings():
+    loaded = read_dataset(data, protocol)
+    for warning in loaded.tally.warnings():
         notify(warning)
-    return reading.dataset
+    return loaded.dataset
 
 
-def read_dataset(data: str, protocol: Protocol) -> Reading:
+def read_dataset(data: str, protocol: Protocol) -> LoadedData:
     """Read and check all input, so that no bad row turns up after something was written."""
-    location = locate(data)
+    location, makers, reach = locate(data), operator_makers(protocol), protocol.steps_in_reach
     own_background = protocol.context > 0 and not protocol.background
     identity: dict[str, Any] = {"seed": protocol.seed, "context": protocol.context, "hops": protocol.hops}
-    identity |= {"kg": None, "background": "own" if own_background else None}
+    identity |= {"kg": None, "background": "own" if own_background else None} | ({"reach": reach} if reach else {})
     file = graph = None
     if protocol.kg is not None:
         file = read_graph_file(Path(protocol.kg).expanduser(), protocol.kg_columns)
@@ -100,21 +100,24 @@ def read_dataset(data: str, protocol: Protocol) -> Reading:
             parts.add(graph_digest(sorted(edges), labels))
         identity["background"] = digest(sorted(parts))
 
-    chosen, reach = islice(spooled, protocol.limit), Reach(graph, protocol.hops)
+    chosen, tally = islice(spooled, protocol.limit), MissingAnswers(graph, protocol.hops)
     instances = Spool(
-        reach.counting(build_instance(row, protocol.seed, protocol.context, background) for row in chosen)
+        tally.counting(build_instance(row, protocol.seed, protocol.context, background, reach) for row in chosen)
     )
-    if reach.missing[CUT_OFF]:
-        about["cut_off_answers"] = reach.missing[CUT_OFF]
+    if tally.missing[CUT_OFF]:
+        about["cut_off_answers"] = tally.missing[CUT_OFF]
     name = protocol.name or location.name
-    dataset = Dataset(name, instances, protocol.severities, identity, about, protocol.draws, protocol.placebo)
+    named = Dataset(
+        name, instances, identity, about, protocol.severities, {}, protocol.draws, protocol.reach is not None
+    )
     if isinstance(names, KnownNames):
         for row in () if graph else spooled:
             names.add((), row.labels, (*row.sources, *row.answers))
-        dataset = with_masked_names(dataset, names, keep_name=bool(protocol.name))
+        dataset = with_masked_names(named, names, keep_name=bool(protocol.name))
     else:
-        dataset = replace(dataset, node_names=names.pack())
-    return Reading(dataset, spooled[0], file, reach)
+        dataset = replace(named, node_names=names.pack())
+    dataset = replace(dataset, operators={name: make(named, dataset) for name, make in makers.items()})
+    return LoadedData(dataset, spooled[0], file, tally)
 
 
 def _background_files(protocol: Protocol) -> Iterator[Path]:

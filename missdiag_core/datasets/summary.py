@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 from statistics import median
 
-from missdiag_core.datasets.load import Reading
-from missdiag_core.datasets.reach import ABSENT, CUT_OFF, TOO_FAR, Reach, look_alikes
+from missdiag_core.datasets.load import LoadedData
+from missdiag_core.datasets.missing_answers import ABSENT, CUT_OFF, TOO_FAR, MissingAnswers, look_alikes
 from missdiag_core.notices import count
-from missdiag_core.protocol.conditions import REASONS, conditions_of
+from missdiag_core.protocol.conditions import conditions_at, places_of
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.neighbourhood import KnowledgeGraph
-from missdiag_core.protocol.operators import OPERATORS
+from missdiag_core.protocol.operators import PAPER_OPERATORS
+from missdiag_core.protocol.operators.base import REASONS
 
 _LOW_SHARE = 0.8
 _SHOWN = 3
@@ -18,25 +19,27 @@ _LONGEST_TERM = 70
 _ADVICE = {
     "no_sources": "Give each row `sources` (or --column sources=NAME), or word the questions with the nodes' labels.",
     "no_answer_node": "Spell the answers as the graph does, or add `aliases`.",
+    "no_row": "An operator's file has rows for only some of the questions. Its figures will rest on those.",
     "no_candidates": (
         "The sources have no edges apart from those to an answer. Add --background files or raise --context."
     ),
 }
 
 
-def summarise(reading: Reading) -> str:
-    dataset, reach = reading.dataset, reading.reach
+def summarise(loaded: LoadedData) -> str:
+    dataset, tally = loaded.dataset, loaded.tally
     sizes, context = [], []
     totals: Counter[str] = Counter()
-    reasons: dict[str, Counter[str]] = {name: Counter() for name in OPERATORS}
+    reasons: dict[str, Counter[str]] = {name: Counter() for name in dataset.operators}
+    places = places_of(dataset.operators.values(), dataset.severities[-1:], draws=1)
     for instance in dataset:
         sizes.append(len(instance.edges) - len(instance.context))
         context.append(len(instance.context))
-        infeasible = [each for each in conditions_of(instance, dataset.severities[-1:]) if each.reason]
+        infeasible = [each for each in conditions_at(instance, places, dataset.operators) if each.reason]
         for condition in infeasible:
             reasons[condition.operator][str(condition.reason)] += 1
         totals.update(
-            common=not infeasible,
+            common=not any(each.operator in PAPER_OPERATORS for each in infeasible),
             with_source=bool(instance.sources),
             sources=len(instance.sources),
             sources_in_graph=sum(source in instance.adjacency for source in instance.sources),
@@ -55,7 +58,7 @@ def summarise(reading: Reading) -> str:
     lines = [
         f"Data set   {dataset.name}",
         f"Layout     {dataset.about['layout']}",
-        *_as_read(reading),
+        *_as_read(loaded),
         f"Questions  {len(dataset):,}, {totals['several']:,} of them with several answers",
         f"Skipped    {dataset.about['skipped']:,} invalid rows",
         f"Support    {spread}",
@@ -64,25 +67,28 @@ def summarise(reading: Reading) -> str:
         f"{share(totals['sources_in_graph'], totals['sources'])} sources have an edge",
         f"Answers    {share(totals['with_answer'])} questions have a gold node; "
         f"{share(totals['aligned'], totals['answers'])} gold answers are aligned",
-        *([f"Limits     {reach.cap_report()}"] if reach.capped else []),
+        *([f"Reach      {count(steps, 'step')} from a source"] if (steps := dataset.identity.get("reach")) else []),
+        *([f"Limits     {tally.cap_report()}"] if tally.capped else []),
         "",
         "Feasible",
     ]
-    advice = dict.fromkeys([*_on_look_alikes(dataset, reach), *_on_missing_answers(reach)])
+    advice = dict.fromkeys([*_on_look_alikes(dataset, tally), *_on_missing_answers(tally)])
     for name, why in reasons.items():
-        lines.append(f"  {name:<18}{share(len(dataset) - why.total())}")
+        lines.append(f"  {name:<17} {share(len(dataset) - why.total())}")
         lines += [f"      {number:,}: {REASONS[reason]}" for reason, number in why.most_common()]
         if why.total() > (1 - _LOW_SHARE) * len(dataset):
             reason = why.most_common(1)[0][0]
-            if not (reason == "no_answer_node" and reach.graph):  # with --kg, the cause is known
+            if not (reason == "no_answer_node" and tally.graph):  # with --kg, the cause is known
                 advice[_ADVICE[reason]] = None
-    lines.append(f"  {'all (common)':<18}{share(totals['common'])}")
+    if paper := [name for name in reasons if name in PAPER_OPERATORS]:
+        which = "all (common)" if len(paper) == len(reasons) else "paper (common)"
+        lines.append(f"  {which:<17} {share(totals['common'])}")
     return "\n".join([*lines, *(["", "Advice"] if advice else []), *(f"  {line}" for line in advice)])
 
 
-def _as_read(reading: Reading) -> list[str]:
+def _as_read(loaded: LoadedData) -> list[str]:
     """The first triples, in which a column read as the wrong part shows at once."""
-    file, graph, row = reading.graph_file, reading.reach.graph, reading.first_row
+    file, graph, row = loaded.graph_file, loaded.tally.graph, loaded.first_row
     lines = []
     if file and graph:
         sizes = f"{count(len(graph.edges), 'triple')} and {count(len(graph.nodes), 'node')}"
@@ -99,21 +105,21 @@ def _on_one_line(term: str) -> str:
     return text + "…" * (len(term) > _LONGEST_TERM)
 
 
-def _on_missing_answers(reach: Reach) -> list[str]:
+def _on_missing_answers(tally: MissingAnswers) -> list[str]:
     remedies = {
         CUT_OFF: "cut off by the limits on edges. Raise --max-degree.",
-        TOO_FAR: f"in the graph, but not within {count(reach.hops or 0, 'hop')} of a source. Check the sources, or "
+        TOO_FAR: f"in the graph, but not within {count(tally.hops or 0, 'hop')} of a source. Check the sources, or "
         "raise --hops.",
         ABSENT: f"not in the graph under that name. {_ADVICE['no_answer_node']}",
     }
     return [
-        f"{count(number, 'gold answer')}, such as {reach.examples[cause]!r}, {'is' if number == 1 else 'are'} "
+        f"{count(number, 'gold answer')}, such as {tally.examples[cause]!r}, {'is' if number == 1 else 'are'} "
         + remedies[cause]
-        for cause, number in reach.missing.most_common()
+        for cause, number in tally.missing.most_common()
     ]
 
 
-def _on_look_alikes(instances: Iterable[Instance], reach: Reach) -> list[str]:
+def _on_look_alikes(instances: Iterable[Instance], tally: MissingAnswers) -> list[str]:
     """Where no gold node is reached, a path may have broken at a name that is written in two ways."""
     of_whole_graph = None
     groups: Counter[tuple[str, ...]] = Counter()
@@ -121,9 +127,9 @@ def _on_look_alikes(instances: Iterable[Instance], reach: Reach) -> list[str]:
     for instance in instances:
         if instance.hops is not None or set(instance.sources) & set(instance.answer_nodes):
             continue
-        if reach.graph and of_whole_graph is None:
-            of_whole_graph = look_alikes(reach.graph)
-        alike = of_whole_graph if reach.graph else look_alikes(KnowledgeGraph(instance.edges, instance.labels))
+        if tally.graph and of_whole_graph is None:
+            of_whole_graph = look_alikes(tally.graph)
+        alike = of_whole_graph if tally.graph else look_alikes(KnowledgeGraph(instance.edges, instance.labels))
         if alike and (met := sorted({alike[node] for node in instance.nodes if node in alike})):
             groups.update(met)
             questions += 1

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from missdiag_core.answers import Answer
+from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.version import Version
 from missdiag_core.store import codecs
-from missdiag_core.store.dossier import Result
+from missdiag_core.store.instance_store import Result
 from missdiag_core.store.reader import Exchange
 
 GRACE_SECONDS = 15
@@ -37,13 +40,24 @@ class Question:
     system: str
     instance_id: str
     removed: tuple[int, ...]
+    added: tuple[Edge, ...]
+    labels: tuple[tuple[str, str], ...]
     graph_key: str
     stored_as: str
     """Changes with the system's stored identity and the data set's metrics, so that no reply outlives those."""
 
+    @classmethod
+    def about(cls, version: Version, dataset: str, system: str, stored_as: str) -> Self:
+        edits = version.removed, version.added, tuple(version.labels.items())
+        return cls(dataset, system, version.instance.id, *edits, version.key, stored_as)
+
+    def version_of(self, instance: Instance) -> Version:
+        added = tuple((head, relation, tail) for head, relation, tail in self.added)
+        return Version(instance, tuple(self.removed), added, dict(self.labels))
+
 
 @dataclass(frozen=True)
-class Reply:
+class WorkerReply:
     """A worker's answer to a `Question`; or, with no result, to its `Orders`."""
 
     result: Result | None = None

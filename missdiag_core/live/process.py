@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 
 from missdiag_core.errors import MissDiagError
-from missdiag_core.live.messages import GRACE_SECONDS, Orders, Question, Reply, as_line
+from missdiag_core.live.messages import GRACE_SECONDS, Orders, Question, WorkerReply, as_line
 
 _POLL_SECONDS = 0.1
 
@@ -28,7 +28,7 @@ class Process:
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    def ask(self, message: Orders | Question, seconds: float) -> Reply:
+    def ask(self, message: Orders | Question, seconds: float) -> WorkerReply:
         """Raises `Died`, or `TimeoutError` if no reply comes within `seconds`."""
         # From a thread, since a frozen worker would block a long line for ever.
         Thread(target=self._send, args=[as_line(message)], daemon=True).start()
@@ -37,7 +37,7 @@ class Process:
             # Its own children may keep the pipe open, so the end of that would not tell.
             was_alive = self.alive
             with suppress(Empty):
-                return Reply.of(self._lines.get(timeout=_POLL_SECONDS))
+                return WorkerReply.of(self._lines.get(timeout=_POLL_SECONDS))
             if not was_alive:
                 status = self._child.returncode
                 raise Died(f"was ended by signal {-status}" if status < 0 else f"ended with status {status}")

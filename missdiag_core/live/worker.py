@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from threading import Event, Lock, Thread
 
-from missdiag_core.live.messages import Orders, Question, Reply
+from missdiag_core.live.messages import Orders, Question, WorkerReply
 from missdiag_core.live.process import Died, Process
 from missdiag_core.notices import notify
 
@@ -19,10 +19,10 @@ WORKERS: dict[str, "Worker"] = {}
 
 
 @dataclass
-class Ticket:
+class Job:
     question: Question
     wanted_at: float = 0
-    reply: Reply = field(default_factory=Reply)
+    reply: WorkerReply = field(default_factory=WorkerReply)
     done: Event = field(default_factory=Event)
 
 
@@ -33,28 +33,28 @@ class Worker:
         self._process: Process | None = None
         self._closed = False
         self._lock = Lock()
-        self._tickets: dict[Question, Ticket] = {}
-        self._queue = SimpleQueue[Ticket]()
+        self._jobs: dict[Question, Job] = {}
+        self._queue = SimpleQueue[Job]()
         self.loading, self.timeout = True, orders.timeout
         Thread(target=self._serve, daemon=True).start()
 
-    def ask(self, question: Question) -> Ticket:
-        """The same ticket for the same question. Keep asking until it is done, or it loses its place in the queue."""
+    def ask(self, question: Question) -> Job:
+        """The same job for the same question. Keep asking until it is done, or it loses its place in the queue."""
         with self._lock:
-            if question not in self._tickets:
-                done = [each for each, ticket in self._tickets.items() if ticket.done.is_set()]
+            if question not in self._jobs:
+                done = [each for each, job in self._jobs.items() if job.done.is_set()]
                 for old in done[:-_REPLIES_KEPT]:
-                    del self._tickets[old]
-                self._tickets[question] = Ticket(question)
-                self._queue.put(self._tickets[question])
-            self._tickets[question].wanted_at = time.monotonic()
-            return self._tickets[question]
+                    del self._jobs[old]
+                self._jobs[question] = Job(question)
+                self._queue.put(self._jobs[question])
+            self._jobs[question].wanted_at = time.monotonic()
+            return self._jobs[question]
 
     def forget(self, question: Question) -> None:
         """Drops a reply, so that the question can be asked again."""
         with self._lock:
-            if (ticket := self._tickets.get(question)) and ticket.done.is_set():
-                del self._tickets[question]
+            if (job := self._jobs.get(question)) and job.done.is_set():
+                del self._jobs[question]
 
     def close(self) -> None:
         """Ends the process for good."""
@@ -66,23 +66,23 @@ class Worker:
     def _serve(self) -> None:
         self._start()
         while True:
-            ticket = self._queue.get()
+            job = self._queue.get()
             with self._lock:
                 # Whoever clicks through several edges waits for the last graph only.
-                if time.monotonic() - ticket.wanted_at > _UNWANTED_SECONDS:
-                    del self._tickets[ticket.question]
+                if time.monotonic() - job.wanted_at > _UNWANTED_SECONDS:
+                    del self._jobs[job.question]
                     continue
             problem = "" if self._process and self._process.alive else self._start()
             lost = False
             if problem:
-                ticket.reply = Reply(problem=problem)
+                job.reply = WorkerReply(problem=problem)
             else:
-                ticket.reply, lost = self._put(ticket.question)
-            ticket.done.set()
+                job.reply, lost = self._put(job.question)
+            job.done.set()
             if lost:
                 self._start()
 
-    def _put(self, question: Question) -> tuple[Reply, bool]:
+    def _put(self, question: Question) -> tuple[WorkerReply, bool]:
         """The reply, and whether the process was lost over it."""
         assert self._process
         try:
@@ -91,7 +91,7 @@ class Worker:
             what = str(end)
         except TimeoutError:
             what = f"gave no answer within {self.timeout:g} s (--live-timeout)"
-        return Reply(problem=self._report(f"The worker of {question.system} {what}, and is started again.")), True
+        return WorkerReply(problem=self._report(f"The worker of {question.system} {what}, and is started again.")), True
 
     def _start(self) -> str:
         """Replaces the process. Returns why that failed, if it did."""

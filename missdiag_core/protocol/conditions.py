@@ -1,120 +1,116 @@
-"""An instance's conditions: its complete graph, one graph per operator, severity and draw, and the placebo."""
+"""An instance's conditions: its complete graph, and a version for each operator, severity and draw."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import compress
+from typing import Any, NamedTuple, Self
 
-from missdiag_core.protocol.budget import budget
 from missdiag_core.protocol.evidence import evidence_state, gold_with_an_edge
-from missdiag_core.protocol.graph import Edge
-from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.operators import OPERATORS
-from missdiag_core.protocol.operators.base import Operator, Ties
-from missdiag_core.protocol.placebo import REORDER, placebo_order, reordered
+from missdiag_core.protocol.operators.base import Draw, Infeasible, Operator
+from missdiag_core.protocol.version import Version
 
 COMPLETE = "complete"
-REASONS = {
-    "no_sources": "no source entity is known for the question",
-    "no_answer_node": "no node matches a gold answer",
-    "no_candidates": "the graph has no edge of the kind that this operator removes",
-}
+
+
+class Place(NamedTuple):
+    """Which of an instance's conditions is meant."""
+
+    operator: str
+    severity: float
+    draw: int
 
 
 @dataclass(frozen=True)
 class Condition:
     operator: str
     severity: float
-    removed: tuple[int, ...]
-    """Positions in `Instance.edges`, in removal order."""
-    graph_key: str
-    """Equal for conditions of one instance that leave the same edges in the same order."""
+    draw: int
+    version: Version
     evidence: str
     answer_present: bool
-    """Whether a retained edge names any gold answer."""
+    """Whether a given edge names any gold answer."""
     reason: str | None = None
-    """Why the operator is infeasible, as a key of `REASONS`."""
-    draw: int = 0
-    """Which of several removals under one operator and severity this is."""
+    """Why the operator is infeasible, as a key of `REASONS`. The version is then the complete graph."""
+
+    @classmethod
+    def of(cls, place: Place, version: Version, reason: str | None = None) -> Self:
+        present = bool(gold_with_an_edge(version.extended, version.withheld))
+        return cls(*place, version, evidence_state(version), present, reason)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.operator, self.severity, self.draw)
 
     @property
     def feasible(self) -> bool:
         return self.reason is None
 
-    def id_in(self, instance: Instance) -> str:
+    @property
+    def id(self) -> str:
         """Unique to the condition. Only the part after the last slash changes when its graph does."""
         draw = f"/draw{self.draw}" if self.draw else ""
-        return f"{instance.id}/{self.operator}/{self.severity}{draw}/{self.graph_key}"
-
-    def arranged(self, instance: Instance) -> Instance:
-        """The instance from which a system's input is made: `instance` itself, or the placebo's reordered copy."""
-        return reordered(instance, self.draw) if self.operator == REORDER else instance
-
-    def given(self, instance: Instance) -> list[int]:
-        """The position in `instance.edges` of each edge that a system gets, in order. A trace counts along these."""
-        if self.operator == REORDER:
-            return placebo_order(instance, self.draw)
-        return sorted(set(range(len(instance.edges))).difference(self.removed))
+        return f"{self.version.instance.id}/{self.operator}/{self.severity}{draw}/{self.version.key}"
 
 
-def conditions_of(
-    instance: Instance, severities: Sequence[float], draws: int = 1, placebo: bool = False
-) -> list[Condition]:
-    """The complete graph, and then draw after draw: each operator at each severity, and the placebo if it is wanted.
+def places_of(operators: Iterable[Operator], severities: Sequence[float], draws: int) -> list[Place]:
+    """The complete graph, and then draw after draw: each operator at each of its severities."""
+    places = [
+        Place(operator.name, float(severity), draw)
+        for operator in operators
+        for draw in range(draws if operator.has_draws else 1)
+        for severity in (severities if operator.has_severity else [0])
+    ]
+    return [Place(COMPLETE, 0.0, 0), *sorted(places, key=lambda place: place.draw)]
 
-    Infeasible conditions are included, with their reason and nothing removed.
-    """
 
-    @cache
-    def described(gone: frozenset[int]) -> tuple[str, str, bool]:
-        return graph_key(instance, gone), evidence_state(instance, gone), bool(gold_with_an_edge(instance, gone))
-
-    complete = Condition(COMPLETE, 0.0, (), *described(frozenset()))
-    conditions = [complete]
-    for draw in range(draws):
-        ties = Ties(instance, draw)
-        for operator in OPERATORS.values():
-            for severity, removed, reason in _removals(operator, instance, ties, severities):
-                facts = described(frozenset(removed))
-                conditions.append(Condition(operator.name, severity, removed, *facts, reason, draw))
-        if placebo:
-            key = graph_key(reordered(instance, draw), ())
-            conditions.append(replace(complete, operator=REORDER, graph_key=key, draw=draw))
+def conditions_at(instance: Instance, places: Sequence[Place], operators: Mapping[str, Operator]) -> list[Condition]:
+    """One for each of `places`, infeasible ones included. `operators` has those that they name."""
+    highest = max((place.severity for place in places), default=0)
+    draws = {number: Draw(instance, number, highest) for number in {place.draw for place in places}}
+    conditions: list[Condition] = []
+    for place in places:
+        version, reason = Version(instance), None
+        try:
+            if place.operator != COMPLETE:
+                version = operators[place.operator].apply(draws[place.draw], place.severity)
+        except Infeasible as infeasible:
+            reason = str(infeasible)
+        # An operator that runs out of candidates gives one version at several severities.
+        if conditions and conditions[-1].version == version:
+            conditions.append(replace(conditions[-1], **place._asdict(), reason=reason))
+        else:
+            conditions.append(Condition.of(place, version, reason))
     return conditions
 
 
-def _removals(
-    operator: Operator, instance: Instance, ties: Ties, severities: Sequence[float]
-) -> Iterator[tuple[float, tuple[int, ...], str | None]]:
-    """Each severity, with the edges that go and, if the operator is infeasible, the reason."""
-    unmet = _unmet_need(operator, instance)
-    candidates: list[int] | None = None
-    for severity in map(float, severities):
-        if unmet:
-            yield severity, (), unmet
-            continue
-        if candidates is None or not operator.nested:
-            candidates = operator.candidates(instance, ties, float(max(severities)) if operator.nested else severity)
-        count = budget(len(instance.edges), severity)
-        yield severity, tuple(candidates[:count]), "no_candidates" if count and not candidates else None
-
-
-def graph_key(instance: Instance, removed: Iterable[int]) -> str:
-    """Names the graph that is left, whether a condition, a probe or a what-if leaves it."""
-    return digest(instance.input_digest, sorted(set(removed)))[:16]
-
-
-def retained_edges(instance: Instance, removed: Iterable[int]) -> tuple[Edge, ...]:
-    stays = [True] * len(instance.edges)
-    for position in removed:
-        stays[position] = False
-    return tuple(compress(instance.edges, stays))
-
-
-def _unmet_need(operator: Operator, instance: Instance) -> str | None:
-    if operator.needs_sources and not instance.sources:
-        return "no_sources"
-    if operator.needs_answers and not instance.answer_nodes:
-        return "no_answer_node"
-    return None
+def exported(condition: Condition, with_draw: bool, audit: bool) -> dict[str, Any]:
+    """As `missdiag perturb` writes it. `audit` adds what a system must not see."""
+    version, instance = condition.version, condition.version.extended
+    row: dict[str, Any] = {
+        "condition_id": condition.id,
+        "instance_id": instance.id,
+        "operator": condition.operator,
+        "severity": condition.severity,
+        **({"draw": condition.draw} if with_draw else {}),
+        "question": instance.question,
+        "sources": [instance.label(source) for source in instance.sources],
+        "triples": [list(instance.triple(edge)) for edge in version.edges],
+    }
+    if not audit:
+        return row
+    marks = {"context": instance.context, "removed": frozenset(version.removed)}
+    marks |= {"added": version.edits - marks["removed"]} if version.added else {}
+    marks |= {} if instance.reach is None else {"out_of_reach": version.out_of_reach}
+    row |= {
+        "feasible": condition.feasible,
+        "reason": condition.reason,
+        "evidence": condition.evidence if condition.feasible else None,
+        "answers": list(instance.answers),
+        "source_ids": list(instance.sources),
+        "answer_ids": list(instance.answer_nodes),
+        "edges": [
+            {"head": head, "relation": relation, "tail": tail} | {mark: position in marks[mark] for mark in marks}
+            for position, (head, relation, tail) in enumerate(instance.edges)
+        ],
+    }
+    return row | ({"unmasked": dict(instance.unmasked)} if instance.unmasked else {})

@@ -4,6 +4,9 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from missdiag_core.protocol.gold import Alignment, Gold
 from missdiag_core.protocol.graph import Adjacency, Edge, distances, nodes_of
@@ -46,6 +49,15 @@ class Instance:
     metadata: Mapping[str, str] = field(default_factory=dict)
     unmasked: Mapping[str, str] = field(default_factory=dict)
     """With masked names: what each node and relation was before. Ties go by these, so the same edges go."""
+    reach: int | None = None
+    """A system is given only the edges within so many steps of a source. None is all. It is part of no digest."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled with its edges as numbers and without its indexes, since thousands of instances wait on disk."""
+        held, (terms, numbers) = vars(self), self.numbered
+        fields = {name: held[name] for name in self.__dataclass_fields__ if name != "edges"}
+        slow = {name: held[name] for name in ("input_digest", "source_to_gold") if name in held}
+        return _unpickled, (fields, slow, terms, numbers.tobytes(), numbers.dtype.char)
 
     def unmasked_edge(self, position: int) -> Edge:
         head, relation, tail = self.edges[position]
@@ -124,3 +136,10 @@ class Instance:
         if by_value := [node for node in self.answer_nodes if not self.gold.named_by(node)]:
             parts.append(by_value)
         return digest(*parts)
+
+
+def _unpickled(fields: dict[str, Any], cached: dict[str, Any], terms: list[str], numbers: bytes, kind: str) -> Instance:
+    numbered = Numbered(terms, np.frombuffer(numbers, kind))
+    instance = Instance(edges=numbered.edges(), **fields)
+    vars(instance).update(cached, numbered=numbered)
+    return instance

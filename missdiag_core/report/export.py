@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.files import drafted, replacing
-from missdiag_core.report.tables import spreadsheet_text
+from missdiag_core.render.downloads import spreadsheet_text
 from missdiag_core.store.reader import Reader
 
 

@@ -10,7 +10,7 @@ from missdiag_core.store.schema import BY_ANSWER
 
 _BY_CONDITION = "USING (dataset, instance_id, operator, severity, draw)"
 _CHOSEN = f"""(
-    SELECT outcomes.*, removed, evidence, answer_present
+    SELECT outcomes.*, removed, added, added_ids, shuffle, evidence, answer_present
     FROM outcomes JOIN included USING (instance_id, operator) JOIN conditions {_BY_CONDITION}
     WHERE dataset = $1 AND status = 'ok' AND (severity = $2 OR operator = 'complete')
           AND draw < list_extract($4::BIGINT[], list_position($3::VARCHAR[], system))
@@ -49,11 +49,12 @@ def answers_without_gold(reader: Reader, selection: Selection, metric: str) -> p
 def retrievals(reader: Reader, selection: Selection) -> pd.DataFrame:
     """The answers whose trace says what was retrieved.
 
-    The columns are `system`, `operator`, `instance_id`, `answers`, `removed`, `retrieved`, and `equivalent`: the gold
-    answers that only semantic matching found.
+    The columns are `system`, `operator`, `instance_id`, `answers`, `retrieved`, those of the version, and `equivalent`:
+    the gold answers that only semantic matching found.
     """
     sql = f"""
-        SELECT system, operator, instance_id, answers, removed, (trace -> '$.retrieved')::INTEGER[] AS retrieved,
+        SELECT system, operator, instance_id, answers, removed, added, added_ids, shuffle,
+               (trace -> '$.retrieved')::INTEGER[] AS retrieved,
                coalesce(equivalent, []) AS equivalent
         FROM {_CHOSEN} JOIN traces {BY_ANSWER} LEFT JOIN (
             SELECT dataset, system, instance_id, graph_key, variant, list(gold) AS equivalent
@@ -83,7 +84,7 @@ def changes(reader: Reader, dataset: str) -> pd.DataFrame:
         FROM said JOIN conditions {_BY_CONDITION}
         JOIN (SELECT system, instance_id, names AS complete_names FROM said WHERE operator = 'complete')
             USING (system, instance_id)
-        WHERE support_removed + context_removed > 0 GROUP BY system
+        WHERE support_removed + context_removed + len(added) > 0 GROUP BY system
         """,
         dataset,
     ).set_index("system")

@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, cast
 
 import pyarrow as pa
@@ -10,7 +11,17 @@ import pyarrow as pa
 from missdiag_core.answers import Answer, Step, Trace
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.store.rows import AnswerKey, AnswerRow, ConditionRow, InstanceRow, LabelsRow, OutcomeRow, TraceRow
+from missdiag_core.protocol.version import Version
+from missdiag_core.store.rows import (
+    AnswerKey,
+    AnswerRow,
+    ConditionRow,
+    InstanceRow,
+    LabelsRow,
+    OutcomeRow,
+    ProbeRow,
+    TraceRow,
+)
 from missdiag_core.store.schema import Table
 
 _ARROW_TYPES = {
@@ -20,6 +31,7 @@ _ARROW_TYPES = {
     "BOOLEAN": pa.bool_(),
     "BLOB": pa.large_binary(),
     "VARCHAR[]": pa.list_(pa.string()),
+    "VARCHAR[][]": pa.list_(pa.list_(pa.string())),
     "INTEGER[]": pa.list_(pa.int32()),
     "DOUBLE[]": pa.list_(pa.float64()),
 }
@@ -39,9 +51,9 @@ def pack_instance(instance: Instance) -> bytes:
     """Compressed JSON, with each term written once."""
     fields: dict[str, Any] = {name: getattr(instance, name) for name in Instance.__dataclass_fields__}
     fields |= {"terms": instance.numbered.terms, "context": sorted(instance.context)}
-    if not instance.unmasked:
-        # Without it, releases that know no masks can read the graph.
-        del fields["unmasked"]
+    for optional in ("unmasked", "reach"):
+        if not fields[optional]:
+            del fields[optional]
     members = (
         f'"{name}":{instance.numbered.numbers_json() if name == "edges" else _as_json(value)}'
         for name, value in fields.items()
@@ -89,35 +101,47 @@ def labels_row(dataset: str, instance: Instance) -> LabelsRow:
     return LabelsRow(dataset, instance.id, list(instance.gold.answers), labels, from_one, sorted(instance.context))
 
 
-def condition_row(dataset: str, instance: Instance, condition: Condition) -> ConditionRow:
-    of_context = len(instance.context.intersection(condition.removed))
+def condition_row(dataset: str, condition: Condition) -> ConditionRow:
+    version = condition.version
+    of_context = len(version.instance.context.intersection(version.removed))
     return ConditionRow(
         dataset=dataset,
-        instance_id=instance.id,
+        instance_id=version.instance.id,
         operator=condition.operator,
         severity=condition.severity,
         draw=condition.draw,
-        graph_key=condition.graph_key,
+        graph_key=version.key,
         reason=condition.reason,
-        removed=list(condition.removed),
-        support_removed=len(condition.removed) - of_context,
+        support_removed=len(version.removed) - of_context,
         context_removed=of_context,
         evidence=condition.evidence,
         answer_present=condition.answer_present,
+        shuffle=version.shuffle,
+        **_edit_columns(version),
     )
 
 
-def condition_of(row: ConditionRow) -> Condition:
-    return Condition(
-        operator=row.operator,
-        severity=row.severity,
-        removed=tuple(row.removed),
-        graph_key=row.graph_key,
-        evidence=row.evidence,
-        answer_present=row.answer_present,
-        reason=row.reason,
-        draw=row.draw,
-    )
+def probe_row(key: AnswerKey, version: Version, status: str, error: str | None) -> ProbeRow:
+    return ProbeRow(*key, status=status, error=error, **_edit_columns(version))
+
+
+def _edit_columns(version: Version) -> dict[str, Any]:
+    added = [list(version.extended.triple(edge)) for edge in version.added]
+    return {"removed": list(version.removed), "added": added, "added_ids": list(map(list, version.added))}
+
+
+def version_of(
+    instance: Instance, removed: Iterable[int], added: Any, added_ids: Any, shuffle: int | None = None
+) -> Version:
+    """From the columns of these names."""
+    pairs = zip(chain.from_iterable(added_ids), chain.from_iterable(added), strict=True)
+    labels = {term: label for term, label in pairs if term != label}
+    return Version(instance, tuple(map(int, removed)), tuple(map(tuple, added_ids)), labels, shuffle)
+
+
+def condition_of(instance: Instance, row: ConditionRow) -> Condition:
+    version = version_of(instance, row.removed, row.added, row.added_ids, row.shuffle)
+    return Condition(row.operator, row.severity, row.draw, version, row.evidence, row.answer_present, row.reason)
 
 
 def key_of(row: AnswerRow | OutcomeRow) -> AnswerKey:

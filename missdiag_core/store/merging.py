@@ -113,6 +113,7 @@ def _join_shared_rows(draft: Draft, source: Source) -> None:
     run(
         f"UPDATE systems SET planned = greatest(systems.planned, theirs.planned), verdict = {verdicts}[1], "
         "superseded = systems.superseded OR theirs.superseded, "
+        "operators = list_sort(list_distinct(systems.operators || theirs.operators)), "
         f"rules = CASE WHEN {has_semantic} THEN systems.rules ELSE theirs.rules END FROM {theirs('systems')}"
     )
     run(f"DELETE FROM repeats USING {theirs('repeats')} AND repeats.settled IS NULL AND theirs.settled IS NOT NULL")
@@ -157,9 +158,11 @@ def _refuse_clashes(draft: Draft, source: Source) -> None:
             )
     for dataset, instance_id, *_ in differing("instances", "digest"):
         raise clash(f"the row {instance_id!r} of {dataset!r} differs, or its context edges do", _OTHER_DATASET)
+    for dataset, operator, *_ in differing("operators", "has_severity"):
+        raise clash(f"{operator!r} of {dataset!r} names two different operators", _OTHER_DATASET)
     for column in ("graph_key", "reason"):
         for dataset, instance_id, operator, severity, *_ in differing("conditions", column):
-            what = f"{operator} at α = {severity:g} removed other edges from {instance_id!r} of {dataset!r}"
+            what = f"{operator} at α = {severity:g} edited other edges of {instance_id!r} of {dataset!r}"
             raise clash(what, _OTHER_DATASET)
     for dataset, system, *settings in differing("systems", "settings"):
         if changed := in_words(*settings):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.store import codecs
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 
@@ -60,7 +61,14 @@ SELECT dataset, system, '' AS run, seconds, NULL::BIGINT AS graphs, NULL::BIGINT
        NULL::BIGINT AS prompt_tokens, NULL::BIGINT AS reply_tokens
 FROM {old}.systems
 """
-_NO_VERDICT = "NULL::VARCHAR AS verdict, false AS superseded"
+# No operator could be chosen then, apart from the placebo.
+_SYSTEMS = f"NULL::VARCHAR AS verdict, false AS superseded, {list(PAPER_OPERATORS)} AS operators"
+_NOTHING_ADDED = "[]::VARCHAR[][] AS added, []::VARCHAR[][] AS added_ids"
+_OPERATORS = """
+SELECT *, row_number() OVER (PARTITION BY dataset ORDER BY operator) - 1 AS position, '' AS description,
+       operator <> 'reorder' AS has_severity
+FROM (SELECT DISTINCT dataset, operator FROM {old}.conditions WHERE operator <> 'complete')
+"""
 _NO_SECONDS, _NOT_SAID = "NULL::DOUBLE AS seconds", "NULL::BOOLEAN AS sampled"
 # A pipeline's reply was not marked as one that can be read again. It can, if it is all answer: with no verdict before
 # it, no action and no further parts.
@@ -126,8 +134,10 @@ FORMATS = {
         {table: _columns(text) for table, text in _TABLES_1.items()},
         {
             "datasets": "SELECT *, rowid AS position FROM {old}.datasets",
-            "conditions": "SELECT *, 0::BIGINT AS draw FROM {old}.conditions",
-            "systems": f"SELECT *, rowid AS position, 1::BIGINT AS rules, {_NO_VERDICT} FROM {{old}}.systems",
+            "operators": _OPERATORS,
+            "conditions": f"SELECT *, 0::BIGINT AS draw, {_NOTHING_ADDED}, NULL::BIGINT AS shuffle "
+            "FROM {old}.conditions",
+            "systems": f"SELECT *, rowid AS position, 1::BIGINT AS rules, {_SYSTEMS} FROM {{old}}.systems",
             "spending": _SPENDING,
             "outcomes": f"FROM {_ANSWERS_1}",
             "answers": _REPLIES_1,
@@ -142,7 +152,11 @@ FORMATS = {
     2: Format(
         {table: _columns(text) for table, text in _TABLES_2.items()},
         {
-            "systems": f"SELECT *, {_NO_VERDICT} FROM {{old}}.systems",
+            "operators": _OPERATORS,
+            "conditions": f"SELECT *, {_NOTHING_ADDED}, CASE WHEN operator = 'reorder' THEN draw END AS shuffle "
+            "FROM {old}.conditions",
+            "systems": f"SELECT *, {_SYSTEMS} FROM {{old}}.systems",
+            "probes": f"SELECT *, {_NOTHING_ADDED} FROM {{old}}.probes",
             "spending": _SPENDING,
             "searches": _SEARCHES_2,
             "answers": _ANSWERS_2,

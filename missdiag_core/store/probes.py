@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.rows import AnswerKey, ProbeRow, RepeatRow, SearchRow
 from missdiag_core.store.schema import EDGE_EFFECTS, EXPLAINED, OF_SYSTEM, TABLES
 
 
-class ProbeLedger:
+class ProbeStore:
     """One system's probes and searches. Writes are queued, until the writer commits them."""
 
-    def __init__(self, ledger: Ledger, system: str) -> None:
-        self._writer, self._reader, self._names = ledger.writer, ledger.reader, (ledger.dataset, system)
+    def __init__(self, store: DatasetStore, system: str) -> None:
+        self._writer, self._reader, self._names = store.writer, store.reader, (store.dataset, system)
 
     def scores(self, metric: str) -> dict[AnswerKey, float]:
         """Of every graph that the system has answered, for a condition or for a probe."""
@@ -24,10 +24,18 @@ class ProbeLedger:
     def probe_counts(self) -> dict[str, int]:
         """How many probes and repeats of each instance are answered, by its id."""
         query = (
-            f"SELECT instance_id, sum(n) FROM (SELECT instance_id, 1 AS n FROM probes {OF_SYSTEM} AND status = 'ok' "
-            f"UNION ALL SELECT instance_id, len(scores) FROM repeats {OF_SYSTEM}) GROUP BY ALL"
+            "SELECT instance_id, sum(n) FROM ("
+            f"SELECT DISTINCT ON (instance_id, graph_key) instance_id, 1 AS n FROM probes {OF_SYSTEM} "
+            f"AND status = 'ok' UNION ALL SELECT instance_id, len(scores) FROM repeats {OF_SYSTEM}) GROUP BY ALL"
         )
         return dict(self._reader.rows(query, *self._names, *self._names))
+
+    def single_removals(self) -> set[tuple[str, int]]:
+        """The instance's id and the edge, for each answered probe that removed one edge and added none."""
+        single = "status = 'ok' AND len(removed) = 1 AND len(added) = 0"
+        return set(
+            self._reader.rows(f"SELECT instance_id, removed[1] FROM probes {OF_SYSTEM} AND {single}", *self._names)
+        )
 
     def add_probes(self, rows: Sequence[ProbeRow]) -> None:
         self._writer.add("probes", rows)
@@ -68,7 +76,7 @@ def losses(reader: Reader, dataset: str) -> pd.DataFrame:
         FROM ({EXPLAINED}) JOIN outcomes USING (dataset, system, instance_id)
         JOIN scores USING ({", ".join(AnswerKey._fields)}, metric)
         LEFT JOIN searches USING (dataset, system, instance_id, operator, severity, metric)
-        WHERE dataset = ? AND draw = 0 AND operator <> 'reorder' AND status = 'ok' AND score < swept
+        WHERE dataset = ? AND draw = 0 AND status = 'ok' AND score < swept
         """,
         dataset,
     )

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from missdiag_core.protocol.operators import PLACEBO
 from missdiag_core.scoring.replies import NO_READER
 from missdiag_core.store.reader import Reader
-from missdiag_core.store.schema import BY_ANSWER, TOO_LONG
+from missdiag_core.store.rows import OperatorRow
+from missdiag_core.store.schema import BY_ANSWER, DROPS_INSTANCE
 
 _FAILED = "status IN ('failed', 'cut_off')"
 _ANSWERED = "FROM outcomes WHERE dataset = $1 AND status = 'ok'"
 _GRAPH = "instance_id, graph_key, variant"
 _SHOWN_OUTCOMES = (
-    f"({_ANSWERED} AND (severity = $2 OR operator = 'complete') AND operator <> 'reorder' "
+    f"({_ANSWERED} AND (severity = $2 OR operator = 'complete') "
     "AND draw < list_extract($4::BIGINT[], list_position($3::VARCHAR[], system)))"
 )
 
@@ -50,10 +52,10 @@ class Queries:
     def systems(self, families: Sequence[str]) -> pd.DataFrame:
         """Family by family, with how many conditions are `answered` or `failed`, and how many instances `too_long`."""
         return self._frame(
-            "SELECT system, kind, family, settings, versions, planned, rules, verdict, superseded, "
+            "SELECT system, kind, family, settings, versions, planned, rules, verdict, superseded, operators, "
             "coalesce(COLUMNS(['answered', 'failed', 'too_long']), 0) FROM systems LEFT JOIN ("
             f"  SELECT system, count(*) FILTER (NOT {_FAILED}) AS answered, count(*) FILTER ({_FAILED}) AS failed, "
-            f"  count(DISTINCT instance_id) FILTER ({TOO_LONG}) AS too_long "
+            f"  count(DISTINCT instance_id) FILTER ({DROPS_INSTANCE}) AS too_long "
             "  FROM outcomes WHERE dataset = $1 GROUP BY system"
             ") USING (system) WHERE dataset = $1 ORDER BY list_position($2, family), position",
             list(families),
@@ -100,16 +102,21 @@ class Queries:
         """Each operator and severity that any instance has."""
         return self._reader.rows("SELECT DISTINCT operator, severity FROM conditions WHERE dataset = ?", self._dataset)
 
+    def operators(self) -> list[OperatorRow]:
+        """In the order in which they were first run."""
+        return self._reader.select("operators", "WHERE dataset = ? ORDER BY position", self._dataset)
+
     def draws(self) -> int:
         """The most draws that any condition has."""
         query = "SELECT coalesce(max(draw), 0) + 1 FROM conditions WHERE dataset = ?"
         return int(self._reader.rows(query, self._dataset)[0][0])
 
     def coverage(self) -> pd.DataFrame:
-        """By system: in how many `draws` it has answered any removal, and in how many any `placebo`."""
+        """By system: in how many `draws` it has answered any operator, and in how many any `placebo`."""
         return self._frame(
-            "SELECT system, count(DISTINCT draw) FILTER (operator NOT IN ('complete', 'reorder')) AS draws, "
-            f"count(DISTINCT draw) FILTER (operator = 'reorder') AS placebo {_ANSWERED} GROUP BY system"
+            "SELECT system, count(DISTINCT draw) FILTER (operator NOT IN ('complete', $2)) AS draws, "
+            f"count(DISTINCT draw) FILTER (operator = $2) AS placebo {_ANSWERED} GROUP BY system",
+            PLACEBO,
         ).set_index("system")
 
     def metrics(self) -> set[str]:
@@ -161,8 +168,8 @@ class Queries:
         return self._by_position(axes, ["system", "graph"], "true AS changed", source)
 
     def too_long(self, axes: Axes) -> pd.DataFrame:
-        """The positions of each system and instance with a prompt that did not fit, the placebo's aside."""
-        source = f"FROM outcomes WHERE dataset = $1 AND {TOO_LONG}"
+        """The positions of each system and instance that is dropped for a prompt that did not fit."""
+        source = f"FROM outcomes WHERE dataset = $1 AND {DROPS_INSTANCE}"
         return self._by_position(axes, ["system", "instance_id"], "status", source)
 
     def _by_position(self, axes: Axes, names: Sequence[str], columns: str, source: str, *values: Any) -> pd.DataFrame:
@@ -185,10 +192,10 @@ class Queries:
         )
 
     def equivalents(self, severity: float, draws: Mapping[str, int], included: pd.DataFrame) -> pd.DataFrame:
-        """The pairs that only semantic matching accepts, in each system's `draws`, on each `instance_id` included."""
+        """The pairs that only semantic matching accepts, among the answers that `exits` looks at."""
         return self._frame(
             "SELECT DISTINCT predicted, gold, system, instance_id, operator "
-            f"FROM {_SHOWN_OUTCOMES} JOIN equivalents {BY_ANSWER} JOIN included USING (instance_id) "
+            f"FROM {_SHOWN_OUTCOMES} JOIN equivalents {BY_ANSWER} JOIN included USING (instance_id, operator) "
             "ORDER BY ALL",
             *(severity, list(draws), list(draws.values())),
             included=included,
@@ -202,6 +209,20 @@ class Queries:
             "GROUP BY operator, reason ORDER BY list_position($3, operator), status",
             *(severity, list(operators)),
         )
+
+    def marks(self, severity: float, operators: Sequence[str]) -> pd.DataFrame:
+        """By instance id, to tell whether two data sets did the same to it: the key of the `complete` graph, those of
+        the operators' `graphs`, and the positions `removed`. Later draws follow from the seed, as draw 0 does.
+        """
+        return self._frame(
+            "SELECT instance_id, string_agg(graph_key, ' ' ORDER BY operator) AS graphs, "
+            "any_value(complete) AS complete, "
+            "md5(string_agg(list_sort(removed)::VARCHAR, ' ' ORDER BY operator)) AS removed FROM conditions JOIN ("
+            "  SELECT dataset, instance_id, graph_key AS complete FROM conditions WHERE operator = 'complete'"
+            ") USING (dataset, instance_id) "
+            "WHERE dataset = $1 AND severity = $2 AND draw = 0 AND list_contains($3, operator) GROUP BY instance_id",
+            *(severity, list(operators)),
+        ).set_index("instance_id")
 
     def costs(self) -> pd.DataFrame:
         """By system, the mean `seconds`, `calls` and tokens of an answer to a condition; null where any is unknown.

@@ -3,9 +3,10 @@
 import json
 import shlex
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -19,7 +20,7 @@ from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.name_hashes import NameHashes
 from missdiag_core.store import codecs, connection
-from missdiag_core.store.rows import DatasetRow, OutcomeRow, SystemRow
+from missdiag_core.store.rows import AnswerRow, DatasetRow, OutcomeRow, SystemRow
 from missdiag_core.store.schema import BY_ANSWER, OF_SYSTEM, TABLES, VIEWS
 
 _OF_INSTANCE = "WHERE dataset = $1 AND instance_id = $2"
@@ -125,6 +126,19 @@ class Reader:
 
         return unpack
 
+    def with_additions(
+        self, dataset: str, answers: Iterable[tuple[Instance, list[AnswerRow]]]
+    ) -> Iterator[tuple[Instance, list[AnswerRow]]]:
+        """The same answers, each with its instance as extended by the edges that were added to its graph."""
+        query = " UNION ".join(
+            f"SELECT instance_id, graph_key, added, added_ids FROM {table} WHERE dataset = $1 AND len(added) > 0"
+            for table in ("conditions", "probes")
+        )
+        additions = {(name, key): added for name, key, *added in self.rows(query, dataset)}
+        for instance, rows in answers:
+            for added, alike in groupby(rows, key=lambda row: additions.get((row.instance_id, row.graph_key))):
+                yield codecs.version_of(instance, (), *added).extended if added else instance, list(alike)
+
     def node_names(self, dataset: str) -> NameHashes:
         """The nodes of all that was read for a data set. A file of an earlier format knows only its instances'."""
         with self.together():
@@ -136,10 +150,10 @@ class Reader:
             names.add(instance.edges, instance.labels)
         return names
 
-    def conditions(self, dataset: str, instance_id: str, severity: float, draw: int = 0) -> dict[str, Condition]:
+    def conditions(self, dataset: str, instance: Instance, severity: float, draw: int = 0) -> dict[str, Condition]:
         """The complete graph and those of one severity and draw, by operator."""
-        rows = self.select("conditions", _AT_SEVERITY, dataset, instance_id, severity, draw)
-        return {row.operator: codecs.condition_of(row) for row in rows}
+        rows = self.select("conditions", _AT_SEVERITY, dataset, instance.id, severity, draw)
+        return {row.operator: codecs.condition_of(instance, row) for row in rows}
 
     def answers(self, dataset: str, instance_id: str, severity: float, draw: int = 0) -> dict[tuple[str, str], Answer]:
         """By system and operator, for the complete graph and those of one severity and draw."""

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 Positions = list[int]
-"""Edges, by their position in an instance."""
+"""Edges, by their position in an instance. Those past its last are the ones that a condition added, in their order."""
+Triples = list[list[str]]
 
 
 class DatasetRow(NamedTuple):
@@ -13,6 +14,14 @@ class DatasetRow(NamedTuple):
     """JSON, as are `about` and `judge`."""
     about: str
     judge: str | None
+
+
+class OperatorRow(NamedTuple):
+    dataset: str
+    operator: str
+    position: int
+    description: str
+    has_severity: bool
 
 
 class NamesRow(NamedTuple):
@@ -72,6 +81,10 @@ class ConditionRow(NamedTuple):
     context_removed: int
     evidence: str
     answer_present: bool
+    added: Triples
+    """In labels, for the SQL views."""
+    added_ids: Triples
+    shuffle: int | None
 
 
 class SystemRow(NamedTuple):
@@ -91,6 +104,8 @@ class SystemRow(NamedTuple):
     """`SAME`, `VARYING` or `CHANGED`; None if it was never asked a graph again."""
     superseded: bool
     """Whether the last run under this name did not take these answers for its own: it was refused, or began afresh."""
+    operators: list[str]
+    """Those that it has been set, over all runs."""
 
 
 class SpendingRow(NamedTuple):
@@ -194,7 +209,7 @@ class OutcomeRow(NamedTuple):
 
 
 class ProbeRow(NamedTuple):
-    """As an outcome, for a graph that is no condition. It counts in no profile."""
+    """As an outcome, for edits that are no condition's. It counts in no profile."""
 
     dataset: str
     system: str
@@ -204,6 +219,8 @@ class ProbeRow(NamedTuple):
     removed: Positions
     status: str
     error: str | None
+    added: Triples
+    added_ids: Triples
 
 
 class RepeatRow(NamedTuple):
@@ -225,6 +242,7 @@ class SearchRow(NamedTuple):
 
     The row of the operator `complete` has no culprits. It says that the instance's edge effects have been searched
     for, and is `verified` if every edge was tested alone. Any other row with none is a loss that did not come again.
+    In `repair_searches`, the edges are edits whose undoing brings the complete score back.
     """
 
     dataset: str

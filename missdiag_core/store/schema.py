@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 
 from duckdb import DuckDBPyConnection
 
+from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.store import rows
 
 FORMAT_VERSION = 3
@@ -17,6 +19,7 @@ _SQL_TYPES: dict[Any, str] = {
     bool: "BOOLEAN",
     bytes: "BLOB",
     list[str]: "VARCHAR[]",
+    list[list[str]]: "VARCHAR[][]",
     list[int]: "INTEGER[]",
     list[float]: "DOUBLE[]",
 }
@@ -48,6 +51,7 @@ TABLES = {
     table.name: table
     for table in (
         Table("datasets", rows.DatasetRow, ("dataset",)),
+        Table("operators", rows.OperatorRow, ("dataset", "operator")),
         Table("names", rows.NamesRow, ("dataset", "digest")),
         Table("instances", rows.InstanceRow, _INSTANCE),
         Table("graphs", rows.GraphRow, _INSTANCE),
@@ -56,9 +60,10 @@ TABLES = {
         Table("systems", rows.SystemRow, ("dataset", "system")),
         Table("spending", rows.SpendingRow, ("dataset", "system", "run")),
         Table("outcomes", rows.OutcomeRow, ("system", *_CONDITION, "draw")),
-        Table("probes", rows.ProbeRow, _ANSWER),
+        Table("probes", rows.ProbeRow, (*_ANSWER, "removed", "added_ids")),
         Table("repeats", rows.RepeatRow, (*_ANSWER, "metric")),
         Table("searches", rows.SearchRow, ("system", *_CONDITION, "metric")),
+        Table("repair_searches", rows.SearchRow, ("system", *_CONDITION, "metric")),
         Table("answers", rows.AnswerRow, _ANSWER),
         Table("traces", rows.TraceRow, _ANSWER),
         Table("scores", rows.ScoreRow, (*_ANSWER, "metric")),
@@ -74,8 +79,8 @@ _BY_SCORE = f"USING ({', '.join(_ANSWER)}, metric)"
 
 OF_SYSTEM = "WHERE dataset = ? AND system = ?"
 
-TOO_LONG = "status = 'too_long' AND operator <> 'reorder'"
-"""The outcomes that drop their whole instance for a system. The placebo has no say in that."""
+DROPS_INSTANCE = f"status = 'too_long' AND operator IN {(COMPLETE, *PAPER_OPERATORS)}"
+"""The outcomes that drop their whole instance for a system. Any other operator loses only its own condition."""
 
 EXPLAINED = f"""
 SELECT dataset, system, instance_id, metric, verified AS every_edge, score AS swept,
@@ -91,11 +96,12 @@ Where the system `varies`, that is its usual score, and need not be the one that
 EDGE_EFFECTS = f"""
 SELECT dataset, system, instance_id, edge, complete - coalesce(settled, cut.score) AS delta
 FROM (
-    SELECT dataset, system, instance_id, graph_key, variant, removed[1] AS edge FROM probes WHERE len(removed) = 1
+    SELECT dataset, system, instance_id, graph_key, variant, removed[1] AS edge FROM probes
+    WHERE len(removed) = 1 AND len(added) = 0
     UNION
     SELECT dataset, system, instance_id, graph_key, variant, removed[1]
     FROM outcomes JOIN conditions USING (dataset, instance_id, operator, severity, draw, graph_key)
-    WHERE len(removed) = 1
+    WHERE len(removed) = 1 AND len(added) = 0 AND shuffle IS NULL
 )
 JOIN scores cut {BY_ANSWER}
 JOIN ({EXPLAINED}) USING (dataset, system, instance_id, metric)
@@ -116,6 +122,18 @@ _TRIPLE = ", ".join(
     f"labels[terms[3 * edge + {place}]] AS {part}" for place, part in enumerate(("head", "relation", "tail"), start=1)
 )
 
+_EDITS_IN = """
+SELECT dataset, system, instance_id, operator, severity, triple[1] AS head, triple[2] AS relation, triple[3] AS tail,
+       verified, edit
+FROM (
+    SELECT *, len(terms) // 3 AS own, CASE WHEN edge < own THEN 'removed' ELSE 'added' END AS edit,
+           CASE WHEN edge < own THEN list_select(labels, terms[3 * edge + 1 : 3 * edge + 3])
+                ELSE added[edge - own + 1] END AS triple
+    FROM (SELECT *, unnest(culprits) AS edge FROM {}) JOIN labels graph USING (dataset, instance_id)
+    JOIN (FROM conditions WHERE draw = 0) USING (dataset, instance_id, operator, severity)
+)
+"""
+
 VIEWS = {
     "results": f"""
 WITH scored AS (
@@ -134,27 +152,25 @@ SELECT dataset, system, instance_id, operator, severity, metric, complete_score,
 FROM paired
 JOIN conditions USING (dataset, instance_id, operator, severity, draw)
 LEFT JOIN only_matching USING (dataset, system, instance_id, operator, severity, draw)
-ANTI JOIN (SELECT * FROM outcomes WHERE {TOO_LONG}) USING (dataset, system, instance_id)
+ANTI JOIN (SELECT * FROM outcomes WHERE {DROPS_INSTANCE}) USING (dataset, system, instance_id)
 """,
     "predictions": f"""
 SELECT dataset, system, instance_id, operator, severity, draw, question, gold,
        CASE WHEN status = 'ok' THEN said.answers END AS answers,
        CASE WHEN status = 'ok' THEN text END AS text,
        CASE WHEN status = 'ok' AND text IS NOT NULL AND reading <> 'answered' THEN reading ELSE status END AS status,
-       removed
+       removed, added
 FROM outcomes
 LEFT JOIN answers said {BY_ANSWER}
 JOIN (
-    SELECT dataset, instance_id, operator, severity, draw, question, gold, list_transform(
+    SELECT dataset, instance_id, operator, severity, draw, question, gold, added, list_transform(
         removed, lambda edge: [labels[terms[3 * edge + 1]], labels[terms[3 * edge + 2]], labels[terms[3 * edge + 3]]]
     ) AS removed
     FROM conditions JOIN instances USING (dataset, instance_id) JOIN labels graph USING (dataset, instance_id)
 ) USING (dataset, instance_id, operator, severity, draw)
 """,
-    "culprits": f"""
-SELECT dataset, system, instance_id, operator, severity, {_TRIPLE}, verified
-FROM (SELECT *, unnest(culprits) AS edge FROM searches) JOIN labels graph USING (dataset, instance_id)
-""",
+    "culprits": _EDITS_IN.format("searches"),
+    "repairs": _EDITS_IN.format("repair_searches"),
     "edge_effects": f"""
 SELECT dataset, system, instance_id, {_TRIPLE}, list_contains(context, edge) AS context, delta
 FROM ({EDGE_EFFECTS}) JOIN labels graph USING (dataset, instance_id)

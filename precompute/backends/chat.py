@@ -6,8 +6,9 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from missdiag_core.scoring.replies.reasoning import TAGS
 from precompute.backends.base import Call
-from precompute.backends.reasoning import CHANNEL, FINAL_CHANNEL, TAGS, template_switches
+from precompute.backends.reasoning import CHANNEL, FINAL_CHANNEL, template_switches
 
 # Templates that print today's date would change prompts overnight. Llama's takes a date; others ask the clock.
 _LLAMA_DATE = "26 Jul 2024"

@@ -3,18 +3,15 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from missdiag_core.answers import ABSTAINED, ANSWERED, CUT_OFF, FAILED, OK, Answer
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.errors import MissDiagError
 from missdiag_core.returned import within_limits
 from missdiag_core.scoring.replies import DEFAULT_READER, NO_READER, Reading, ReplyReader
-from precompute.contract import Request
+from precompute.contract import Asked
 from precompute.engine.cache import CallStore
 from precompute.engine.prose_reader import ProseReader
-
-Asked = TypeVar("Asked", bound=Request)
 
 _BATCH = 16
 _LONGEST_WAIT = 0.25
@@ -34,7 +31,7 @@ def with_readings(
                 done.append((each, answer))
             elif answer.reader_version is None:
                 done.append((each, replace(answer, reading=ANSWERED if answer.answers else ABSTAINED)))
-            elif (reading := ReplyReader.of(each.instance).read(answer.text or "", answer.truncated)).prose:
+            elif (reading := ReplyReader.of(each.version.extended).read(answer.text or "", answer.truncated)).prose:
                 waiting.append((each, answer, reading))
             else:
                 done.append((each, _as_read(answer, reading, None)))

@@ -1,14 +1,12 @@
 """Finding the triples that a system says it retrieved among the edges of its graph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import fields, replace
 
 from missdiag_core.answers import FAILED, Answer, Trace
 from missdiag_core.protocol.graph import Edge
-from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.text import normalise
+from missdiag_core.protocol.version import EdgeIndex, Version
 from missdiag_core.returned import Retrieving
-from precompute.contract import Request
 
 Warn = Callable[[str, str], None]
 """Takes a topic, on which only the first warning is shown, and words that follow the system's name."""
@@ -24,14 +22,14 @@ def written(triple: Edge) -> str:
 class Locator:
     def __init__(self, warn: Warn) -> None:
         self._warn = warn
-        self._index: _Index | None = None
+        self._index: EdgeIndex | None = None
         self._first_triples: list[Edge] = []
         self._found_any = False
 
-    def located(self, answer: Answer, request: Request) -> Answer:
+    def located(self, answer: Answer, version: Version) -> Answer:
         """`answer` with `Trace.retrieved`, if it says what it retrieved. Triples outside the graph are passed over.
 
-        One that was removed makes it a failure.
+        One that was withheld makes it a failure.
         """
         if not isinstance(answer, Retrieving):
             return answer
@@ -39,10 +37,10 @@ class Locator:
         if answer.problem:
             self._warn("unreadable", f"gave a `retrieved` that is not stored, since {answer.problem}.")
             return plain
-        instance, gone = request.instance, set(request.removed)
+        instance, gone = version.extended, version.withheld
         if not self._index or self._index.instance is not instance:
-            self._index = _Index(instance)
-        matches = [found for triple in answer.triples if (found := self._index.positions(triple))]
+            self._index = EdgeIndex(instance)
+        matches = [found for triple in answer.triples if (found := self._index.loosely(triple))]
         self._found_any |= bool(matches)
         if not self._found_any:
             self._first_triples += answer.triples[:1]
@@ -51,8 +49,7 @@ class Locator:
             # Scored, this answer would pass for robustness.
             error = f"it is leaking: it retrieved {written(leaked[0])}, which was removed"
             return Answer([], status=FAILED, error=f"{error}. Look for a cache, or a second copy of the graph")
-        retained = (position for position in range(len(instance.edges)) if position not in gone)
-        places = {position: place for place, position in enumerate(retained)}
+        places = {position: place for place, position in enumerate(version.given)}
         read = dict.fromkeys(places[position] for found in matches for position in found if position in places)
         return replace(plain, trace=replace(answer.trace or Trace(), retrieved=list(read)))
 
@@ -64,28 +61,3 @@ class Locator:
                 f"retrieved no edge of any question's graph, only such as {written(self._first_triples[0])}. If it "
                 "spells them another way, all evidence will seem not to have been retrieved.",
             )
-
-
-class _Index:
-    """An instance's edges by id, by label, and by label as an index may have respelled it."""
-
-    def __init__(self, instance: Instance) -> None:
-        self.instance = instance
-        triples = list(map(instance.triple, instance.edges))
-        self._by_id, self._by_label = _positions(instance.edges), _positions(triples)
-        self._by_spelling = _positions(map(_respelled, triples))
-
-    def positions(self, triple: Edge) -> list[int]:
-        return self._by_label.get(triple) or self._by_id.get(triple) or self._by_spelling.get(_respelled(triple), [])
-
-
-def _positions(triples: Iterable[Edge]) -> dict[Edge, list[int]]:
-    found: dict[Edge, list[int]] = {}
-    for position, triple in enumerate(triples):
-        found.setdefault(triple, []).append(position)
-    return found
-
-
-def _respelled(triple: Edge) -> Edge:
-    head, relation, tail = map(normalise, triple)
-    return head, relation, tail

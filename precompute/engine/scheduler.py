@@ -1,18 +1,18 @@
 """Running many conditions' coroutines together, so that their model calls fill batches."""
 
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from missdiag_core.answers import FAILED, FAILURES, Answer
 from missdiag_core.errors import MissDiagError
 from precompute.backends.base import RESUME, Call, FilteredReply, ModelInfo, Reply
+from precompute.contract import Solving
 from precompute.engine.cache import CallCache
 from precompute.engine.dispatch import dispatcher_for
 from precompute.engine.pool import Pool
 
 Key = TypeVar("Key")
-Solving = Coroutine[Call, tuple[str, Reply], Answer]
 
 _CONDITIONS_AT_ONCE = 1024
 _EDGES_AT_ONCE = 500_000

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from missdiag_core.answers import Answer
+from missdiag_core.answers import FAILED, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
-from missdiag_core.protocol.conditions import retained_edges
 from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.version import Version
 from missdiag_core.returned import answer_from
 from missdiag_core.stdout import prints_to_stderr
-from precompute.contract import Request, Service
+from precompute.contract import Service
 from precompute.engine.deadline import Deadline
 from precompute.engine.guard import checked, described
 from precompute.engine.journal import Entry, Journal
@@ -38,8 +38,8 @@ class ServiceRunner:
         self._service, self._warn = service, warn
         self._journal, self._deadline = Journal.of(service.place), Deadline(service.timeout)
 
-    def answer(self, request: Request) -> Answer:
-        """The answer while the request's edges are hidden. Unless this raises, the index is whole again."""
+    def answer(self, version: Version) -> Answer:
+        """The answer while the withheld edges are hidden. Unless this raises, the index is whole again."""
         with self._journal.turn(self._waiting), prints_to_stderr(), stops_held() as stops:
             if not self._restore_leftovers():
                 raise MissDiagError(
@@ -48,7 +48,7 @@ class ServiceRunner:
                     "service again under the name and settings in this file, or put them back and delete it."
                 )
             began = time.perf_counter()
-            answer = replace(self._answer_hidden(request, stops), seconds=time.perf_counter() - began)
+            answer = replace(self._answer_hidden(version, stops), seconds=time.perf_counter() - began)
             with stops.allowed():
                 if not self._deadline.all_ended():
                     raise MissDiagError(
@@ -62,14 +62,16 @@ class ServiceRunner:
         with self._journal.turn(self._waiting), prints_to_stderr(), stops_held():
             self._restore_leftovers()
 
-    def _answer_hidden(self, request: Request, stops: Stops) -> Answer:
+    def _answer_hidden(self, version: Version, stops: Stops) -> Answer:
         service = self._service
+        if version.given_additions:
+            return Answer([], status=FAILED, error="an edge cannot be added to a service's own index")
         try:
-            triples = self._to_hide(request)
+            triples = self._to_hide(version)
         except BaseException as error:
             return checked(error, service)
         if not triples:
-            return self._ask(request.instance.question, stops)
+            return self._ask(version.instance.question, stops)
         self._journal.write(Entry(service.place, service.origin, triples))
         hiding = True
         try:
@@ -77,7 +79,7 @@ class ServiceRunner:
             hiding = False
             if left := self._present(service, triples):
                 raise MissDiagError(f"{service.argument}: after hide, its index still has {written(left[0])}.")
-            answer = self._ask(request.instance.question, stops)
+            answer = self._ask(version.instance.question, stops)
         except BaseException as error:
             self._restore(service, triples)
             # A `hide` that was cut short may yet take effect, after the restore, so the journal stays.
@@ -100,12 +102,15 @@ class ServiceRunner:
             result = error
         return checked(result, self._service)
 
-    def _to_hide(self, request: Request) -> list[Edge]:
-        instance, service = request.instance, self._service
+    def _to_hide(self, version: Version) -> list[Edge]:
+        instance, service = version.instance, self._service
         name: Callable[[Edge], Edge] = (lambda edge: edge) if service.wants_ids else instance.triple
-        positions = {name(instance.edges[position]): position for position in sorted(request.removed)}
+        positions = {
+            name(instance.edges[position]): position
+            for position in sorted(version.withheld.intersection(range(len(instance.edges))))
+        }
         # In labels, a function would still see such a triple too.
-        if twins := positions.keys() & map(name, retained_edges(instance, request.removed)):
+        if twins := positions.keys() & map(name, version.edges):
             self._warn(
                 "twins",
                 f"is not told to hide {written(min(twins))}, since a retained edge has the same labels. If its index "

@@ -1,6 +1,7 @@
 """The base of every system that asks a language model."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -11,8 +12,8 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.scoring.replies import READER_VERSION, ReplyReader
 from missdiag_core.secrets import Secrets
 from precompute.backends.base import ModelInfo
-from precompute.backends.resolve import ModelSettings, resolve_model
-from precompute.contract import Configured, SystemInput
+from precompute.backends.resolve import ModelSettings, check_needs, resolve_model
+from precompute.contract import Answers, Asked, Configured, Runner, Solving, SystemInput, system_input
 from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Graph
 from precompute.llm.model import CallFailed, CutOff, Model, OutOfCalls, Said
@@ -38,6 +39,7 @@ Chosen = TypeVar("Chosen", bound=PipelineSettings)
 class Pipeline(Configured[Chosen]):
     default_max_tokens = 256
     default_examples = 2
+    conceals_own_secrets = True
 
     @abstractmethod
     async def solve(self, graph: Graph, model: Model) -> Outcome:
@@ -90,6 +92,27 @@ class Pipeline(Configured[Chosen]):
     def identity(self) -> dict[str, Any]:
         own = self.settings.model_dump(exclude=set(ModelSettings.model_fields))
         return self.model.identity | own | vars(self.style)
+
+    @property
+    def language_model(self) -> ModelInfo:
+        return self.model
+
+    def check_needs(self, has_gpu: bool | None) -> None:
+        check_needs(self.argument, self.settings, has_gpu)
+
+    def how_it_runs(self) -> str:
+        model, style = self.model, self.style
+        place = f"at {model.base_url}" if model.base_url else f"on {model.device} ({model.backend}, {model.dtype})"
+        thinking = f", and {model.thinking_tokens:,} more for thinking" if model.thinking else ""
+        return f"{model.name} {place}, in {style.mode} mode, with {style.max_tokens:,} tokens a reply{thinking}."
+
+    def answer_requests(self, requests: Iterable[Asked], runner: Runner) -> Answers[Asked]:
+        return runner.run_model(self.model, self.model_jobs(requests))
+
+    def model_jobs(self, requests: Iterable[Asked]) -> Iterator[tuple[Asked, Solving, int]]:
+        for each in requests:
+            task = system_input(each.version)
+            yield each, self.answer(task, ReplyReader.of(each.version.extended)), len(task.edges)
 
     async def answer(self, task: SystemInput, reader: ReplyReader) -> Answer:
         """`reader` knows the complete graph's names, so it reads the final answers and steers nothing."""

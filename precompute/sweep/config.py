@@ -19,9 +19,8 @@ from precompute.engine.workers import Workers
 from precompute.llm.pipeline import PipelineSettings
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
-from precompute.sweep.needs import check_systems
-from precompute.sweep.overrides import with_set
 from precompute.sweep.run import Sweep
+from precompute.sweep.specs import check_systems, with_set
 from precompute.systems.registry import SystemSpec, kinds, parse_spec
 
 

@@ -14,8 +14,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from missdiag_core.user_modules import is_library
 from precompute.contract import Configured
-from precompute.systems.imports import is_library
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...))
 _WITHOUT_STATE = (logging.Logger, type(threading.Lock()), type(threading.RLock()))

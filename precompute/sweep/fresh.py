@@ -12,25 +12,24 @@ from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import managing
 from missdiag_core.store.connection import is_absent
+from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.drafts import delete_file, lock_of
-from missdiag_core.store.ledger import Ledger
-from missdiag_core.store.probes import ProbeLedger
+from missdiag_core.store.probes import ProbeStore
 from missdiag_core.store.reader import Reader
-from precompute.llm.pipeline import Pipeline
-from precompute.sweep.entrant import Entrant
+from precompute.sweep.named_system import NamedSystem
 from precompute.sweep.plan import Plan, slot_of_outcome
 
 
 class Replacement:
     """The new answers of one system, while they are being gathered."""
 
-    def __init__(self, ledger: Ledger, entrant: Entrant, plan: Plan) -> None:
-        self._ledger, self._entrant, self._plan = ledger, entrant, plan
-        target = ledger.writer.path.resolve()
-        self.path: Path = target.with_name(f"{target.name}.fresh-{digest(ledger.dataset, entrant.name)[:8]}")
-        self._old = {slot_of_outcome(row) for row in ledger.outcomes(entrant.name) if row.status == OK}
-        self._old_metrics = ledger.metrics(entrant.name)
-        searches = ProbeLedger(ledger, entrant.name).searches()
+    def __init__(self, store: DatasetStore, named: NamedSystem, plan: Plan) -> None:
+        self._store, self._named, self._plan = store, named, plan
+        target = store.writer.path.resolve()
+        self.path: Path = target.with_name(f"{target.name}.fresh-{digest(store.dataset, named.name)[:8]}")
+        self._old = {slot_of_outcome(row) for row in store.outcomes(named.name) if row.status == OK}
+        self._old_metrics = store.metrics(named.name)
+        searches = ProbeStore(store, named.name).searches()
         self.explained = {row.instance_id for row in searches}
         """The instances whose old answers are explained."""
         self._explained_under = {row.metric for row in searches}
@@ -38,27 +37,27 @@ class Replacement:
     def begin(self) -> bool:
         """Start from nothing. False if the results file holds nothing that the system would be given again."""
         delete_file(self.path)
-        system = self._entrant.system
-        if not (self._old or (isinstance(system, Pipeline) and self._ledger.has_replies_of(system.model.key))):
+        model = self._named.core.language_model
+        if not (self._old or (model and self._store.has_replies_of(model.key))):
             return False
         self._announce("answering afresh", len(self._old - self._plan.condition_ids.keys()))
         return True
 
     def resume(self) -> bool:
         """Whether an earlier run began a replacement with this very system, which is now to go on."""
-        dataset, name = self._ledger.dataset, self._entrant.name
+        dataset, name = self._store.dataset, self._named.name
         if is_absent(self.path):
             return False
-        if not self._ledger.reader.dataset(dataset):
+        if not self._store.reader.dataset(dataset):
             # It belongs to a file or a data set that has since been deleted.
             delete_file(self.path)
             return False
         begun = (reader := Reader(self.path)).systems(dataset).get(name)
-        if begun is None or self._entrant.objection_to(begun):
+        if begun is None or self._named.objection_to(begun):
             return False
         gathered = {slot_of_outcome(row) for row in reader.outcomes(dataset, name) if row.status == OK}
         uncovered = len(self._old - gathered - self._plan.condition_ids.keys())
-        if uncovered and not self._entrant.objection_to(self._ledger.systems()[name]):
+        if uncovered and not self._named.objection_to(self._store.systems()[name]):
             notify(
                 f"{name}: going on with its old answers. An unfinished --fresh waits in {self.path}, for a run that "
                 "covers them all."
@@ -73,20 +72,20 @@ class Replacement:
             name for name in METRICS if name in self._old_metrics and (scorer.matcher or not METRICS[name].semantic)
         ]
         if lost := self._old_metrics.difference(usable):
-            notify(f"{self._entrant.name}: to get {', '.join(lost)} for the new answers too, run `missdiag rescore`.")
+            notify(f"{self._named.name}: to get {', '.join(lost)} for the new answers too, run `missdiag rescore`.")
         first = [] if explains_anew else [name for name in usable if name in self._explained_under]
         names = [*first, *(metric.name for metric in scorer.metrics), *usable]
         return Scorer(names, scorer.matcher.judge if scorer.matcher else None)
 
-    def shortfall(self, new: Ledger) -> str | None:
-        """What the ledger at `path` lacks of the old answers, and what to do about it; None if it lacks nothing."""
-        name = self._entrant.name
+    def shortfall(self, new: DatasetStore) -> str | None:
+        """What the store at `path` lacks of the old answers, and what to do about it; None if it lacks nothing."""
+        name = self._named.name
         status = {slot_of_outcome(row): row.status for row in new.outcomes(name)}
         words = {None: "not covered by this run", TOO_LONG: "too long"}
         lacking = Counter(words.get(status.get(slot), "failed") for slot in self._old if status.get(slot) != OK)
         if not lacking:
             return None
-        remove = ["missdiag", "results", "remove", str(self._ledger.writer.path), "--dataset", new.dataset]
+        remove = ["missdiag", "results", "remove", str(self._store.writer.path), "--dataset", new.dataset]
         return (
             f"The old answers of {name!r} stay, since the fresh ones lack {lacking.total():,} of their "
             f"{count(len(self._old), 'condition')}: {', '.join(f'{n:,} {why}' for why, n in lacking.items())}. The "
@@ -96,7 +95,7 @@ class Replacement:
 
     def finish(self) -> None:
         """Swap in the answers at `path`."""
-        managing.replace_system(self._ledger.writer.path, self._ledger.dataset, self._entrant.name, self.path)
+        managing.replace_system(self._store.writer.path, self._store.dataset, self._named.name, self.path)
         delete_file(self.path)
         # The results file's own lock guards this one too. Windows will not delete a lock that is held.
         with suppress(PermissionError):
@@ -104,4 +103,4 @@ class Replacement:
 
     def _announce(self, what: str, uncovered: int) -> None:
         also = f" That takes {count(uncovered, 'condition')} which this run does not cover." if uncovered else ""
-        notify(f"{self._entrant.name}: {what}. Its old answers go only once each has a new one.{also}")
+        notify(f"{self._named.name}: {what}. Its old answers go only once each has a new one.{also}")

@@ -12,8 +12,8 @@ from missdiag_core.protocol.text import fold
 from missdiag_core.scoring.metrics import METRICS, metric_named
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import Judge, Pair
+from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.differences import differences
-from missdiag_core.store.ledger import Ledger
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, require_torch, resolve_model, scoring_settings
 from precompute.backends.weights import ENCODER, file_hash, model_files
@@ -94,20 +94,20 @@ def make_scorer(metrics: Sequence[str], judge_name: str | None, defaults: Mappin
     return Scorer([metric.name for metric in chosen if judge or not metric.semantic], judge)
 
 
-def sparing_stored_judge(scorer: Scorer, ledger: Ledger) -> Scorer:
+def sparing_stored_judge(scorer: Scorer, store: DatasetStore) -> Scorer:
     """`scorer`, less its semantic metrics if the data set's are by another judge.
 
     That judge is not asked either: a results file may come from anyone, and never chooses what runs or gets a key.
     """
-    stored = ledger.judge()
+    stored = store.judge()
     if not (stored and scorer.matcher and differences(stored, scorer.matcher.judge.settings)):
         return scorer
-    again = ["missdiag", "rescore", str(ledger.writer.path), "--dataset", ledger.dataset]
+    again = ["missdiag", "rescore", str(store.writer.path), "--dataset", store.dataset]
     again += ["--judge", str(stored.get("model", "encoder"))]
     if stored.get("base_url"):
         again += ["--base-url", str(stored["base_url"])]
     kept = (
-        f"{ledger.dataset}: semantic_f1 was judged by {stored.get('model') or stored.get('encoder')}, and stays as it "
+        f"{store.dataset}: semantic_f1 was judged by {stored.get('model') or stored.get('encoder')}, and stays as it "
         f"is. To score it again by that judge, run: {shlex.join(again)}\n"
         "To change to the sentence encoder, give --judge encoder."
     )

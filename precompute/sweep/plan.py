@@ -1,17 +1,18 @@
 """What a sweep is to answer, and what of that a system has left."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from missdiag_core.answers import OK
-from missdiag_core.protocol.conditions import Condition
+from missdiag_core.answers import OK, TOO_LONG
+from missdiag_core.protocol.conditions import COMPLETE, Condition
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.spool import Spool
-from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.rows import AnswerKey, OutcomeRow
-from precompute.contract import Request
-from precompute.sweep.compact import compact
+from precompute.sweep.named_system import NamedSystem
+from precompute.sweep.session import Keyed
 
 
 class Planned(NamedTuple):
@@ -28,20 +29,27 @@ class Slot(NamedTuple):
     draw: int
 
 
-def slot_of(instance: Instance, condition: Condition) -> Slot:
-    return Slot(instance.id, condition.operator, condition.severity, condition.draw)
+def slot_of(condition: Condition) -> Slot:
+    return Slot(condition.version.instance.id, *condition.place)
 
 
 def slot_of_outcome(row: OutcomeRow) -> Slot:
     return Slot(row.instance_id, row.operator, row.severity, row.draw)
 
 
+def drops_instance(row: OutcomeRow) -> bool:
+    """As `schema.DROPS_INSTANCE`."""
+    return row.status == TOO_LONG and row.operator in (COMPLETE, *PAPER_OPERATORS)
+
+
 class Plan:
     """A run's instances with their conditions, kept on disk."""
 
-    def __init__(self, planned: Iterable[Planned]) -> None:
+    def __init__(self, planned: Iterable[Planned], operators: Iterable[str]) -> None:
+        self.operators = list(operators)
         self.condition_ids: dict[Slot, str] = {}
         """Of the feasible conditions."""
+        self._adding: set[Slot] = set()
         self._planned = Spool(map(self._noted, planned))
 
     def __iter__(self) -> Iterator[Planned]:
@@ -50,38 +58,36 @@ class Plan:
     def __len__(self) -> int:
         return len(self._planned)
 
+    def slots_for(self, named: NamedSystem) -> Set[Slot]:
+        """The feasible conditions that the system can be run on."""
+        return self.condition_ids.keys() if named.takes_additions else self.condition_ids.keys() - self._adding
+
     def _noted(self, planned: Planned) -> Planned:
-        instance, conditions = planned
-        self.condition_ids |= {slot_of(instance, each): each.id_in(instance) for each in conditions if each.feasible}
-        return Planned(compact(instance), conditions)
+        feasible = {slot_of(each): each for each in planned.conditions if each.feasible}
+        self.condition_ids |= {slot: each.id for slot, each in feasible.items()}
+        self._adding.update(slot for slot, each in feasible.items() if each.version.given_additions)
+        return planned
 
 
 @dataclass(frozen=True)
-class Work(Request):
-    """One graph to answer, for all the conditions that leave it. The placebo's `instance` is a reordered copy."""
-
-    key: AnswerKey
-    conditions: list[Condition]
+class Work(Keyed):
+    slot: Slot
 
 
 class Backlog:
     """One system's stored outcomes, set against the plan. Only those that are `OK` count as done."""
 
-    def __init__(self, ledger: Ledger, system: str, plan: Plan) -> None:
-        self.system, self._dataset, self._plan = system, ledger.dataset, plan
-        self.outcomes = {slot_of_outcome(row): row for row in ledger.outcomes(system)}
+    def __init__(self, store: DatasetStore, named: NamedSystem, plan: Plan) -> None:
+        self._named, self._dataset, self._plan = named, store.dataset, plan
+        self.outcomes = {slot_of_outcome(row): row for row in store.outcomes(named.name)}
         self.done = {slot: row for slot, row in self.outcomes.items() if row.status == OK}
-        self.remaining = len(plan.condition_ids.keys() - self.done.keys())
+        self.remaining = set(plan.slots_for(named)).difference(self.done)
 
-    def work(self, by_condition: bool) -> Iterator[Work]:
-        """The conditions that are not done, graph by graph; or, with `by_condition`, one by one."""
+    def work(self) -> Iterator[Work]:
+        """A request for each condition that is not done."""
         for instance, conditions in self._plan:
-            groups: dict[AnswerKey, list[Condition]] = {}
             for each in conditions:
-                if each.feasible and slot_of(instance, each) not in self.done:
-                    variant = f"{each.operator}/{each.severity}/{each.draw}" if by_condition else ""
-                    key = AnswerKey(self._dataset, self.system, instance.id, each.graph_key, variant)
-                    groups.setdefault(key, []).append(each)
-            for key, group in groups.items():
-                first = group[0]
-                yield Work(first.arranged(instance), first.removed, key, group, condition_id=first.id_in(instance))
+                if (slot := slot_of(each)) in self.remaining:
+                    variant = "/".join(map(str, each.place)) if self._named.core.by_condition else ""
+                    key = AnswerKey(self._dataset, self._named.name, instance.id, each.version.key, variant)
+                    yield Work(each.version, key, slot, condition_id=each.id)

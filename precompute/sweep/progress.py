@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 _LOG_SECONDS = 30
 
 
-class Pace:
+class Estimate:
     """Judges by the later half of the time so far: stored replies come all at once first, and an agent's in bursts."""
 
     def __init__(self, total: int) -> None:
@@ -38,20 +38,22 @@ def progress_bar(
     name: str, total: int, quiet: bool = False, unit: str = "conditions"
 ) -> Iterator[Callable[[int], None]]:
     """Gives the function that counts what is finished."""
-    console, pace = Console(stderr=True, quiet=quiet), Pace(total)
+    console, estimate = Console(stderr=True, quiet=quiet), Estimate(total)
     label = TextColumn("{task.description}", markup=False)
     columns = label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "left {task.fields[left]}"
     started = logged = time.monotonic()
     with Progress(*columns, console=console, redirect_stdout=False) as progress:
-        task = progress.add_task(name, total=total, left=pace.time_left)
+        task = progress.add_task(name, total=total, left=estimate.time_left)
 
         def advance(count: int) -> None:
             nonlocal logged
             now = time.monotonic()
-            pace.advance(count, now - started)
-            progress.update(task, advance=count, left=pace.time_left)
+            estimate.advance(count, now - started)
+            progress.update(task, advance=count, left=estimate.time_left)
             if not console.is_terminal and now - logged > _LOG_SECONDS:
                 logged = now
-                console.out(f"{name}: {pace.done:,} of {total:,} {unit}, time left {pace.time_left}", highlight=False)
+                console.out(
+                    f"{name}: {estimate.done:,} of {total:,} {unit}, time left {estimate.time_left}", highlight=False
+                )
 
         yield advance

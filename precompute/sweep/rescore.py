@@ -10,8 +10,8 @@ from missdiag_core.scoring.replies import NO_READER
 from missdiag_core.scoring.scorer import Scorer, Scores
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store.codecs import key_of
-from missdiag_core.store.ledger import Ledger
-from missdiag_core.store.probes import ProbeLedger
+from missdiag_core.store.dataset_store import DatasetStore
+from missdiag_core.store.probes import ProbeStore
 from missdiag_core.store.queries import Queries
 from missdiag_core.store.rows import AnswerKey, AnswerRow
 from precompute.engine.prose_reader import ProseReader
@@ -20,64 +20,64 @@ from precompute.sweep.readings import only_stale, other_readers, read_again
 _INSTANCES_AT_ONCE = 100
 
 
-def rescore(ledger: Ledger, scorer: Scorer, reader: ProseReader | None) -> int:
+def rescore(store: DatasetStore, scorer: Scorer, reader: ProseReader | None) -> int:
     """Read stale replies again, and replace the data set's scores under the scorer's metrics, all in one commit.
 
     Without `reader`, the stored readings stay. Returns how many answers were scored.
     """
     if scorer.matcher:
-        ledger.set_judge(scorer.matcher.judge.settings)
-    left_out = metrics_left_out(ledger, scorer)
+        store.set_judge(scorer.matcher.judge.settings)
+    left_out = metrics_left_out(store, scorer)
     scored = 0
-    for system in ledger.systems():
-        answers = ledger.answers(system)
+    for system in store.systems():
+        answers = store.answers(system)
         if reader and only_stale(answers, reader):
             if left_out:
                 # The scores that stay would then be those of other answers.
                 names = ", ".join(sorted(left_out))
                 notify(f"{system}: its replies are read again only by a rescore that covers {names} too.")
             else:
-                answers = _read_again(ledger, system, answers, reader)
-        _replace_scores(ledger, system, scorer, answers)
+                answers = _read_again(store, system, answers, reader)
+        _replace_scores(store, system, scorer, answers)
         scored += len(answers)
-    ledger.writer.commit()
+    store.writer.commit()
     return scored
 
 
-def metrics_left_out(ledger: Ledger, scorer: Scorer) -> set[str]:
+def metrics_left_out(store: DatasetStore, scorer: Scorer) -> set[str]:
     """Those of the data set's stored scores that `scorer` would not renew."""
-    return Queries(ledger.reader, ledger.dataset).metrics() - {metric.name for metric in scorer.metrics}
+    return Queries(store.reader, store.dataset).metrics() - {metric.name for metric in scorer.metrics}
 
 
-def sparing_stored_reader(reader: ProseReader, ledger: Ledger) -> ProseReader | None:
+def sparing_stored_reader(reader: ProseReader, store: DatasetStore) -> ProseReader | None:
     """`reader`, unless the data set's prose was read by another. As with a judge, only the user chooses what runs."""
-    if not (others := other_readers(ledger.reader, ledger.dataset, reader)):
+    if not (others := other_readers(store.reader, store.dataset, reader)):
         return reader
     notify(
-        f"{ledger.dataset}: its prose was read by {others[0]}, so no reply is read again. For that, name the model "
+        f"{store.dataset}: its prose was read by {others[0]}, so no reply is read again. For that, name the model "
         "with --reader, or give --reader default."
     )
     return None
 
 
-def catch_up(ledger: Ledger, system: str, scorer: Scorer) -> None:
+def catch_up(store: DatasetStore, system: str, scorer: Scorer) -> None:
     """Score a system's stored answers as its new ones will be: under the same metrics, and by the same rules."""
     judge = scorer.matcher.judge if scorer.matcher else None
     for metric in scorer.metrics:
         alone = Scorer([metric.name], judge)
-        if metric.semantic and ledger.systems()[system].rules != RULES_VERSION:
+        if metric.semantic and store.systems()[system].rules != RULES_VERSION:
             notify(f"{system}: scoring {metric.name} again, since the rules of semantic matching have changed.")
-            _replace_scores(ledger, system, alone, ledger.answers(system))
+            _replace_scores(store, system, alone, store.answers(system))
         else:
-            _add_scores(ledger, alone, ledger.answers(system, without=metric.name))
-    ledger.writer.commit()
+            _add_scores(store, alone, store.answers(system, without=metric.name))
+    store.writer.commit()
 
 
-def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow], reader: ProseReader) -> list[AnswerRow]:
+def _read_again(store: DatasetStore, system: str, answers: Sequence[AnswerRow], reader: ProseReader) -> list[AnswerRow]:
     """Queue the new readings. Returns the answers as they then are, less those that turn out to be failures."""
     renewed: dict[AnswerKey, AnswerRow] = {}
     cut_off, changed = [], 0
-    for row, now in read_again(ledger.by_instance(only_stale(answers, reader)), reader, ledger):
+    for row, now in read_again(store.by_graph(only_stale(answers, reader)), reader, store):
         if now.reading == CUT_OFF:
             cut_off.append(row)
             continue
@@ -86,8 +86,8 @@ def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow], reade
     if any(row.reader == NO_READER for row in renewed.values()):
         # To go on would put zeros in the place of what was stored.
         raise missing_extra(f"Reading the prose of {system!r}", "sweep")
-    ledger.replace_answers(list(renewed.values()))
-    ledger.withdraw_answers(system, cut_off, "the reply was cut off before any answer: raise max_tokens")
+    store.replace_answers(list(renewed.values()))
+    store.withdraw_answers(system, cut_off, "the reply was cut off before any answer: raise max_tokens")
     failures = f" {len(cut_off):,} more were cut off before any answer, and now count as failures." if cut_off else ""
     if prose := [row.reading for row in renewed.values() if row.reader]:
         failures += (
@@ -98,19 +98,19 @@ def _read_again(ledger: Ledger, system: str, answers: Sequence[AnswerRow], reade
     return [renewed.get(key_of(row), row) for row in answers if key_of(row) not in withdrawn]
 
 
-def _replace_scores(ledger: Ledger, system: str, scorer: Scorer, answers: Sequence[AnswerRow]) -> None:
-    ledger.drop_scores(system, [metric.name for metric in scorer.metrics], with_equivalents=bool(scorer.matcher))
+def _replace_scores(store: DatasetStore, system: str, scorer: Scorer, answers: Sequence[AnswerRow]) -> None:
+    store.drop_scores(system, [metric.name for metric in scorer.metrics], with_equivalents=bool(scorer.matcher))
     if scorer.matcher:
-        ledger.set_rules(system, RULES_VERSION)
-    store = ProbeLedger(ledger, system)
-    searches = store.searches()
-    new = _add_scores(ledger, scorer, answers, wanted_of={row.instance_id for row in searches})
+        store.set_rules(system, RULES_VERSION)
+    probes = ProbeStore(store, system)
+    searches = probes.searches()
+    new = _add_scores(store, scorer, answers, wanted_of={row.instance_id for row in searches})
     for metric in {row.metric for row in searches} & {metric.name for metric in scorer.metrics}:
         # A culprit was tested against scores, so it goes when any score of its instance changes.
-        old = store.scores(metric)
+        old = probes.scores(metric)
         changed = {key.instance_id for key in old if key not in new or new[key].values[metric] != old[key]}
         if outdated := changed & {row.instance_id for row in searches}:
-            store.drop_searches(metric, sorted(outdated))
+            probes.drop_searches(metric, sorted(outdated))
             notify(
                 f"{system}: scores have changed in {count(len(outdated), 'explained question')}, whose culprits "
                 "are dropped. Run again with --explain to find them; the stored probes are reused."
@@ -118,15 +118,15 @@ def _replace_scores(ledger: Ledger, system: str, scorer: Scorer, answers: Sequen
 
 
 def _add_scores(
-    ledger: Ledger, scorer: Scorer, answers: Sequence[AnswerRow], wanted_of: Collection[str] = ()
+    store: DatasetStore, scorer: Scorer, answers: Sequence[AnswerRow], wanted_of: Collection[str] = ()
 ) -> dict[AnswerKey, Scores]:
     """Queue the scores of `answers`. Returns those on the instances whose ids are in `wanted_of`."""
     added = {}
-    by_instance = ledger.by_instance(answers)
+    by_instance = store.by_instance(answers)
     while part := [(instance, row) for instance, rows in islice(by_instance, _INSTANCES_AT_ONCE) for row in rows]:
         scored = scorer.score([(instance, row.answers, row.text) for instance, row in part])
         for (_, row), scores in zip(part, scored, strict=True):
-            ledger.add_scores(key_of(row), scores.values, scores.equivalent)
+            store.add_scores(key_of(row), scores.values, scores.equivalent)
             if row.instance_id in wanted_of:
                 added[key_of(row)] = scores
     return added

@@ -3,19 +3,18 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from missdiag_core.answers import CHANGED, OK, SAME, VARYING, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.codecs import answer_of
-from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.dataset_store import DatasetStore
+from precompute.backends.base import ModelInfo
 from precompute.contract import Request
-from precompute.engine.engine import Engine
+from precompute.engine.engine import Engine, cache_hits
 from precompute.engine.guard import scrubbed
-from precompute.llm.pipeline import Pipeline
-from precompute.sweep.entrant import START_AGAIN, Entrant
+from precompute.sweep.named_system import START_AGAIN, NamedSystem
 from precompute.sweep.spot_check import MOST_GRAPHS, Sample, spot_check
 
 _TRIES = 4
@@ -31,42 +30,44 @@ class _Graph(Request):
     position: int
 
 
-def check_answers(entrant: Entrant, ledger: Ledger, engine: Engine) -> str | None:
+def check_answers(named: NamedSystem, store: DatasetStore, engine: Engine) -> str | None:
     """`SAME` or `VARYING`; None if nothing is stored. Raises if the system has changed, or cannot be asked."""
-    if not (sample := ledger.sample(entrant.name, MOST_GRAPHS)):
+    if not (sample := store.sample(named.name, MOST_GRAPHS)):
         return None
-    name, path, row = entrant.name, ledger.writer.path, ledger.systems()[entrant.name]
-    graphs = [_Graph(each.arranged(instance), each.removed, at) for at, (instance, each, _) in enumerate(sample)]
+    name, path, row = named.name, store.writer.path, store.systems()[named.name]
+    graphs = [_Graph(version, at) for at, (version, _) in enumerate(sample)]
     scorer = Scorer(["exact_f1"])
 
     def described(graph: _Graph, answer: Answer) -> Sample:
         # An earlier release may have stored a secret in it.
-        answer = scrubbed(answer, entrant.system)
+        answer = scrubbed(answer, named.core)
         lists = [answer.answers, *([each] for each in answer.answers)]
-        score, *alone = (each.values["exact_f1"] for each in scorer.score([(graph.instance, a, None) for a in lists]))
+        score, *alone = (
+            each.values["exact_f1"] for each in scorer.score([(graph.version.instance, a, None) for a in lists])
+        )
         return Sample(answer.text, tuple(answer.answers), score, tuple(each > 0 for each in alone))
 
     def answer(positions: Sequence[int]) -> Iterator[tuple[int, Answer]]:
-        for finished in entrant.answer(engine, [graphs[at] for at in positions], calls=None):
+        for finished in named.answer(engine, [graphs[at] for at in positions], calls=None):
             yield from ((graph.position, said) for graph, said in finished)
 
     def ask(positions: Sequence[int]) -> list[Sample]:
         answers = _all_answered(positions, answer, f"{path}: the system {name!r}", "answers")
         # Format 1 did not store a function's text.
-        keeps_text = [sample[at][2].text is not None for at in positions]
+        keeps_text = [sample[at][1].text is not None for at in positions]
         new = (described(graphs[at], said) for at, said in zip(positions, answers, strict=True))
         return [each if kept else each._replace(text=None) for each, kept in zip(new, keeps_text, strict=True)]
 
-    stored = [described(graph, answer_of(said)) for graph, (_, _, said) in zip(graphs, sample, strict=True)]
+    stored = [described(graph, answer_of(said)) for graph, (_, said) in zip(graphs, sample, strict=True)]
     found = spot_check(stored, ask, known_to_vary=row.verdict == VARYING)
-    asked, renewed = count(found.asked, "stored graph"), entrant.new_credentials(row)
+    asked, renewed = count(found.asked, "stored graph"), named.new_credentials(row)
     if found.verdict == CHANGED:
         at, now = min(found.differing, key=lambda pair: pair[1].answers == stored[pair[0]].answers)
         why = f" The new value of {' and '.join(renewed)} may be why." if renewed else ""
         raise Changed(
             f"{path}: the system {name!r} has changed: it answers {len(found.differing)} of {asked} otherwise. On "
-            f"{graphs[at].instance.id!r} it said {_quoted(stored[at], now)}, and now says {_quoted(now, stored[at])}."
-            f"{why} {START_AGAIN}"
+            f"{graphs[at].version.instance.id!r} it said {_quoted(stored[at], now)}, and now says "
+            f"{_quoted(now, stored[at])}.{why} {START_AGAIN}"
         )
     how = "as before" if found.verdict == SAME else "with no sign of a change, but it varies from one ask to the next"
     password = f" So the new value of {' and '.join(renewed)} is taken for a new password." if renewed else ""
@@ -75,25 +76,25 @@ def check_answers(entrant: Entrant, ledger: Ledger, engine: Engine) -> str | Non
 
 
 def check_calls(
-    entrant: Entrant,
-    system: Pipeline[Any],
-    ledger: Ledger,
+    named: NamedSystem,
+    model: ModelInfo,
+    store: DatasetStore,
     engine: Engine,
     work: Iterable[Request],
     verdict: str | None,
 ) -> bool:
     """Whether the call cache may answer a served model's `work`. `verdict` is that on the system's own answers."""
-    if not ledger.has_replies_of(system.model.key):
+    if not store.has_replies_of(model.key):
         return True
-    hits = heapq.nsmallest(MOST_GRAPHS, engine.cache_hits(system, work, ledger))
+    hits = heapq.nsmallest(MOST_GRAPHS, cache_hits(model, named.core.model_jobs(work), store))
     if not hits:
         return True
 
     def answer(positions: Sequence[int]) -> Iterator[tuple[int, Answer]]:
-        return engine.call_again(system, {at: hits[at][1] for at in positions}, entrant.spent)
+        return engine.call_again(model, {at: hits[at][1] for at in positions}, named.spent)
 
     def ask(positions: Sequence[int]) -> list[Sample]:
-        answers = _all_answered(positions, answer, f"{ledger.writer.path}: the model {system.model.name!r}", "calls")
+        answers = _all_answered(positions, answer, f"{store.writer.path}: the model {model.name!r}", "calls")
         return [Sample(None, tuple(each.answers)) for each in answers]
 
     found = spot_check([Sample(None, (reply.text,)) for _, _, reply in hits], ask)
@@ -102,7 +103,7 @@ def check_calls(
         return True
     why = "it has changed" if found.verdict == CHANGED else "it varies from one ask to the next"
     notify(
-        f"{entrant.name}: {system.model.name} answers {len(found.differing)} of {count(found.asked, 'stored call')} "
+        f"{named.name}: {model.name} answers {len(found.differing)} of {count(found.asked, 'stored call')} "
         f"otherwise, since {why}. None of its stored calls is used again."
     )
     return False

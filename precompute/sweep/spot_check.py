@@ -30,7 +30,7 @@ class Sample(NamedTuple):
     """For each of `answers`."""
 
 
-class Finding(NamedTuple):
+class SpotCheck(NamedTuple):
     verdict: str
     asked: int
     differing: list[tuple[int, Sample]]
@@ -39,7 +39,7 @@ class Finding(NamedTuple):
 
 def spot_check(
     stored: Sequence[Sample], ask: Callable[[Sequence[int]], Sequence[Sample]], known_to_vary: bool = False
-) -> Finding:
+) -> SpotCheck:
     """`ask` gets new answers for positions in `stored`. It is given 30 in all, unless those leave a doubt."""
     seen = [[sample] for sample in stored]
 
@@ -73,7 +73,7 @@ def spot_check(
     if p < _PROOF or (unexplained and not known_to_vary):
         verdict = CHANGED
     others = ((at, [each for each in new if each != old]) for at, (old, *new) in enumerate(seen))
-    return Finding(verdict, sum(len(each) > 1 for each in seen), [(at, new[0]) for at, new in others if new])
+    return SpotCheck(verdict, sum(len(each) > 1 for each in seen), [(at, new[0]) for at, new in others if new])
 
 
 def _is_reordering(answers: Sequence[str], others: Sequence[str]) -> bool:

@@ -33,8 +33,8 @@ class Guess(System[SeededSettings]):
 
 class Oracle(Lookup[Settings]):
     def look_up(self, request: Request) -> Answer:
-        instance = request.instance
-        nodes = gold_with_an_edge(instance, frozenset(request.removed))
+        instance = request.version.extended
+        nodes = gold_with_an_edge(instance, request.version.withheld)
         named = sorted({index for node in nodes for index in instance.alignment.answers_at(node)})
         return Answer([instance.gold.answers[index] for index in named])
 

@@ -62,10 +62,10 @@ class PredictionFile(Lookup[Settings]):
         self._predictions[identifier] = answer
 
     def identity(self) -> dict[str, Any]:
-        """Empty, so that a file may grow between runs. `check` guards the answers already stored."""
+        """Empty, so that a file may grow between runs. `check_stored` guards the answers already stored."""
         return {}
 
-    def check(self, condition_ids: Sequence[str], stored: Mapping[str, Answer]) -> None:
+    def check_stored(self, condition_ids: Sequence[str], stored: Mapping[str, Answer]) -> None:
         for identifier, answer in stored.items():
             if identifier in self._predictions and not _agree(self._predictions[identifier], answer):
                 raise MissDiagError(
@@ -91,7 +91,7 @@ class PredictionFile(Lookup[Settings]):
     def look_up(self, request: Request) -> Answer:
         missing = Answer([], status=FAILED, error="missing from the prediction file")
         answer = self._predictions.get(request.condition_id or "", missing)
-        if request.condition_id in self._undivided and not _is_one_name(answer.answers[0], request.instance):
+        if request.condition_id in self._undivided and not _is_one_name(answer.answers[0], request.version.extended):
             return Answer([], status=FAILED, error=_SEVERAL)
         return answer
 

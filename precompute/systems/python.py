@@ -9,15 +9,15 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.secrets import blanked, fits, has_blanks
 from precompute.contract import Configured, Service, System, SystemInput
-from precompute.systems.user_code import SERVICE_METHODS, Made, Pace, UserCode
+from precompute.systems.user_code import SERVICE_METHODS, CallLimits, UserCode, UserObject
 
 
-class PythonSystem(System[Pace]):
-    is_opaque = True
+class PythonSystem(System[CallLimits]):
+    is_opaque = conceals_own_secrets = True
 
-    def __init__(self, made: Made, pace: Pace) -> None:
-        super().__init__(made.code.argument, pace)
-        self._made, target = made, made.target
+    def __init__(self, user: UserObject, limits: CallLimits) -> None:
+        super().__init__(user.code.argument, limits)
+        self._user, target = user, user.target
         self._batched = hasattr(target, "answer_batch")
         if not (self._batched or callable(target)):
             lacks = [name for name in SERVICE_METHODS if not hasattr(target, name)]
@@ -26,59 +26,59 @@ class PythonSystem(System[Pace]):
                 "answer_batch, or one with hide, restore and ask."
                 + (f" It has no {' or '.join(lacks)}." if len(lacks) < len(SERVICE_METHODS) else "")
             )
-        self.concurrency, self.timeout, self.secrets = pace.concurrency, pace.timeout, made.secrets
-        usual = System.batch_size if self._batched else 4 * pace.concurrency if made.code.is_async else 1
+        self.concurrency, self.timeout, self.secrets = limits.concurrency, limits.timeout, user.secrets
+        usual = System.batch_size if self._batched else 4 * limits.concurrency if user.code.is_async else 1
         self.batch_size = getattr(target, "batch_size", usual)
         self.wants_nodes = getattr(target, "wants_nodes", False)
         self.uses_gpu = getattr(target, "uses_gpu", False)
 
     def identity(self) -> dict[str, Any]:
-        return self._made.identity()
+        return self._user.identity()
 
     def answer_batch(self, inputs: Sequence[SystemInput]) -> Sequence[Any]:
-        target, keywords = self._made.target, self._made.calling
+        target, keywords = self._user.target, self._user.calling
         if self._batched:
             return target.answer_batch(inputs, **keywords)
         return [target(task.question, task.sources, task.triples, **keywords) for task in inputs]
 
 
-class PythonService(Service[Pace]):
-    is_opaque = True
+class PythonService(Service[CallLimits]):
+    is_opaque = conceals_own_secrets = True
 
-    def __init__(self, made: Made, pace: Pace, name: str) -> None:
-        super().__init__(made.code.argument, pace)
-        self._made, self._name, code = made, name, made.code
-        self.timeout, self.secrets = pace.timeout, made.secrets
-        self.wants_ids = bool(getattr(made.target, "wants_ids", False))
-        if declared := getattr(made.target, "service_id", None):
+    def __init__(self, user: UserObject, limits: CallLimits, name: str) -> None:
+        super().__init__(user.code.argument, limits)
+        self._user, self._name, code = user, name, user.code
+        self.timeout, self.secrets = limits.timeout, user.secrets
+        self.wants_ids = bool(getattr(user.target, "wants_ids", False))
+        if declared := getattr(user.target, "service_id", None):
             self.place, self.origin = blanked(str(declared)), {}
         elif code.in_memory:
             # Two objects of one class may be on two indexes, and only their names are known to tell them apart.
-            self.place, self.origin = _home_of(code.target), {"name": name, "keywords": blanked(made.stored)}
+            self.place, self.origin = _home_of(code.target), {"name": name, "keywords": blanked(user.stored)}
         else:
             self.place = str(Path(code.file).resolve()) if code.file else code.argument
-            self.origin = {"object": code.argument.rpartition(":")[2], "keywords": blanked(made.stored)}
+            self.origin = {"object": code.argument.rpartition(":")[2], "keywords": blanked(user.stored)}
 
     def identity(self) -> dict[str, Any]:
-        return self._made.identity()
+        return self._user.identity()
 
     def hide(self, triples: list[Edge]) -> object:
-        return self._made.target.hide(triples)
+        return self._user.target.hide(triples)
 
     def restore(self, triples: list[Edge]) -> object:
-        return self._made.target.restore(triples)
+        return self._user.target.restore(triples)
 
     def ask(self, question: str) -> Any:
-        return self._made.target.ask(question, **self._made.calling)
+        return self._user.target.ask(question, **self._user.calling)
 
     def present(self, triples: list[Edge]) -> Any:
-        method = getattr(self._made.target, "present", None)
+        method = getattr(self._user.target, "present", None)
         return method(triples) if callable(method) else None
 
     def as_in(self, origin: Mapping[str, Any]) -> "PythonService | None":
         if origin == self.origin:
             return self
-        code, now = self._made.code, self._made.stored
+        code, now = self._user.code, self._user.stored
         try:
             if "object" in origin and not code.in_memory:
                 code = UserCode(f"{code.argument.rpartition(':')[0]}:{origin['object']}")
@@ -100,9 +100,9 @@ class PythonService(Service[Pace]):
 def system_of(
     code: UserCode, name: str, settings: Mapping[str, Any], defaults: Mapping[str, Any], where: str
 ) -> Configured[Any]:
-    """The system called `name`. Only its `Pace` is taken from the run's `defaults`, and `where` begins any message."""
-    pace, made = code.pace({**defaults, **settings}, where), code.make(settings, where)
-    return PythonService(made, pace, name) if code.is_service else PythonSystem(made, pace)
+    """The system called `name`. Of the run's `defaults` it takes only `CallLimits`. `where` begins any message."""
+    limits, user = code.limits({**defaults, **settings}, where), code.make(settings, where)
+    return PythonService(user, limits, name) if code.is_service else PythonSystem(user, limits)
 
 
 def _home_of(target: Any) -> str:

@@ -1,7 +1,7 @@
 """The kinds of system, by name. Listing them imports none."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from precompute.systems.user_code import UserCode
 
 ENTRY_POINT_GROUP = "missdiag.systems"
+WRAPS = "SPEC"
+"""The argument of a `Wrapper`. Its family is that of what it wraps."""
 _HERE = "precompute.systems"
 
 
@@ -86,28 +88,45 @@ class SystemSpec:
             raise MissDiagError(f"The system {self.name!r}: {self.kind} takes no argument.")
 
     @property
+    def layers(self) -> list["SystemSpec"]:
+        """Itself, and then the specs of all that it wraps. Each of those gets the settings that its wrapper lacks."""
+        if kinds()[self.kind].argument != WRAPS:
+            return [self]
+        own = self._found().settings_type.model_fields
+        kind, _, argument = self.argument.partition(":")
+        settings = {key: value for key, value in self.settings.items() if key not in own}
+        return [self, *replace(self, kind=kind, argument=argument, settings=settings).layers]
+
+    @property
     def family(self) -> str:
-        return kinds()[self.kind].family
+        return kinds()[self.layers[-1].kind].family
 
     def keywords(self) -> "Keywords":
         """The settings that this system takes."""
         from precompute.systems.keywords import Keywords
 
+        if inner := self.layers[1:]:
+            return inner[0].keywords() | Keywords.of_fields(self._found().settings_type)
         code = self._user_code()
         return code.takes if code else Keywords.of_fields(self._found().settings_type)
 
     def build(self) -> "Configured[Any]":
         """The system, with its settings checked. No weights are loaded yet."""
-        from precompute.contract import System
         from precompute.systems.python import system_of
 
         where = self.origin or f"The system {self.name!r}"
         if code := self._user_code():
             return system_of(code, self.name, self.settings, self.defaults, where)
         found = self._found()
-        applicable = {key: value for key, value in self.defaults.items() if key in found.settings_type.model_fields}
+        fields = found.settings_type.model_fields
+        applicable = {key: value for key, value in self.defaults.items() if key in fields}
+        if inner := self.layers[1:]:
+            if (wrapped := inner[0].build()).by_condition:
+                raise MissDiagError(f"{where}: {self.kind} cannot wrap a prediction file.")
+            own = {key: value for key, value in self.settings.items() if key in fields}
+            return found(self.argument, found.settings_type.parse(applicable | own, where), wrapped)
         system = found(self.argument, settings := found.settings_type.parse({**applicable, **self.settings}, where))
-        if isinstance(system, System) and not found.__module__.startswith(_HERE):
+        if self.kind not in _BUILT_IN:
             secrets = Secrets(settings.model_dump(mode="json"), found.__qualname__, self.keywords().readable)
             system.secrets, system.is_opaque = secrets, True
         return system

@@ -13,14 +13,14 @@ from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.secrets import Secrets
 from missdiag_core.settings import Settings
 from missdiag_core.stdout import prints_to_stderr
+from missdiag_core.user_modules import Loaded, code_digest, file_digest, late_imports, load
 from precompute.contract import CONCURRENCY, TIMEOUT, System
 from precompute.systems.keywords import Keywords
-from precompute.systems.loading import Loaded, code_digest, file_digest, late_imports, load
 
 SERVICE_METHODS = ("hide", "restore", "ask")
 
 
-class Pace(Settings):
+class CallLimits(Settings):
     """How `async` code and services are run. No answer depends on it, so it is not stored."""
 
     concurrency: int = Field(CONCURRENCY, ge=1, le=512)
@@ -44,13 +44,13 @@ class UserCode:
     @cached_property
     def takes(self) -> Keywords:
         """Every setting that it can be given."""
-        return Keywords(dict.fromkeys(self._paced_by, Settings)) | self._for_making | self._for_calls
+        return Keywords(dict.fromkeys(self._limit_names, Settings)) | self._for_making | self._for_calls
 
-    def pace(self, settings: Mapping[str, Any], where: str) -> Pace:
+    def limits(self, settings: Mapping[str, Any], where: str) -> CallLimits:
         """From those of `settings` that say how it is run. `where` begins any message."""
-        return Pace.parse({key: value for key, value in settings.items() if key in self._paced_by}, where)
+        return CallLimits.parse({key: value for key, value in settings.items() if key in self._limit_names}, where)
 
-    def make(self, settings: Mapping[str, Any], where: str) -> "Made":
+    def make(self, settings: Mapping[str, Any], where: str) -> "UserObject":
         """Each setting goes to the constructor or the method that names it, and else to a `**kwargs`."""
         making, calling = {}, {}
         for key, value in settings.items():
@@ -69,7 +69,7 @@ class UserCode:
             ) from None
         secrets = Secrets(stored, str(self.digest), self.takes.readable, self.takes.defaults)
         with self.running("making one", secrets):
-            return Made(self, self._object(making), calling, stored, secrets)
+            return UserObject(self, self._object(making), calling, stored, secrets)
 
     @contextmanager
     def running(self, what: str, secrets: Secrets) -> Iterator[None]:
@@ -121,11 +121,11 @@ class UserCode:
         )
 
     @property
-    def _paced_by(self) -> Sequence[str]:
-        return ["timeout"] if self.is_service else list(Pace.model_fields) if self.is_async else []
+    def _limit_names(self) -> Sequence[str]:
+        return ["timeout"] if self.is_service else list(CallLimits.model_fields) if self.is_async else []
 
 
-class Made(NamedTuple):
+class UserObject(NamedTuple):
     """A user's code with its settings."""
 
     code: UserCode

@@ -14,6 +14,7 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.version import Version
 from missdiag_core.scoring.metrics import DEFAULT_METRIC
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.versions import versions
@@ -63,7 +64,7 @@ class Trainer:
 
     def _example(self, instance: Instance) -> Example:
         barred = instance.sources if self._settings.mask_sources else ()
-        return Example.of(system_input(instance), set(instance.answer_nodes).difference(barred))
+        return Example.of(system_input(Version(instance)), set(instance.answer_nodes).difference(barred))
 
     def fit(self, network: Network, stage: str, loss: Callable[[Batch], Tensor] | None = None) -> float:
         """Leaves `network` with the weights of its best epoch, and returns that epoch's validation F1."""

@@ -6,8 +6,8 @@ from urllib.parse import urlencode, urlsplit
 
 from playwright.sync_api import expect
 
-from missdiag_core.analysis.listing import Focus, instances_behind
 from missdiag_core.dashboard.navigation import TITLES
+from missdiag_core.findings.instances import Focus, instances_behind
 from missdiag_core.resources import DEMO_RESULTS
 from tests.support.browsing import download, parameters, settled
 from tests.support.data import row, write_rows

@@ -7,13 +7,12 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from missdiag_core.analysis.case import Case
-from missdiag_core.analysis.listing import Focus, instances_behind
-from missdiag_core.analysis.study import open_study
-from missdiag_core.analysis.view import choose_view
-from missdiag_core.figures.embedding import viewer_assets, viewer_element
-from missdiag_core.figures.viewer import Drawing
-from missdiag_core.narrative.wording import points
+from missdiag_core.findings.instances import Focus, instances_behind
+from missdiag_core.stats.study import open_study
+from missdiag_core.stats.view import choose_view
+from missdiag_core.viewer.case import Case
+from missdiag_core.viewer.drawing import Drawing, viewer_assets, viewer_element
+from missdiag_core.wording import points
 from tests.support.browsing import parameters, settled
 from tests.support.data import DANUBE, REPOSITORY, row, write_rows
 from tests.support.processes import dashboard

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.report.document import write_report
-from missdiag_core.report.story import read_story
+from missdiag_core.report.pins import read_story
 from missdiag_core.scoring.scorer import Scorer
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import parse_spec

@@ -5,7 +5,7 @@ from contextlib import closing
 from precompute.contract import Request
 from precompute.engine.engine import Engine
 from precompute.systems.registry import SystemSpec
-from tests.support.data import instance_of
+from tests.support.data import instance_of, without
 
 RIVER = instance_of()
 
@@ -16,7 +16,7 @@ def system_of(target, name="mine", **settings):
 
 def answers_of(system, removals=((),), instance=RIVER, workers=None):
     """One answer for each tuple of removed positions, in their order."""
-    requests = [Request(instance, removed) for removed in removals]
+    requests = [Request(without(instance, removed)) for removed in removals]
     with closing(Engine(workers)) as engine:
         found = {id(request): answer for batch in engine.answer(system, requests) for request, answer in batch}
     return [found[id(request)] for request in requests]

@@ -5,7 +5,10 @@ import json
 from pathlib import Path
 
 from missdiag_core.protocol.build import build_instance
+from missdiag_core.protocol.conditions import conditions_at, exported, places_of
 from missdiag_core.protocol.instance import Row
+from missdiag_core.protocol.operators import OPERATORS, PAPER_OPERATORS, PLACEBO
+from missdiag_core.protocol.version import Version
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 FORMAT_1 = REPOSITORY / "tests" / "released" / "format1"
@@ -47,3 +50,18 @@ def saved(write, **options):
     """The bytes that `write` puts in a stream."""
     write(stream := io.BytesIO(), **options)
     return stream.getvalue()
+
+
+def conditions_of(instance, severities, draws=1, placebo=False):
+    """Under the paper's operators."""
+    operators = [OPERATORS[name] for name in (*PAPER_OPERATORS, *[PLACEBO] * placebo)]
+    return conditions_at(instance, places_of(operators, severities, draws), OPERATORS)
+
+
+def condition_rows(instance, severities, audit=False, draws=1, placebo=False):
+    conditions = conditions_of(instance, severities, draws, placebo)
+    return (exported(each, draws > 1, audit) for each in conditions if each.feasible or audit)
+
+
+def without(instance, removed=()):
+    return Version(instance, tuple(removed))

@@ -5,12 +5,13 @@ from functools import cache
 
 import duckdb
 
-from missdiag_core.analysis.study import open_study
-from missdiag_core.analysis.view import choose_view
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
+from missdiag_core.findings import locate_chart
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.stats.study import open_study
+from missdiag_core.stats.view import choose_view
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 
@@ -29,7 +30,7 @@ _ATLAS = {}
 
 def _load_atlas(name, protocol):
     """Once for each protocol, since reading its background takes longer than most sweeps here."""
-    if (key := (name, protocol.model_dump_json())) not in _ATLAS:
+    if (key := (name, repr(protocol))) not in _ATLAS:
         _ATLAS[key] = load_dataset(name, protocol)
     return _ATLAS[key]
 
@@ -96,7 +97,8 @@ def all_results(db):
 
 
 def all_predictions(db):
-    return query(db, "SELECT * FROM predictions ORDER BY ALL")
+    """The view in a file of format 2 lacks the last column, `added`, which is empty there."""
+    return [(*row, [])[:13] for row in query(db, "SELECT * FROM predictions ORDER BY ALL")]
 
 
 def unzipped(packed, db):
@@ -106,3 +108,7 @@ def unzipped(packed, db):
 
 def format_of(db):
     return query(db, "SELECT format_version FROM missdiag")[0][0]
+
+
+def chart_named(name, view, options):
+    return locate_chart(name, view, options).chart

@@ -1,38 +1,59 @@
-"""What an operator is."""
+"""What an operator is, and what it is given."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.version import Version
+
+REASONS = {
+    "no_sources": "no source entity is known for the question",
+    "no_answer_node": "no node matches a gold answer",
+    "no_candidates": "the graph has no edge of the kind that this operator removes",
+    "no_row": "the operator's file has no row for the question",
+}
 
 
-class Ties:
-    """Breaks ties by a hash that is unrelated to an edge's position and the same at every severity."""
+class Infeasible(Exception):
+    """An operator cannot be applied to an instance. The argument is a key of `REASONS`."""
 
-    def __init__(self, instance: Instance, draw: int = 0) -> None:
-        self.scope = (instance.seed, instance.id, draw) if draw else (instance.seed, instance.id)
+
+def budget(edge_count: int, severity: float) -> int:
+    """κ: at least one edge and never all. α·n is exact decimal arithmetic, and halves round to even."""
+    if edge_count <= 1 or severity == 0:
+        return 0
+    return min(edge_count - 1, max(1, round(Decimal(str(severity)) * edge_count)))
+
+
+class Draw:
+    """One instance, with the chance of one draw. `highest` is the greatest severity that will be asked for."""
+
+    def __init__(self, instance: Instance, number: int = 0, highest: float = 1) -> None:
+        self.instance, self.number, self.highest = instance, number, highest
+        self.scope = (instance.seed, instance.id, number) if number else (instance.seed, instance.id)
         """What seeds every chance of this draw."""
-        self.key = hasher("tie", *self.scope)
-        self._edge_at = instance.unmasked_edge if instance.unmasked else instance.edges.__getitem__
+        self.tie_breaker = hasher("tie", *self.scope)
+        """A hash that is unrelated to an edge's position, and the same at every severity."""
+
+    def budget(self, severity: float) -> int:
+        return budget(len(self.instance.edges), severity)
 
     def rising(self, ranks: Mapping[int, int]) -> list[int]:
         """The edge positions that `ranks` holds, lowest rank first."""
-        positions = list(ranks)
-        by_chance = map(positions.__getitem__, self.key.order(map(self._edge_at, positions)))
-        return sorted(by_chance, key=ranks.__getitem__)
+        instance, positions = self.instance, list(ranks)
+        edges = map(instance.unmasked_edge if instance.unmasked else instance.edges.__getitem__, positions)
+        return sorted(map(positions.__getitem__, self.tie_breaker.order(edges)), key=ranks.__getitem__)
 
 
 @dataclass(frozen=True)
 class Operator:
     name: str
     description: str
-    candidates: Callable[[Instance, Ties, float], list[int]]
-    """The positions of the edges that may be removed at a severity, first to go first.
-
-    Those beyond the severity's budget may be left out.
-    """
-    needs_sources: bool = False
-    needs_answers: bool = False
-    nested: bool = True
-    """Whether the order is the same at every severity, so that removed sets only grow."""
+    """What it does, to follow its name in a sentence."""
+    apply: Callable[[Draw, float], Version]
+    """The version of the draw's instance at a severity. It may raise `Infeasible`."""
+    has_severity: bool = True
+    """Without one, it is stored at 0 and shown at every severity."""
+    has_draws: bool = True

@@ -1,1 +1,1 @@
-"""`--explain`: which edges a loss comes down to. `search` and `confirm` say what to ask, and `rounds` asks it."""
+"""`--explain`: which edges a loss comes down to. `search` and `confirm` say what to ask, and `explainer` asks it."""

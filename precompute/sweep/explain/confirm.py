@@ -9,7 +9,7 @@ from math import comb
 from statistics import median_high, median_low
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from precompute.sweep.explain.search import NOTHING, Removal, Score, Search
+from precompute.sweep.explain.search import NOTHING, Edits, Score, Search
 
 REPEATS = 10
 """How often the complete graph of a system that varies is asked again, and any other at most."""
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 
 class Attempt(NamedTuple):
-    removal: Removal
+    edits: Edits
     number: int = 0
     """0 is the graph's stored answer. Each later one is asked past every cache."""
 
@@ -28,16 +28,16 @@ class Attempt(NamedTuple):
 Asking: TypeAlias = Generator[list[Attempt], Sequence[Score], Result]
 
 
-def first_scores(removals: Sequence[Removal]) -> Asking[Sequence[Score]]:
-    return (yield [Attempt(removal) for removal in removals])
+def first_scores(graphs: Sequence[Edits]) -> Asking[Sequence[Score]]:
+    return (yield [Attempt(edits) for edits in graphs])
 
 
-def run_search(search: Search, scores_of: Callable[[Sequence[Removal]], Asking[Sequence[Score]]]) -> Asking[None]:
+def run_search(search: Search, scores_of: Callable[[Sequence[Edits]], Asking[Sequence[Score]]]) -> Asking[None]:
     steps = search.run()
     try:
-        removals = next(steps)
+        graphs = next(steps)
         while True:
-            removals = steps.send((yield from scores_of(removals)))
+            graphs = steps.send((yield from scores_of(graphs)))
     except StopIteration:
         return
 
@@ -59,13 +59,13 @@ class Settler:
         budget: The most other answers to ask for.
     """
 
-    def __init__(self, known: Mapping[Removal, float], budget: int) -> None:
+    def __init__(self, known: Mapping[Edits, float], budget: int) -> None:
         self._known, self._budget = known, budget
         self._complete: list[float] = []
-        self.settled: dict[Removal, float] = {}
+        self.settled: dict[Edits, float] = {}
         """Of the complete graph, and of those whose first score was another."""
 
-    def start(self) -> Asking[dict[Removal, float]]:
+    def start(self) -> Asking[dict[Edits, float]]:
         """The settled scores of the sweep's losses and of `NOTHING`; none if that cannot be asked often enough."""
         if self._budget <= REPEATS:
             return {}
@@ -75,27 +75,27 @@ class Settler:
                 return {}
             self._complete.append(score)
         self.settled[NOTHING] = median_low([self._known[NOTHING], *self._complete])
-        losses = sorted((removal for removal, score in self._known.items() if score < self._known[NOTHING]), key=len)
+        losses = sorted((edits for edits, score in self._known.items() if score < self._known[NOTHING]), key=len)
         scores = zip(losses, (yield from self.scores(losses)), strict=True)
-        return {NOTHING: self.settled[NOTHING]} | {removal: score for removal, score in scores if score is not None}
+        return {NOTHING: self.settled[NOTHING]} | {edits: score for edits, score in scores if score is not None}
 
-    def scores(self, removals: Sequence[Removal]) -> Asking[Sequence[Score]]:
+    def scores(self, graphs: Sequence[Edits]) -> Asking[Sequence[Score]]:
         """None where the answers leave it open."""
         usual = self.settled[NOTHING]
-        new = [removal for removal in removals if removal not in self._known]
+        new = [edits for edits in graphs if edits not in self._known]
         first = {**self._known, **dict(zip(new, (yield from self._ask(list(map(Attempt, new)))), strict=True))}
         # The first score chose the graph, and so is no part of its test.
-        doubted: dict[Removal, list[float]] = {each: [] for each in removals if first[each] not in (None, usual)}
+        doubted: dict[Edits, list[float]] = {each: [] for each in graphs if first[each] not in (None, usual)}
         for number in range(1, REPEATS + 1):
-            again = yield from self._ask([Attempt(removal, number) for removal in doubted])
-            for (removal, scores), score in zip(list(doubted.items()), again, strict=True):
+            again = yield from self._ask([Attempt(edits, number) for edits in doubted])
+            for (edits, scores), score in zip(list(doubted.items()), again, strict=True):
                 if score is not None:
                     scores.append(score)
-                if score is None or self._is_decided(removal, scores, is_loss=(first[removal] or 0) < usual):
-                    del doubted[removal]
-        return [usual if first[removal] == usual else self.settled.get(removal) for removal in removals]
+                if score is None or self._is_decided(edits, scores, is_loss=(first[edits] or 0) < usual):
+                    del doubted[edits]
+        return [usual if first[edits] == usual else self.settled.get(edits) for edits in graphs]
 
-    def _is_decided(self, removal: Removal, scores: Sequence[float], is_loss: bool) -> bool:
+    def _is_decided(self, edits: Edits, scores: Sequence[float], is_loss: bool) -> bool:
         usual = self.settled[NOTHING]
 
         def beyond(values: Sequence[float]) -> list[float]:
@@ -103,9 +103,9 @@ class Settler:
 
         hits, by_chance = len(beyond(scores)), len(beyond(self._complete))
         if _fisher(hits, len(scores), by_chance) < _LEVEL:
-            self.settled[removal] = (median_high if is_loss else median_low)(beyond(scores))
+            self.settled[edits] = (median_high if is_loss else median_low)(beyond(scores))
         elif len(scores) - hits >= hits + 2:
-            self.settled[removal] = usual
+            self.settled[edits] = usual
         else:
             return _fisher(hits + REPEATS - len(scores), REPEATS, by_chance) >= _LEVEL and hits * 2 >= len(scores)
         return True

@@ -1,6 +1,6 @@
 """The search behind `--explain`, for one system on one instance. It knows only edges' positions and scores.
 
-It is a generator: it yields the removals whose scores it needs, and is sent those scores. So the searches of many
+It is a generator: it yields the edits whose scores it needs, and is sent those scores. So the searches of many
 instances can advance together. What it asks depends on nothing but the scores that it is sent, so a run that resumes
 asks the same again, and finds it stored.
 """
@@ -11,21 +11,22 @@ from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias, TypeVar
 
-Removal = frozenset[int]
+Edits = frozenset[int]
+"""Edges to remove; or, past the last of the graph's own, to add."""
 Score: TypeAlias = float | None
 """None where the system gave no answer that can be scored."""
 Result = TypeVar("Result")
-Asking: TypeAlias = Generator[list[Removal], Sequence[Score], Result]
+Asking: TypeAlias = Generator[list[Edits], Sequence[Score], Result]
 
 EVERY_EDGE_UP_TO = 40
 """In a larger graph, edges are tested in groups."""
 DEFAULT_BUDGET = 200
-NOTHING: Removal = frozenset()
+NOTHING: Edits = frozenset()
 
 
 class Culprits(NamedTuple):
-    edges: Removal
-    """Removing these costs at least as much as the whole removal did. That is always known from a real answer."""
+    edges: Edits
+    """These alone cost at least as much as all the edits did. That is always known from a real answer."""
     verified: bool
     """Whether real answers also show that each of them is needed for that."""
 
@@ -34,12 +35,12 @@ class _BudgetSpent(Exception):
     pass
 
 
-def losses_among(known: Mapping[Removal, float]) -> list[Removal]:
-    """The removals that score below `NOTHING`, the smallest first."""
-    return sorted((removal for removal in known if known[removal] < known[NOTHING]), key=len)
+def losses_among(known: Mapping[Edits, float]) -> list[Edits]:
+    """The graphs that score below `NOTHING`, the smallest first."""
+    return sorted((edits for edits in known if known[edits] < known[NOTHING]), key=len)
 
 
-def expected_cost(edges: int, known: Mapping[Removal, float]) -> int:
+def expected_cost(edges: int, known: Mapping[Edits, float]) -> int:
     """About how many graphs a `Search` with an ample budget asks about, if most losses have one culprit."""
     halvings = sum(math.log2(len(loss)) for loss in losses_among(known))
     if edges <= EVERY_EDGE_UP_TO:
@@ -58,13 +59,14 @@ class Search:
         budget: The most other graphs to ask about.
     """
 
-    def __init__(self, edges: int, evidence: Collection[int], known: Mapping[Removal, float], budget: int) -> None:
+    def __init__(self, edges: int, evidence: Collection[int], known: Mapping[Edits, float], budget: int) -> None:
         self._edges = sorted(range(edges), key=lambda edge: edge not in evidence)
+        self._added = sorted({edge for edits in known for edge in edits if edge >= edges})
         self._evidence, self.budget = evidence, budget
         self._complete = known[NOTHING]
         self.losses = losses_among(known)
-        self.scores: dict[Removal, Score] = dict(known)
-        self.culprits: dict[Removal, Culprits] = {}
+        self.scores: dict[Edits, Score] = dict(known)
+        self.culprits: dict[Edits, Culprits] = {}
         """For each of `losses`, once the search has ended."""
 
     def run(self) -> Asking[None]:
@@ -87,51 +89,53 @@ class Search:
         alone = ((edge, self.scores.get(frozenset([edge]))) for edge in sorted(self._edges))
         return {edge: self._complete - score for edge, score in alone if score is not None}
 
-    def _ask(self, removals: Sequence[Removal]) -> Asking[list[Score]]:
-        new = [removal for removal in dict.fromkeys(removals) if removal not in self.scores]
+    def _ask(self, graphs: Sequence[Edits]) -> Asking[list[Score]]:
+        new = [edits for edits in dict.fromkeys(graphs) if edits not in self.scores]
         if affordable := new[: self.budget]:
             self.budget -= len(affordable)
             self.scores.update(zip(affordable, (yield affordable), strict=True))
         if len(affordable) < len(new):
             raise _BudgetSpent
-        return [self.scores[removal] for removal in removals]
+        return [self.scores[edits] for edits in graphs]
 
     # Culprits
 
-    def _suffices(self, removal: Removal, loss: Removal) -> bool:
-        """Whether `removal` is known to cost as much as `loss`."""
-        score, target = self.scores.get(removal), self.scores[loss]
+    def _suffices(self, edits: Edits, loss: Edits) -> bool:
+        """Whether `edits` is known to cost as much as `loss`."""
+        score, target = self.scores.get(edits), self.scores[loss]
         return score is not None and target is not None and score <= target
 
-    def _is_minimal(self, part: Removal, loss: Removal) -> bool:
+    def _is_minimal(self, part: Edits, loss: Edits) -> bool:
         """Whether real answers show that no edge can be dropped from `part`."""
         smaller = (part - {edge} for edge in part)
         return all(self.scores.get(each) is not None and not self._suffices(each, loss) for each in smaller)
 
-    def _best_for(self, loss: Removal) -> Culprits:
+    def _best_for(self, loss: Edits) -> Culprits:
         """Of the parts of `loss` that are known to suffice: a verified one if there is any, and the smallest."""
 
         def rank(found: Culprits) -> tuple[object, ...]:
             edges = found.edges
             return not found.verified, len(edges), edges.isdisjoint(self._evidence), self.scores[edges], sorted(edges)
 
-        parts = (removal for removal in self.scores if removal <= loss and self._suffices(removal, loss))
+        parts = (edits for edits in self.scores if edits <= loss and self._suffices(edits, loss))
         return min((Culprits(part, self._is_minimal(part, loss)) for part in parts), key=rank)
 
-    def _narrow(self, loss: Removal) -> Asking[None]:
+    def _narrow(self, loss: Edits) -> Asking[None]:
         """Ask until a set for `loss` is verified, or the answers that would verify one have failed."""
         previous = None
         while not (best := self._best_for(loss)).verified and best != previous:
             previous = best
-            guess = yield from self._needed_of([edge for edge in self._edges if edge in best.edges], NOTHING, loss)
+            guess = yield from self._needed_of(
+                [edge for edge in (*self._added, *self._edges) if edge in best.edges], NOTHING, loss
+            )
             # Splitting assumes that removing more never helps. Systems are not like that, so check.
             yield from self._ask([guess])
             now = self._best_for(loss)
             if now.edges in (guess, best.edges):
                 yield from self._ask([now.edges - {edge} for edge in sorted(now.edges)])
 
-    def _needed_of(self, suspects: Sequence[int], given: Removal, loss: Removal) -> Asking[Removal]:
-        """Those of `suspects` that must be removed, besides `given`, to cost as much as `loss`.
+    def _needed_of(self, suspects: Sequence[int], given: Edits, loss: Edits) -> Asking[Edits]:
+        """Those of `suspects` that are needed, besides `given`, to cost as much as `loss`.
 
         This is Junker's QuickXplain (2004).
         """

@@ -12,9 +12,9 @@ from threading import Thread
 from typing import BinaryIO
 
 from missdiag_core.errors import MissDiagError, first_line
-from missdiag_core.live.messages import GRACE_SECONDS, Orders, Question, Reply, as_line
+from missdiag_core.live.messages import GRACE_SECONDS, Orders, Question, WorkerReply, as_line
 from missdiag_core.stdin import take_stdin
-from precompute.sweep.live.desk import Desk
+from precompute.sweep.live.answering import LiveSystems
 
 
 def main() -> None:
@@ -22,21 +22,21 @@ def main() -> None:
     lines = SimpleQueue[bytes]()
     Thread(target=_listen, args=(incoming, lines), daemon=True).start()
 
-    def reply(work: Callable[[], Reply]) -> None:
+    def reply(work: Callable[[], WorkerReply]) -> None:
         try:
             line = as_line(work())
         except MissDiagError as error:
-            line = as_line(Reply(problem=str(error)))
+            line = as_line(WorkerReply(problem=str(error)))
         except Exception as error:  # a model or a broken install can raise anything
-            line = as_line(Reply(problem=f"{type(error).__name__}: {first_line(error)}"))
+            line = as_line(WorkerReply(problem=f"{type(error).__name__}: {first_line(error)}"))
         outgoing.write(line)
         outgoing.flush()
 
     orders = Orders(**json.loads(lines.get()))
     os.chdir(orders.folder)
-    reply((desk := Desk(orders)).prepare)
+    reply((systems := LiveSystems(orders)).prepare)
     while True:
-        reply(partial(desk.answer, Question(**json.loads(lines.get()))))
+        reply(partial(systems.answer, Question(**json.loads(lines.get()))))
 
 
 def _private_pipes() -> tuple[BinaryIO, BinaryIO]:

@@ -13,14 +13,14 @@ import pytest
 import streamlit as st
 
 import missdiag
-from missdiag_core.analysis import critical
-from missdiag_core.analysis.case import Case
-from missdiag_core.analysis.checks import Checks
 from missdiag_core.errors import MissDiagError
+from missdiag_core.findings.checks import Checks
+from missdiag_core.findings.critical import numbers as critical
 from missdiag_core.report.document import write_report
-from missdiag_core.report.profile_text import write_profile
-from missdiag_core.report.story import QUESTION, Pin, Story
+from missdiag_core.report.pins import QUESTION, Pin, Story
+from missdiag_core.report.printouts import write_profiles
 from missdiag_core.store import codecs
+from missdiag_core.viewer.case import Case
 from tests.support.pages import said
 from tests.support.studies import HOSTILE, matcher, query, view_of, wordy
 
@@ -109,7 +109,7 @@ def test_instance_and_its_pin_show_the_draw_that_is_asked_for(visit, rich):
 
 def test_the_api_and_the_terminal_have_the_same_parts(rich, swept):
     results = missdiag.Results(rich)
-    assert "Beside the placebo" in write_profile(view_of(rich))
+    assert "Beside the placebo" in write_profiles([view_of(rich)])
     assert len(results.draws()) == 2 * 4 * 2 and len(results.placebo()) == 2 * 5
     assert results.fragility()["questions"].tolist() == [30, 30]
     assert (

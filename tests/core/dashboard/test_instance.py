@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from missdiag_core.analysis.case import Case
 from missdiag_core.answers import Answer, Step, Trace
-from missdiag_core.dashboard.focus import parse_cuts
-from missdiag_core.dashboard.traces import trace_html
-from missdiag_core.narrative.steps import cost_of, options_of, result_of
+from missdiag_core.dashboard.traces import cost_of, options_of, result_of, trace_html
+from missdiag_core.findings.slices import parse_cuts
 from missdiag_core.store.reader import Exchange
+from missdiag_core.viewer.case import Case
 from tests.support.studies import view_of
 
 

@@ -8,15 +8,14 @@ from xml.etree import ElementTree
 import pytest
 
 import missdiag as api
-from missdiag_core.analysis import profiles
 from missdiag_core.dashboard.navigation import TITLES
 from missdiag_core.errors import MissDiagError
-from missdiag_core.figures import heatmap
-from missdiag_core.narrative.notices import omissions
-from missdiag_core.narrative.remarks import gaps_in_curves
+from missdiag_core.findings.profile import numbers as profiles
+from missdiag_core.findings.severity import gaps_in_curves
 from missdiag_core.report.document import write_report
-from missdiag_core.report.story import read_story
+from missdiag_core.report.pins import read_story
 from missdiag_core.resources import PINS_VARIABLE
+from missdiag_core.sections.stamp import omissions
 from tests.support.data import DANUBE, row, write_rows
 from tests.support.pages import said
 from tests.support.studies import sweep, view_of
@@ -56,7 +55,7 @@ def test_an_error_in_place_of_a_chart_fails_that_check(visit, swept, monkeypatch
     def broken(*_):
         raise MissDiagError("Something is amiss.")
 
-    monkeypatch.setattr(heatmap, "profile_heatmap", broken)
+    monkeypatch.setattr("missdiag_core.findings.profile.sections.profile_heatmap", broken)
     app = visit(swept, "profiles")
     assert "Something is amiss." in said(app)
     with pytest.raises(AssertionError):

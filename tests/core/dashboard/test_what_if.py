@@ -10,22 +10,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from streamlit.testing.v1 import AppTest
 
-from missdiag_core.analysis.case import WHAT_IF, Case
-from missdiag_core.analysis.edge_tables import effect_table, removed_triples
-from missdiag_core.analysis.edits import edit_parameters, read_edit
 from missdiag_core.answers import Answer, Trace
 from missdiag_core.dashboard.traces import trace_html
+from missdiag_core.dashboard.what_if import live_command
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
-from missdiag_core.figures.viewer import Drawing
 from missdiag_core.live.messages import Orders
 from missdiag_core.live.worker import WORKERS, Worker
-from missdiag_core.narrative.culprits import on_culprits, on_effects
-from missdiag_core.narrative.live import live_command
-from missdiag_core.report.story import QUESTION, LiveAnswer, Pin
-from missdiag_core.report.what_if import what_if_part
+from missdiag_core.report.pins import QUESTION, LiveAnswer, Pin
+from missdiag_core.report.question import _what_if
 from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.viewer.case import WHAT_IF, Case
+from missdiag_core.viewer.drawing import Drawing
+from missdiag_core.viewer.edits import edit_parameters, read_edit
+from missdiag_core.viewer.sentences import on_culprits, on_effects
+from missdiag_core.viewer.tables import edit_table, effect_table
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec
 from tests.support.data import DANUBE, REPOSITORY, instance_of, row, write_rows
@@ -103,7 +103,7 @@ def test_the_sentence_says_what_was_tested_and_no_more(cases):
 @pytest.mark.parametrize(("name", "operator"), [("one of many", TARGETED), ("brittle", "random"), ("most", "random")])
 def test_culprits_come_first_stand_out_and_are_drawn_however_large_the_graph(cases, name, operator):
     case = cases[name]
-    culprits, table = case.culprits("scripted", operator), removed_triples(case, operator, "scripted")
+    culprits, table = case.culprits("scripted", operator), edit_table(case, operator, "scripted")
     assert set(table.index[: len(culprits.edges)]) == set(culprits.edges)
     assert set(table["culprit"]) - {""} == {"yes" if culprits.verified else "perhaps"}
     (panel,) = Drawing(case, "scripted").data([operator])["panels"]
@@ -132,7 +132,7 @@ def test_a_loss_a_gain_no_effect_and_untested_are_four_things(cases):
 def test_a_stored_graph_answers_an_edit_and_no_edit_moves_a_node(cases):
     case, large = cases["one"], cases["brittle"]
     removals = [[case.instance.edges.index(edge)] for edge in (VIENNA, BUDAPEST)]
-    removals += [range(7), case.conditions["random"].removed]
+    removals += [range(7), case.conditions["random"].version.removed]
     cut, failed, unknown, condition = case.stored_results("scripted", removals)
     assert case.edited(removals[0], "scripted", cut).delta("scripted", WHAT_IF) == 100
     assert "the index is gone" in failed.answer.error
@@ -169,22 +169,22 @@ WIDE = instance_of([("a", "r", f"b{n}") for n in range(3000)])
 @settings(max_examples=25)
 @given(st.sets(st.integers(0, 2999)) | st.integers(2, 9).map(lambda step: set(range(0, 3000, step))))
 def test_an_edit_survives_the_address_and_keeps_it_short(removed):
-    written = edit_parameters(WIDE, removed)
-    assert read_edit(WIDE, [written["cut"]], written["cut_of"]) == removed
+    written = edit_parameters(case := Case(None, WIDE, {}, {}), removed)
+    assert read_edit(case, [written["cut"]], written["cut_of"]) == removed
     assert len(written["cut"]) <= 501
 
 
 def test_an_edit_that_does_not_fit_is_refused():
-    instance = instance_of()
-    assert read_edit(instance, ["3", "0,5-6"]) == {0, 3, 5, 6}
-    assert read_edit(instance, [""]) is None
+    case = Case(None, instance_of(), {}, {})
+    assert read_edit(case, ["3", "0,5-6"]) == {0, 3, 5, 6}
+    assert read_edit(case, [""]) is None
     for text in ("x", "-1", "4-2", "1..2", "~!", "~é", "9" * 5000):
         with pytest.raises(MissDiagError, match="cannot be read"):
-            read_edit(instance, [text])
+            read_edit(case, [text])
     with pytest.raises(MissDiagError, match="cuts edge 999999999, but this graph has 7 edges"):
-        read_edit(instance, ["0-999999999"])
+        read_edit(case, ["0-999999999"])
     with pytest.raises(MissDiagError, match="another graph"):
-        read_edit(instance, ["1"], edit_parameters(WIDE, [1])["cut_of"])
+        read_edit(case, ["1"], edit_parameters(Case(None, WIDE, {}, {}), [1])["cut_of"])
 
 
 def test_a_pin_keeps_a_live_answer_only_while_the_system_is_the_same(cases):
@@ -193,9 +193,9 @@ def test_a_pin_keeps_a_live_answer_only_while_the_system_is_the_same(cases):
     def part(identity, **options):
         pin = Pin.of(QUESTION, case.view, instance="one", operator="random", **options)
         pin.live = LiveAnswer(identity=identity, answers=["Sava"], text=None, reading=None, scores={"exact_f1": 0})
-        return what_if_part(case, options.get("system"), "random", pin)
+        return _what_if(case, options.get("system"), "random", pin)
 
-    edit, identity = edit_parameters(case.instance, range(6)), case.identity_of("plain")
+    edit, identity = edit_parameters(case, range(6)), case.identity_of("plain")
     assert "plain: Sava (exact F1 0.0)" in part(identity, system="plain", **edit)["viewer"]
     assert "Sava" not in part("another", system="plain", **edit)["viewer"]
     assert "made on another graph" in part(identity, system="plain", cut="1", cut_of="stale")["problem"]

@@ -1,12 +1,10 @@
 import pytest
 
-from missdiag_core.protocol.build import build_instance
-from missdiag_core.protocol.conditions import conditions_of
-from missdiag_core.protocol.context import Background
+from missdiag_core.protocol.build import Background, build_instance
 from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.linking import Linker
 from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
-from tests.support.data import DANUBE, QUESTION, instance_of
+from tests.support.data import DANUBE, QUESTION, conditions_of, instance_of
 
 
 @pytest.mark.parametrize(
@@ -58,7 +56,7 @@ def test_context_never_brings_a_known_node_or_a_gold_answer():
 
 def test_a_condition_id_changes_with_its_graph():
     def ids(instance):
-        return [condition.id_in(instance) for condition in conditions_of(instance, [0.1, 0.3])]
+        return [condition.id for condition in conditions_of(instance, [0.1, 0.3])]
 
     assert len(set(ids(instance_of()))) == 9
     assert not set(ids(instance_of())) & set(ids(instance_of(DANUBE[:-1])))

@@ -7,14 +7,12 @@ from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol import masks
-from missdiag_core.protocol.conditions import conditions_of
-from missdiag_core.protocol.export import condition_rows
 from missdiag_core.protocol.masks import Masks
 from missdiag_core.scoring.replies import ReplyReader
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.codecs import pack_instance, unpack_instance
 from precompute.contract import system_input
-from tests.support.data import DANUBE, instance_of, row, write_rows
+from tests.support.data import DANUBE, condition_rows, conditions_of, instance_of, row, without, write_rows
 
 WITH_IDS = row(
     2,
@@ -54,7 +52,7 @@ def test_masking_makes_a_data_set_of_its_own_and_counts_what_it_leaves_out(twins
 def test_the_same_edges_go_in_the_same_order(twins):
     def facts(instance):
         conditions = conditions_of(instance, [0.1, 0.3, 0.5], draws=4, placebo=True)
-        return [(each.removed, each.given(instance), each.evidence, each.reason) for each in conditions]
+        return [(each.version.removed, each.version.given, each.evidence, each.reason) for each in conditions]
 
     for named, masked in zip(*twins, strict=False):
         stored = unpack_instance(pack_instance(masked))
@@ -65,7 +63,7 @@ def test_the_same_edges_go_in_the_same_order(twins):
 
 def test_no_system_sees_a_real_name(twins):
     for instance in twins[1]:
-        seen = [list(condition_rows(instance, [0.3])), repr(system_input(instance, with_nodes=True))]
+        seen = [list(condition_rows(instance, [0.3])), repr(system_input(without(instance), with_nodes=True))]
         assert not re.search(REAL, json.dumps([seen, instance.answers, instance.aliases], ensure_ascii=False), re.I)
     first, second = twins[1]
     assert first.answers[0] == second.answers[0]

@@ -6,20 +6,19 @@ from dataclasses import replace
 import pytest
 
 import missdiag
-from missdiag_core.analysis.pairing import mask_twin
-from missdiag_core.analysis.study import Study
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.generation.benchmark import generate
-from missdiag_core.protocol.conditions import conditions_of
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.masks import Masks
 from missdiag_core.protocol.names_in_text import KnownNames
+from missdiag_core.stats.pairing import mask_twin
+from missdiag_core.stats.study import Study
 from missdiag_core.store.codecs import pack_instance, unpack_instance
 from missdiag_core.store.reader import Reader
 from precompute.contract import system_input
-from tests.support.data import instance_of, write_rows
+from tests.support.data import conditions_of, instance_of, without, write_rows
 from tests.support.described import REAL_WORDS, by_words, described_edges, write_graphrag
 
 ELSEWHERE = [
@@ -68,8 +67,10 @@ def test_a_system_with_no_memory_scores_the_same_on_both_twins(load, tmp_path):
 def test_no_real_name_is_left_and_the_same_edges_go(load):
     for named, twin in zip(load(), load(mask_names=True), strict=True):
         stored = unpack_instance(pack_instance(twin))
-        assert REAL_WORDS.isdisjoint(re.findall(r"\w+", repr(system_input(stored, with_nodes=True)).lower()))
-        first, second = ([each.removed for each in conditions_of(one, [0.2, 0.5], draws=2)] for one in (named, stored))
+        assert REAL_WORDS.isdisjoint(re.findall(r"\w+", repr(system_input(without(stored), with_nodes=True)).lower()))
+        first, second = (
+            [each.version.removed for each in conditions_of(one, [0.2, 0.5], draws=2)] for one in (named, stored)
+        )
         assert first == second
 
 

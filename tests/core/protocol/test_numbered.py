@@ -15,7 +15,6 @@ from missdiag_core.protocol.graph import adjacency_of, distances
 from missdiag_core.protocol.hashing import digest, hasher, shuffled
 from missdiag_core.protocol.numbered import LazyAdjacency, Numbered
 from missdiag_core.store.codecs import labels_row, pack_instance, unpack_instance
-from precompute.sweep.compact import compact
 from tests.support.data import instance_of
 
 ODD = ['say "a\\b"', "Zoë", "Zoe\u0308", "😀", '"], ["', "likes", " padded ", "Paris (Q90)"]
@@ -37,7 +36,7 @@ def test_an_instance_is_digested_packed_and_spooled_as_its_plain_edges_are(edges
     assert instance.input_digest == digest("q", instance.question, instance.sources, instance.edges, instance.labels)
     text = zlib.decompress(packed := pack_instance(instance)).decode()
     assert text == json.dumps(json.loads(text), separators=(",", ":"))
-    assert unpack_instance(packed) == instance == pickle.loads(pickle.dumps(compact(instance)))
+    assert unpack_instance(packed) == instance == pickle.loads(pickle.dumps(instance))
     row = labels_row("d", instance)
     assert [row.labels[term - 1] for term in row.terms] == [
         label for edge in instance.edges for label in instance.triple(edge)

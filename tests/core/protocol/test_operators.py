@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from missdiag_core.protocol.budget import budget
-from missdiag_core.protocol.conditions import conditions_of, retained_edges
 from missdiag_core.protocol.evidence import evidence_state
-from tests.support.data import DANUBE, instance_of
+from missdiag_core.protocol.operators.base import budget
+from tests.support.data import DANUBE, conditions_of, instance_of, without
 
 SEVERITIES = (0, 0.1, 0.3, 0.5, 1)
 nodes = st.sampled_from("abcdefg")
@@ -26,7 +25,7 @@ instances = st.builds(
 
 def removed(instance, operator, severity):
     (condition,) = (each for each in conditions_of(instance, [severity]) if each.operator == operator)
-    return [DANUBE.index(instance.edges[edge]) + 1 for edge in condition.removed]
+    return [DANUBE.index(instance.edges[edge]) + 1 for edge in condition.version.removed]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +62,10 @@ def test_worked_example(seed):
 )
 def test_evidence_states(numbers, state):
     instance = instance_of()
-    assert evidence_state(instance, frozenset(instance.edges.index(DANUBE[number - 1]) for number in numbers)) == state
+    assert (
+        evidence_state(without(instance, frozenset(instance.edges.index(DANUBE[number - 1]) for number in numbers)))
+        == state
+    )
 
 
 def test_infeasible_operators_keep_their_reason():
@@ -76,7 +78,7 @@ def test_infeasible_operators_keep_their_reason():
     )
     assert reasons(instance_of(DANUBE[:3])) == {"source_context": "no_candidates"}
     assert reasons(instance_of(DANUBE[:1])) == {}
-    assert evidence_state(instance_of(answers=["Rhine"]), frozenset([0])) == "unaligned"
+    assert evidence_state(without(instance_of(answers=["Rhine"]), [0])) == "unaligned"
 
 
 def ranks_by_definition(instance, operator):
@@ -104,7 +106,7 @@ def test_operators_remove_their_first_candidates_within_the_budget(instance):
     for condition in conditions_of(instance, SEVERITIES)[1:]:
         if condition.feasible:
             ranks = ranks_by_definition(instance, condition.operator)
-            gone = [instance.edges[edge] for edge in condition.removed]
+            gone = [instance.edges[edge] for edge in condition.version.removed]
             assert len(set(gone)) == min(budget(len(instance.edges), condition.severity), len(ranks))
             assert [ranks[edge] for edge in gone] == sorted(ranks.values())[: len(gone)]
 
@@ -113,7 +115,7 @@ def test_operators_remove_their_first_candidates_within_the_budget(instance):
 def test_structural_operators_nest_and_relations_go_in_blocks(instance):
     conditions = conditions_of(instance, SEVERITIES)
     for operator in ("source_context", "relation", "answer_adjacent"):
-        removals = [each.removed for each in conditions if each.operator == operator]
+        removals = [each.version.removed for each in conditions if each.operator == operator]
         assert all(removals[-1][: len(earlier)] == earlier for earlier in removals)
         relations = [instance.edges[edge][1] for edge in removals[-1]]
         assert operator != "relation" or relations == sorted(relations, key=relations.index)
@@ -129,14 +131,14 @@ def test_file_order_and_repeats_do_not_matter(edges, random):
 
 def test_parallel_edges_go_one_at_a_time():
     instance = instance_of([("a", "r1", "b"), ("a", "r2", "b"), ("b", "r3", "a")], "a?", ["b"])
-    assert len(retained_edges(instance, conditions_of(instance, [0.3])[1].removed)) == 2
+    assert len(conditions_of(instance, [0.3])[1].version.edges) == 2
 
 
 @pytest.mark.parametrize("operator", ["random", "source_context", "relation", "answer_adjacent"])
 def test_position_does_not_predict_removal(operator):
     edges = [("s", "r", f"n{n}") for n in range(5)] + [("y", "r", f"m{n}") for n in range(5)]
     positions = [
-        condition.removed[0]
+        condition.version.removed[0]
         for number in range(1000)
         for condition in conditions_of(instance_of(edges, "s?", ["y"], id=str(number)), [0.1])
         if condition.operator == operator

@@ -13,17 +13,16 @@ from typer.testing import CliRunner
 
 import missdiag as api
 from missdiag.cli import app
-from missdiag_core.analysis import comparison
-from missdiag_core.analysis.pairing import Pair, mask_twin
-from missdiag_core.analysis.study import open_study
-from missdiag_core.analysis.view import choose_view
-from missdiag_core.narrative.comparison import caveats
+from missdiag_core.findings.compare import numbers as comparison
+from missdiag_core.findings.compare.gate import check_gate
+from missdiag_core.findings.compare.words import caveats
 from missdiag_core.report.document import write_report
-from missdiag_core.report.gate import check_gate
-from missdiag_core.report.pair_text import write_comparison
-from missdiag_core.report.profile_text import write_profiles
-from missdiag_core.report.story import Pin, Story
+from missdiag_core.report.pins import Pin, Story
+from missdiag_core.report.printouts import write_comparison, write_profiles
 from missdiag_core.resources import DATABASE_VARIABLE
+from missdiag_core.stats.pairing import Pair, mask_twin
+from missdiag_core.stats.study import open_study
+from missdiag_core.stats.view import choose_view
 from tests.support.data import DANUBE, QUESTION, REPOSITORY, row, write_rows
 from tests.support.processes import missdiag
 from tests.support.studies import HOSTILE, altered, matcher, query, sweep

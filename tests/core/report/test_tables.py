@@ -8,15 +8,17 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from missdiag_core.analysis import profiles, runs
-from missdiag_core.narrative.stamp import Stamp
-from missdiag_core.narrative.wording import interval, points
-from missdiag_core.report import tabulate
-from missdiag_core.report.charts import profile_stamp
-from missdiag_core.report.latex import to_latex
-from missdiag_core.report.profile_text import write_profiles
-from missdiag_core.report.tables import FORMATS, to_csv, to_markdown
+from missdiag_core.findings import runs
+from missdiag_core.findings.profile import numbers as profiles
+from missdiag_core.findings.profile.sections import profile_stamp, profile_table
+from missdiag_core.findings.severity import curve_points
+from missdiag_core.render.downloads import FORMATS, to_csv, to_markdown
+from missdiag_core.render.latex import to_latex
+from missdiag_core.report.printouts import write_profiles
 from missdiag_core.resources import DEMO_RESULTS
+from missdiag_core.sections.cells import headed
+from missdiag_core.sections.stamp import Stamp
+from missdiag_core.wording import interval, points
 from tests.support.studies import unzipped, view_of
 
 NAMES = [
@@ -63,9 +65,9 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
     long_names = profile.assign(system="direct:meta-llama/Meta_Llama_3.1_70B_InstructWMWMWMWMWMWM-" + profile["system"])
     tables = [
         TABLE,
-        *(tabulate.profile_table(each) for each in (profile, long_names)),
-        tabulate.curve_points(profiles.curves(shipped).head(8)),
-        tabulate.headed(runs.work(shipped.study)),
+        *(profile_table(each) for each in (profile, long_names)),
+        curve_points(profiles.curves(shipped).head(8)),
+        headed(runs.work(shipped.study)),
         WIDE,
         TABLE.head(0),
         *(pd.DataFrame({"Letters": ["".join(map(chr, range(at, at + 128)))]}) for at in range(0, 0x480, 128)),
@@ -96,7 +98,7 @@ def test_latex_continues_a_wide_table_below_and_names_its_rows_again():
 
 def test_a_csv_has_each_number_in_a_column_and_says_what_it_is_of(shipped):
     profile = profiles.profile(shipped)
-    text = FORMATS["csv"].write(tabulate.profile_table(profile), profile_stamp(shipped))
+    text = FORMATS["csv"].write(profile_table(profile), profile_stamp(shipped))
     assert text.startswith("\ufeff")
     first = pd.read_csv(io.StringIO(text)).iloc[0]
     assert [first[f"Δ Random{part}"] for part in ("", " low", " high", " p (Holm)")] == pytest.approx(
@@ -124,7 +126,7 @@ def test_a_profile_names_its_measure_in_its_headings_and_its_caption(shipped, fo
 def test_a_download_is_named_and_captioned_by_its_view(shipped):
     stamp = Stamp.of(shipped, systems=("NSM", "a/b: c"))
     assert stamp.file_name("difference") == "difference_atlas-dev_exact-F1_alpha-0.3_common_NSM_a-b-c"
-    text = FORMATS["markdown"].write(tabulate.profile_table(profiles.profile(shipped)), stamp)
+    text = FORMATS["markdown"].write(profile_table(profiles.profile(shipped)), stamp)
     assert "atlas:dev: exact F1 at α = 0.3, common cohort. Systems: NSM, a/b: c." in text
     assert "† keeps nodes" in text
     assert r"\* can be told from zero" in text

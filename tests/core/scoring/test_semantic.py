@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from missdiag_core.protocol.build import build_instance
-from missdiag_core.protocol.conditions import conditions_of
-from missdiag_core.protocol.context import Background
+from missdiag_core.protocol.build import Background, build_instance
 from missdiag_core.protocol.instance import Row
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.settings import Settings
 from precompute.contract import Request
 from precompute.systems.controls import Oracle
+from tests.support.data import conditions_of, without
 
 
 class Judge:
@@ -76,7 +75,7 @@ def test_the_oracle_and_the_evidence_follow_the_alignment():
     found = {
         name: (
             conditions[name].evidence,
-            Oracle("", Settings()).look_up(Request(instance, conditions[name].removed)).answers,
+            Oracle("", Settings()).look_up(Request(without(instance, conditions[name].version.removed))).answers,
         )
         for name in ("complete", "source_context", "answer_adjacent")
     }

@@ -3,7 +3,7 @@
 import json
 
 from missdiag_core.answers import FAILED
-from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.rows import GraphRow
 from missdiag_core.store.schema import FORMAT_VERSION
 from missdiag_core.store.writer import Writer
@@ -17,14 +17,14 @@ def test_graphs_that_come_in_parts_are_merged_once_at_the_end(db):
         return writer.reader.rows("SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('graphs')")[0][0]
 
     with Writer(db) as writer:
-        ledger, ids = Ledger(writer, "d"), ["a", "b", "c", "d"]
+        store, ids = DatasetStore(writer, "d"), ["a", "b", "c", "d"]
         for position, name in enumerate(ids[:3]):
-            ledger.add_instance(instance_of(id=name), position)
+            store.add_instance(instance_of(id=name), position)
             writer.commit_part()
         assert groups() == 3
         writer.commit_last_part()
         assert groups() == 1
-        ledger.add_instance(instance_of(id="d"), 3)
+        store.add_instance(instance_of(id="d"), 3)
         writer.commit()
         assert groups() == 1
         assert list(map(writer.reader.instances("d", ids), ids)) == [instance_of(id=name) for name in ids]
@@ -45,20 +45,20 @@ def test_a_commit_is_due_early_once_much_is_queued(db, monkeypatch):
 def test_stored_replies_are_found_by_key_and_decoded_only_when_asked_for(db):
     model = ModelInfo("m", "openai")
     with Writer(db) as writer:
-        ledger = Ledger(writer, "d")
-        assert not ledger.has_replies_of(model.key) and "k1" not in CallCache(model, ledger).replies
+        store = DatasetStore(writer, "d")
+        assert not store.has_replies_of(model.key) and "k1" not in CallCache(model, store).replies
         stored = {f"k{number}": json.dumps({"text": f"é{number}"}) for number in range(20, 0, -1)}
         stored |= {"failed": json.dumps({"status": FAILED}), "unasked": "no JSON"}
         for key, reply in stored.items():
-            ledger.add_call(model.key, key, "prompt", reply, replacing=False)
-        ledger.add_call("another model", "theirs", "prompt", "{}", replacing=False)
+            store.add_call(model.key, key, "prompt", reply, replacing=False)
+        store.add_call("another model", "theirs", "prompt", "{}", replacing=False)
         writer.commit()
-        assert ledger.has_replies_of(model.key) and dict(ledger.replies_of(model.key)) == stored
+        assert store.has_replies_of(model.key) and dict(store.replies_of(model.key)) == stored
 
-        cache = CallCache(model, ledger)
+        cache = CallCache(model, store)
         assert cache.replies["k1"].text == "é1"
         assert not any(key in cache.replies for key in ("a", "k", "k100", "unasked2", "z", "theirs", "failed"))
         cache.keep("failed", Reply(text="at last"))
         writer.commit()
-        assert CallCache(model, ledger).replies["failed"].text == "at last"
-        assert len(ledger.replies_of(model.key)) == len(stored)
+        assert CallCache(model, store).replies["failed"].text == "at last"
+        assert len(store.replies_of(model.key)) == len(stored)

@@ -8,16 +8,16 @@ import duckdb
 import pytest
 
 import missdiag as api
-from missdiag_core.analysis import runs
-from missdiag_core.analysis.case import Case
-from missdiag_core.analysis.study import open_study
-from missdiag_core.analysis.view import choose_view
+from missdiag_core.findings import runs
 from missdiag_core.protocol.hashing import digest
-from missdiag_core.report.profile_text import write_profile
+from missdiag_core.report.printouts import write_profiles
+from missdiag_core.stats.study import open_study
+from missdiag_core.stats.view import choose_view
 from missdiag_core.store import drafts, managing
 from missdiag_core.store.migrations import FORMATS
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
+from missdiag_core.viewer.case import Case
 from precompute.backends.base import Call, ModelInfo
 from precompute.sweep.spot_check import MOST_GRAPHS
 from precompute.systems.controls import Hub
@@ -31,7 +31,7 @@ ANSWERS = "SELECT dataset, system, instance_id, operator, severity, {} FROM {} O
 def test_the_tables_are_those_of_their_format_version():
     """If this fails, a row type has changed: see `FORMAT_VERSION`."""
     layout = {name: list(table.columns.items()) for name, table in TABLES.items()}
-    assert (FORMAT_VERSION, digest(layout)) == (3, "8805448b2b3248fb9c8540c5ab7a0d56")
+    assert (FORMAT_VERSION, digest(layout)) == (3, "e268f218be38862bafdaf9c75579f625")
 
 
 def test_condition_ids_are_those_of_the_release():
@@ -68,7 +68,7 @@ def test_the_shipped_file_has_the_same_192_cells_after_migrating(db):
 def test_reading_gives_what_the_release_printed_and_changes_nothing(old):
     before = old.read_bytes(), old.stat().st_mtime_ns
     view = choose_view(open_study(old, "atlas:dev"))
-    released, today = json.loads(Path("profile.json").read_text()), json.loads(write_profile(view, "json"))
+    released, today = json.loads(Path("profile.json").read_text()), json.loads(write_profiles([view], "json"))
     # Later columns come after those that were released.
     assert [list(row.items())[: len(released[0])] for row in today] == [list(row.items()) for row in released]
     case = Case.of(view, "dev-0001")
@@ -149,7 +149,7 @@ def format_2(tmp_path, monkeypatch):
 def test_format_2_opens_as_it_is_with_its_costs_unknown(format_2):
     before = format_2.read_bytes()
     study, printed = open_study(format_2), json.loads(Path("profile.json").read_text())
-    now = json.loads(write_profile(choose_view(study), "json"))
+    now = json.loads(write_profiles([choose_view(study)], "json"))
     assert [{key: row[key] for key in printed[0]} for row in now] == printed
     assert api.Results(format_2).losses()["losses"].sum() > 0 and len(api.Results(format_2).reactions())
     assert runs.spending(study).empty and runs.unknown_spending(study) == ["direct", "mine", "hub"]

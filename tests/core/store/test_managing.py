@@ -8,12 +8,12 @@ import pytest
 from pyarrow import parquet
 
 import missdiag as api
-from missdiag_core.analysis.case import Case
 from missdiag_core.errors import MissDiagError
 from missdiag_core.report.export import export_view
 from missdiag_core.store import managing
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
+from missdiag_core.viewer.case import Case
 from precompute.systems.registry import parse_spec
 from tests.support.data import DANUBE, row, write_rows
 from tests.support.processes import missdiag

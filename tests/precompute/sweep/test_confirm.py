@@ -8,10 +8,10 @@ from random import Random
 import pytest
 
 import missdiag as api
-from missdiag_core.analysis.case import Case
-from missdiag_core.narrative.culprits import on_culprits
 from missdiag_core.store import managing
-from precompute.sweep import stint
+from missdiag_core.viewer.case import Case
+from missdiag_core.viewer.sentences import on_culprits
+from precompute.sweep import system_run
 from tests.support.servers import completion, serving
 from tests.support.studies import altered, query, view_of
 
@@ -70,7 +70,7 @@ def test_one_that_reads_the_graph_and_slips_keeps_its_true_culprits(db, tmp_path
 
 
 def test_variation_that_the_spot_check_missed_is_found_by_the_findings_themselves(db, monkeypatch, caplog):
-    monkeypatch.setattr(stint, "check_answers", lambda *_: "same")
+    monkeypatch.setattr(system_run, "check_answers", lambda *_: "same")
     explain(db, Noisy(0.9), limit=20)
     assert "gave one graph two scores" in caplog.text
     assert not query(db, VERIFIED) and query(db, "SELECT verdict FROM systems") == [("varying",)]

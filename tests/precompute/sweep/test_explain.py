@@ -12,7 +12,7 @@ from missdiag_core.answers import TOO_LONG, Answer
 from missdiag_core.report.export import export_view
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import managing
-from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.writer import Writer
 from precompute.sweep.config import SweepConfig
 from precompute.sweep.rescore import rescore
@@ -156,7 +156,7 @@ def test_an_explanation_is_under_one_metric_and_goes_with_the_scores_that_it_res
     with Writer(copy) as writer:
         writer.execute("UPDATE scores SET score = 0.5 WHERE instance_id = 'q3' AND metric = 'recall' AND score = 0")
         writer.commit()
-        rescore(Ledger(writer, "rivers"), Scorer(["recall", "exact_f1"]), reader=None)
+        rescore(DatasetStore(writer, "rivers"), Scorer(["recall", "exact_f1"]), reader=None)
     assert "changed in 1 explained question" in caplog.text
     assert {each for (each,) in query(copy, "SELECT instance_id FROM edge_effects")} == {f"q{n}" for n in range(12)} - {
         "q3"

@@ -11,11 +11,10 @@ import pytest
 from missdiag_core.errors import MissDiagError
 from missdiag_core.live.messages import Question
 from missdiag_core.live.worker import Worker
-from missdiag_core.protocol.conditions import graph_key
 from missdiag_core.store.reader import Reader
-from precompute.sweep.live.desk import Desk
+from precompute.sweep.live.answering import LiveSystems
 from precompute.sweep.live.orders import orders_from
-from tests.support.data import DANUBE, row, write_rows
+from tests.support.data import DANUBE, row, without, write_rows
 from tests.support.processes import wait_for
 from tests.support.studies import altered, sweep
 
@@ -56,30 +55,30 @@ def asking(results, monkeypatch):
 
     def asking(system, left):
         removed = tuple(range(len(DANUBE) - left))
-        return Question("d", system, "q1", removed, graph_key(instance, removed), "")
+        return Question.about(without(instance, removed), "d", system, "")
 
     return asking
 
 
 def test_only_the_stored_system_answers_and_no_judge_that_the_file_names(results, asking):
-    def desk(**overrides):
-        return Desk(*orders_from(results, ["hub"], None, overrides, 9))
+    def systems(**overrides):
+        return LiveSystems(*orders_from(results, ["hub"], None, overrides, 9))
 
-    reply = desk().answer(asking("hub", 3))
+    reply = systems().answer(asking("hub", 3))
     assert reply.result.answer.answers
     assert {"exact_f1", "hits_at_1"} <= reply.result.scores.keys()
     assert "semantic_f1" not in reply.result.scores
     assert "another judge" in reply.problem
-    for refused in (desk(seed="1").prepare, lambda: desk(seed="1").answer(asking("hub", 3))):
+    for refused in (systems(seed="1").prepare, lambda: systems(seed="1").answer(asking("hub", 3))):
         with pytest.raises(MissDiagError, match="seed was 0 and is now 1"):
             refused()
     with pytest.raises(MissDiagError, match="has changed"):
-        desk().answer(replace(asking("hub", 3), graph_key="stale"))
+        systems().answer(replace(asking("hub", 3), graph_key="stale"))
 
 
 def test_replies_that_an_older_reader_misread_are_not_compared_with_a_new_one(results, asking, db):
     def ask():
-        return Desk(*orders_from(db, ["hub"], None, {}, 9)).answer(asking("hub", 3))
+        return LiveSystems(*orders_from(db, ["hub"], None, {}, 9)).answer(asking("hub", 3))
 
     shutil.copy(results, db)
     altered(db, "UPDATE answers SET text = 'Danube', answers = ['Danube'], reading = 'answered', reader_version = 1")
@@ -93,7 +92,7 @@ def test_a_system_that_no_longer_gives_its_stored_answer_answers_no_what_if(resu
     (orders,) = orders_from(results, [MINE], None, {}, timeout=100)
     monkeypatch.setenv("MOOD", "cross")
     with pytest.raises(MissDiagError, match=r"said .*calm.* and now says .*cross"):
-        Desk(orders).answer(asking("mine", 5))
+        LiveSystems(orders).answer(asking("mine", 5))
 
 
 def test_the_command_line_names_what_is_live(results, asking):

@@ -1,9 +1,8 @@
-from missdiag_core.analysis import causes
-from missdiag_core.analysis.checks import Checks
-from missdiag_core.protocol.conditions import conditions_of
+from missdiag_core.findings import causes
+from missdiag_core.findings.checks import Checks
 from missdiag_core.store.codecs import unpack_trace
 from precompute.systems.registry import parse_spec
-from tests.support.data import instance_of, row, write_rows
+from tests.support.data import conditions_of, instance_of, row, write_rows
 from tests.support.servers import completion, refusal, serving
 from tests.support.studies import query, sweep, view_of
 
@@ -19,7 +18,7 @@ def test_a_model_is_asked_in_the_new_order_and_a_placebo_that_does_not_fit_costs
 
     def shows(prompt, condition):
         lines = [line for line in prompt.splitlines() if any(edge[1] in line for edge in instance.edges)][-7:]
-        edges = [instance.edges[position] for position in condition.given(instance)]
+        edges = [instance.edges[position] for position in condition.version.given]
         return len(lines) == 7 and all(term in line for line, edge in zip(lines, edges, strict=True) for term in edge)
 
     def respond(request, body):
@@ -31,7 +30,7 @@ def test_a_model_is_asked_in_the_new_order_and_a_placebo_that_does_not_fit_costs
     with serving(respond) as address:
         specs = [parse_spec(f"{kind}={kind}:m", {"base_url": address}) for kind in ("direct", "structgpt")]
         sweep(db, write_rows(tmp_path / "d.jsonl", [row()]), specs, draws=2, placebo=True, severities=[0, 0.3])
-    assert "direct: 1 instance too long once reordered" in caplog.text
+    assert "direct: 1 instance too long under reorder" in caplog.text
     view = view_of(db, cohort="feasible")
     assert (view.systems, view.most_draws, view.shared.all()) == (["structgpt", "direct"], 2, True)
     own = Checks(view).placebo.query("operator == 'reorder'").set_index("system")

@@ -7,10 +7,10 @@ import pytest
 
 import missdiag as api
 from missdiag_core.errors import MissDiagError
-from missdiag_core.narrative.notices import doubts
+from missdiag_core.findings.doubts import doubts
 from missdiag_core.report.document import write_report
 from missdiag_core.scoring.scorer import Scorer
-from missdiag_core.store.ledger import Ledger
+from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.writer import Writer
 from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.rescore import rescore
@@ -126,9 +126,9 @@ def test_rescoring_reads_old_replies_again_with_no_system(db, data):
         sweep(db, data, [("m", system)])
     dataset = view_of(db).study.dataset
     with Writer(db) as writer:
-        rescore(Ledger(writer, dataset), Scorer(BOTH[:1], NeverJudge()), ProseReader.named())
+        rescore(DatasetStore(writer, dataset), Scorer(BOTH[:1], NeverJudge()), ProseReader.named())
         assert query(db, "SELECT DISTINCT answers FROM answers") == [(["Danube**"],)]
-        rescore(Ledger(writer, dataset), Scorer(BOTH, NeverJudge()), ProseReader.named())
+        rescore(DatasetStore(writer, dataset), Scorer(BOTH, NeverJudge()), ProseReader.named())
     by_row = "SELECT DISTINCT instance_id, answers, status FROM predictions ORDER BY 1"
     assert query(db, by_row) == [("q0", None, "cut_off"), ("q1", ["Danube"], "ok"), ("q2", ["Danube"], "ok")]
     assert query(db, SCORES) == [("exact_f1", 1), ("hits_in_text", 1)]

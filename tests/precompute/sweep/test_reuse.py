@@ -8,10 +8,10 @@ from random import Random
 import pytest
 
 import missdiag as api
-from missdiag_core.analysis import runs
-from missdiag_core.analysis.study import open_study
 from missdiag_core.errors import MissDiagError
-from missdiag_core.narrative.provenance import protocol_paragraph
+from missdiag_core.findings import runs
+from missdiag_core.findings.provenance import protocol_paragraph
+from missdiag_core.stats.study import open_study
 from missdiag_core.store import managing
 from precompute.sweep.spot_check import Sample, spot_check
 from precompute.systems.registry import parse_spec

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from missdiag_core.protocol.routes import evidence_edges
+from missdiag_core.protocol.evidence import evidence_edges
 from precompute.sweep.explain.search import NOTHING, Search
 from tests.support.data import instance_of
 

@@ -5,10 +5,10 @@ from dataclasses import fields
 import pytest
 
 import missdiag
-from missdiag_core.analysis import causes
-from missdiag_core.analysis.case import Case
 from missdiag_core.errors import MissDiagError
-from missdiag_core.report.profile_text import write_profile
+from missdiag_core.findings import causes
+from missdiag_core.report.printouts import write_profiles
+from missdiag_core.viewer.case import Case
 from precompute.backends.local import LocalBackend
 from precompute.contract import SystemInput
 from precompute.sweep.config import SweepConfig
@@ -134,12 +134,14 @@ def test_every_pipeline_on_a_real_model_which_is_loaded_once_and_fed_in_batches(
 
     view = view_of(db)
     assert all(
-        cell["complete"] > 0 for cell in json.loads(write_profile(view, "json")) if cell["system"] in ("direct", "tog")
+        cell["complete"] > 0
+        for cell in json.loads(write_profiles([view], "json"))
+        if cell["system"] in ("direct", "tog")
     )
     assert set(causes.exits(view).groupby(["system", "operator"])["instances"].sum()) == {3}
     case = Case.of(view, "dev-0001")
     assert case.edges_read("direct", "random") == set(range(len(case.instance.edges))) - set(
-        case.conditions["random"].removed
+        case.conditions["random"].version.removed
     )
     (exchange,) = view.study.reader.exchanges(case.trace("direct", "complete").steps[0].calls).values()
     assert "Cuba capital Havana." in exchange.prompt

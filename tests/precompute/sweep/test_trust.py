@@ -12,16 +12,16 @@ import pytest
 import torch
 
 import missdiag as api
-from missdiag_core.analysis.case import Case
-from missdiag_core.analysis.listing import Focus, instances_behind
 from missdiag_core.errors import MissDiagError
-from missdiag_core.narrative.notices import run_status
+from missdiag_core.findings.instances import Focus, instances_behind
+from missdiag_core.findings.runs import run_status
 from missdiag_core.protocol.operators import OPERATORS
-from missdiag_core.report.tabulate import outcomes_table
+from missdiag_core.viewer.case import Case
+from missdiag_core.viewer.tables import outcomes_table
 from precompute.sweep.fingerprint import fingerprint
 from precompute.systems.controls import Hub, SeededSettings
 from precompute.systems.registry import parse_spec
-from tests.support.data import DANUBE, row, write_rows
+from tests.support.data import DANUBE, row, without, write_rows
 from tests.support.processes import missdiag
 from tests.support.servers import completion, serving
 from tests.support.studies import all_predictions, all_results, altered, query, sweep, view_of
@@ -201,10 +201,10 @@ def test_fresh_asks_the_model_again_and_each_trace_keeps_the_reply_that_it_got(d
 def test_a_changed_operator_is_refused_whatever_the_run_adds(db, data, monkeypatch, later):
     sweep(db, data, ["hub"], severities=(0.3,))
     before, relation = all_results(db), OPERATORS["relation"]
-    backwards = replace(relation, candidates=lambda instance, ties, _: relation.candidates(instance, ties, 0.9)[::-1])
+    backwards = replace(relation, apply=lambda draw, _: without(draw.instance, [len(draw.instance.edges) - 1]))
     monkeypatch.setitem(OPERATORS, "relation", backwards)
     write_rows(data, map(row, later.get("rows", range(3))))
-    with pytest.raises(MissDiagError, match=r"relation at α = 0.3 now removes other edges"):
+    with pytest.raises(MissDiagError, match=r"relation at α = 0.3 now gives another graph"):
         sweep(db, data, ["guess"], severities=later.get("severities", (0.3,)))
     assert all_results(db) == before
 

@@ -14,10 +14,10 @@ from missdiag_core.errors import MissDiagError
 from precompute.contract import Request, system_input
 from precompute.engine.engine import Engine
 from precompute.sweep.config import SweepConfig
-from precompute.sweep.overrides import model_settings, with_set, with_settings
+from precompute.sweep.specs import model_settings, with_set, with_settings
 from precompute.systems.registry import SystemSpec, parse_spec
 from tests.support.asking import RIVER, answers_of, system_of
-from tests.support.data import instance_of, row, write_rows
+from tests.support.data import instance_of, row, without, write_rows
 from tests.support.studies import query
 
 
@@ -208,11 +208,15 @@ def test_a_leak_is_seen_although_the_index_writes_accents_apart():
 
 def test_a_prediction_row_may_say_what_was_retrieved_and_has_the_same_limits(tmp_path):
     rows = [
-        {"condition_id": "a", "text": "Danube", "retrieved": json.dumps(system_input(RIVER, [0]).triples[2:3])},
+        {
+            "condition_id": "a",
+            "text": "Danube",
+            "retrieved": json.dumps(system_input(without(RIVER, [0])).triples[2:3]),
+        },
         {"condition_id": "b", "answers": '["Danube"]', "notes": "sure"},
     ]
     pd.DataFrame(rows).to_csv(path := tmp_path / "p.csv", index=False)
-    requests = [Request(RIVER, [0], condition_id=name) for name in "ab"]
+    requests = [Request(without(RIVER, [0]), condition_id=name) for name in "ab"]
     found = [answer for ((_, answer),) in Engine().answer(parse_spec(f"file:{path}").build(), requests)]
     assert [(each.answers, each.trace.retrieved, each.trace.notes) for each in found] == [
         (["Danube"], [2], None),
@@ -235,8 +239,8 @@ def test_a_prediction_row_may_say_what_was_retrieved_and_has_the_same_limits(tmp
 )
 def test_a_prediction_that_can_be_read_in_two_ways_is_reported(tmp_path, caplog, fields, answers, warning):
     path = write_rows(tmp_path / "p.jsonl", [{"condition_id": "a"} | fields])
-    (system := parse_spec(f"file:{path}").build()).check(["a"], {})
-    (((_, answer),),) = Engine().answer(system, [Request(RIVER, [], condition_id="a")])
+    (system := parse_spec(f"file:{path}").build()).check_stored(["a"], {})
+    (((_, answer),),) = Engine().answer(system, [Request(without(RIVER, []), condition_id="a")])
     assert answer.answers == answers
     assert warning in caplog.text if warning else not caplog.text
 
@@ -247,4 +251,6 @@ def test_a_spec_may_name_a_file_in_the_home_folder(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text("def answer(*task): return ['Danube']")
     write_rows(tmp_path / "p.jsonl", [{"condition_id": "a", "answers": ["Rhine"]}])
     assert answers_of(parse_spec("python:~/mine.py:answer").build())[0].answers == ["Danube"]
-    assert parse_spec("file:~/p.jsonl").build().look_up(Request(RIVER, [], condition_id="a")).answers == ["Rhine"]
+    assert parse_spec("file:~/p.jsonl").build().look_up(Request(without(RIVER, []), condition_id="a")).answers == [
+        "Rhine"
+    ]

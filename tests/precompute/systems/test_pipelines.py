@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from missdiag_core.protocol.conditions import conditions_of
 from precompute.contract import system_input
-from tests.support.data import instance_of
+from tests.support.data import conditions_of, instance_of, without
 from tests.support.scripted import PIPELINES, evenly, everything, options_in, play, task_of
 
 CHAIN = "Ann r1 Bob; Bob r2 Cy; Cy r3 Dee; Dee r4 Eve; Eve r5 Fay"
@@ -228,7 +227,7 @@ def test_no_prompt_holds_a_removed_edge_or_an_orphan(kind, mode, links):
     edges = [(f"N{head}x", f"rel{number}x", f"N{tail}x") for number, (head, tail) in enumerate(links)]
     instance = instance_of(edges, "What joins N0x and N1x?", [edges[-1][2]], sources=("N0x", "N1x"))
     for condition in conditions_of(instance, [0.5]):
-        task = system_input(instance, condition.removed)
+        task = system_input(without(instance, condition.version.removed))
         hidden = (
             {term for edge in edges for term in edge} - {term for edge in task.edges for term in edge} - {"N0x", "N1x"}
         )

@@ -14,6 +14,7 @@ from missdiag_core.datasets.options import Protocol
 from missdiag_core.scoring.replies import ReplyReader
 from precompute.backends.base import Reply
 from precompute.contract import system_input
+from tests.support.data import without
 from tests.support.scripted import play
 
 RUNS = list(map(json.loads, Path(__file__).with_name("real_replies.jsonl").read_text(encoding="utf-8").splitlines()))
@@ -29,7 +30,7 @@ def test_each_reply_is_read_as_it_was_meant(run, instances):
     instance = instances[run["instance"]]
     replies = (Reply(text=call["reply"], cut_off=call.get("cut_off", False)) for call in run["calls"])
     answer = play(
-        run["system"], system_input(instance), lambda *_: next(replies), run["mode"], ReplyReader.of(instance)
+        run["system"], system_input(without(instance)), lambda *_: next(replies), run["mode"], ReplyReader.of(instance)
     ).answer
     expected = [(call["step"], call.get("read", call["reply"].strip())) for call in run["calls"]]
     assert [(step.name, step.result) for step in answer.trace.steps] == expected

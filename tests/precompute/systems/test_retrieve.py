@@ -9,7 +9,7 @@ from precompute.backends.weights import ENCODER
 from precompute.contract import system_input
 from precompute.systems.registry import parse_spec
 from tests.support.asking import answers_of
-from tests.support.data import DANUBE, instance_of
+from tests.support.data import DANUBE, instance_of, without
 from tests.support.servers import completion, serving
 
 FILLER = [(f"Town {number}", "location.town.twinned_with", f"Port {number}") for number in range(20)]
@@ -27,7 +27,7 @@ def test_the_best_retained_triples_make_the_prompt_and_each_is_embedded_once(mon
 
     def retrieved(k, removed, instance=GRAPH):
         (answer,) = answers_of(parse_spec("retrieve:m", {"base_url": address, "k": k}).build(), [removed], instance)
-        return [system_input(instance, removed).edges[position] for position in answer.trace.retrieved]
+        return [system_input(without(instance, removed)).edges[position] for position in answer.trace.retrieved]
 
     with serving(lambda _, body: prompts.append(body["messages"][-1]["content"]) or completion("Black Sea")) as address:
         best = retrieved(4, ())

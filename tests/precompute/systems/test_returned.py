@@ -19,7 +19,7 @@ from missdiag_core.errors import MissDiagError
 from precompute.contract import Request
 from precompute.systems.registry import parse_spec
 from tests.support.asking import RIVER, answers_of, system_of
-from tests.support.data import instance_of, row, write_rows
+from tests.support.data import instance_of, row, without, write_rows
 from tests.support.studies import query
 
 ERRORS = [
@@ -65,7 +65,7 @@ def predictions(request, tmp_path):
 
 
 def looked_up(system, instance=RIVER):
-    return system.look_up(Request(instance, [], condition_id="a"))
+    return system.look_up(Request(without(instance, []), condition_id="a"))
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_a_retry_replaces_an_error_but_an_error_never_agrees_with_a_stored_answe
     error, retry = {"answers": [], "error": "quota"}, {"answers": ["Danube"]}
     assert looked_up(predictions(error, retry)).answers == looked_up(predictions(retry, error)).answers == ["Danube"]
     with pytest.raises(MissDiagError, match="differ from those stored"):
-        predictions(error).check(["a"], {"a": Answer([])})
+        predictions(error).check_stored(["a"], {"a": Answer([])})
 
 
 def test_a_reported_error_is_not_scored_and_the_next_run_retries_it(tmp_path):

@@ -18,8 +18,8 @@ from missdiag_core.errors import MissDiagError
 from missdiag_core.scoring.scorer import Scorer
 from precompute.engine.journal import journal_folder
 from precompute.engine.workers import Workers
-from precompute.sweep.entrant import Entrant
 from precompute.sweep.fingerprint import fingerprint
+from precompute.sweep.named_system import NamedSystem
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 from tests.support.asking import RIVER, answers_of, system_of
@@ -235,10 +235,10 @@ def test_after_a_kill_the_next_run_restores_that_index_whatever_its_code_and_set
     assert len(used.execute("SELECT * FROM edges").fetchall()) == 5
     assert "open-sesame" not in journals()[0].read_text()
 
-    Entrant(SystemSpec("unrelated", "python", "s", target=Index()), None)
+    NamedSystem(SystemSpec("unrelated", "python", "s", target=Index()), None)
     assert f"left 2 triples of {code} hidden" in caplog.text
     code.write_text(f"{IN_SQLITE}# edited")
-    Entrant(parse_spec(spec, settings | {"path": str(tmp_path / "other")}), None)
+    NamedSystem(parse_spec(spec, settings | {"path": str(tmp_path / "other")}), None)
     assert [set(index.execute("SELECT * FROM edges")) for index in (used, other)] == [WHOLE, set()]
     assert not journals()
 

@@ -4,18 +4,18 @@ from functools import cache
 
 import pytest
 
-from missdiag_core.analysis.case import Case
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
-from missdiag_core.figures.viewer import Drawing
+from missdiag_core.viewer.case import Case
+from missdiag_core.viewer.drawing import Drawing
 from precompute.backends.encoder import TextEncoder
 from precompute.contract import system_input
 from precompute.systems.registry import parse_spec
 from precompute.trained.checkpoint import Checkpoint
 from precompute.trained.settings import SETTINGS
 from precompute.trained.training import hold_out, train
-from tests.support.data import instance_of
+from tests.support.data import instance_of, without
 from tests.support.processes import missdiag
 from tests.support.studies import sweep, view_of
 
@@ -66,7 +66,7 @@ def test_an_orphan_can_be_named_only_if_orphans_are_kept(checkpoint, keep_orphan
     instance = instance_of([("Danube", "flows through", "Vienna"), ("Vienna", "twinned with", "Budapest")])
     removed = [position for position, edge in enumerate(instance.edges) if "Danube" in edge]
     assert (
-        system.answer_batch([system_input(instance, removed, system.wants_nodes)])[0].answers
+        system.answer_batch([system_input(without(instance, removed), system.wants_nodes)])[0].answers
         == ["Danube"] * keep_orphans
     )
 

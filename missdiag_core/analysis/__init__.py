@@ -1,1 +1,0 @@
-"""Profiles, slices, causes and their statistics: a results file in, DataFrames out."""

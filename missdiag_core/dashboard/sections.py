@@ -1,0 +1,127 @@
+"""A Section on a page: charts and tables with their downloads, each leading to the instances behind it."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from functools import partial
+from html import escape
+from typing import Any
+
+import streamlit as st
+
+from missdiag_core.dashboard import grid, navigation, url
+from missdiag_core.dashboard.pinning import pin_button
+from missdiag_core.dashboard.text import say
+from missdiag_core.findings import all_findings
+from missdiag_core.render.downloads import FORMATS
+from missdiag_core.report.pins import Pin
+from missdiag_core.sections.cells import key_to
+from missdiag_core.sections.section import Chart, Choice, Command, Controls, Folded, Link, Options, Section, Table
+from missdiag_core.stats.view import View
+from missdiag_core.wording import LOST
+
+PAGE_ROWS = 100
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>$~&]|:(?! )|-(?=-)")
+
+
+def page_options() -> Options:
+    """Those of the address."""
+    return Options({key: url.read_all(key) for key in st.query_params}, url.note_unknown)
+
+
+def show_section(section: Section, finding: str, view: View | None, folded: bool = False) -> None:
+    """`finding` names the one that gave it. What is `folded` has its heading on the fold."""
+    if section.heading and not folded:
+        st.subheader(as_text(section.heading), anchor=False)
+    say(f"{section.about} {section.hint}".strip(), tone="note")
+    say(*section.finding, tone="finding")
+    say(*section.warnings, tone="warning")
+    for exhibit in section.exhibits:
+        match exhibit:
+            case Chart():
+                _show_chart(exhibit, finding, view)
+            case Table():
+                show_table(exhibit)
+            case Controls():
+                _show_controls(exhibit.choices)
+            case Command():
+                st.code(exhibit.text, language="bash", wrap_lines=True)
+            case Link():
+                navigation.link(all_findings()[finding].page or "", as_text(exhibit.label), **exhibit.parameters)
+            case Folded():
+                with url.expander(as_text(exhibit.label), exhibit.key, exhibit.is_open) as part:
+                    for each in exhibit.sections() if part.open else ():
+                        show_section(each, finding, view, folded=True)
+    say(*section.notes, tone="note")
+
+
+def as_text(label: str) -> str:
+    """For where Streamlit reads Markdown."""
+    return _MARKDOWN.sub(r"\\\g<0>", label)
+
+
+def _show_controls(choices: Sequence[Choice]) -> None:
+    choices = [each for each in choices if each.key != "operator" or len(each.values) > 1]
+    if not choices:
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        for each in choices:
+            url.show_choice(each)
+
+
+def _show_chart(chart: Chart, name: str, view: View | None) -> None:
+    with st.container(key=f"chart_{name}", gap=None):
+        event = st.plotly_chart(
+            chart.draw(),
+            theme=None,
+            key=f"plot_{name}",
+            on_select="rerun",
+            selection_mode="points",
+            config={"displayModeBar": False},
+            alt=chart.title,
+        )
+        with _below(f"chart_{name}"):
+            say(" ".join(chart.key), tone="note")
+            if view:
+                # A pin names no default, so that one chart is always the same pin.
+                options = {key: value for key, value in chart.options.items() if (key, value) != ("measure", LOST)}
+                pin_button(Pin.of(name, view, **options), "Pin chart", type="tertiary")
+            caption = [f"{chart.title}.", *chart.stamp.sentences(), *chart.key]
+            saved = escape(json.dumps({"chart": name, "filename": chart.stamp.file_name(name), "caption": caption}))
+            buttons = (f'<button data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png"))
+            st.html(f'<div class="saving" data-saved="{saved}">{"".join(buttons)}</div>', width="content")
+    for point in event["selection"]["points"][:1]:
+        if (keys := point.get("customdata")) and (parameters := chart.leads_to(json.loads(keys[0]))):
+            navigation.open_instances(parameters)
+
+
+def show_table(table: Table) -> None:
+    """It sorts by its headers, and is paged if long."""
+    name, frame, stamp, leads_to = table.name, table.frame, table.stamp, table.leads_to
+    if frame.empty:
+        say("There is nothing to list.", tone="note")
+        return
+    pages = range(1, math.ceil(len(frame) / PAGE_ROWS) + 1)
+    start = PAGE_ROWS * (url.read(f"{name}_page", pages, 1, quietly=True) - 1)
+    carried = url.carried()
+
+    def link(row: int, column: str) -> str | None:
+        parameters = leads_to(row, column) if leads_to else None
+        return None if parameters is None else url.address("instance", url.query({**carried, **parameters}))
+
+    with st.container(key=f"table_{name}", gap=None):
+        st.html(grid.table_html(frame, name, slice(start, start + PAGE_ROWS), link, table.rows_in_view))
+        with _below(f"table_{name}"):
+            say(" ".join(key_to(frame)), tone="note")
+            if len(pages) > 1:
+                hidden: dict[str, Any] = {"label_visibility": "collapsed", "width": 170, "quietly": True}
+                url.choose("Page", f"{name}_page", pages, shown=lambda page: f"Page {page} of {len(pages)}", **hidden)
+            for kind, form in FORMATS.items():
+                saving: dict[str, Any] = {"on_click": "ignore", "type": "tertiary", "key": f"save_{name}_{kind}"}
+                file_name = f"{stamp.file_name(name)}.{form.suffix}"
+                st.download_button(form.title, partial(form.write, frame, stamp), file_name, **saving)
+
+
+def _below(name: str) -> Any:
+    return st.container(horizontal=True, horizontal_alignment="right", key=f"below_{name}")

@@ -1,1 +1,0 @@
-"""Plotly charts and the graph viewer: tables in, figures out. Nothing here needs Streamlit."""

@@ -1,0 +1,259 @@
+"""A comparison as a chart, tables and sections."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from missdiag_core.errors import MissDiagError
+from missdiag_core.findings.compare import numbers
+from missdiag_core.findings.compare.numbers import BREAKS
+from missdiag_core.findings.compare.words import caveats, on_pair, scope, stamp_of
+from missdiag_core.sections import plots
+from missdiag_core.sections.cells import estimate_cell, p_cell
+from missdiag_core.sections.plots import INTERVALS, Spec
+from missdiag_core.sections.section import (
+    Chart,
+    Controls,
+    Exhibit,
+    Finding,
+    Folded,
+    Link,
+    Options,
+    Parameters,
+    Section,
+    Table,
+    by_row,
+)
+from missdiag_core.stats.pairing import Pair, is_masked, mask_twin, sibling
+from missdiag_core.stats.view import View
+from missdiag_core.wording import LEFT, LOST, title_of
+
+SCORES_KEY = "Scores are in points, and the difference is the first system's minus the second's."
+DELTAS_KEY = "Δ is the points that a system loses to the removal, and the difference is the first's minus the second's."
+BREAKS_KEY = (
+    "These count questions. A system breaks where it loses points. “Only” counts those that the other had right, at "
+    "least in part, and kept. Those that the other never had right show no robustness of its own, and are counted "
+    "apart."
+)
+
+
+# Figure
+
+
+def difference_bars(difference: pd.DataFrame, what: str, first: str, second: str) -> Figure:
+    """The figure of the system `first` minus that of `second`. `what` names the figure."""
+    rows = difference.assign(x=range(len(difference)), heading=f"{first} minus {second}")
+    x_axis = plots.labelled_axis(rows["x"].tolist(), [title_of(operator) for operator in rows["operator"]])
+    y_axis = plots.axis(f"{what}:<br>{plots.plain(first, 44)}<br>minus {plots.plain(second, 38)}")
+    layout: Spec = {"showlegend": False, "barmode": "overlay"}
+    return plots.figure(
+        plots.bars(rows, "operator", symbol="Difference", width=0.45), 360, xaxis=x_axis, yaxis=y_axis, **layout
+    )
+
+
+# Tables
+
+
+def score_headings(pair: Pair) -> dict[str, str]:
+    """For each column of `score_differences` that its table shows."""
+    return _headings(*(f"Score of {name}" for name in pair.names))
+
+
+def delta_headings(pair: Pair) -> dict[str, str]:
+    """For each column of `delta_differences` that its table shows."""
+    return _headings(*(f"Δ of {name}" for name in pair.names))
+
+
+def break_headings(pair: Pair) -> dict[str, str]:
+    """For each column of `delta_differences` that the table of who breaks shows."""
+    alone = [text for name in pair.names for text in (f"Only {name} breaks", f"{name} breaks, the other never right")]
+    return {"operator": "Operator"} | dict(zip(BREAKS, ["Both break", *alone], strict=True))
+
+
+def _headings(first: str, second: str) -> dict[str, str]:
+    return {"operator": "Operator", "n": "N", "first": first, "second": second, "delta": "Difference", "p": "p (Holm)"}
+
+
+def laid_out(differences: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
+    rows = list(differences.itertuples())
+    cells = differences.assign(delta=list(map(estimate_cell, rows)), p=list(map(p_cell, rows)))
+    return cells[list(headings)].rename(columns=headings)
+
+
+def both_table(scores: pd.DataFrame, deltas: pd.DataFrame) -> pd.DataFrame:
+    """The scores, with the difference of the two Δ beside them."""
+    of_deltas = laid_out(deltas, {"operator": "Operator", "delta": "Δ difference", "p": "Δ p (Holm)"})
+    return laid_out(scores, _headings("Score", "Baseline")).merge(of_deltas, "left", "Operator")
+
+
+def lone_breaks_table(questions: pd.DataFrame) -> pd.DataFrame:
+    """From `lone_breaks`."""
+    names = {"delta": "δ", "complete": "Complete", "held": "The other", "question": "Question", "gold": "Gold"}
+    worded = questions.assign(held=questions["held"].map({True: "holds", False: "never right"}))
+    return worded[[*names, "instance_id"]].rename(columns=names | {"instance_id": "Id"})
+
+
+# Where a click leads
+
+
+def _place_of(view: View, pair: Pair, side: int) -> dict[str, Any]:
+    """The Instance page's parameters for one of the two, on the pair's own instances as far as it can."""
+    place: dict[str, Any] = {"system": pair.views[side].chosen[0]}
+    if pair.across:
+        return place | {"dataset": pair.views[side].study.dataset, "systems": pair.views[side].chosen}
+    on_the_same = set(pair.together.systems) <= set(view.systems) and (view.included == pair.included).all()
+    return place if on_the_same else place | {"systems": pair.together.chosen}
+
+
+def _lists_behind(view: View, pair: Pair) -> dict[str, dict[str, Any]]:
+    """For each column of `delta_differences` that a list gives: that list. None spans two data sets."""
+    if pair.across:
+        return {}
+    (first, second), (ours, theirs) = pair.together.chosen, (_place_of(view, pair, side) for side in (0, 1))
+    return {
+        "n": ours,
+        "first": ours,
+        "second": theirs,
+        "only_first": ours | {"versus": second, "show": "loss"},
+        "only_second": theirs | {"versus": first, "show": "loss"},
+        "both": ours | {"also": second, "show": "loss"},
+    }
+
+
+def _from_bar(view: View, pair: Pair, point: dict[str, Any]) -> Parameters | None:
+    if (lead := numbers.delta_differences(pair).set_index("operator")["delta"].get(point["operator"])) is None:
+        return None
+    side, column = (0, "only_first") if lead >= 0 else (1, "only_second")
+    return point | _lists_behind(view, pair).get(column, _place_of(view, pair, side))
+
+
+# Sections
+
+
+def _compare(view: View, options: Options) -> Iterator[Section]:
+    """The view's systems come first in the lists. Any can be chosen, since no third one has a say here."""
+    study, datasets = view.study, view.study.reader.datasets()
+    twin = mask_twin(study) if len(datasets) > 1 else None
+    systems = list(dict.fromkeys([*view.systems, *study.systems.index]))
+    first = options.one("first", "First system", systems)
+    usual = twin if twin and len(systems) == 1 else study.dataset
+    against = options.one("against", "The second's data set", datasets, usual, resets=["second"])
+    other = sibling(study, against.value)
+    seconds = [name for name in systems if name != first.value] if other is study else other.systems.index.tolist()
+    choices, links = [first, *([against] if len(datasets) > 1 else [])], []
+    if seconds:
+        # Choosing the second as the first is no mistake in the link.
+        named = Options() if options.all("second") == [first.value] else options
+        choices.insert(1, named.one("second", "Second system", seconds, first.value))
+    if (
+        seconds
+        and twin
+        and (other.dataset, choices[1].value) != (twin, first.value)
+        and first.value in study.reader.systems(twin)
+    ):
+        label = (
+            f"Is it memory? Compare the first system with itself on {'real' if is_masked(study) else 'masked'} names"
+        )
+        links.append(Link(label, {"first": first.value, "second": first.value, "against": twin, "measure": LEFT}))
+    yield Section(
+        "Compare",
+        "The first system minus the second, paired by instance, with 95% intervals: who scores more, and who loses "
+        "more.",
+        "Click a bar for the questions where only the more fragile one breaks.",
+        exhibits=[Controls(choices), *links],
+    )
+    if seconds:
+        yield _results(view, Pair.of(view, first.value, choices[1].value, other), options)
+    else:
+        yield Section(finding=["There is no second system. Run another, or choose another data set for the second."])
+
+
+def _results(view: View, pair: Pair, options: Options) -> Section:
+    scores, deltas = numbers.score_differences(pair), numbers.delta_differences(pair)
+    about = scope(pair) if pair.across else f"{view.study.dataset}. {scope(pair)}"
+    section = Section(about=about, finding=on_pair(pair, scores, deltas), warnings=caveats(pair))
+    if not pair.included.any():
+        return section
+    measure = options.measure((LOST, LEFT))
+    exhibits: list[Exhibit] = [
+        Controls([measure]),
+        _chart(view, pair, measure.value),
+        Table("scores", laid_out(scores, score_headings(pair)), stamp_of(pair, SCORES_KEY)),
+        _delta_table(view, pair, "difference", delta_headings(pair), DELTAS_KEY),
+        _delta_table(view, pair, "breaks", break_headings(pair), BREAKS_KEY),
+        Folded("The questions where only one of them breaks", "questions", partial(_lone_breaks, view, pair, options)),
+    ]
+    return replace(section, exhibits=exhibits, notes=[BREAKS_KEY])
+
+
+def _chart(view: View, pair: Pair, measure: str) -> Chart:
+    if measure == LEFT:
+        table, what, verb, figures = numbers.score_differences(pair), view.title, "scores", SCORES_KEY
+    else:
+        table, what, verb, figures = numbers.delta_differences(pair), f"Δ {view.title}", "loses", DELTAS_KEY
+    first, second = pair.names
+    return Chart(
+        f"{first} against {second}",
+        partial(difference_bars, table, what, first, second),
+        stamp_of(pair, figures),
+        [f"Above zero, {first} {verb} more than {second}.", INTERVALS],
+        leads_to=partial(_from_bar, view, pair),
+        options={**_options_of(pair), "measure": measure},
+    )
+
+
+def _options_of(pair: Pair) -> dict[str, str]:
+    against = {"against": pair.second.study.dataset} if pair.across else {}
+    return {"first": pair.first.chosen[0], "second": pair.second.chosen[0]} | against
+
+
+def _delta_table(view: View, pair: Pair, name: str, headings: dict[str, str], key: str) -> Table:
+    deltas, lists = numbers.delta_differences(pair), _lists_behind(view, pair)
+    columns = {heading: column for column, heading in headings.items()}
+
+    def from_cell(row: int, heading: str) -> Parameters | None:
+        column = columns[heading]
+        return lists[column] | {"operator": deltas.at[row, "operator"]} if column in lists else None
+
+    return Table(name, laid_out(deltas, headings), stamp_of(pair, key), from_cell)
+
+
+def _lone_breaks(view: View, pair: Pair, options: Options) -> Iterator[Section | Exhibit]:
+    operator = (choice := options.operator(pair.first)).value
+    yield Controls([choice])
+    for side in (0, 1):
+        rows = numbers.lone_breaks(pair, side, operator)
+        said = (
+            f"Under {title_of(operator)}, {pair.names[side]} loses on {rows['held'].sum():,} where "
+            f"{pair.names[1 - side]} holds, and on {(~rows['held']).sum():,} where that one was never right."
+        )
+        place = _place_of(view, pair, side) | {"operator": operator}
+        leads_to = by_row(rows.assign(instance=rows["instance_id"]), "instance", **place)
+        stamp = stamp_of(pair, f"{said} δ is the points that {pair.names[side]} loses, of its complete score.")
+        yield Section(
+            about=said, exhibits=[Table(f"only_one_breaks_{side + 1}", lone_breaks_table(rows), stamp, leads_to)]
+        )
+
+
+def _usual_pairs(view: View) -> list[Parameters]:
+    """The first two systems chosen, else the two that score most; and each system against its masked or named self."""
+    complete = dict(zip(view.systems, view.complete[:, view.included.any(1)].mean(1), strict=True))
+    ranked = [name for name in dict.fromkeys(view.chosen) if name in complete]
+    ranked = ranked or sorted(complete, key=lambda name: (name not in view.under_test, -complete[name]))
+    pairs = [Pair.of(view, ranked[0], ranked[1])] if len(ranked) > 1 else []
+    if twin := mask_twin(view.study):
+        other = sibling(view.study, twin)
+        for system in view.under_test:
+            # The twin may lack the system, the metric or the severity.
+            with suppress(MissDiagError):
+                if (pair := Pair.of(view, system, system, other)).included.any():
+                    pairs.append(pair)
+    return [{"against": view.study.dataset} | _options_of(pair) for pair in pairs]
+
+
+FINDINGS = (Finding("difference", "compare", _compare, _usual_pairs, needs_cohort=False),)

@@ -1,0 +1,199 @@
+"""Which instances are behind a number?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from missdiag_core.findings import reactions, retrieval, shares
+from missdiag_core.findings.causes import CAUSES, draw_answer_gone, draw_cause_codes, exits_taken
+from missdiag_core.findings.critical import numbers as critical
+from missdiag_core.findings.critical.numbers import LOSS_KINDS
+from missdiag_core.findings.slices import TARGETED, Slicing, members
+from missdiag_core.protocol.evidence import EVIDENCE_STATES
+from missdiag_core.protocol.operators.base import REASONS
+from missdiag_core.protocol.text import fold
+from missdiag_core.stats.memory import briefly_remembered
+from missdiag_core.stats.statistics import Array
+from missdiag_core.stats.view import View
+
+LISTS = {
+    "cohort": "All in the cohort",
+    "loss": "Losses",
+    "gain": "Gains",
+    "same": "Unchanged",
+    "unsupported": "Right without evidence",
+    "feasible": "Feasible, also outside the cohort",
+    "infeasible": "Infeasible",
+    "everything": "All, also outside the cohort",
+}
+"""The choices of `Focus.show`."""
+PARTS = reactions.REACTIONS | retrieval.FATES
+
+
+@dataclass(frozen=True)
+class Focus:
+    systems: tuple[str, ...]
+    """Several are averaged."""
+    operator: str = TARGETED
+    show: str = "cohort"
+    search: str = ""
+    cause: str | None = None
+    slicing: Slicing | None = None
+    slice: str | None = None
+    versus: str | None = None
+    """Keep only the instances that this other system had right, and on which it loses nothing."""
+    also: str | None = None
+    """Keep only the instances on which this other system loses too."""
+    reason: str | None = None
+    """Keep only the instances that are infeasible for this reason."""
+    exit: str | None = None
+    exit_under: str | None = None
+    """The operator under which the exit was taken or the part is had, or `complete`."""
+    part: str | None = None
+    """One of `PARTS`."""
+    critical: str | None = None
+    """Keep only the instances behind a number of Critical facts: see `critical.members`."""
+
+    @property
+    def by_single_edges(self) -> bool:
+        """Whether the list's δ is that of one edge removed alone, and not the operator's."""
+        return self.critical is not None and self.critical not in LOSS_KINDS
+
+    @property
+    def named(self) -> list[str]:
+        """Every system whose scores the list needs."""
+        return list(dict.fromkeys(filter(None, [*self.systems, self.versus, self.also])))
+
+
+def view_for(view: View, focus: Focus) -> View:
+    """`view`, unless it leaves out a system that `focus` names: then a view of the named systems alone."""
+    return view if set(focus.named) <= set(view.systems) else replace(view, chosen=tuple(focus.named))
+
+
+@briefly_remembered
+def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
+    """Largest loss first. The mean of `delta` over the cohort's rows is the Δ that other pages show."""
+    study = view.study
+    position = study.operators.index(focus.operator)
+    included, feasible = view.included[:, position], view.removals.feasible[:, position]
+    if set(focus.named) <= set(view.systems):
+        rows = view.rows_of(focus.systems)
+        complete, delta = view.complete[rows].mean(0), view.delta[rows, :, position].mean(0)
+        by_draw = _mean_of_known(view.draw_delta[..., position][:, rows])
+        still_right = (view.complete[rows] - view.draw_delta[..., position][:, rows] > 0).any(1)
+    else:
+        # A system that has finished nothing has no δ and no cohort, but its instances can still be listed.
+        complete = delta = np.full(len(included), np.nan)
+        by_draw, still_right, included = delta[None], False, np.zeros_like(included)
+    planned = view.removals.planned[:, position]
+    # A cause belongs to one draw, and so do the loss and the gain that it is asked for with.
+    moved = np.where(_has_cause(view, focus), by_draw, np.nan) if focus.cause else delta[None]
+    keep = {
+        "cohort": included,
+        "loss": included & (moved > 0).any(0),
+        "gain": included & (moved < 0).any(0),
+        "same": included & (delta == 0),
+        "unsupported": included & (draw_answer_gone(view)[..., position] & still_right).any(0),
+        "feasible": feasible,
+        "infeasible": planned & ~feasible,
+        "everything": np.ones_like(included),
+    }[focus.show] & _narrowed(view, focus)
+    states = np.array(list(EVIDENCE_STATES))[view.removals_of(focus.systems).evidence[:, position]]
+    table = study.instances[["instance_id", "question", "gold"]].assign(
+        complete=complete,
+        score=complete - delta,
+        delta=delta,
+        evidence=np.select([feasible, planned], [states, "(infeasible)"], "(not run)"),
+        in_cohort=included,
+    )[keep]
+    if focus.by_single_edges:
+        alone = critical.worst_effects(view, focus.systems, focus.critical or "")[keep]
+        table = table.assign(delta=alone, score=table["complete"] - alone, evidence="(one edge alone)", in_cohort=True)
+    if words := fold(focus.search).split():
+        texts = (table["instance_id"] + " " + table["question"] + " " + table["gold"]).map(fold)
+        table = table.loc[[all(word in text for word in words) for text in texts]]
+    return table.sort_values("delta", ascending=focus.show == "gain", kind="stable", ignore_index=True)
+
+
+def found_outside(view: View, focus: Focus) -> pd.DataFrame:
+    """What the search finds in the whole data set besides `instances_behind`, in the same form."""
+    listed = instances_behind(view, focus)
+    if not focus.search.strip():
+        return listed.iloc[:0]
+    scored = focus.systems if set(focus.named) <= set(view.systems) else tuple(focus.named)
+    found = instances_behind(view, Focus(scored, focus.operator, "everything", focus.search))
+    return found[~found["instance_id"].isin(listed["instance_id"])].reset_index(drop=True)
+
+
+def _mean_of_known(deltas: Array) -> Array:
+    """From draws × systems × instances: the mean of the systems that have each draw."""
+    return np.ma.masked_invalid(deltas).mean(1).filled(np.nan)
+
+
+def _has_cause(view: View, focus: Focus) -> Array:
+    """Draws × instances: whether the δ of any of the systems has the cause."""
+    if not focus.cause or not set(focus.named) <= set(view.systems):
+        return np.zeros((1, len(view.study.instances)), bool)
+    codes = draw_cause_codes(view)[..., view.study.operators.index(focus.operator)]
+    return (codes[:, view.rows_of(focus.systems)] == CAUSES.index(focus.cause)).any(1)
+
+
+def _narrowed(view: View, focus: Focus) -> Array:
+    position = view.study.operators.index(focus.operator)
+    keep = np.ones(len(view.study.instances), bool)
+    if (focus.cause or focus.versus or focus.also) and not set(focus.named) <= set(view.systems):
+        return ~keep
+    if focus.cause:
+        keep &= _has_cause(view, focus).any(0)
+    if focus.slice:
+        keep &= members(view, focus.slicing, focus.systems).get(focus.slice, False) if focus.slicing else False
+    if focus.versus:
+        other = view.systems.index(focus.versus)
+        keep &= (view.complete[other] > 0) & (view.delta[other, :, position] <= 0)
+    if focus.also:
+        keep &= view.delta[view.systems.index(focus.also), :, position] > 0
+    if focus.reason:
+        keep &= ~view.removals.feasible[:, position]
+        keep &= view.removals.reason[:, position] == list(REASONS).index(focus.reason)
+    if focus.critical:
+        keep &= critical.members(view, focus.systems, focus.operator, focus.critical)
+    if focus.part:
+        keep &= having_part(view, focus.systems, focus.exit_under or focus.operator, focus.part)
+    if focus.exit:
+        taken = exits_taken(view)
+        under = taken["operator"] == (focus.exit_under or focus.operator)
+        matching = taken[under & taken["system"].isin(focus.systems) & (taken["exit"] == focus.exit)]
+        keep &= view.study.instances["instance_id"].isin(matching["instance_id"]).to_numpy()
+    return keep
+
+
+def most_telling(view: View, count: int) -> list[tuple[str, str]]:
+    """Instances, each with an operator, where the fewest removed edges cost the systems most. Operators take turns.
+
+    They are chosen on draw 0, whose graphs are the ones shown.
+    """
+    if not view.systems:
+        return []
+    loss = np.where(view.included, view.draw_delta[0, view.rows_of(view.under_test)].mean(0), 0)
+    per_edge = loss / np.maximum(1, view.removals.support + view.removals.context)
+    found: dict[str, str] = {}
+    for position in np.resize(np.argsort(-loss.sum(0), kind="stable"), count * len(view.study.operators)):
+        if len(found) < count and per_edge[best := per_edge[:, position].argmax(), position] > 0:
+            found[view.study.instances.at[best, "instance_id"]] = view.study.operators[position]
+            per_edge[best] = 0
+    return list(found.items())
+
+
+def having_part(view: View, systems: Sequence[str], operator: str, part: str) -> Array:
+    """For each instance: whether any of `systems` has some of `part` under `operator`, which may be `complete`."""
+    verdicts = reactions.verdicts if part in reactions.REACTIONS else retrieval.verdicts
+    rows = shares.by_instance(view, verdicts).reset_index()
+    chosen = rows["system"].isin(systems) & (rows["operator"] == operator) & (rows[part] > 0)
+    return view.study.instances["instance_id"].isin(rows.loc[chosen, "instance_id"]).to_numpy()
+
+
+def instances_table(listed: pd.DataFrame) -> pd.DataFrame:
+    names = {"delta": "δ", "complete": "Complete", "evidence": "Evidence", "question": "Question", "gold": "Gold"}
+    return listed[[*names, "instance_id"]].rename(columns=names | {"instance_id": "Id"})

@@ -1,0 +1,1 @@
+"""How much does each system lose to each operator?"""

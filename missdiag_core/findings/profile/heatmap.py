@@ -1,0 +1,164 @@
+"""The profile heatmap: systems, grouped by family, against operators."""
+
+from collections.abc import Callable
+from itertools import groupby, pairwise
+from operator import attrgetter
+from typing import Any
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from missdiag_core.findings.profile.numbers import leaves_out_instances
+from missdiag_core.sections import plots
+from missdiag_core.sections.plots import Spec
+from missdiag_core.stats.statistics import NOTHING_RIGHT
+from missdiag_core.wording import KEPT, LEFT, LOST, MEASURES, interval, points, title_of
+
+# Purple and brown, which no operator has. They are translucent, so the page's own text colour reads on them.
+_GAIN, _LOSS = "#7B5CD6", "#C8861A"
+_SCALE = [
+    [0, plots.faded(_GAIN, 0.8)],
+    [0.499, plots.faded(_GAIN, 0.05)],
+    [0.5, plots.faded(plots.GREY, 0.05)],
+    [0.501, plots.faded(_LOSS, 0.05)],
+    [1, plots.faded(_LOSS, 0.85)],
+]
+# The colour of text, which stands out on any cell. The dashboard's styles make it follow the theme.
+_HATCH = "#262730"
+_ROW_PIXELS, _HEADING_ROWS, _SMALLEST_RANGE = 38, 0.6, 5
+_LETTER_PIXELS, _HEADING_PIXELS, _BAR_PIXELS = 6.6, 100, 100
+_COMPLETE_X, _N_X, _ALL_X = -1.27, -0.76, -1.95
+_COLOURS = {
+    LOST: "Brown is a loss and purple a gain.",
+    LEFT: "The deeper the purple, the higher the score.",
+    KEPT: "Brown is less than 100% and purple more.",
+}
+
+
+def how_to_read(measure: str = LOST) -> str:
+    return f"Each cell is {MEASURES[measure].meaning}, with its own 95% interval. {_COLOURS[measure]}"
+
+
+def profile_heatmap(profile: pd.DataFrame, metric_title: str, measure: str = LOST) -> Figure:
+    operators = list(profile["operator"].unique())
+    systems = profile.drop_duplicates("system")
+    edges, labels, row_of = [0.0], [], {}
+    for family, members in groupby(systems.itertuples(), key=attrgetter("family")):
+        edges.append(edges[-1] + _HEADING_ROWS)
+        labels.append(f"<b>{plots.plain(family).upper()}</b>")
+        for row in members:
+            row_of[row.system] = len(labels)
+            edges.append(edges[-1] + 1)
+            labels.append(plots.system_label(row))
+    middles = [(top + bottom) / 2 for top, bottom in pairwise(edges)]
+    cells = profile.assign(
+        x=profile["operator"].map(operators.index), y=[middles[row_of[name]] for name in profile["system"]]
+    )
+
+    shown = cells.dropna(subset="delta")
+    values: list[list[float | None]] = [[None] * len(operators) for _ in labels]
+    # A share of next to nothing can be huge, and would draw the eye.
+    coloured = shown[shown["note"] != NOTHING_RIGHT]
+    for row in coloured.itertuples():
+        values[row_of[row.system]][row.x] = row.delta
+    colours: Spec = {"type": "heatmap", "z": values, "x": list(range(len(operators))), "y": edges, "hoverinfo": "skip"}
+    colours |= _scale(coloured["delta"], measure) | {"xgap": 3, "ygap": 3}
+    colours["colorbar"] = {
+        "title": {"text": "Δ, points" if measure == LOST else MEASURES[measure].symbol, "font": {"size": 13}},
+        "thickness": 10,
+        "outlinewidth": 0,
+        "lenmode": "pixels",
+        "len": min(240, _ROW_PIXELS * edges[-1] + 40),
+        "y": 1,
+        "yanchor": "top",
+    }
+    with_all = leaves_out_instances(profile)
+    leading = {_ALL_X: "Complete,<br>all"} if with_all else {}
+    leading |= {_COMPLETE_X: f"Complete<br>{metric_title}", _N_X: "N"}
+    headings = [*leading.values(), *(_heading(cells, operator) for operator in operators)]
+    return plots.figure(
+        [colours, _targets(shown, measure), _texts(cells, measure, with_all)],
+        _ROW_PIXELS * edges[-1] + 76,
+        xaxis=plots.labelled_axis(
+            [*leading, *range(len(operators))],
+            headings,
+            side="top",
+            tickangle=0,
+            range=[min(leading) - 0.35, len(operators) - 0.5],
+        ),
+        yaxis=plots.labelled_axis(middles, labels, range=[edges[-1], 0]),
+        showlegend=False,
+        margin=_margin(labels),
+    )
+
+
+def _margin(labels: list[str]) -> Spec:
+    """Room for the labels and the colour bar. Plotly would find it too, but by drawing every cell again for each."""
+    longest = max(len(label.removeprefix("<b>").removesuffix("</b>")) for label in labels)
+    return {"l": max(_HEADING_PIXELS, round(_LETTER_PIXELS * longest) + 16), "r": _BAR_PIXELS, "t": 60, "b": 8}
+
+
+def _scale(values: pd.Series, measure: str) -> Spec:
+    if measure == LEFT:
+        return {"colorscale": [[0, plots.faded(_GAIN, 0.04)], [1, plots.faded(_GAIN, 0.7)]], "zmin": 0, "zmax": 100}
+    middle = 100 if measure == KEPT else 0
+    reach = min(100, max([_SMALLEST_RANGE, *(values - middle).abs()]))
+    ends = {"zmin": middle - reach, "zmid": middle, "zmax": middle + reach}
+    return ends | {"colorscale": _SCALE, "reversescale": measure == KEPT}
+
+
+def _heading(cells: pd.DataFrame, operator: str) -> str:
+    counts = cells.loc[cells["operator"] == operator, "n"].unique()
+    own_count = f"<br>N = {counts[0]:,}" if len(counts) == 1 and cells["n"].nunique() > 1 else ""
+    return f'<span style="color:{plots.mark_of(operator)[0]}">■</span> {plots.plain(title_of(operator))}{own_count}'
+
+
+def _targets(cells: pd.DataFrame, measure: str) -> Spec:
+    """A heatmap reports no clicks, so a clear bar lies over each cell. It also carries the hatching."""
+    shapes = ["" if distinct or measure != LOST else "/" for distinct in cells["distinct"]]
+    hatching, symbol = {"shape": shapes, "size": 7, "solidity": 0.14}, MEASURES[measure].symbol
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "base": (cells["x"] - 0.49).tolist(),
+        "x": [0.98] * len(cells),
+        "y": cells["y"].tolist(),
+        "width": 0.92,
+        "marker": {
+            "color": plots.CLEAR,
+            "pattern": hatching | {"fgcolor": _HATCH, "fgopacity": 0.3, "bgcolor": plots.CLEAR},
+        },
+        "hovertext": [
+            plots.hover(row, row.system, title_of(row.operator), symbol=symbol) for row in cells.itertuples()
+        ],
+        "hoverinfo": "text",
+        "customdata": plots.keys(cells, "system", "operator"),
+    }
+
+
+def _texts(cells: pd.DataFrame, measure: str, with_all: bool) -> Spec:
+    every = list(cells.itertuples())
+    placed = [(row.x, row.y, _cell_text(row, measure)) for row in every]
+    for y in {row.y: None for row in every}:
+        scored = [row for row in every if row.y == y and row.n]
+        complete, size = _range(scored, "complete", points), _range(scored, "n", "{:,}".format)
+        if with_all and scored and pd.notna(scored[0].n_all):
+            size = f'{size.replace("<br>", " ")}<br><span style="font-size:11px">of {scored[0].n_all:,.0f}</span>'
+            placed.append((_ALL_X, y, points(scored[0].complete_all)))
+        placed += [(_COMPLETE_X, y, complete), (_N_X, y, size)]
+    across, down, text = map(list, zip(*placed, strict=True))
+    return {"type": "scatter", "mode": "text", "x": across, "y": down, "text": text, "hoverinfo": "skip"}
+
+
+def _range(rows: list[Any], name: str, write: Callable[[Any], str]) -> str:
+    values = sorted(getattr(row, name) for row in rows)
+    return " to<br>".join(dict.fromkeys(map(write, values[:1] + values[-1:])))
+
+
+def _cell_text(row: Any, measure: str) -> str:
+    if pd.isna(row.delta):
+        return "none right" if row.n else "no instances"
+    if not (below := interval(row.ci_low, row.ci_high) or row.note):
+        return points(row.delta)
+    value = f"<b>{points(row.delta)}</b>" if row.distinct or measure != LOST else f"<i>{points(row.delta)}</i>"
+    return f'{value}<br><span style="font-size:11px">{below}</span>'

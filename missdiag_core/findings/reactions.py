@@ -1,0 +1,197 @@
+"""Does a system know that it doesn't know? What it does once every gold answer has left the graph."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from missdiag_core.errors import unknown_name
+from missdiag_core.findings import shares
+from missdiag_core.findings.causes import to_condition
+from missdiag_core.notices import count
+from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.protocol.name_hashes import NameHashes
+from missdiag_core.scoring.replies.wording import declines, is_no_answer
+from missdiag_core.sections import plots
+from missdiag_core.sections.cells import cells_of, estimate_cell
+from missdiag_core.sections.plots import Spec, orphans_key
+from missdiag_core.sections.section import Chart, Controls, Exhibit, Finding, Folded, Options, Section, Table
+from missdiag_core.sections.stamp import Stamp
+from missdiag_core.stats.memory import remembered
+from missdiag_core.stats.statistics import estimate_change, with_holm
+from missdiag_core.stats.study import Study
+from missdiag_core.stats.view import View
+from missdiag_core.store import behaviour
+from missdiag_core.wording import listed, points, span, title_of
+
+ABSTAINS, STILL_RIGHT, WRONG_NODE, UNKNOWN_NAME = "abstains", "still_right", "names_a_wrong_node", "invents_a_name"
+UNREADABLE = "unreadable"
+REACTIONS = {
+    ABSTAINS: "it declines, or gives no answer",
+    STILL_RIGHT: "it scores above 0, from memory or from orphaned nodes",
+    WRONG_NODE: "its first answer is a node of the data set's graphs, or of the graph that they come from",
+    UNKNOWN_NAME: "its first answer is no node that MissDiag has seen: it is made up, recalled, or from another graph",
+    UNREADABLE: "its reply could not be read",
+}
+_COLOURS = dict(zip(REACTIONS, ("#88CCEE", "#44AA99", "#DDCC77", "#882255", "#AAAAAA"), strict=True))
+_SPELLED_OUT, _ROW_PIXELS = 3, 30
+_DIAMOND: Spec = {"symbol": "diamond", "size": 10, "color": "#ffffff", "line": {"width": 1.5, "color": "#262730"}}
+
+
+# Numbers
+
+
+@remembered
+def reactions(view: View, operator: str) -> pd.DataFrame:
+    """The `shares.summarised` of `REACTIONS`, over the instances from which `operator` removed every gold answer."""
+    if operator not in view.study.operators:
+        raise unknown_name("operator", operator, view.study.operators)
+    return shares.summarised(view, shares.by_instance(view, verdicts), [operator])
+
+
+@remembered
+def abstention(view: View, operator: str) -> pd.DataFrame:
+    """By system, in percent: how often it abstains on those instances, `after` the removal and when `complete`.
+
+    `delta` is the rise, with its paired interval and test. The table is empty if `operator` removed no answer.
+    """
+    abstains = shares.by_instance(view, verdicts)[ABSTAINS]
+    if operator not in abstains.index.unique("operator"):
+        return pd.DataFrame(columns=["system", "complete", "after", "n", "delta", "ci_low", "ci_high", "p_holm"])
+    after, complete = (abstains.xs(name, level="operator") for name in (operator, COMPLETE))
+    rows = []
+    # The answer goes from more instances for a system with more draws.
+    for system in (name for name in view.systems if name in after.index.unique("system")):
+        own = after.loc[system]
+        before = complete.loc[system].loc[own.index]
+        rise = estimate_change((own - before).to_numpy()[None], shares.groups_of(view, own.index))
+        rows.append(rise.assign(system=system, complete=before.mean(), after=own.mean()))
+    return with_holm(pd.concat(rows, ignore_index=True))
+
+
+def verdicts(view: View, selection: behaviour.Selection) -> pd.DataFrame:
+    """For `shares.by_instance`: each reaction to a removal, and what the same instances' complete graphs got."""
+    reader = view.study.reader
+    rows = behaviour.answers_without_gold(reader, selection, view.metric)
+    gone = rows.loc[rows["operator"] != COMPLETE, "instance_id"].unique()
+    rows = rows[rows["instance_id"].isin(gone)].sort_values("instance_id")
+    unpack = reader.instances(selection.dataset, list(gone))
+
+    @lru_cache(maxsize=1)
+    def own_nodes(instance_id: str) -> NameHashes:
+        instance, names = unpack(instance_id), NameHashes()
+        names.add(instance.edges, instance.labels)
+        return names
+
+    def miss(answers: Sequence[str], unreadable: bool, instance_id: str) -> str:
+        for name in filter(str.strip, answers):
+            # A list of names is stored unread, so "I don't know" can be among them, unless that is a node here.
+            if not (is_no_answer(name) or declines(name)) or name in own_nodes(instance_id):
+                return WRONG_NODE if name in _known_nodes(view.study) else UNKNOWN_NAME
+        return UNREADABLE if unreadable else ABSTAINS
+
+    found = [
+        STILL_RIGHT if row.score > 0 else miss(row.answers, row.unreadable, row.instance_id)
+        for row in rows.itertuples()
+    ]
+    return rows[shares.KEYS].assign(**{part: [each == part for each in found] for part in REACTIONS})
+
+
+@remembered
+def _known_nodes(study: Study) -> NameHashes:
+    return study.reader.node_names(study.dataset)
+
+
+# Words
+
+
+def on_abstention(view: View, operator: str, abstention: pd.DataFrame) -> list[str]:
+    """From `abstention`. A system is said to abstain more or less only where the test says so."""
+    if abstention.empty:
+        return [f"{title_of(operator)} left a gold answer in every graph of this cohort."]
+    rows = abstention[abstention["system"].isin(view.under_test)]
+    cohort = view.included[:, view.study.operators.index(operator)].sum()
+    gone = span(abstention["n"])
+    said = [f"{title_of(operator)} removed every gold answer from {gone} of {count(cohort, 'instance')}."]
+    moved = rows[rows["distinct"]].sort_values("delta", ascending=False)
+    said += [
+        f"{row.system} abstains {'more' if row.delta > 0 else 'less'} once the answer is gone: on {row.after:.0f}% "
+        f"of them, against {row.complete:.0f}% when their graphs are complete."
+        for row in moved.head(_SPELLED_OUT).itertuples()
+    ]
+    if len(moved) > _SPELLED_OUT:
+        said.append(f"The rate also changes for {listed(moved['system'].iloc[_SPELLED_OUT:])}.")
+    rest = rows[~rows["distinct"]]
+    if never := rest.loc[rest["after"] == 0, "system"].tolist():
+        said.append(f"{listed(never)} {'abstains' if len(never) == 1 else 'abstain'} on none of them.")
+    if others := rest.loc[rest["after"] > 0, "system"].tolist():
+        untested = rest["p_holm"].isna().all()
+        verdict = "these are too few for a test" if untested else "no change in abstention can be told from chance"
+        said.append(f"For {listed(others)}, {verdict}.")
+    return said
+
+
+# Figure
+
+
+def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
+    """A bar for each system. Abstentions come first, so that the diamond of the complete graphs lies against them.
+
+    There are no diamonds if all would stand at zero.
+    """
+    first = table.drop_duplicates("system")
+    systems = first["system"].tolist()
+    hovers = [
+        f"{plots.plain(row.system)}<br>abstains on {points(row.complete)}% of the same instances' complete graphs"
+        for row in abstention.itertuples()
+    ]
+    complete: Spec = {"type": "scatter", "mode": "markers", "name": "Abstains on complete graphs", "marker": _DIAMOND}
+    complete |= {"x": abstention["complete"].tolist(), "y": [systems.index(name) for name in abstention["system"]]}
+    complete |= {"hovertext": hovers, "hoverinfo": "text", "cliponaxis": False}
+    return plots.figure(
+        [*shares.segments(table, "system", systems, REACTIONS, _COLOURS), *([complete] if any(complete["x"]) else [])],
+        120 + _ROW_PIXELS * len(systems),
+        xaxis=plots.axis(f"% of the {span(first['n'])} instances whose answer left the graph", range=[0, 100]),
+        yaxis=shares.rows_axis([plots.system_label(row, 34) for row in first.itertuples()]),
+        barmode="relative",
+        margin={"l": 8, "r": 16, "t": 56, "b": 8},
+    )
+
+
+# Sections
+
+
+def _reactions(view: View, options: Options) -> Iterator[Section]:
+    operator = (choice := options.operator(view)).value
+    rates = abstention(view, operator)
+    exhibits: list[Exhibit] = [Controls([choice])]
+    if len(rates):
+        table, title = (
+            reactions(view, operator),
+            f"What each system does once {title_of(operator)} has removed the answer",
+        )
+        never = [] if rates["complete"].any() else ["No system abstains on the same instances' complete graphs."]
+        key = [shares.drawn_meanings(REACTIONS, table), *never, *orphans_key(table)]
+        draw = partial(reaction_bars, table, rates)
+        exhibits += [
+            Chart(title, draw, Stamp.of(view), key, leads_to=to_condition, options={"operator": operator}),
+            Folded("Every reaction, and the rise in abstention", "unsupported", partial(_tables, view, operator)),
+        ]
+    said = " ".join(on_abstention(view, operator, rates))
+    yield Section("Does it know that it doesn't know?", finding=[said], exhibits=exhibits, is_blank=rates.empty)
+
+
+def _tables(view: View, operator: str) -> list[Table]:
+    gone = f"The percentages are of the N instances from which {title_of(operator)} removed every gold answer."
+    rates, stamp = abstention(view, operator), Stamp.of(view, figures=gone)
+    names = {"system": "System", "n": "N", "complete": "Abstains when complete, %", "after": "Abstains afterwards, %"}
+    return [
+        Table(
+            "abstention", rates[list(names)].rename(columns=names).assign(Rise=cells_of(rates, estimate_cell)), stamp
+        ),
+        shares.shares_table("reactions", reactions(view, operator), "Reaction", stamp),
+    ]
+
+
+FINDINGS = (Finding("reactions", "causes", _reactions),)

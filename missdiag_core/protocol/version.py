@@ -1,0 +1,176 @@
+"""A version of an instance's graph: what was edited, and what a system is then given."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count, filterfalse
+
+import numpy as np
+
+from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.hashing import digest, hasher, shuffled
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.text import normalise
+
+
+@dataclass(frozen=True)
+class Version:
+    """With no edits, the complete graph. Its reach is the instance's, so that no probe or what-if can have another.
+
+    An edge is known by its position in `extended.edges`: the instance's own come first, and then those `added`.
+    """
+
+    instance: Instance = field(repr=False)
+    removed: tuple[int, ...] = ()
+    """Positions, in the order of removal."""
+    added: tuple[Edge, ...] = ()
+    """Edges that the instance lacks, in ids."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Of the ids in added edges. A term of the instance keeps its own."""
+    shuffle: int | None = None
+    """Numbers another order of the edges than the usual one."""
+
+    @cached_property
+    def extended(self) -> Instance:
+        """The instance with the added edges after its own."""
+        if not self.added:
+            return self.instance
+        instance = self.instance
+        own_terms = {*instance.numbered.terms, *instance.sources}
+        new_labels = {term: label for term, label in self.labels.items() if term not in own_terms}
+        return replace(instance, edges=instance.edges + self.added, labels={**new_labels, **instance.labels})
+
+    @cached_property
+    def out_of_reach(self) -> frozenset[int]:
+        """The edges that were not removed, and that no walk of `reach` steps from a source would now find."""
+        if self.instance.reach is None:
+            return frozenset()
+        terms, numbers = self.extended.numbered
+        heads, tails = numbers[0::3], numbers[2::3]
+        present, found = np.ones(len(heads), bool), np.zeros(len(heads), bool)
+        present[list(self.removed)] = False
+        reached = np.fromiter(map(set(self.instance.sources).__contains__, terms), bool, len(terms))
+        for _ in range(self.instance.reach):
+            found = present & (reached[heads] | reached[tails])
+            reached[heads[found]] = reached[tails[found]] = True
+        return frozenset(np.flatnonzero(present & ~found).tolist())
+
+    @property
+    def withheld(self) -> frozenset[int]:
+        """The edges that a system is not given."""
+        return self.out_of_reach.union(self.removed)
+
+    @cached_property
+    def given(self) -> list[int]:
+        """The edges that a system is given, in their order. A trace counts along this list."""
+        graph, withheld = self.extended, self.withheld
+        order: Sequence[int] = range(len(graph.edges))
+        if self.added:
+            # By the hash that ordered the others, so that its place does not give an added edge away.
+            order = hasher("order", graph.seed, graph.id).order(map(graph.unmasked_edge, order))
+        if self.shuffle is not None:
+            order = [order[place] for place in _shuffled(graph, self.shuffle)]
+        return list(filterfalse(withheld.__contains__, order))
+
+    @property
+    def edges(self) -> tuple[Edge, ...]:
+        """Those `given`, in ids."""
+        return tuple(map(self.extended.edges.__getitem__, self.given))
+
+    @property
+    def given_additions(self) -> list[int]:
+        """The added edges that are within reach."""
+        return [edge for edge in self._additions if edge not in self.out_of_reach]
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for the versions of an instance that give a system the same edges in the same order."""
+        instance = self.instance
+        if self.shuffle is None and not self.given_additions:
+            return digest(instance.input_digest, sorted(self.withheld.difference(self._additions)))[:16]
+        graph = self.extended
+        terms = (term for edge in self.given_additions for term in graph.edges[edge])
+        labels = {term: graph.label(term) for term in terms if graph.label(term) != term}
+        return digest(replace(instance, edges=self.edges, labels={**labels, **instance.labels}).input_digest, [])[:16]
+
+    @property
+    def edits(self) -> frozenset[int]:
+        """The edges that were removed or added."""
+        return frozenset((*self.removed, *self._additions))
+
+    def with_edits(self, edits: Iterable[int]) -> "Version":
+        """The version in which just these edges are edited: removed if they are the instance's own, else added."""
+        own, chosen = len(self.instance.edges), sorted(edits)
+        added = tuple(self.added[edge - own] for edge in chosen if edge >= own)
+        return replace(self, removed=tuple(edge for edge in chosen if edge < own), added=added)
+
+    @property
+    def _additions(self) -> range:
+        return range(own := len(self.instance.edges), own + len(self.added))
+
+
+def all_additions(instance: Instance, versions: Iterable[Version]) -> Version:
+    """The version that adds all that any of `versions` does. Its positions serve to speak of them together."""
+    added: dict[Edge, None] = {}
+    labels: dict[str, str] = {}
+    for version in versions:
+        added |= dict.fromkeys(version.added)
+        labels |= version.labels
+    return Version(instance, added=tuple(added), labels=labels)
+
+
+def positions_in(other: Version, version: Version, edges: Iterable[int]) -> list[int]:
+    """Some `edges` of `version`, by their positions in `other`, which must add those that are added."""
+    own = len(version.instance.edges)
+    return [edge if edge < own else own + other.added.index(version.added[edge - own]) for edge in edges]
+
+
+class EdgeIndex:
+    """Finds an instance's edges by label, by id, or by label as another program may have respelled it."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+        self._triples = list(map(instance.triple, instance.edges))
+        self._by_id, self._by_label = _positions(instance.edges), _positions(self._triples)
+
+    def exactly(self, triple: Edge) -> list[int]:
+        """The positions of the edges with these labels or ids."""
+        return self._by_label.get(triple) or self._by_id.get(triple, [])
+
+    def loosely(self, triple: Edge) -> list[int]:
+        """As `exactly`; or else those that differ only in case, accents and the like."""
+        return self.exactly(triple) or self._by_spelling.get(_respelled(triple), [])
+
+    def in_ids(self, triple: Edge) -> Edge:
+        """A new edge. Where a name is the label of one of the instance's nodes or relations, it is taken for that."""
+        (head, relation, tail), (nodes, relations) = triple, self._ids
+        return nodes.get(head, head), relations.get(relation, relation), nodes.get(tail, tail)
+
+    @cached_property
+    def _ids(self) -> tuple[dict[str, str], dict[str, str]]:
+        label = self.instance.label
+        nodes = {label(node): node for node in reversed(self.instance.nodes)}
+        return nodes, {label(relation): relation for _, relation, _ in self.instance.edges}
+
+    @cached_property
+    def _by_spelling(self) -> dict[Edge, list[int]]:
+        return _positions(map(_respelled, self._triples))
+
+
+def _positions(triples: Iterable[Edge]) -> dict[Edge, list[int]]:
+    found: dict[Edge, list[int]] = {}
+    for position, triple in enumerate(triples):
+        found.setdefault(triple, []).append(position)
+    return found
+
+
+def _respelled(triple: Edge) -> Edge:
+    head, relation, tail = map(normalise, triple)
+    return head, relation, tail
+
+
+def _shuffled(instance: Instance, number: int) -> list[int]:
+    """The positions of all the edges in another order, if there is another."""
+    own = list(range(len(instance.edges)))
+    orders = (shuffled(len(own), "reorder", instance.seed, instance.id, number, attempt) for attempt in count())
+    return next(order for order in orders if order != own or len(own) < 2)

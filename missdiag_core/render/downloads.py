@@ -1,0 +1,90 @@
+"""A table as a file: CSV, Markdown or LaTeX. Whatever a name looks like, it stays text."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from missdiag_core.render.latex import to_latex
+from missdiag_core.sections.cells import Cell, cell_of, cell_rows, key_to, one_line, right_aligned, worded
+from missdiag_core.sections.stamp import Stamp
+
+_FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+# Without it, Excel reads the file in the machine's own encoding.
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+def spreadsheet_text(value: Any) -> Any:
+    """`value`, with an apostrophe in front if it is text that a spreadsheet would run as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """Text stays text in a spreadsheet, and numbers keep their digits."""
+    guarded = table.map(spreadsheet_text).rename(columns=spreadsheet_text)
+    return guarded.to_csv(index=False, float_format="%.10g", lineterminator="\r\n")
+
+
+def to_json(table: pd.DataFrame) -> str:
+    """A list of records, with null for what is missing."""
+    rows = [{key: None if pd.isna(value) else value for key, value in row.items()} for row in table.to_dict("records")]
+    return json.dumps(rows, indent=1) + "\n"
+
+
+def to_markdown(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:
+    """A pipe table, with `notes` as a paragraph below it."""
+
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_markdown, cells))} |\n"
+
+    rule = f"|{'|'.join('---:' if right else '---' for right in right_aligned(table))}|\n"
+    rows = "".join(line([one_line(cell) for cell in cells]) for cells in cell_rows(table))
+    return (
+        line(list(map(str, table.columns))) + rule + rows + (f"\nData: {_markdown(' '.join(notes))}\n" if notes else "")
+    )
+
+
+def _markdown(text: str) -> str:
+    return " ".join(re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", text).split())
+
+
+def _spreadsheet(table: pd.DataFrame, stamp: Stamp) -> str:
+    """Each number and mark has a column of its own, and so has each part of the stamp."""
+    columns: dict[str, Any] = {}
+    for name, values in worded(table).items():
+        parts = [cell_of(value).parts for value in values]
+        is_plain = not any(isinstance(value, Cell) for value in values)
+        for suffix in dict.fromkeys(suffix for each in parts for suffix in each):
+            columns[f"{name}{suffix}"] = values.array if is_plain else [each.get(suffix) for each in parts]
+    stamped = {name: value for name, value in _for(table, stamp).columns().items() if name not in columns}
+    return _BYTE_ORDER_MARK + to_csv(pd.DataFrame(columns).assign(**stamped))
+
+
+def _with_notes(write: Callable[[pd.DataFrame, Sequence[str]], str]) -> Callable[[pd.DataFrame, Stamp], str]:
+    def with_notes(table: pd.DataFrame, stamp: Stamp) -> str:
+        return write(worded(table), [*_for(table, stamp).sentences(), *key_to(table)])
+
+    return with_notes
+
+
+def _for(table: pd.DataFrame, stamp: Stamp) -> Stamp:
+    """The stamp need not list the systems if the table does."""
+    listed = {cell_of(value).text for value in table.get("System", ())}
+    return replace(stamp, systems=()) if listed == set(stamp.systems) else stamp
+
+
+@dataclass(frozen=True)
+class TableFormat:
+    title: str
+    suffix: str
+    write: Callable[[pd.DataFrame, Stamp], str]
+
+
+FORMATS = {
+    "csv": TableFormat("CSV", "csv", _spreadsheet),
+    "markdown": TableFormat("Markdown", "md", _with_notes(to_markdown)),
+    "latex": TableFormat("LaTeX", "tex", _with_notes(to_latex)),
+}
