@@ -1,5 +1,6 @@
 """What `--operator` names: built-in operators, the edits in a file, and a user's function."""
 
+import re
 import traceback
 from array import array
 from collections import Counter
@@ -29,6 +30,7 @@ from missdiag_core.stdout import prints_to_stderr
 from missdiag_core.user_modules import load
 
 _PAPER = "paper"
+_NAME = re.compile(r"[\w .:,=()-]{1,80}")
 _RESERVED = (COMPLETE, _PAPER, "placebo", "gap", "what_if")
 Maker = Callable[[Dataset, Dataset], Operator]
 """Makes an operator from the data set with its real names, and as systems see it. It checks all that can go wrong."""
@@ -75,8 +77,11 @@ def operator_makers(protocol: Protocol) -> dict[str, Maker]:
         for name, what in _named(item):
             if name in _RESERVED or (name in OPERATORS and what != (name, "")):
                 raise MissDiagError(f"The operator's name {name!r} is taken. Give it another, with NAME=KIND:ARG.")
-            if "/" in name or not name.isprintable():
-                raise MissDiagError(f"The operator's name {name!r} cannot be part of an id: leave out any / or tab.")
+            if not _NAME.fullmatch(name):
+                raise MissDiagError(
+                    f"The operator's name {name!r} has a sign that ids and charts cannot hold. Give it one of letters, "
+                    "digits, spaces and _.:-, with NAME=KIND:ARG."
+                )
             if chosen.setdefault(name, what) != what:
                 raise MissDiagError(f"Two operators are named {name!r}. Tell them apart with NAME=KIND:ARG.")
     in_order = [*(name for name in OPERATORS if name in chosen), *(name for name in chosen if name not in OPERATORS)]
@@ -87,7 +92,7 @@ def _named(item: Any) -> list[tuple[str, Any]]:
     """Each name that an item of `operators` stands for, with its function, or with its kind and argument."""
     name, what = item if isinstance(item, tuple) and len(item) == 2 else ("", item)
     if callable(what):
-        return [(str(name) or getattr(what, "__name__", type(what).__name__), what)]
+        return [(str(name) or getattr(what, "__name__", type(what).__name__).strip("<>"), what)]
     if not isinstance(what, str):
         raise MissDiagError(f"An operator is text such as 'file:cuts.jsonl', or a function, and not {item!r}.")
     spec = _parse(f"{name}={what}" if name else what)

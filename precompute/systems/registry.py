@@ -126,7 +126,7 @@ class SystemSpec:
             own = {key: value for key, value in self.settings.items() if key in fields}
             return found(self.argument, found.settings_type.parse(applicable | own, where), wrapped)
         system = found(self.argument, settings := found.settings_type.parse({**applicable, **self.settings}, where))
-        if self.kind not in _BUILT_IN:
+        if not (found.__module__.startswith(_HERE) or system.conceals_own_secrets):
             secrets = Secrets(settings.model_dump(mode="json"), found.__qualname__, self.keywords().readable)
             system.secrets, system.is_opaque = secrets, True
         return system

@@ -9,6 +9,7 @@ from missdiag_core.notices import count, notify
 from missdiag_core.protocol.conditions import COMPLETE, Condition
 from missdiag_core.protocol.evidence import evidence_edges
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.protocol.version import Version, all_additions, positions_in
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.codecs import probe_row
@@ -75,7 +76,9 @@ class _Inquiry:
 
     def _search(self, known: Mapping[Edits, float], budget: int) -> Search:
         instance = self.question.instance
-        return Search(len(instance.edges), evidence_edges(instance), known, budget)
+        first = (each for each in self.question.conditions if each.operator in (COMPLETE, *PAPER_OPERATORS))
+        later = known.keys() - map(self.question.edits_of, first)
+        return Search(len(instance.edges), evidence_edges(instance), known, budget, later)
 
 
 class Explainer:
@@ -263,7 +266,7 @@ class Explainer:
             )
             for row in (row for each in ended if each.search for row in self._rows(each.question, each.search)):
                 earlier = self._stored.get(_place(row))
-                if earlier and (earlier == row or _got_as_far(earlier, row, self._varies)):
+                if earlier and (earlier == row or _got_further(earlier, row)):
                     self._found.append(earlier)
                 else:
                     self._probes.put_search(row, replacing=earlier)
@@ -310,10 +313,10 @@ def _place(row: SearchRow) -> tuple[str, str, float]:
     return row.instance_id, row.operator, row.severity
 
 
-def _got_as_far(earlier: SearchRow, row: SearchRow, varies: bool) -> bool:
-    """What an earlier run found still holds. Neither a smaller budget nor another operator may change it."""
+def _got_further(earlier: SearchRow, row: SearchRow) -> bool:
+    """What an earlier run found still holds, and a smaller budget must not undo it."""
     is_narrower = 0 < len(earlier.culprits) < (len(row.culprits) or math.inf)
-    return (earlier.verified and not varies) or (not row.verified and (earlier.verified or is_narrower))
+    return not row.verified and (earlier.verified or is_narrower)
 
 
 def _topped_up(active: list[_Inquiry], queue: Iterator[_Inquiry]) -> list[_Inquiry]:

@@ -57,17 +57,26 @@ class Search:
         evidence: The likeliest culprits. They are tried first, and preferred where several sets would do.
         known: The scores that the sweep found, with that of `NOTHING`.
         budget: The most other graphs to ask about.
+        later: Those of `known` to look at only once the rest are settled, so that they change nothing in those.
     """
 
-    def __init__(self, edges: int, evidence: Collection[int], known: Mapping[Edits, float], budget: int) -> None:
+    def __init__(
+        self,
+        edges: int,
+        evidence: Collection[int],
+        known: Mapping[Edits, float],
+        budget: int,
+        later: Collection[Edits] = (),
+    ) -> None:
         self._edges = sorted(range(edges), key=lambda edge: edge not in evidence)
         self._added = sorted({edge for edits in known for edge in edits if edge >= edges})
         self._evidence, self.budget = evidence, budget
         self._complete = known[NOTHING]
-        self.losses = losses_among(known)
-        self.scores: dict[Edits, Score] = dict(known)
+        self._later = {edits: score for edits, score in known.items() if edits in later}
+        self.losses = [loss for loss in losses_among(known) if loss not in later]
+        self.scores: dict[Edits, Score] = {edits: score for edits, score in known.items() if edits not in later}
         self.culprits: dict[Edits, Culprits] = {}
-        """For each of `losses`, once the search has ended."""
+        """For each loss, once the search has ended."""
 
     def run(self) -> Asking[None]:
         """The smallest losses come first, since their culprits often explain the larger ones too."""
@@ -82,6 +91,11 @@ class Search:
             with suppress(_BudgetSpent):
                 yield from self._test_groups()
         self.culprits = {loss: self._best_for(loss) for loss in self.losses}
+        self.scores |= self._later
+        for loss in losses_among(self._later | {NOTHING: self._complete}):
+            with suppress(_BudgetSpent):
+                yield from self._narrow(loss)
+            self.culprits[loss] = self._best_for(loss)
 
     @property
     def effects(self) -> dict[int, float]:

@@ -6,16 +6,14 @@ import duckdb
 import pytest
 from plotly.graph_objects import Figure
 
-from missdiag_core import notices
 from missdiag_core.answers import Answer, Trace
 from missdiag_core.errors import MissDiagError
-from missdiag_core.findings import reactions, retrieval
-from missdiag_core.findings.doubts import changes_in
+from missdiag_core.findings.doubts import changes_in, doubts, unmoved_warnings
 from missdiag_core.findings.instances import having_part
-from missdiag_core.findings.reactions import abstention
+from missdiag_core.findings.reactions import abstention, on_abstention, reactions
+from missdiag_core.findings.retrieval import on_retrieval, retrieval
 from missdiag_core.report.document import write_report
 from missdiag_core.report.pins import Pin, Story
-from missdiag_core.store import behaviour
 from tests.support.data import write_rows
 from tests.support.studies import HOSTILE, chart_named, query, sweep, view_of
 
@@ -92,7 +90,7 @@ def test_each_reaction_is_told_apart_and_an_unreadable_reply_is_no_abstention(be
     by_system = rates.set_index("system")[["complete", "after", "delta", "distinct"]]
     assert by_system.loc["moody"].tolist() == [5, 20, 15, False]
     assert by_system.loc[HOSTILE].tolist() == [0, 100, 100, True]
-    said = " ".join(behaviour.on_abstention(view, TARGETED, rates))
+    said = " ".join(on_abstention(view, TARGETED, rates))
     assert f"{HOSTILE} abstains more once the answer is gone: on 100% of them, against 0%" in said
     assert "fixed abstains on none of them. For moody, no change" in said
 
@@ -125,7 +123,7 @@ def test_evidence_is_removed_not_retrieved_or_not_used(behaved):
     assert having_part(view_of(behaved), ["retriever"], "complete", "not_retrieved").sum() == 5
     recall = view_of(behaved, "retriever", metric="recall").complete.mean()
     assert found["complete", "found"] == pytest.approx(recall)
-    assert "25% of the gold answers with their evidence not retrieved, and 25%" in behaviour.on_retrieval(table)[0]
+    assert "25% of the gold answers with their evidence not retrieved, and 25%" in on_retrieval(table)[0]
 
 
 def test_an_instance_counts_once_over_its_draws_and_nothing_else_counts(behaved, tmp_path):
@@ -165,13 +163,13 @@ def test_the_charts_are_valid_can_be_pinned_and_say_when_they_have_nothing(behav
 
 def test_only_a_system_that_should_have_changed_its_answers_is_warned_of(behaved):
     view = view_of(behaved)
-    (warning,) = (doubt for doubt in notices.doubts(view) if "never changed" in doubt)
+    (warning,) = (doubt for doubt in doubts(view) if "never changed" in doubt)
     ((graphs,),) = query(
         behaved, "SELECT count(DISTINCT (instance_id, removed)) FROM predictions WHERE len(removed) > 0"
     )
     assert warning.startswith(f"fixed: its answers never changed under any removal ({graphs} graphs of 20 questions)")
     changes = changes_in(view.study)
-    assert notices.unmoved_warnings(changes, {"fixed": "custom", "moody": "custom", "new": "custom"}) == [warning]
-    assert notices.unmoved_warnings(changes, {"fixed": "control"}) == []
+    assert unmoved_warnings(changes, {"fixed": "custom", "moody": "custom", "new": "custom"}) == [warning]
+    assert unmoved_warnings(changes, {"fixed": "control"}) == []
     for little in ({"graphs": 0}, {"questions": 2}, {"answered": 0}):
-        assert notices.unmoved_warnings(changes.assign(**little), {"fixed": "custom"}) == []
+        assert unmoved_warnings(changes.assign(**little), {"fixed": "custom"}) == []

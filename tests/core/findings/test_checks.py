@@ -6,25 +6,28 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.graph_objects import Figure
 
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
-from missdiag_core.findings import causes, reactions, retrieval, runs, slices
-from missdiag_core.findings import checks as layout
+from missdiag_core.findings import all_findings, causes, reactions, retrieval, runs, slices
 from missdiag_core.findings import checks as sentences
 from missdiag_core.findings.checks import Checks, by_draw
 from missdiag_core.findings.compare import numbers as comparison
 from missdiag_core.findings.instances import Focus, instances_behind
 from missdiag_core.findings.profile import numbers as profiles
+from missdiag_core.findings.provenance import protocol_paragraph
+from missdiag_core.render.html import section_html
+from missdiag_core.render.terminal import section_text
+from missdiag_core.report.printouts import write_profiles
+from missdiag_core.sections.section import Options
 from missdiag_core.sections.stamp import omissions
 from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.statistics import estimate_change, holm
 from missdiag_core.stats.study import draws_reached, mean_score
 from missdiag_core.store import managing
 from tests.support.data import condition_rows, write_rows
-from tests.support.studies import all_results, altered, matcher, query, sweep, view_of
+from tests.support.studies import all_results, altered, chart_named, matcher, query, sweep, view_of
 
 PROTOCOL = {"limit": 40, "severities": [0.3], "context": 0}
 FIRST = "<b>first</b>"
@@ -215,14 +218,12 @@ def test_the_sentences_claim_only_what_was_tested(drawn, monkeypatch):
 
 def test_they_are_laid_out_for_the_report_and_the_terminal(drawn):
     view = view_of(drawn)
-    templates = Environment(
-        loader=PackageLoader("missdiag_core.report", "."), autoescape=True, undefined=StrictUndefined
-    )
-    html = templates.get_template("checks.html.jinja").module.checks(layout.report_parts(view), None)
+    (section,) = all_findings()["checks"].sections(view, Options())
+    html = section_html(section)
     assert html.count("<tr>") == (1 + 2 * 4) + (1 + 2 * 5)
     assert FIRST not in html
-    assert "Beyond placebo" in layout.terminal_text(view, lambda table: ",".join(table))
-    figure = Figure(layout.CHARTS["checks"](view, {}).draw().to_dict())
+    assert "Beyond placebo" in section_text(section)
+    figure = Figure(chart_named("checks", view, {}).draw().to_dict())
     assert sum(len(trace.y) for trace in figure.data) == 2 * (5 + 4 * 3)
 
 
@@ -236,7 +237,7 @@ def test_a_draw_counts_once_it_is_done_on_nearly_all_instances():
 def test_draws_are_added_to_a_finished_run_and_change_no_figure_while_only_begun(drawn, db, caplog):
     sweep(db, "atlas:dev", SYSTEMS, **PROTOCOL)
     before = profiles.profile(view := view_of(db))
-    assert layout.terminal_text(view, str) == ""
+    assert "draws" not in write_profiles([view])
     sweep(db, "atlas:dev", SYSTEMS[:1], draws=3, placebo=True, **PROTOCOL)
     sweep(db, "atlas:dev", SYSTEMS[1:], draws=2, **PROTOCOL | {"limit": 10})
     assert "The file holds 3 draws" in caplog.text
@@ -246,7 +247,7 @@ def test_draws_are_added_to_a_finished_run_and_change_no_figure_while_only_begun
     after, columns = profiles.profile(view), ["n", "delta", "ci_low", "realised"]
     pd.testing.assert_frame_equal(after[columns][4:], before[columns][4:])
     pd.testing.assert_frame_equal(after[columns][:4], profiles.profile(view_of(drawn))[columns][:4])
-    assert "mean over 3 draws." in sentences.protocol_sentences(view_of(drawn))[0]
+    assert "mean over 3 draws." in protocol_paragraph(view_of(drawn))
     assert "missing or unfinished for matcher" in sentences.placebo_gaps(Checks(view))[0]
     assert runs.work(view.study)[["draws", "placebo_draws"]].to_numpy().tolist() == [[3, 3], [2, 0]]
 

@@ -107,7 +107,7 @@ def test_untested_edges_make_fragility_a_lower_bound_and_no_gold_node_makes_no_l
     view = view_of(db, cohort="feasible")
     fragility, kinds = critical.fragility(view), critical.loss_kinds(view)
     assert fragility[["right", "fragile", "undecided"]].to_numpy().tolist() == [[2, 1, 1]]
-    assert "at least 1 of the 2" in sentences.findings(view, fragility, kinds)[0]
+    assert "at least 1 of the 2" in sentences.on_fragility(view, fragility)[0]
     assert "lower bound" in sentences.gaps(view, fragility)[0]
     assert critical.members(view, ["needs_most"], "random", "unaligned").tolist() == [False, True]
     assert "unsettled" in set(kinds["kind"])

@@ -24,7 +24,7 @@ def test_later_draws_change_only_the_chances():
     assert conditions[: len(first)] == list(first.values())
     for each in conditions:
         twin = first[each.operator, each.severity]
-        assert (len(each.version.removed), each.reason) == (len(twin.removed), twin.reason)
+        assert (len(each.version.removed), each.reason) == (len(twin.version.removed), twin.reason)
 
     def removed(operator, severity):
         chosen = [each for each in conditions if (each.operator, each.severity) == (operator, severity)]

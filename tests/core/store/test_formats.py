@@ -10,6 +10,8 @@ import pytest
 import missdiag as api
 from missdiag_core.findings import runs
 from missdiag_core.protocol.hashing import digest
+from missdiag_core.report.document import write_report
+from missdiag_core.report.pins import read_story
 from missdiag_core.report.printouts import write_profiles
 from missdiag_core.stats.study import open_study
 from missdiag_core.stats.view import choose_view
@@ -23,7 +25,7 @@ from precompute.sweep.spot_check import MOST_GRAPHS
 from precompute.systems.controls import Hub
 from tests.support.data import FORMAT_1_DEMO, FORMAT_2
 from tests.support.processes import missdiag
-from tests.support.studies import all_results, altered, format_of, query, sweep, unzipped
+from tests.support.studies import all_results, altered, format_of, query, sweep, unzipped, view_of
 
 ANSWERS = "SELECT dataset, system, instance_id, operator, severity, {} FROM {} ORDER BY ALL"
 
@@ -160,7 +162,9 @@ def test_format_2_opens_as_it_is_with_its_costs_unknown(format_2):
 
 def test_format_2_migrates_with_every_row(format_2):
     tables = {name: ", ".join(columns) for name, columns in FORMATS[2].columns.items() if name != "systems"}
-    tables |= dict.fromkeys(["predictions", "culprits", "edge_effects"], "*")
+    tables |= dict.fromkeys(
+        ["predictions", "culprits", "edge_effects"], "COLUMNS(lambda name: name NOT IN ('added', 'edit'))"
+    )
     queries = [f"SELECT {columns} FROM {name} ORDER BY ALL" for name, columns in tables.items()]
     before = [query(format_2, each) for each in queries]
     seconds = query(format_2, "SELECT system, seconds FROM systems ORDER BY ALL")
@@ -168,6 +172,26 @@ def test_format_2_migrates_with_every_row(format_2):
     assert format_of(format_2) == FORMAT_VERSION
     assert [query(format_2, each) for each in queries] == before
     assert query(format_2, "SELECT system, seconds FROM spending ORDER BY ALL") == seconds
+
+
+@pytest.mark.parametrize("migrated", [False, True])
+def test_the_pins_of_a_release_show_what_they_did(format_2, migrated):
+    if migrated:
+        drafts.migrate(format_2)
+    stored = format_2.read_bytes()
+    Path("pins.json").rename("results.duckdb.pins.json")
+    pinned = write_report(view_of(format_2), read_story(format_2)).partition("The full results")[0]
+    assert "A pin cannot be shown" not in pinned
+    assert pinned.count('<div class="pin">') == 13 and pinned.count("drawChart(document") == 11
+    for words in (
+        "scores after each removal",
+        "share of edges removed",
+        "Evidence state",
+        "direct scores more than hub",
+    ):
+        assert words in pinned
+    assert "in draw 1 of" in pinned and "The complete graph, with <i>Cuba → capital → Havana</i> cut." in pinned
+    assert format_2.read_bytes() == stored
 
 
 def test_format_2_resumes_and_no_longer_holds_its_passwords(format_2):

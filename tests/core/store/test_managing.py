@@ -169,7 +169,8 @@ def test_every_export_has_the_views_rows_and_text_stays_text(db, data, tmp_path)
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as stream:
         cells = next(csv.DictReader(stream))
     assert (
-        " ".join(cells) == "dataset system instance_id operator severity draw question gold answers text status removed"
+        " ".join(cells)
+        == "dataset system instance_id operator severity draw question gold answers text status removed added"
     )
     assert (cells["system"], json.loads(cells["answers"])) == ("'=1+1", ['a "b",\nc', "é"])
 

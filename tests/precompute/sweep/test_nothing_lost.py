@@ -16,7 +16,7 @@ import pytest
 from missdiag_core.errors import MissDiagError
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION
-from tests.support.data import FORMAT_1_DEMO
+from tests.support.data import FORMAT_1_DEMO, FORMAT_2
 from tests.support.processes import COMMAND, missdiag, started, wait_for
 from tests.support.studies import all_results, format_of, query, unzipped, view_of
 
@@ -92,12 +92,19 @@ def test_a_read_only_folder_can_be_read_and_is_not_written(job, tmp_path):
     assert db.read_bytes() == before
 
 
-def test_kills_during_a_migration_lose_nothing(db):
-    before = all_results(unzipped(FORMAT_1_DEMO, db))
+@pytest.mark.parametrize(
+    ("released", "version", "protocol", "delays"),
+    [
+        (FORMAT_1_DEMO, 1, ["--limit", 100], (0, 0.2, 0.5, 1)),
+        (FORMAT_2 / "results.duckdb.gz", 2, ["--limit", 6, "--severity", 0.3], (0, 0.1, 0.3)),
+    ],
+)
+def test_kills_during_a_migration_lose_nothing(db, released, version, protocol, delays):
+    before = all_results(unzipped(released, db))
     original, draft = db.read_bytes(), db.with_name(f".{db.name}.draft")
-    command = "run", "atlas:dev", "--limit", 100, "--metric", "exact_f1", "--system", "hub", "--db", db
+    command = "run", "atlas:dev", *protocol, "--metric", "exact_f1", "--system", "hub", "--db", db
     formats = []
-    for delay in (0, 0.2, 0.5, 1):
+    for delay in delays:
         db.write_bytes(original)
         for left_over in db.parent.glob(f"*{db.name}.*"):
             left_over.unlink()
@@ -107,7 +114,7 @@ def test_kills_during_a_migration_lose_nothing(db):
             process.kill()
         formats.append(format_of(db))
         assert all_results(db) == before
-    assert 1 in formats
+    assert version in formats
 
     db.with_name(f"{db.name}.wal").unlink(missing_ok=True)
     db.write_bytes(original)

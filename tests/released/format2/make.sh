@@ -4,5 +4,6 @@ set -eu
 missdiag run --config sweep.toml
 missdiag profile results.duckdb --format json > profile.json
 
+python pin.py && mv results.duckdb.pins.json pins.json
 gzip --no-name --best results.duckdb
-rm -rf results.duckdb.lock __pycache__
+rm -rf results.duckdb.lock results.duckdb.pins.lock __pycache__

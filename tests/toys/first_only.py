@@ -1,0 +1,15 @@
+"""A toy wrapper: it keeps only the first few answers of another system."""
+
+from missdiag_core.settings import Settings
+from precompute.contract import SystemInput, Wrapper
+
+
+class FirstOnlySettings(Settings):
+    keep: int = 1
+
+
+class FirstOnly(Wrapper[FirstOnlySettings]):
+    settings_type = FirstOnlySettings
+
+    def revise(self, task: SystemInput, answers: list[str]) -> list[str]:
+        return answers[: self.settings.keep]
