@@ -47,7 +47,7 @@ class SystemInput:
     labels: Mapping[str, str]
     """The labels of the ids above. A term that is not listed is its own label."""
     node_ids: tuple[str, ...] | None = None
-    """Every node of the complete graph, sorted; only for a system with `wants_nodes`."""
+    """Every node of the complete graph, or with a reach those within it, sorted. Only with `wants_nodes`."""
 
     def label(self, term: str) -> str:
         """The label of a node's or relation's id."""
@@ -69,8 +69,10 @@ class SystemInput:
 def system_input(version: Version, with_nodes: bool = False) -> SystemInput:
     """What a system sees of a version."""
     instance, edges = version.extended, version.edges
-    added = (instance.edges[edge] for edge in version.given_additions)
-    nodes = tuple(sorted({*version.instance.nodes, *nodes_of(added)})) if with_nodes else None
+    nodes = None
+    if with_nodes:
+        # A node with no edge is out of any reach.
+        nodes = tuple(sorted({*instance.sources, *nodes_of(edges)} if instance.reach else instance.nodes))
     labels = {}
     if instance.labels:
         visible = {*instance.sources, *(nodes or ()), *chain.from_iterable(edges)}

@@ -109,7 +109,9 @@ def show_page(
             _explain_empty(path, study)
         else:
             if not (without_results or own_scope):
-                _say_scope(view, with_omissions=name != "runs")
+                # Instance shows any operator's list, whichever set the sidebar has.
+                operator = url.read("operator", view.every_operator, quietly=True) if name == "instance" else None
+                _say_scope(view.under(operator) if operator else view, with_omissions=name != "runs")
             if needs_cohort and not view.included.any():
                 say(_why_no_instances(view), tone="warning")
             else:

@@ -248,7 +248,8 @@ class Study:
         systems = self.queries.systems(FAMILIES).set_index("system")
         for column in ("settings", "versions"):
             systems[column] = [json.loads(text) for text in systems[column]]
-        systems["keeps_orphans"] = [bool(settings.get("keeps_orphans")) for settings in systems["settings"]]
+        has_orphans = not self.protocol.get("reach")
+        systems["keeps_orphans"] = [has_orphans and bool(each.get("keeps_orphans")) for each in systems["settings"]]
         systems["running"] = systems["answered"] + systems["failed"] < systems["planned"]
         return systems
 

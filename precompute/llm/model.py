@@ -40,7 +40,7 @@ class OutOfCalls(Exception):
     """The pipeline has made `max_calls` requests on one graph."""
 
 
-class Said(NamedTuple):
+class ModelAnswer(NamedTuple):
     """A reply that gives answers, and how it was read."""
 
     text: str
@@ -74,11 +74,13 @@ class Model:
         """A reply in a form of the pipeline's own; None if it cannot be read."""
         return await self._generate(self._begin(prompt, fields), prompt, fields, form, stop)
 
-    async def answers(self, prompt: Prompt, fields: Fields, form: Form[str] = forms.ANSWERS, room: int = 1) -> Said:
+    async def answers(
+        self, prompt: Prompt, fields: Fields, form: Form[str] = forms.ANSWERS, room: int = 1
+    ) -> ModelAnswer:
         """A list of answers. `room` multiplies the token budget."""
         return self.said(await self._generate(self._begin(prompt, fields), prompt, fields, form, room=room) or "")
 
-    def said(self, passage: str) -> Said:
+    def said(self, passage: str) -> ModelAnswer:
         """The answers in `passage`, which is a part of the last reply."""
         step, reply = self.trace.steps[-1], self._last
         # Only a passage that runs to the end of the reply can have been shortened.
@@ -90,7 +92,7 @@ class Model:
         step.parsed = reading.state != UNREADABLE or bool(reading.prose)
         step.result = "(prose)" if reading.prose else _describe(reading.answers if step.parsed else None)
         own = parsing.skim(self._graph.reader, passage, cut_off)
-        return Said(reply.text, reply.cut_off, (passage, cut_off), reading, own)
+        return ModelAnswer(reply.text, reply.cut_off, (passage, cut_off), reading, own)
 
     async def choose(
         self,
@@ -134,7 +136,7 @@ class Model:
             return await self._rank_yes(step, prompt, fields), ""
         return await self._generate(step, prompt, fields, forms.VERDICT_AND_REASON) or (False, "")
 
-    async def answers_if_enough(self, prompt: Prompt, fields: Fields, answering: Prompt) -> Said | None:
+    async def answers_if_enough(self, prompt: Prompt, fields: Fields, answering: Prompt) -> ModelAnswer | None:
         """The answers, if the model finds that it knows enough. A yes that names none is followed by `answering`."""
         step, own = self._begin(prompt, fields), self._graph.reader
         if self.ranks:

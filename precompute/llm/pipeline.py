@@ -16,7 +16,7 @@ from precompute.backends.resolve import ModelSettings, check_needs, resolve_mode
 from precompute.contract import Answers, Asked, Configured, Runner, Solving, SystemInput, system_input
 from precompute.llm import shared_prompts as shared
 from precompute.llm.graph import Graph
-from precompute.llm.model import CallFailed, CutOff, Model, OutOfCalls, Said
+from precompute.llm.model import CallFailed, CutOff, Model, ModelAnswer, OutOfCalls
 from precompute.llm.prompt import SMALL_MODEL_TOKENS, Style
 
 
@@ -29,7 +29,7 @@ class PipelineSettings(ModelSettings):
 
 
 class Outcome(NamedTuple):
-    said: Said
+    said: ModelAnswer
     exit: str
 
 
@@ -155,7 +155,7 @@ class Pipeline(Configured[Chosen]):
             return Outcome(await answer_from(graph, model, read), "budget")
 
 
-async def answer_from(graph: Graph, model: Model, edges: list[int]) -> Said:
+async def answer_from(graph: Graph, model: Model, edges: list[int]) -> ModelAnswer:
     """The answer from some triples and the model's own knowledge; from that alone if there are none."""
     if not edges:
         return await model.answers(shared.CLOSED_BOOK, {"question": graph.question})

@@ -16,7 +16,7 @@ from precompute.llm import schemas
 from precompute.llm import shared_prompts as shared
 from precompute.llm.forms import Form
 from precompute.llm.graph import Facts, Graph, closest
-from precompute.llm.model import Model, Said
+from precompute.llm.model import Model, ModelAnswer
 from precompute.llm.options import Options
 from precompute.llm.parsing import commits, skim
 from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_from
@@ -279,7 +279,7 @@ class GenerateOnGraph(Pipeline[GenerateOnGraphSettings]):
             action = await (_select_action if model.ranks else _write_action)(graph, model, turns)
             if action is None:
                 return await _fall_back(graph, model, "parse_failure")
-            if isinstance(action, Said):
+            if isinstance(action, ModelAnswer):
                 if action.text.strip() and action.own.state != ABSTAINED:
                     return Outcome(action, _grounds(graph, action, turns))
                 unknowns += 1
@@ -340,7 +340,7 @@ def _read(turns: list[Turn]) -> list[int]:
     return list(dict.fromkeys(edge for turn in turns for edge in turn.observation.edges))
 
 
-def _grounds(graph: Graph, said: Said, turns: list[Turn]) -> str:
+def _grounds(graph: Graph, said: ModelAnswer, turns: list[Turn]) -> str:
     """The exit. After an invention, only answers that the graph gave and the invention did not count as evidence."""
     read = {normalise(term) for edge in _read(turns) for term in graph.triples[edge][::2]}
     made_up = {normalise(term) for turn in turns for triple in turn.invented for term in triple[::2]}
@@ -354,7 +354,7 @@ def _start(graph: Graph) -> dict[str, str]:
     return {"question": graph.question, "entities": "; ".join(graph.names(graph.sources))}
 
 
-async def _write_action(graph: Graph, model: Model, turns: list[Turn]) -> Action | Said | None:
+async def _write_action(graph: Graph, model: Model, turns: list[Turn]) -> Action | ModelAnswer | None:
     """The next action, or what the model says as it finishes; None if its reply cannot be read."""
     transcript = "\n".join(f"{turn.action}\nObservation:\n{turn.observation}" for turn in turns)
     fields = _start(graph) | {"so_far": Facts(transcript or "(nothing)", _read(turns))}
@@ -362,7 +362,7 @@ async def _write_action(graph: Graph, model: Model, turns: list[Turn]) -> Action
     return model.said(action.passage) if action and action.verb == FINISH else action
 
 
-async def _select_action(graph: Graph, model: Model, turns: list[Turn]) -> Action | Said:
+async def _select_action(graph: Graph, model: Model, turns: list[Turn]) -> Action | ModelAnswer:
     """For a model that cannot write actions: it chooses among those that are open, with the question as its thought."""
     if not turns:
         return Action(graph.question, SEARCH, graph.names(graph.sources))

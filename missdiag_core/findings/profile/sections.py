@@ -173,8 +173,9 @@ def _without_severity(views: Sequence[View]) -> list[str]:
 
 def others_stamp(view: View, measure: str) -> Stamp:
     draws = {name: draws for each in view.others for name, draws in each.draws.items()}
+    cohorts = " or ".join(dict.fromkeys(each.cohort for each in view.others))
     notes = tuple(without_folders(note, view.study.reader.path) for note in left_out_operators(view))
-    stamp = Stamp.of(view, systems=tuple(draws), cohort="feasible", notes=notes).in_measure(measure)
+    stamp = Stamp.of(view, systems=tuple(draws), cohort=cohorts, notes=notes).in_measure(measure)
     return stamp.saying(" ".join(f"{_titles(each)}: {size(each)}{over_draws(each.draws)}." for each in view.others))
 
 

@@ -68,6 +68,11 @@ def test_an_added_edge_stands_where_it_would_if_it_were_true(edges):
     assert Version(with_reach(own, None), added=(new,)).edges == with_reach(edges, None).edges
 
 
+def test_a_node_out_of_reach_is_not_given_as_an_orphan():
+    nodes = [system_input(cutting(with_reach(CHAIN, reach), CHAIN[0]), True).node_ids for reach in (None, 2)]
+    assert nodes == [tuple("abcde"), tuple("ade")]
+
+
 def test_reach_uses_no_budget_and_leaves_the_removals_as_they_were():
     whole, near = (conditions_of(replace(instance_of(), reach=reach), [0.1, 0.5]) for reach in (None, 1))
     assert [each.version.removed for each in whole] == [each.version.removed for each in near]
