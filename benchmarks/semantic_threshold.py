@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from missdiag_core.scoring.equivalence import by_rule
+from missdiag_core.scoring.semantic import by_rule
 from precompute.sweep.judges import THRESHOLD, EncoderJudge
 
 # Above the 0.95 that is promised, since other pairs will do a little worse.

@@ -24,8 +24,8 @@ from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.backends.transformers import TransformersBackend
 from precompute.backends.vocabulary import Vocabulary
 from precompute.contract import Solving, system_input
-from precompute.engine.dispatch import dispatcher_for
 from precompute.engine.pool import LocalPool
+from precompute.engine.scheduler import dispatcher_for
 from precompute.llm.pipeline import Pipeline
 from precompute.systems.registry import parse_spec
 

@@ -7,12 +7,12 @@ from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any
 
-from missdiag._arguments import File, listed
-from missdiag._results import Results
+from missdiag._results import File, Results
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
+from missdiag_core.wording import listed
 from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer

@@ -1,12 +1,13 @@
 """`missdiag.Results` and `missdiag.compare`: a results file, as tables and figures."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag._arguments import File, listed
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.findings import all_findings, causes, checks, locate_chart, reactions, retrieval, slices
 from missdiag_core.findings.compare import numbers as comparison
@@ -21,6 +22,7 @@ from missdiag_core.wording import LOST
 
 _FINDINGS = {"profile": "profiles", "curves": "severity"}
 """Where a figure has the name of its method, and not of its finding."""
+File = str | os.PathLike[str]
 
 
 class Results:
@@ -198,3 +200,11 @@ def compare(
     if max_drop is not None:
         check_gate(pair, max_drop)
     return comparison.public_table(pair)
+
+
+# What the public functions accept.
+
+
+def listed(items: Any) -> list[Any]:
+    """One item may stand where a list of them is expected."""
+    return list(items) if isinstance(items, list | tuple) else [items]

@@ -1,14 +1,17 @@
 """From the DATA argument to files."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from missdiag_core.datasets import hub
-from missdiag_core.errors import MissDiagError, unknown_name
+from missdiag_core.errors import MissDiagError, first_line, unknown_name
 from missdiag_core.notices import notify
 from missdiag_core.resources import DATA
+
+KGQAGEN = "lianglz/KGQAGen-10k"
+KGQAGEN_REVISION = "145034b656c0009568697e370afe6a18f6c7c053"
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,10 @@ _BENCHMARKS = {
         credit="template-generated geography questions over facts from GeoNames (CC BY 4.0)",
     ),
     "kgqagen": _Benchmark(
-        hub.kgqagen_file, ("train", "dev", "test"), ("full",), "KGQAGen-10k (Zhang et al., NeurIPS 2025), over Wikidata"
+        lambda split: kgqagen_file(split),
+        ("train", "dev", "test"),
+        ("full",),
+        "KGQAGen-10k (Zhang et al., NeurIPS 2025), over Wikidata",
     ),
 }
 
@@ -60,7 +66,7 @@ def locate(data: str) -> Location:
     if data.startswith("hf:"):
         if not re.fullmatch(r"hf:[\w.-]+/[\w.-]+", prefix) or not split:
             raise MissDiagError(f"{data}: a hub data set is written hf:OWNER/NAME:SPLIT.")
-        return Location(data, hub.split_files(prefix.removeprefix("hf:"), split))
+        return Location(data, split_files(prefix.removeprefix("hf:"), split))
     if prefix and Path(prefix).is_dir():
         return _in_folder(Path(prefix), split)
     named = ", ".join(f"{name}:dev" for name in _BENCHMARKS)
@@ -74,3 +80,47 @@ def _in_folder(folder: Path, split: str) -> Location:
     raise MissDiagError(
         f"{folder}: there is no {split}_simple.json or {split}.json here. Pass the question file itself."
     )
+
+
+# Data sets on the Hugging Face hub.
+
+
+def kgqagen_file(split: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    name = f"data/{split}-00000-of-00001.parquet"
+    with _explaining(KGQAGEN, name):
+        return Path(hf_hub_download(KGQAGEN, name, repo_type="dataset", revision=KGQAGEN_REVISION))
+
+
+def split_files(repository: str, split: str) -> list[Path]:
+    """The Parquet files of one split, in order. `CONFIG/SPLIT` picks among several configurations."""
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    folder, _, name = split.rpartition("/")
+    with _explaining(repository, "the split's Parquet files"):
+        parquet = sorted(file for file in list_repo_files(repository, repo_type="dataset") if file.endswith(".parquet"))
+        of_split = re.compile(rf"(^|/){re.escape(name)}(-\d+-of-[^/]+|/[^/]+|\.parquet)$")
+        files = [file for file in parquet if of_split.search(file) and file.startswith(f"{folder}/" if folder else "")]
+        if not files:
+            raise MissDiagError(f"hf:{repository} has no split {split!r}. Its Parquet files: {parquet[:12] or 'none'}.")
+        if len(folders := {str(PurePosixPath(file).parent) for file in files}) > 1:
+            raise MissDiagError(
+                f"hf:{repository} has the split {name!r} in several folders ({', '.join(sorted(folders))}). "
+                f"Choose one, as in hf:{repository}:{min(folders).split('/')[0]}/{name}."
+            )
+        return [Path(hf_hub_download(repository, file, repo_type="dataset")) for file in files]
+
+
+@contextmanager
+def _explaining(repository: str, wanted: str) -> Iterator[None]:
+    try:
+        yield
+    except MissDiagError:
+        raise
+    except Exception as error:  # the hub client's errors and its HTTP library's share no base class
+        raise MissDiagError(
+            f"The Hugging Face hub cannot be reached, or does not serve {repository} ({first_line(error)}). "
+            f"Download {wanted} from https://huggingface.co/datasets/{repository} and pass the file instead, "
+            "as in: missdiag run dev.parquet ..."
+        ) from error

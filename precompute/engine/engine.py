@@ -17,13 +17,12 @@ from precompute.contract import Answers, Asked, Configured, Lookup, Service, Sol
 from precompute.engine.cache import CallCache, CallStore
 from precompute.engine.guard import answer_guarded, scrubbed
 from precompute.engine.pool import LocalPool, Pool
-from precompute.engine.prose_reader import ProseReader
-from precompute.engine.reading import with_readings
+from precompute.engine.prose_reader import ProseReader, with_readings
 from precompute.engine.retrieved import Locator
 from precompute.engine.scheduler import Scheduler, Spent
 from precompute.engine.service import ServiceRunner
 from precompute.engine.workers import Workers
-from precompute.llm.ask import Ask
+from precompute.llm.model import Ask
 
 Batch = TypeVar("Batch")
 Builder = Callable[[], Configured[Any]]

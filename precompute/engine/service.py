@@ -13,7 +13,7 @@ from missdiag_core.protocol.version import Version
 from missdiag_core.returned import answer_from
 from missdiag_core.stdout import prints_to_stderr
 from precompute.contract import Service
-from precompute.engine.deadline import Deadline
+from precompute.engine.awaiting import Deadline
 from precompute.engine.guard import checked, described
 from precompute.engine.journal import Entry, Journal
 from precompute.engine.retrieved import Warn, written

@@ -1,8 +1,8 @@
 """The typed calls that a pipeline makes of its model, each recorded in the trace."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from missdiag_core.scoring.replies import Reading, ReplyReader
 from missdiag_core.scoring.replies.reasoning import repeats_itself, split_reasoning
 from precompute.backends.base import Call, Reply
 from precompute.llm import forms, parsing
-from precompute.llm.ask import Ask
 from precompute.llm.forms import Form
 from precompute.llm.graph import Facts, Graph
 from precompute.llm.prompt import SMALL_MODEL_TOKENS, Fields, Prompt, Style
@@ -20,6 +19,16 @@ from precompute.llm.schemas import NotToSchema, Parsed
 # When ranking for an open choice, an option is kept if it is at least this likely beside the best one.
 _CLOSE_SECOND = 0.3
 _SCHEMA_IGNORED = "the server did not hold its reply to the JSON schema: use mode 'generate', or a server that does"
+
+
+@dataclass(frozen=True)
+class Ask:
+    """`await Ask(call)` hands the call to the scheduler, and gives back its cache key and the reply."""
+
+    call: Call
+
+    def __await__(self) -> Generator[Call, tuple[str, Reply], tuple[str, Reply]]:
+        return (yield self.call)
 
 
 class CallFailed(Exception):

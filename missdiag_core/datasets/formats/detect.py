@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from missdiag_core.datasets.formats import json_text, metaqa, tables, workbook
+from missdiag_core.datasets.formats import json_text, tables, workbook
 from missdiag_core.datasets.formats.record import IsHeader, Record
-from missdiag_core.datasets.formats.streams import first_bytes, first_text
+from missdiag_core.datasets.formats.streams import first_bytes, first_text, read_lines
 from missdiag_core.errors import MissDiagError
 
 PARQUET, XLSX, CSV, TSV, METAQA = "Parquet", "xlsx", "CSV", "TSV", "MetaQA text"
+LINE = re.compile(r"(?P<before>[^\t\[]*)\[(?P<source>[^\t]+)\](?P<after>[^\t\]]*)\t(?P<answers>[^\t]*)")
 
 
 def binary_format(path: Path) -> str | None:
@@ -35,8 +36,25 @@ def read_records(path: Path, is_header: IsHeader) -> tuple[str, Iterator[Record]
         return json_text.read_json_object(path, is_header)
     if delimiter := tables.delimiter_of(path, is_header):
         return TSV if delimiter == "\t" else CSV, tables.under_header(tables.delimited_rows(path, delimiter), is_header)
-    if metaqa.LINE.fullmatch(start.partition("\n")[0].strip()):
-        return METAQA, metaqa.read_metaqa(path)
+    if LINE.fullmatch(start.partition("\n")[0].strip()):
+        return METAQA, read_metaqa(path)
     if not start or re.search(r'^\s*\{\s*"', start, re.MULTILINE):
         return "JSON Lines", json_text.read_json_lines(path)
     return None
+
+
+# MetaQA's question files: `question with [its entity]<TAB>answer|answer`.
+
+
+def read_metaqa(path: Path) -> Iterator[Record]:
+    """A question's id is its number in the file, blank lines aside."""
+    lines = ((number, line.strip()) for number, line in enumerate(read_lines(path), start=1) if line.strip())
+    for position, (number, line) in enumerate(lines, start=1):
+        if parts := LINE.fullmatch(line):
+            question = parts["before"] + parts["source"] + parts["after"]
+            answers, sources = parts["answers"].split("|"), [parts["source"]]
+            yield Record(
+                f"line {number}", {"id": position, "question": question, "answers": answers, "sources": sources}
+            )
+        else:
+            yield Record(f"line {number}", problem="expected a question with its [entity], a tab, and the answers")

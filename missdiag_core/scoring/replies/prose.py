@@ -9,7 +9,6 @@ from typing import NamedTuple
 from missdiag_core.protocol.text import fold
 from missdiag_core.scoring.replies import wording
 from missdiag_core.scoring.replies.asked import is_to_the_point, last_step, restates, stems
-from missdiag_core.scoring.replies.comparisons import by_opposite
 from missdiag_core.scoring.replies.items import Items
 from missdiag_core.scoring.replies.spans import Span, names_at
 
@@ -42,6 +41,18 @@ _FILLER = wording.words(
     "the a an of is are was were it its s they in at and both answer answers based on according to given provided "
     "facts graph so"
 )
+_OPPOSITES = [
+    (
+        "larger|largest|bigger|biggest|greater|higher|highest|longer|longest|taller|tallest|heavier|more|most",
+        "smaller|smallest|lower|lowest|shorter|shortest|lighter|fewer|fewest|less|least",
+    ),
+    (
+        "older|oldest|earlier|earliest|first|before|elder",
+        "younger|youngest|newer|newest|later|latest|last|after|recent(?:ly)?",
+    ),
+    ("closer|closest|nearer|nearest", "farther|farthest|further|furthest"),
+    ("faster|fastest", "slower|slowest"),
+]
 
 
 class Passage(NamedTuple):
@@ -213,3 +224,23 @@ def _sentences(text: str, items: Items) -> list[str]:
     inside = {position for mention in items.names.mentions(text) for position in range(mention.start, mention.end - 1)}
     ends = [end.end() for end in _SENTENCE_END.finditer(text + " ") if end.start() not in inside]
     return [text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True)]
+
+
+# A comparison that is put the other way round: "Bern is smaller than Oslo", to "Which is larger?".
+
+
+def by_opposite(clause: str, items: Items) -> str | None:
+    """The answer, if `clause` is such a comparison of two names from the question. Small models take its subject."""
+    compared = [each for each in items.names.mentions(clause) if items.in_question(each.text)]
+    if len(compared) != 2:
+        return None
+    between = clause[compared[0].end : compared[1].start]
+    for asked, opposite in (*_OPPOSITES, *(pair[::-1] for pair in _OPPOSITES)):
+        is_asked = _has(asked, items.question) and not _has(opposite, items.question)
+        if is_asked and _has(opposite, between) and _has("than|before|after", between) and not _has(asked, clause):
+            return compared[1].text
+    return None
+
+
+def _has(words: str, text: str) -> bool:
+    return bool(re.search(rf"\b(?:{words})\b(?! recent)", text))

@@ -5,7 +5,7 @@ import os
 import pandas as pd
 import pytest
 
-from missdiag_core.datasets.hub import KGQAGEN_REVISION
+from missdiag_core.datasets.locate import KGQAGEN_REVISION
 from tests.support.data import DANUBE, QUESTION
 from tests.support.processes import missdiag
 from tests.support.servers import refusal, serving

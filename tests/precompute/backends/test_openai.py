@@ -8,8 +8,8 @@ from missdiag.cli import app
 from missdiag_core.errors import MissDiagError
 from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
-from precompute.engine.dispatch import dispatcher_for
 from precompute.engine.pool import LocalPool
+from precompute.engine.scheduler import dispatcher_for
 from precompute.sweep.spot_check import MOST_GRAPHS
 from precompute.systems.registry import parse_spec
 from tests.support.data import row, write_rows
