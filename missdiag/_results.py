@@ -9,11 +9,13 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag_core.errors import MissDiagError, unknown_name
-from missdiag_core.findings import all_findings, causes, checks, locate_chart, reactions, retrieval, slices
+from missdiag_core.findings import all_findings, causes, checks, locate_chart, retrieval, slices
 from missdiag_core.findings.compare import numbers as comparison
-from missdiag_core.findings.compare.gate import check_gate
 from missdiag_core.findings.critical import numbers as critical
 from missdiag_core.findings.critical.words import why_nothing
+from missdiag_core.findings.gates import check_gate, check_wrong
+from missdiag_core.findings.outcomes import numbers as shares
+from missdiag_core.findings.outcomes import reactions
 from missdiag_core.findings.profile import numbers as profiles
 from missdiag_core.findings.slices import TARGETED
 from missdiag_core.report.choices import open_pair, open_view
@@ -54,10 +56,20 @@ class Results:
 
         `complete` is the score on the cohort's `n` instances, and `complete_all` that on all `n_all` finished ones.
 
-        With the `measure` "left" (the score after the removal) or "kept" (that score as a percentage of the complete
-        one), a column of that name takes the place of `delta`. The interval is its own, and there is no p.
+        With the `measure` "left" (the score after the removal), "kept" (that score as a percentage of the complete
+        one), "right", "wrong" or "declined", a column of that name takes the place of `delta`. The interval is its
+        own, and there is no p. Under the last three, `complete` is the same share.
         """
         return profiles.public_table(self._of_all(lambda view: profiles.profile(view, measure)), measure, "p_holm")
+
+    def outcomes(self, max_wrong: float | None = None) -> pd.DataFrame:
+        """By system and operator, `complete` too: the percentages `right`, `wrong` and `declined`, with intervals.
+
+        `right_without_evidence` is part of `right`. With `max_wrong`, raises as `profile --max-wrong` fails.
+        """
+        if max_wrong is not None:
+            check_wrong([self._view], max_wrong)
+        return shares.all_outcomes(self._view)[shares.PUBLIC_COLUMNS]
 
     def curves(self, measure: str = LOST) -> pd.DataFrame:
         """The profile at every severity, with the share of edges really removed."""
@@ -126,8 +138,8 @@ class Results:
         """One of the dashboard's plotly figures.
 
         Args:
-            name: profile, curves, slices, causes, checks, reactions, retrieval, fragility, losses or operators.
-            measure: For the first two and the last, as in `profile`.
+            name: profile, curves, operators, outcomes, reactions, slices, causes, checks, retrieval, fragility, losses.
+            measure: For the first three, as in `profile`.
         """
         if name not in (known := [*_FINDINGS, *all_findings()]):
             raise unknown_name("figure", name, known)
@@ -179,7 +191,7 @@ def compare(
         severity: By default 0.3, or the nearest to it.
         metric: By default, exact_f1.
         cohort: "common" or "feasible", as for `Results`.
-        max_drop: Raise `MissDiagError` if a score is more than this many points below the baseline's, or if the
+        max_drop: Raise `MissDiagError` if the score falls or the wrong share rises by more points, or if the
             runs are incomplete or unlike. This looks at every instance that both scored, whatever the `cohort`.
 
     Returns:

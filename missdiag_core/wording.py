@@ -9,6 +9,10 @@ from missdiag_core.notices import count
 
 LOST, LEFT, KEPT = "lost", "left", "kept"
 """Δ; the score after the removal; and that score as a percentage of the complete one."""
+SHARES = RIGHT, WRONG, DECLINED = "right", "wrong", "declined"
+"""The parts of an answer, which add up to the whole."""
+UNSUPPORTED = "right_without_evidence"
+"""Part of `RIGHT`."""
 
 
 class Measure(NamedTuple):
@@ -18,9 +22,12 @@ class Measure(NamedTuple):
     symbol: str
     """Before a figure, or above a column of them."""
     meaning: str
+    is_share: bool = False
 
     def of(self, metric_title: str) -> str:
         """For an axis or a caption."""
+        if self.is_share:
+            return f"% {self.title.lower()}, {metric_title}"
         return f"{self.symbol} {metric_title}" if self.symbol == "Δ" else f"{metric_title} {self.symbol.lower()}"
 
 
@@ -28,6 +35,9 @@ MEASURES = {
     LOST: Measure("Points lost", "Δ", "Δ, the points that a system loses to the removal"),
     LEFT: Measure("Score left", "Left", "the score that a system has left after the removal"),
     KEPT: Measure("Share kept", "Kept (%)", "the percentage of its complete score that a system keeps"),
+    RIGHT: Measure("Right", "Right (%)", "the percentage of answers that are right after the removal", True),
+    WRONG: Measure("Wrong", "Wrong (%)", "the percentage of answers that are wrong after the removal", True),
+    DECLINED: Measure("Declined", "Declined (%)", "the percentage of questions declined after the removal", True),
 }
 
 _TITLES = {"source_context": "Source-context", "answer_adjacent": "Answer-adjacent"}
@@ -42,6 +52,7 @@ _LABELS = {
     "unaligned": "Answer not in the graph",
     "matching": "Only the wording changed",
     # Reactions, and kinds of loss
+    "abstains": "Declines",
     "invents_a_name": "Names no known node",
     "chance": "Not confirmed",
     # Exits

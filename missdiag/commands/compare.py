@@ -26,12 +26,12 @@ def compare(
         float | None,
         typer.Option(
             metavar="POINTS",
-            help="Exit with 1 if a score over all instances is further below the baseline's, or a run is incomplete.",
+            help="Exit with 1 if the score falls or the wrong share rises by more, or a run is incomplete.",
         ),
     ] = None,
 ) -> None:
-    """Test one system against another, on the same questions: who scores more, and who loses more."""
-    from missdiag_core.findings.compare.gate import check_gate
+    """Test one system against another, on the same questions: who scores more, loses more, is wrong more."""
+    from missdiag_core.findings.gates import check_gate
     from missdiag_core.report.choices import open_pair
     from missdiag_core.report.printouts import write_comparison
 

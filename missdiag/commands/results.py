@@ -36,15 +36,27 @@ def profile(
     cohort: Cohort = "common",
     file_format: Format = "table",
     measure: Annotated[
-        str, typer.Option(metavar="NAME", help="lost: Δ. left: the score after the removal. kept: its share, in %.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="lost: Δ. left: the score after the removal. kept: its share. right, wrong, declined: of the answers.",
+        ),
     ] = "lost",
+    max_wrong: Annotated[
+        float | None,
+        typer.Option(metavar="POINTS", help="Exit with 1 if a wrong share is over this, or a run is incomplete."),
+    ] = None,
 ) -> None:
-    """Print each system's Δ under each operator, with paired 95% intervals."""
+    """Print each system's Δ under each operator, with paired 95% intervals, and how often it is wrong."""
+    from missdiag_core.findings.gates import check_wrong
     from missdiag_core.report.choices import open_views
     from missdiag_core.report.printouts import write_profiles
 
     views = open_views(db, datasets or [None], systems or (), metric, severity, cohort)
     sys.stdout.write(write_profiles(views, file_format, measure))
+    sys.stdout.flush()
+    if max_wrong is not None:
+        check_wrong(views, max_wrong)
 
 
 def report(

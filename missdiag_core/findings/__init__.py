@@ -11,13 +11,14 @@ from missdiag_core.stats.view import View
 
 _MODULES = (
     "profile.sections",
+    "outcomes.sections",
+    "outcomes.reactions",
     "checks",
     "compare.sections",
     "severity",
     "slices",
     "metrics",
     "causes",
-    "reactions",
     "retrieval",
     "critical.sections",
     "runs",

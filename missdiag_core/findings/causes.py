@@ -67,17 +67,6 @@ def causes(view: View) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["system", "operator", "cause", "direction", "instances", "n", "points"])
 
 
-def answer_gone(view: View, draw: int = 0) -> Array:
-    """Instances × operators: a gold answer had a node, and in this draw no retained edge names any."""
-    removals = view.draw_removals.at(draw)
-    return (removals.evidence != list(EVIDENCE_STATES).index("unaligned")) & ~removals.answer_present
-
-
-def draw_answer_gone(view: View) -> Array:
-    """Draws × instances × operators: `answer_gone`, within the cohort."""
-    return np.array([view.included & answer_gone(view, draw) for draw in range(view.most_draws)])
-
-
 def exits_taken(view: View) -> pd.DataFrame:
     """The exit of each pipeline on each instance of the view, for the complete graph and each removal."""
     pipelines = {name: draws for name, draws in view.draws.items() if view.family(name) not in ("control", "direct")}

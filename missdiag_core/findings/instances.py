@@ -6,17 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from missdiag_core.findings import reactions, retrieval, shares
-from missdiag_core.findings.causes import CAUSES, draw_answer_gone, draw_cause_codes, exits_taken
+from missdiag_core.findings import retrieval, shares
+from missdiag_core.findings.causes import CAUSES, draw_cause_codes, exits_taken
 from missdiag_core.findings.critical import numbers as critical
 from missdiag_core.findings.critical.numbers import LOSS_KINDS
+from missdiag_core.findings.outcomes import numbers as outcomes
+from missdiag_core.findings.outcomes import reactions
 from missdiag_core.findings.slices import TARGETED, Slicing, members
+from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.operators.base import REASONS
 from missdiag_core.protocol.text import fold
 from missdiag_core.stats.memory import briefly_remembered
 from missdiag_core.stats.statistics import Array
 from missdiag_core.stats.view import View
+from missdiag_core.wording import UNSUPPORTED
 
 LISTS = {
     "cohort": "All in the cohort",
@@ -29,7 +33,7 @@ LISTS = {
     "everything": "All, also outside the cohort",
 }
 """The choices of `Focus.show`."""
-PARTS = reactions.REACTIONS | retrieval.FATES
+PARTS = (*outcomes.PARTS, *reactions.REACTIONS, *retrieval.FATES)
 
 
 @dataclass(frozen=True)
@@ -82,11 +86,11 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
         rows = view.rows_of(focus.systems)
         complete, delta = view.complete[rows].mean(0), view.delta[rows, :, position].mean(0)
         by_draw = _mean_of_known(view.draw_delta[..., position][:, rows])
-        still_right = (view.complete[rows] - view.draw_delta[..., position][:, rows] > 0).any(1)
+        lucky = focus.show == "unsupported" and having_part(view, focus.systems, focus.operator, UNSUPPORTED)
     else:
         # A system that has finished nothing has no δ and no cohort, but its instances can still be listed.
         complete = delta = np.full(len(included), np.nan)
-        by_draw, still_right, included = delta[None], False, np.zeros_like(included)
+        by_draw, lucky, included = delta[None], False, np.zeros_like(included)
     planned = view.removals.planned[:, position]
     # A cause belongs to one draw, and so do the loss and the gain that it is asked for with.
     moved = np.where(_has_cause(view, focus), by_draw, np.nan) if focus.cause else delta[None]
@@ -95,7 +99,7 @@ def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
         "loss": included & (moved > 0).any(0),
         "gain": included & (moved < 0).any(0),
         "same": included & (delta == 0),
-        "unsupported": included & (draw_answer_gone(view)[..., position] & still_right).any(0),
+        "unsupported": included & lucky,
         "feasible": feasible,
         "infeasible": planned & ~feasible,
         "everything": np.ones_like(included),
@@ -188,6 +192,10 @@ def most_telling(view: View, count: int) -> list[tuple[str, str]]:
 
 def having_part(view: View, systems: Sequence[str], operator: str, part: str) -> Array:
     """For each instance: whether any of `systems` has some of `part` under `operator`, which may be `complete`."""
+    if part in outcomes.PARTS:
+        complete, after = view.measured(part)
+        values = complete if operator == COMPLETE else after[..., view.study.operators.index(operator)]
+        return (values[view.rows_of([name for name in systems if name in view.systems])] > 0).any(0)
     verdicts = reactions.verdicts if part in reactions.REACTIONS else retrieval.verdicts
     rows = shares.by_instance(view, verdicts).reset_index()
     chosen = rows["system"].isin(systems) & (rows["operator"] == operator) & (rows[part] > 0)

@@ -8,17 +8,19 @@ from functools import partial
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.findings.outcomes.numbers import outcomes
+from missdiag_core.findings.outcomes.sections import SHARES_HEADING, on_outcomes, shares_cell
 from missdiag_core.findings.profile.numbers import curves, profile
 from missdiag_core.findings.profile.sections import linked_columns, profile_cells
 from missdiag_core.findings.profile.words import on_profile, rivals_of
 from missdiag_core.sections import plots
-from missdiag_core.sections.cells import number_cell
+from missdiag_core.sections.cells import cells_of, number_cell
 from missdiag_core.sections.plots import Panels, orphans_key, padded_range
 from missdiag_core.sections.section import Chart, Controls, Exhibit, Finding, Folded, Options, Section, Table, by_row
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats import ranking
 from missdiag_core.stats.view import View
-from missdiag_core.wording import LOST, MEASURES, listed, points, title_of
+from missdiag_core.wording import LOST, MEASURES, SHARES, listed, points, title_of
 
 _AXES = {"severity": "Severity α", "realised": "Share really removed"}
 
@@ -32,7 +34,8 @@ def on_severity(view: View, curves: pd.DataFrame, measure: str = LOST) -> list[s
     if low == high:
         return [f"Only α = {low:g} was run for these systems. Add more with --severity to see a curve."]
     if measure == LOST:
-        said = on_growth(view, low, high)
+        shares = (f"At α = {high:g}, {each[0].lower()}{each[1:]}" for each in on_outcomes(replace(view, severity=high)))
+        said = [*on_growth(view, low, high), *shares]
     else:
         hardest = replace(view, severity=high)
         first, *rest = on_profile(hardest, profile(hardest, measure), measure)
@@ -149,12 +152,15 @@ def severity_curves(
 # Sections
 
 
-def curve_points(curves: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
+def curve_points(view: View, measure: str = LOST) -> pd.DataFrame:
     """One row per system, operator and severity."""
-    table = profile_cells(curves, measure)
-    table.insert(3, "α", [number_cell(severity) for severity in curves["severity"]])
-    table.insert(4, "Removed, %", 100 * curves["realised"].to_numpy())
-    return table
+    rows = curves(view, measure)
+    shares = pd.concat([outcomes(replace(view, severity=severity)) for severity in view.study.severities])
+    beside = rows[["system", "operator", "severity"]].merge(shares, "left")
+    table = profile_cells(rows, measure)
+    table.insert(3, "α", [number_cell(severity) for severity in rows["severity"]])
+    table.insert(4, "Removed, %", 100 * rows["realised"].to_numpy())
+    return table.assign(**{SHARES_HEADING: cells_of(beside, shares_cell)})
 
 
 def _severity(view: View, options: Options) -> Iterator[Section]:
@@ -177,13 +183,13 @@ def _severity(view: View, options: Options) -> Iterator[Section]:
             Folded(
                 "Every point",
                 "table",
-                lambda: [Table("severity", curve_points(table, measure), _stamp(view, table, measure), leads_to)],
+                lambda: [Table("severity", curve_points(view, measure), _stamp(view, table, measure), leads_to)],
             ),
         ]
     yield Section(
         "Severity",
-        f"Each line is one operator. It shows {words.meaning}, as more edges go, with its 95% interval as a band. "
-        "Steeper is more fragile.",
+        f"Each line is one operator. It shows {words.meaning}, as more edges go, with its 95% interval as a band."
+        + ("" if measure in SHARES else " Steeper is more fragile."),
         "Click a point for its instances.",
         on_severity(view, table, measure),
         gaps_in_curves(view, table),

@@ -10,9 +10,11 @@ import pandas as pd
 from missdiag_core.errors import unknown_name
 from missdiag_core.findings import all_findings
 from missdiag_core.findings.compare import numbers as comparison
-from missdiag_core.findings.compare.sections import both_table
+from missdiag_core.findings.compare.remedies import on_trade
+from missdiag_core.findings.compare.sections import both_table, shares_table
 from missdiag_core.findings.compare.words import on_pair, scope, stamp_of
 from missdiag_core.findings.doubts import single_edges
+from missdiag_core.findings.outcomes.sections import SHARES_LAYOUT
 from missdiag_core.findings.profile.numbers import profile, public_table
 from missdiag_core.findings.profile.sections import left_out_operators, profile_stamp, profile_table, profiles_table
 from missdiag_core.findings.provenance import operator_meanings
@@ -116,7 +118,8 @@ def write_comparison(pair: Pair, file_format: str = "table") -> str:
 def _comparison_section(pair: Pair) -> Section:
     scores, deltas = comparison.score_differences(pair), comparison.delta_differences(pair)
     table = Table("comparison", both_table(scores, deltas), stamp_of(pair, _DIFFERENCES_KEY))
-    return Section(about=f"{scope(pair)}\n{_DIFFERENCES_KEY}", finding=on_pair(pair, scores, deltas), exhibits=[table])
+    about, said = f"{scope(pair)}\n{_DIFFERENCES_KEY}\n{SHARES_LAYOUT}", [*on_trade(pair), *on_pair(pair)]
+    return Section(about=about, finding=said, exhibits=[table, shares_table(pair)])
 
 
 def print_profile(

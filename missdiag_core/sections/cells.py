@@ -12,7 +12,7 @@ from missdiag_core.wording import LOST, MEASURES, interval, label_of, points, ti
 
 COMPLETE_ALL = "Complete, all"
 COMPLETE_ALL_KEY = (
-    f"The cohort is no random sample: “Complete” is the score on it, and “{COMPLETE_ALL}” on all instances."
+    f"The cohort is no random sample: “Complete” is the figure on it, and “{COMPLETE_ALL}” on all instances."
 )
 ORPHANS_MARK, DISTINCT_MARK = "†", "*"
 MARKS = {

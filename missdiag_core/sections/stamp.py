@@ -48,7 +48,7 @@ class Stamp:
 
     @classmethod
     def measuring(cls, view: View, measure: str = LOST, **changes: Any) -> Self:
-        """As `of`, for what removals did: Δ, the score left or the share kept."""
+        """As `of`, for what removals did: in one of `MEASURES`."""
         stamp = cls.of(view, **changes)
         return stamp.in_measure(measure, {name: view.draws[name] for name in stamp.systems})
 

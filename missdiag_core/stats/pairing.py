@@ -16,7 +16,7 @@ from missdiag_core.protocol.text import fold
 from missdiag_core.stats.memory import Memory, briefly_remembered, remembered
 from missdiag_core.stats.scoring_versions import require_same_scoring
 from missdiag_core.stats.statistics import Array
-from missdiag_core.stats.study import Operators, Study
+from missdiag_core.stats.study import Operators, ScoreArrays, Study
 from missdiag_core.stats.view import View, choose_view
 
 _SAMPLED_INSTANCES = 20
@@ -141,6 +141,11 @@ class Pair:
     def delta(self) -> Array:
         """2 × paired instances × operators, in points."""
         return np.array([_only(view.delta)[positions] for view, positions in self.sides])
+
+    def measured(self, part: str | None = None) -> ScoreArrays:
+        """As `View.measured`, for the two on the paired instances."""
+        both = [[_only(values)[positions] for values in view.measured(part)] for view, positions in self.sides]
+        return ScoreArrays(*map(np.array, zip(*both, strict=True)))
 
     @cached_property
     def groups(self) -> Array:

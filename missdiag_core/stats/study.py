@@ -15,6 +15,7 @@ from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.operators import OPERATORS, PAPER_OPERATORS, PLACEBO
 from missdiag_core.protocol.operators.base import REASONS
 from missdiag_core.scoring.metrics import METRICS
+from missdiag_core.stats.answer_shares import Share, shares_by_graph
 from missdiag_core.stats.memory import Memory
 from missdiag_core.stats.statistics import Array
 from missdiag_core.store.queries import Axes, Queries
@@ -172,8 +173,8 @@ class Study:
             self._scores[metric] = ScoreArrays(complete, means)
         return self._scores[metric]
 
-    def draw_scores(self, metric: str) -> ScoreArrays:
-        """All scores under one metric in every stored draw, read on first use."""
+    def draw_scores(self, metric: str | Share) -> ScoreArrays:
+        """All scores under one metric, or all shares of one kind, in every stored draw, read on first use."""
         return self._read_once(("scores", metric, self.label), lambda: self._read_scores(metric))
 
     def scores_of(self, instance_id: str, metric: str, severity: float, draw: int) -> dict[tuple[str, str], float]:
@@ -286,8 +287,16 @@ class Study:
         placed = _placed(rows, column, self._axes, ["system", "graph"], missing)
         return np.pad(placed, [(0, 0), (0, 1)], constant_values=missing)
 
-    def _read_scores(self, metric: str) -> ScoreArrays:
-        scores = self._by_graph(self.queries.scores(self._axes, metric), "score", np.nan)
+    def _scores_by_graph(self, metric: str | Share) -> Array:
+        if isinstance(metric, str):
+            return self._by_graph(self.queries.scores(self._axes, metric), "score", np.nan)
+        return self._read_once(("shares", metric.semantic), lambda: self._read_shares(metric.semantic))[metric.part]
+
+    def _read_shares(self, semantic: bool) -> dict[str, Array]:
+        return shares_by_graph(self.queries, self._axes, self._scores_by_graph("precision"), semantic)
+
+    def _read_scores(self, metric: str | Share) -> ScoreArrays:
+        scores = self._scores_by_graph(metric)
         complete, perturbed = (
             _of_graphs(scores, self._graphs.complete, 0),
             _of_graphs(scores, self._graphs.perturbed, 2),

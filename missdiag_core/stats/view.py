@@ -9,11 +9,14 @@ import pandas as pd
 
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.scoring.metrics import DEFAULT_METRIC, metric_named
+from missdiag_core.stats.answer_shares import NO_EVIDENCE, Share
 from missdiag_core.stats.memory import Memory
 from missdiag_core.stats.scoring_versions import require_same_scoring, rescore_command, stale_systems
 from missdiag_core.stats.statistics import Array
-from missdiag_core.stats.study import NEARLY_ALL, Operators, Removals, Study
+from missdiag_core.stats.study import NEARLY_ALL, Operators, Removals, ScoreArrays, Study, mean_score
+from missdiag_core.wording import RIGHT, UNSUPPORTED
 
 COHORTS = {"common": "feasible for every operator", "feasible": "each operator's own feasible instances"}
 HEADLINE_SEVERITY = 0.3
@@ -164,10 +167,33 @@ class View:
         return self.draw_delta_under(self.metric)
 
     def draw_delta_under(self, metric: str) -> Array:
+        complete, after = self._by_draw(metric)
+        return 100 * (complete[..., None] - after)
+
+    def draw_shares(self, part: str) -> ScoreArrays:
+        """One of `SHARES`, or `UNSUPPORTED`, in percent: in the shapes of `complete` and of `draw_delta`."""
+        share = Share(RIGHT if part == UNSUPPORTED else part, metric_named(self.metric).semantic)
+        complete, after = self._by_draw(share)
+        if part != UNSUPPORTED:
+            return ScoreArrays(100 * complete, 100 * after)
+        cut_off = np.isin(self.draw_removals.evidence, [list(EVIDENCE_STATES).index(state) for state in NO_EVIDENCE])
+        return ScoreArrays(0 * complete, 100 * after * cut_off[:, None])
+
+    def measured(self, part: str | None = None) -> ScoreArrays:
+        """The score, or one of `draw_shares`: on complete graphs, and after each removal as the mean over the draws."""
+        if part is None:
+            return ScoreArrays(self.complete, self.complete[..., None] - self.delta)
+        complete, by_draw = self.draw_shares(part)
+        means = [
+            mean_score(by_draw[:draws, row], complete[row, :, None]) for row, draws in enumerate(self.draws.values())
+        ]
+        return ScoreArrays(complete, np.reshape(means, by_draw.shape[1:]))
+
+    def _by_draw(self, metric: str | Share) -> ScoreArrays:
         scores = self.study.draw_scores(metric)
         after = scores.perturbed[: self.most_draws, self._at][:, self._rows]
         after[np.greater_equal.outer(np.arange(self.most_draws), list(self.draws.values()))] = np.nan
-        return 100 * (scores.complete[self._rows, :, None] - after)
+        return ScoreArrays(scores.complete[self._rows], after)
 
     @cached_property
     def groups(self) -> Array:

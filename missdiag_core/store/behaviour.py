@@ -33,17 +33,13 @@ def _read(reader: Reader, selection: Selection, sql: str, *more: Any) -> pd.Data
     return reader.frame(sql, dataset, severity, list(draws), list(draws.values()), *more, included=included)
 
 
-def answers_without_gold(reader: Reader, selection: Selection, metric: str) -> pd.DataFrame:
-    """The answers on graphs that lost every gold answer, and on complete graphs.
-
-    The columns are `system`, `operator`, `instance_id`, `answers`, `score` under `metric`, and `unreadable`.
-    """
+def answers_without_gold(reader: Reader, selection: Selection) -> pd.DataFrame:
+    """The `answers` on complete graphs and on those that lost every gold answer, each with its system and place."""
     sql = f"""
-        SELECT system, operator, instance_id, answers, score, reading IS NOT DISTINCT FROM 'unreadable' AS unreadable
-        FROM {_CHOSEN} JOIN scores {BY_ANSWER}
-        WHERE metric = $5 AND (operator = 'complete' OR (NOT answer_present AND evidence <> 'unaligned'))
+        SELECT system, operator, instance_id, draw, answers FROM {_CHOSEN}
+        WHERE operator = 'complete' OR (NOT answer_present AND evidence <> 'unaligned')
     """
-    return _read(reader, selection, sql, metric)
+    return _read(reader, selection, sql)
 
 
 def retrievals(reader: Reader, selection: Selection) -> pd.DataFrame:

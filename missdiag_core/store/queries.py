@@ -1,11 +1,12 @@
 """The named queries behind the analyses, each over one data set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.operators import PLACEBO
 from missdiag_core.scoring.replies import NO_READER
 from missdiag_core.store.reader import Reader
@@ -166,6 +167,48 @@ class Queries:
             f"THEN false ELSE {names.format('after')} <> {names.format('before')} END"
         )
         return self._by_position(axes, ["system", "graph"], "true AS changed", source)
+
+    def partly_scored(self, metric: str) -> list[str]:
+        """The systems that have an answer with no score under `metric`."""
+        query = """
+            SELECT system FROM (SELECT system, count(*) AS given FROM answers WHERE dataset = $1 GROUP BY system)
+            LEFT JOIN (SELECT system, count(*) AS scored FROM scores WHERE dataset = $1 AND metric = $2 GROUP BY system)
+            USING (system) WHERE given > coalesce(scored, 0)
+        """
+        return self._frame(query, metric)["system"].tolist()
+
+    def empty_answers(self, axes: Axes) -> pd.DataFrame:
+        """The positions, in systems and graphs, of the answers that name nothing, and are not unreadable."""
+        source = (
+            "FROM answers said WHERE dataset = $1 AND coalesce(trim(array_to_string(said.answers, '')), '') = '' "
+            "AND reading IS DISTINCT FROM 'unreadable'"
+        )
+        return self._by_position(axes, ["system", "graph"], "true AS empty", source)
+
+    def first_unread_names(self) -> list[str]:
+        """Each name with which an answer begins that no reader has seen."""
+        query = "SELECT DISTINCT said.answers[1] AS name FROM answers said WHERE dataset = ? AND reader_version IS NULL"
+        return [name for (name,) in self._reader.rows(query, self._dataset) if name]
+
+    def answers_in_doubt(
+        self, axes: Axes, systems: Sequence[str], names: Sequence[str], semantic: bool
+    ) -> pd.DataFrame:
+        """By position: the answers of `systems`, those that begin with one of `names`, and with `semantic` those that
+        have `equivalents`. The other columns are the instance's `id`, `answers` and `is_unread`.
+        """
+        source = f"""
+            SELECT * FROM answers said LEFT JOIN (
+                SELECT dataset, system, {_GRAPH}, count(*) AS pairs FROM equivalents WHERE dataset = $1 GROUP BY ALL
+            ) {BY_ANSWER} WHERE dataset = $1 AND (
+                list_contains($2::VARCHAR[], system) OR said.answers[1] IN (SELECT unnest($3::VARCHAR[]))
+                OR ($4 AND pairs > 0)
+            )
+        """
+        columns = "instance_id AS id, answers, coalesce(pairs, 0) AS equivalents, reader_version IS NULL AS is_unread"
+        return self._by_position(axes, ["system", "graph"], columns, source, list(systems), list(names), semantic)
+
+    def unpacker(self, instance_ids: Sequence[str]) -> Callable[[str], Instance]:
+        return self._reader.instances(self._dataset, instance_ids)
 
     def too_long(self, axes: Axes) -> pd.DataFrame:
         """The positions of each system and instance that is dropped for a prompt that did not fit."""

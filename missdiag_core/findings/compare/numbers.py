@@ -2,21 +2,29 @@
 
 import pandas as pd
 
+from missdiag_core.findings.outcomes.numbers import PARTS
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.statistics import ROUNDING, Array, estimate_change, mean_over, with_holm
+from missdiag_core.wording import WRONG
 
 BREAKS = ("both", "only_first", "first_never", "only_second", "second_never")
 """Who loses: both; one, while the other keeps an answer that was right at least in part; one, the other never right."""
 
 
-@remembered
 def score_differences(pair: Pair) -> pd.DataFrame:
     """On complete graphs and after each removal: the scores `first` and `second`, and their difference as `delta`."""
-    conditions = {COMPLETE: (pair.complete, pair.included.any(1))}
+    return share_differences(pair, None)
+
+
+@remembered
+def share_differences(pair: Pair, part: str | None) -> pd.DataFrame:
+    """As `score_differences`, for a share of the answers."""
+    complete, after = pair.measured(part)
+    conditions = {COMPLETE: (complete, pair.included.any(1))}
     for position, operator in enumerate(pair.first.study.operators):
-        conditions[operator] = pair.complete - pair.delta[..., position], pair.included[:, position]
+        conditions[operator] = after[..., position], pair.included[:, position]
     return _differences(pair, conditions)
 
 
@@ -67,4 +75,7 @@ def _public_rows(pair: Pair) -> pd.DataFrame:
     of_deltas = {"operator": "operator"} | {column: f"delta_{name}" for column, name in tested.items()}
     scores = score_differences(pair)[list(of_scores)].rename(columns=of_scores)
     deltas = delta_differences(pair)[list(of_deltas)].rename(columns=of_deltas)
-    return scores.merge(deltas, "left", "operator").assign(n_all=pair.shared.sum())
+    table = scores.merge(deltas, "left", "operator").assign(n_all=pair.shared.sum())
+    for side, prefix in (("first", ""), ("second", "baseline_")):
+        table = table.assign(**{f"{prefix}{part}": share_differences(pair, part)[side] for part in PARTS})
+    return table.assign(**{f"wrong_{name}": share_differences(pair, WRONG)[column] for column, name in tested.items()})

@@ -10,11 +10,15 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.findings.causes import to_condition
 from missdiag_core.findings.compare import numbers
 from missdiag_core.findings.compare.numbers import BREAKS
+from missdiag_core.findings.compare.remedies import on_trade, treated
 from missdiag_core.findings.compare.words import caveats, on_pair, scope, stamp_of
+from missdiag_core.findings.outcomes.numbers import PARTS
+from missdiag_core.findings.outcomes.sections import SHARES_LAYOUT, shares_cell
 from missdiag_core.sections import plots
-from missdiag_core.sections.cells import estimate_cell, p_cell
+from missdiag_core.sections.cells import cells_of, estimate_cell, p_cell
 from missdiag_core.sections.plots import INTERVALS, Spec
 from missdiag_core.sections.section import (
     Chart,
@@ -31,10 +35,11 @@ from missdiag_core.sections.section import (
 )
 from missdiag_core.stats.pairing import Pair, is_masked, mask_twin, sibling
 from missdiag_core.stats.view import View
-from missdiag_core.wording import LEFT, LOST, title_of
+from missdiag_core.wording import LEFT, LOST, WRONG, title_of
 
 SCORES_KEY = "Scores are in points, and the difference is the first system's minus the second's."
 DELTAS_KEY = "Δ is the points that a system loses to the removal, and the difference is the first's minus the second's."
+SHARES_KEY = f"{SHARES_LAYOUT} The difference is the first system's wrong share minus the second's."
 BREAKS_KEY = (
     "These count questions. A system breaks where it loses points. “Only” counts those that the other had right, at "
     "least in part, and kept. Those that the other never had right show no robustness of its own, and are counted "
@@ -91,6 +96,16 @@ def both_table(scores: pd.DataFrame, deltas: pd.DataFrame) -> pd.DataFrame:
     return laid_out(scores, _headings("Score", "Baseline")).merge(of_deltas, "left", "Operator")
 
 
+def shares_table(pair: Pair) -> Table:
+    wrong = numbers.share_differences(pair, WRONG)
+    columns: dict[str, Any] = {"Operator": wrong["operator"].array}
+    for name, side in zip(pair.names, ("first", "second"), strict=True):
+        shares = wrong[["n"]].assign(**{part: numbers.share_differences(pair, part)[side] for part in PARTS})
+        columns[f"Shares of {name}"] = cells_of(shares, shares_cell)
+    columns |= {"Wrong, difference": cells_of(wrong, estimate_cell), "p (Holm)": cells_of(wrong, p_cell)}
+    return Table("shares", pd.DataFrame(columns), stamp_of(pair, SHARES_KEY))
+
+
 def lone_breaks_table(questions: pd.DataFrame) -> pd.DataFrame:
     """From `lone_breaks`."""
     names = {"delta": "δ", "complete": "Complete", "held": "The other", "question": "Question", "gold": "Gold"}
@@ -132,6 +147,12 @@ def _from_bar(view: View, pair: Pair, point: dict[str, Any]) -> Parameters | Non
     return point | _lists_behind(view, pair).get(column, _place_of(view, pair, side))
 
 
+def _to_wrong(view: View, pair: Pair, point: dict[str, Any]) -> Parameters:
+    """The wrong answers of the one that gives more."""
+    lead = numbers.share_differences(pair, WRONG).set_index("operator").at[point["operator"], "delta"]
+    return to_condition(point | _place_of(view, pair, int(lead < 0)) | {"part": WRONG})
+
+
 # Sections
 
 
@@ -147,9 +168,10 @@ def _compare(view: View, options: Options) -> Iterator[Section]:
     seconds = [name for name in systems if name != first.value] if other is study else other.systems.index.tolist()
     choices, links = [first, *([against] if len(datasets) > 1 else [])], []
     if seconds:
+        usual_second = treated(study).get(first.value) if other is study else first.value
         # Choosing the second as the first is no mistake in the link.
         named = Options() if options.all("second") == [first.value] else options
-        choices.insert(1, named.one("second", "Second system", seconds, first.value))
+        choices.insert(1, named.one("second", "Second system", seconds, usual_second))
     if (
         seconds
         and twin
@@ -160,11 +182,15 @@ def _compare(view: View, options: Options) -> Iterator[Section]:
             f"Is it memory? Compare the first system with itself on {'real' if is_masked(study) else 'masked'} names"
         )
         links.append(Link(label, {"first": first.value, "second": first.value, "against": twin, "measure": LEFT}))
+    for remedy, baseline in treated(study).items():
+        if [choice.value for choice in choices[:2]] != [remedy, baseline] or other is not study:
+            both = {"first": remedy, "second": baseline, "against": study.dataset, "measure": WRONG}
+            links.append(Link(f"Does the remedy help? {remedy} against {baseline}", both))
     yield Section(
         "Compare",
-        "The first system minus the second, paired by instance, with 95% intervals: who scores more, and who loses "
-        "more.",
-        "Click a bar for the questions where only the more fragile one breaks.",
+        "The first system minus the second, paired by instance, with 95% intervals: who scores more, who loses "
+        "more, and who is wrong more often.",
+        "Click a bar for the questions behind it.",
         exhibits=[Controls(choices), *links],
     )
     if seconds:
@@ -174,26 +200,28 @@ def _compare(view: View, options: Options) -> Iterator[Section]:
 
 
 def _results(view: View, pair: Pair, options: Options) -> Section:
-    scores, deltas = numbers.score_differences(pair), numbers.delta_differences(pair)
     about = scope(pair) if pair.across else f"{view.study.dataset}. {scope(pair)}"
-    section = Section(about=about, finding=on_pair(pair, scores, deltas), warnings=caveats(pair))
+    section = Section(about=about, finding=[*on_trade(pair), *on_pair(pair)], warnings=caveats(pair))
     if not pair.included.any():
         return section
-    measure = options.measure((LOST, LEFT))
+    measure = options.measure((LOST, LEFT, WRONG))
     exhibits: list[Exhibit] = [
         Controls([measure]),
         _chart(view, pair, measure.value),
-        Table("scores", laid_out(scores, score_headings(pair)), stamp_of(pair, SCORES_KEY)),
+        Table("scores", laid_out(numbers.score_differences(pair), score_headings(pair)), stamp_of(pair, SCORES_KEY)),
+        shares_table(pair),
         _delta_table(view, pair, "difference", delta_headings(pair), DELTAS_KEY),
         _delta_table(view, pair, "breaks", break_headings(pair), BREAKS_KEY),
         Folded("The questions where only one of them breaks", "questions", partial(_lone_breaks, view, pair, options)),
     ]
-    return replace(section, exhibits=exhibits, notes=[BREAKS_KEY])
+    return replace(section, exhibits=exhibits, notes=[SHARES_KEY, BREAKS_KEY])
 
 
 def _chart(view: View, pair: Pair, measure: str) -> Chart:
     if measure == LEFT:
         table, what, verb, figures = numbers.score_differences(pair), view.title, "scores", SCORES_KEY
+    elif measure == WRONG:
+        table, what, verb, figures = numbers.share_differences(pair, WRONG), "% wrong", "is wrong", SHARES_KEY
     else:
         table, what, verb, figures = numbers.delta_differences(pair), f"Δ {view.title}", "loses", DELTAS_KEY
     first, second = pair.names
@@ -202,7 +230,7 @@ def _chart(view: View, pair: Pair, measure: str) -> Chart:
         partial(difference_bars, table, what, first, second),
         stamp_of(pair, figures),
         [f"Above zero, {first} {verb} more than {second}.", INTERVALS],
-        leads_to=partial(_from_bar, view, pair),
+        leads_to=partial(_to_wrong if measure == WRONG else _from_bar, view, pair),
         options={**_options_of(pair), "measure": measure},
     )
 
@@ -241,11 +269,20 @@ def _lone_breaks(view: View, pair: Pair, options: Options) -> Iterator[Section |
 
 
 def _usual_pairs(view: View) -> list[Parameters]:
-    """The first two systems chosen, else the two that score most; and each system against its masked or named self."""
+    """The first two systems chosen, else the two that score most; each remedy against what it treats; and each system
+    against its masked or named self.
+    """
     complete = dict(zip(view.systems, view.complete[:, view.included.any(1)].mean(1), strict=True))
     ranked = [name for name in dict.fromkeys(view.chosen) if name in complete]
     ranked = ranked or sorted(complete, key=lambda name: (name not in view.under_test, -complete[name]))
     pairs = [Pair.of(view, ranked[0], ranked[1])] if len(ranked) > 1 else []
+    remedies = [
+        {"first": remedy, "second": baseline, "against": view.study.dataset, "measure": WRONG}
+        for remedy, baseline in treated(view.study).items()
+        if {remedy, baseline} <= complete.keys()
+    ]
+    if any(set(ranked[:2]) == {each["first"], each["second"]} for each in remedies):
+        pairs = []
     if twin := mask_twin(view.study):
         other = sibling(view.study, twin)
         for system in view.under_test:
@@ -253,7 +290,7 @@ def _usual_pairs(view: View) -> list[Parameters]:
             with suppress(MissDiagError):
                 if (pair := Pair.of(view, system, system, other)).included.any():
                     pairs.append(pair)
-    return [{"against": view.study.dataset} | _options_of(pair) for pair in pairs]
+    return [*remedies, *({"against": view.study.dataset} | _options_of(pair) for pair in pairs)]
 
 
 FINDINGS = (Finding("difference", "compare", _compare, _usual_pairs, needs_cohort=False),)

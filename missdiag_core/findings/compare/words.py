@@ -4,13 +4,14 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from missdiag_core.findings.compare.numbers import delta_differences, score_differences, share_differences
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.sections.stamp import Stamp, omissions
 from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.statistics import FEWEST_GROUPS, mean_over
 from missdiag_core.store.differences import differences
-from missdiag_core.wording import listed, over_draws, points, title_of, with_interval
+from missdiag_core.wording import WRONG, listed, over_draws, points, title_of, with_interval
 
 
 def scope(pair: Pair) -> str:
@@ -35,8 +36,9 @@ def stamp_of(pair: Pair, figures: str = "") -> Stamp:
     return Stamp.of(pair.together, dataset=datasets, systems=systems, figures=figures, notes=notes)
 
 
-def on_pair(pair: Pair, scores: pd.DataFrame, deltas: pd.DataFrame) -> list[str]:
-    """From `score_differences` and `delta_differences`: who scores more, and who loses more."""
+def on_pair(pair: Pair) -> list[str]:
+    """Who scores more, who loses more, and who is wrong more often."""
+    scores, deltas = score_differences(pair), delta_differences(pair)
     if not (n := scores["n"].max()):
         may_help = pair.first.cohort == "common" and all(view.systems for view in pair.views)
         advice = " The feasible cohort may have some." if may_help else ""
@@ -52,6 +54,7 @@ def on_pair(pair: Pair, scores: pd.DataFrame, deltas: pd.DataFrame) -> list[str]
         *_on_memory(pair, scores, deltas),
         _verdicts(pair, scores, "scores more", "The scores"),
         _verdicts(pair, deltas, "loses more", "The losses"),
+        _verdicts(pair, share_differences(pair, WRONG), "is wrong more often", "The wrong shares"),
     ]
 
 

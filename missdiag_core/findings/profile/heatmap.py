@@ -12,7 +12,7 @@ from missdiag_core.findings.profile.numbers import leaves_out_instances
 from missdiag_core.sections import plots
 from missdiag_core.sections.plots import Spec
 from missdiag_core.stats.statistics import NOTHING_RIGHT
-from missdiag_core.wording import KEPT, LEFT, LOST, MEASURES, interval, points, title_of
+from missdiag_core.wording import DECLINED, KEPT, LEFT, LOST, MEASURES, RIGHT, SHARES, WRONG, interval, points, title_of
 
 # Purple and brown, which no operator has. They are translucent, so the page's own text colour reads on them.
 _GAIN, _LOSS = "#7B5CD6", "#C8861A"
@@ -32,6 +32,9 @@ _COLOURS = {
     LOST: "Brown is a loss and purple a gain.",
     LEFT: "The deeper the purple, the higher the score.",
     KEPT: "Brown is less than 100% and purple more.",
+    RIGHT: "The deeper the purple, the more.",
+    WRONG: "The deeper the brown, the more.",
+    DECLINED: "The deeper the grey, the more.",
 }
 
 
@@ -74,7 +77,10 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str, measure: str = LOS
     }
     with_all = leaves_out_instances(profile)
     leading = {_ALL_X: "Complete,<br>all"} if with_all else {}
-    leading |= {_COMPLETE_X: f"Complete<br>{metric_title}", _N_X: "N"}
+    leading |= {
+        _COMPLETE_X: f"Complete<br>{MEASURES[measure].symbol if measure in SHARES else metric_title}",
+        _N_X: "N",
+    }
     headings = [*leading.values(), *(_heading(cells, operator) for operator in operators)]
     return plots.figure(
         [colours, _targets(shown, measure), _texts(cells, measure, with_all)],
@@ -99,8 +105,8 @@ def _margin(labels: list[str]) -> Spec:
 
 
 def _scale(values: pd.Series, measure: str) -> Spec:
-    if measure == LEFT:
-        return {"colorscale": [[0, plots.faded(_GAIN, 0.04)], [1, plots.faded(_GAIN, 0.7)]], "zmin": 0, "zmax": 100}
+    if colour := {LEFT: _GAIN, RIGHT: _GAIN, WRONG: _LOSS, DECLINED: plots.GREY}.get(measure):
+        return {"colorscale": [[0, plots.faded(colour, 0.04)], [1, plots.faded(colour, 0.7)]], "zmin": 0, "zmax": 100}
     middle = 100 if measure == KEPT else 0
     reach = min(100, max([_SMALLEST_RANGE, *(values - middle).abs()]))
     ends = {"zmin": middle - reach, "zmid": middle, "zmax": middle + reach}

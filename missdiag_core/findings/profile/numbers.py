@@ -10,7 +10,7 @@ from missdiag_core.errors import unknown_name
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.statistics import estimate_change, estimate_kept, estimate_score, mean_over, with_holm
 from missdiag_core.stats.view import View
-from missdiag_core.wording import LEFT, LOST, MEASURES
+from missdiag_core.wording import KEPT, LOST, MEASURES, SHARES
 
 PUBLIC_COLUMNS = ["dataset", "system", "operator", "severity", "metric", "n", "complete", "delta", "ci_low", "ci_high"]
 _ABOUT = ["system", "family", "keeps_orphans"]
@@ -20,6 +20,7 @@ def profile(view: View, measure: str = LOST) -> pd.DataFrame:
     """One row per system and operator. `delta` and its interval are of the `measure`; only Δ is tested.
 
     `complete` is the score on the cohort's `n` instances, and `complete_all` that on all `n_all` that are finished.
+    Where the measure is a share of the answers, those two are that share.
     """
     if measure not in MEASURES:
         raise unknown_name("measure", measure, MEASURES)
@@ -32,15 +33,15 @@ def _profile(view: View, measure: str) -> pd.DataFrame:
     by_draw = (view.draw_removals.support + view.draw_removals.context) / np.maximum(1, edges)[:, None]
     last_draws = np.array(list(view.draws.values()), int) - 1
     systems = view.study.systems.loc[view.systems].reset_index()[_ABOUT]
-    parts = []
+    complete, parts = view.measured(measure).complete if measure in SHARES else view.complete, []
     for position, estimates in enumerate(_estimates_by_operator(view, measure)):
         inside = view.included[:, position]
         about = {
             "operator": view.study.operators[position],
             "realised": mean_over(by_draw[..., position], inside).cumsum()[last_draws] / (last_draws + 1),
-            "complete": mean_over(view.complete, inside),
+            "complete": mean_over(complete, inside),
             "n_all": view.shared.sum(),
-            "complete_all": mean_over(view.complete, view.shared),
+            "complete_all": mean_over(complete, view.shared),
         }
         parts.append(pd.concat([systems, pd.DataFrame(about), estimates], axis=1))
     # In every part, a row's index is its system's position.
@@ -50,16 +51,14 @@ def _profile(view: View, measure: str) -> pd.DataFrame:
 
 def _estimates_by_operator(view: View, measure: str) -> list[pd.DataFrame]:
     """For each operator, the estimate of every system's figure."""
+    values = view.delta if measure == LOST else view.measured(measure if measure in SHARES else None).perturbed
 
     def estimates(positions: Sequence[int]) -> pd.DataFrame:
         rows = view.included[:, positions[0]]
-        lost, groups = np.vstack([view.delta[:, rows, position] for position in positions]), view.groups[rows]
-        if measure == LOST:
-            return estimate_change(lost, groups)
-        before = np.tile(view.complete[:, rows], (len(positions), 1))
-        return (
-            estimate_score(before - lost, groups) if measure == LEFT else estimate_kept(before - lost, before, groups)
-        )
+        figures, groups = np.vstack([values[:, rows, position] for position in positions]), view.groups[rows]
+        if measure == KEPT:
+            return estimate_kept(figures, np.tile(view.complete[:, rows], (len(positions), 1)), groups)
+        return estimate_change(figures, groups) if measure == LOST else estimate_score(figures, groups)
 
     every, size = range(len(view.study.operators)), len(view.systems)
     if view.cohort != "common" or (view.included != view.included[:, :1]).any():

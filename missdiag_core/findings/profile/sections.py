@@ -26,7 +26,7 @@ from missdiag_core.sections.plots import orphans_key
 from missdiag_core.sections.section import Chart, Controls, Finding, Folded, Options, Section, Table, by_row
 from missdiag_core.sections.stamp import Stamp, omissions, size, without_folders
 from missdiag_core.stats.view import View
-from missdiag_core.wording import KEPT, LEFT, LOST, MEASURES, listed, over_draws, title_of
+from missdiag_core.wording import DECLINED, KEPT, LEFT, LOST, MEASURES, RIGHT, WRONG, listed, over_draws, title_of
 
 HATCHING = "A hatched cell cannot be told from zero, after correcting for testing all the cells (Holm)."
 _ROW = ["dataset", "system"]
@@ -34,6 +34,9 @@ _TITLES = {
     LOST: "What each system loses to each removal",
     LEFT: "What each system scores after each removal",
     KEPT: "The share of its score that each system keeps",
+    RIGHT: "How often each system is right after each removal",
+    WRONG: "How often each system is wrong after each removal",
+    DECLINED: "How often each system declines after each removal",
 }
 
 

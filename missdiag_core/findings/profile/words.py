@@ -10,7 +10,7 @@ from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.ranking import Key, Lead
 from missdiag_core.stats.statistics import FEWEST_GROUPS, LEVEL, NOTHING_RIGHT, TOO_FEW, estimate_change
 from missdiag_core.stats.view import View
-from missdiag_core.wording import KEPT, LOST, listed, points, title_of, with_interval
+from missdiag_core.wording import KEPT, LEFT, LOST, listed, points, title_of, with_interval
 
 
 def on_profile(view: View, profile: pd.DataFrame, measure: str = LOST) -> list[str]:
@@ -136,15 +136,17 @@ def _cell(key: tuple[str, str]) -> str:
 
 
 def on_afterwards(view: View, cells: pd.DataFrame, measure: str) -> list[str]:
-    """What a profile of the score left, or of the share kept, says. `cells` are as for `on_worst`."""
+    """What a profile in any measure but Δ says. `cells` are as for `on_worst`."""
     # A share of next to nothing would be the extreme, and mean least.
     too_few = (cells["note"] == NOTHING_RIGHT) | cells["delta"].isna()
     weak, cells = cells.loc[too_few, "system"].unique(), cells[~too_few]
     if cells.empty:
         return ["No system has enough right on the complete graphs for its share kept to mean much."]
-    if measure == KEPT or len(view.under_test) == 1:
+    if measure != LEFT or len(view.under_test) == 1:
         least, most = (cells.loc[index] for index in (cells["delta"].idxmin(), cells["delta"].idxmax()))
-        what, unit = ("share kept", "%") if measure == KEPT else ("score left", " points")
+        what, unit = {KEPT: ("share kept", "%"), LEFT: ("score left", " points")}.get(
+            measure, (f"{measure} share", "%")
+        )
         ends = (f"{with_interval(row, unit)} for {_cell((row['system'], row['operator']))}" for row in (least, most))
         aside = f" Too few answers were right to judge {listed(weak)}." if len(weak) else ""
         return [f"As measured, the {what} runs from {' to '.join(ends)}.{aside}"]

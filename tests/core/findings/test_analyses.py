@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import missdiag as api
-from missdiag_core.findings import causes, metrics, published, reactions, slices
+from missdiag_core.findings import causes, metrics, published, slices
 from missdiag_core.findings.instances import Focus, instances_behind, most_telling
+from missdiag_core.findings.outcomes import reactions
 from missdiag_core.findings.profile import numbers as profiles
 from missdiag_core.findings.profile.words import on_profile, profile_warnings
 from missdiag_core.sections.stamp import omissions

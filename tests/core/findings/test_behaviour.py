@@ -10,7 +10,7 @@ from missdiag_core.answers import Answer, Trace
 from missdiag_core.errors import MissDiagError
 from missdiag_core.findings.doubts import changes_in, doubts, unmoved_warnings
 from missdiag_core.findings.instances import having_part
-from missdiag_core.findings.reactions import abstention, on_abstention, reactions
+from missdiag_core.findings.outcomes.reactions import abstention, on_abstention, reactions
 from missdiag_core.findings.retrieval import on_retrieval, retrieval
 from missdiag_core.report.document import write_report
 from missdiag_core.report.pins import Pin, Story

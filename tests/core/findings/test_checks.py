@@ -10,11 +10,12 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
-from missdiag_core.findings import all_findings, causes, reactions, retrieval, runs, slices
+from missdiag_core.findings import all_findings, causes, retrieval, runs, slices
 from missdiag_core.findings import checks as sentences
 from missdiag_core.findings.checks import Checks, by_draw
 from missdiag_core.findings.compare import numbers as comparison
 from missdiag_core.findings.instances import Focus, instances_behind
+from missdiag_core.findings.outcomes import reactions
 from missdiag_core.findings.profile import numbers as profiles
 from missdiag_core.findings.provenance import protocol_paragraph
 from missdiag_core.render.html import section_html

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 import missdiag as api
 from missdiag.cli import app
 from missdiag_core.findings.compare import numbers as comparison
-from missdiag_core.findings.compare.gate import check_gate
 from missdiag_core.findings.compare.words import caveats
+from missdiag_core.findings.gates import check_gate
 from missdiag_core.report.document import write_report
 from missdiag_core.report.pins import Pin, Story
 from missdiag_core.report.printouts import write_comparison, write_profiles

@@ -1,40 +1,42 @@
-"""Does a system know that it doesn't know? What it does once every gold answer has left the graph."""
+"""The three shares once every gold answer has left the graph, with the wrong one in its kinds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache, partial
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag_core.errors import unknown_name
 from missdiag_core.findings import shares
 from missdiag_core.findings.causes import to_condition
+from missdiag_core.findings.outcomes.sections import COLOURS
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.name_hashes import NameHashes
-from missdiag_core.scoring.replies.wording import declines, is_no_answer
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import cells_of, estimate_cell
 from missdiag_core.sections.plots import Spec, orphans_key
 from missdiag_core.sections.section import Chart, Controls, Exhibit, Finding, Folded, Options, Section, Table
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.memory import remembered
-from missdiag_core.stats.statistics import estimate_change, with_holm
+from missdiag_core.stats.statistics import Array, estimate_change, with_holm
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
 from missdiag_core.store import behaviour
-from missdiag_core.wording import listed, points, span, title_of
+from missdiag_core.wording import DECLINED, RIGHT, SHARES, UNSUPPORTED, WRONG, listed, points, span, title_of
 
 ABSTAINS, STILL_RIGHT, WRONG_NODE, UNKNOWN_NAME = "abstains", "still_right", "names_a_wrong_node", "invents_a_name"
 UNREADABLE = "unreadable"
 REACTIONS = {
-    ABSTAINS: "it declines, or gives no answer",
-    STILL_RIGHT: "it scores above 0, from memory or from orphaned nodes",
-    WRONG_NODE: "its first answer is a node of the data set's graphs, or of the graph that they come from",
-    UNKNOWN_NAME: "its first answer is no node that MissDiag has seen: it is made up, recalled, or from another graph",
+    ABSTAINS: "it says that it cannot tell, or gives no answer",
+    STILL_RIGHT: "from memory, or from orphaned nodes",
+    WRONG_NODE: "its first wrong name is a node of the data set's graphs, or of the graph that they come from",
+    UNKNOWN_NAME: "its first wrong name is no node that MissDiag has seen: made up, recalled, or of another graph",
     UNREADABLE: "its reply could not be read",
 }
-_COLOURS = dict(zip(REACTIONS, ("#88CCEE", "#44AA99", "#DDCC77", "#882255", "#AAAAAA"), strict=True))
+_COLOURS = dict(zip(REACTIONS, (COLOURS[DECLINED], COLOURS[UNSUPPORTED], "#882255", "#CC6677", "#DDCC77"), strict=True))
 _SPELLED_OUT, _ROW_PIXELS = 3, 30
 _DIAMOND: Spec = {"symbol": "diamond", "size": 10, "color": "#ffffff", "line": {"width": 1.5, "color": "#262730"}}
 
@@ -71,31 +73,34 @@ def abstention(view: View, operator: str) -> pd.DataFrame:
 
 
 def verdicts(view: View, selection: behaviour.Selection) -> pd.DataFrame:
-    """For `shares.by_instance`: each reaction to a removal, and what the same instances' complete graphs got."""
+    """For `shares.by_instance`: the three shares, with the wrong one told apart by its first wrong name.
+
+    They are of the removals that left no gold answer, and of the same instances' complete graphs.
+    """
     reader = view.study.reader
-    rows = behaviour.answers_without_gold(reader, selection, view.metric)
+    rows = behaviour.answers_without_gold(reader, selection)
     gone = rows.loc[rows["operator"] != COMPLETE, "instance_id"].unique()
     rows = rows[rows["instance_id"].isin(gone)].sort_values("instance_id")
-    unpack = reader.instances(selection.dataset, list(gone))
+    rows = rows.assign(**{part: _share_of(view, part, rows) for part in SHARES})
+    instance = lru_cache(maxsize=1)(reader.instances(selection.dataset, list(gone)))
 
-    @lru_cache(maxsize=1)
-    def own_nodes(instance_id: str) -> NameHashes:
-        instance, names = unpack(instance_id), NameHashes()
-        names.add(instance.edges, instance.labels)
-        return names
+    def kind_of_wrong(row: Any) -> str:
+        names = [name for name in row.answers if name.strip()]
+        if row.right and row.wrong:
+            names = [name for name in names if not instance(row.instance_id).gold.named_by(name)] or names
+        return UNREADABLE if not names else WRONG_NODE if names[0] in _known_nodes(view.study) else UNKNOWN_NAME
 
-    def miss(answers: Sequence[str], unreadable: bool, instance_id: str) -> str:
-        for name in filter(str.strip, answers):
-            # A list of names is stored unread, so "I don't know" can be among them, unless that is a node here.
-            if not (is_no_answer(name) or declines(name)) or name in own_nodes(instance_id):
-                return WRONG_NODE if name in _known_nodes(view.study) else UNKNOWN_NAME
-        return UNREADABLE if unreadable else ABSTAINS
+    kinds = np.array(list(map(kind_of_wrong, rows.itertuples())), str)
+    wrong = {kind: rows[WRONG] * (kinds == kind) for kind in (WRONG_NODE, UNKNOWN_NAME, UNREADABLE)}
+    return rows[shares.KEYS].assign(**{ABSTAINS: rows[DECLINED], STILL_RIGHT: rows[RIGHT]}, **wrong)
 
-    found = [
-        STILL_RIGHT if row.score > 0 else miss(row.answers, row.unreadable, row.instance_id)
-        for row in rows.itertuples()
-    ]
-    return rows[shares.KEYS].assign(**{part: [each == part for each in found] for part in REACTIONS})
+
+def _share_of(view: View, part: str, rows: pd.DataFrame) -> Array:
+    complete, after = view.draw_shares(part)
+    system = pd.Index(view.systems).get_indexer(rows["system"])
+    instance = pd.Index(view.study.instances["instance_id"]).get_indexer(rows["instance_id"])
+    operator = pd.Index(view.study.operators).get_indexer(rows["operator"])
+    return np.where(operator < 0, complete[system, instance], after[rows["draw"], system, instance, operator]) / 100
 
 
 @remembered
@@ -116,7 +121,7 @@ def on_abstention(view: View, operator: str, abstention: pd.DataFrame) -> list[s
     said = [f"{title_of(operator)} removed every gold answer from {gone} of {count(cohort, 'instance')}."]
     moved = rows[rows["distinct"]].sort_values("delta", ascending=False)
     said += [
-        f"{row.system} abstains {'more' if row.delta > 0 else 'less'} once the answer is gone: on {row.after:.0f}% "
+        f"{row.system} declines {'more' if row.delta > 0 else 'less'} once the answer is gone: on {row.after:.0f}% "
         f"of them, against {row.complete:.0f}% when their graphs are complete."
         for row in moved.head(_SPELLED_OUT).itertuples()
     ]
@@ -124,10 +129,10 @@ def on_abstention(view: View, operator: str, abstention: pd.DataFrame) -> list[s
         said.append(f"The rate also changes for {listed(moved['system'].iloc[_SPELLED_OUT:])}.")
     rest = rows[~rows["distinct"]]
     if never := rest.loc[rest["after"] == 0, "system"].tolist():
-        said.append(f"{listed(never)} {'abstains' if len(never) == 1 else 'abstain'} on none of them.")
+        said.append(f"{listed(never)} {'declines' if len(never) == 1 else 'decline'} none of them.")
     if others := rest.loc[rest["after"] > 0, "system"].tolist():
         untested = rest["p_holm"].isna().all()
-        verdict = "these are too few for a test" if untested else "no change in abstention can be told from chance"
+        verdict = "these are too few for a test" if untested else "no change in declining can be told from chance"
         said.append(f"For {listed(others)}, {verdict}.")
     return said
 
@@ -143,10 +148,10 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
     first = table.drop_duplicates("system")
     systems = first["system"].tolist()
     hovers = [
-        f"{plots.plain(row.system)}<br>abstains on {points(row.complete)}% of the same instances' complete graphs"
+        f"{plots.plain(row.system)}<br>declines {points(row.complete)}% of the same instances' complete graphs"
         for row in abstention.itertuples()
     ]
-    complete: Spec = {"type": "scatter", "mode": "markers", "name": "Abstains on complete graphs", "marker": _DIAMOND}
+    complete: Spec = {"type": "scatter", "mode": "markers", "name": "Declines on complete graphs", "marker": _DIAMOND}
     complete |= {"x": abstention["complete"].tolist(), "y": [systems.index(name) for name in abstention["system"]]}
     complete |= {"hovertext": hovers, "hoverinfo": "text", "cliponaxis": False}
     return plots.figure(
@@ -162,6 +167,11 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
 # Sections
 
 
+def _folded(view: View, options: Options) -> Iterator[Section]:
+    label = "Does it know that it doesn't know? The shares where every gold answer has gone"
+    yield Section(exhibits=[Folded(label, "reactions", partial(_reactions, view, options), in_print="closed")])
+
+
 def _reactions(view: View, options: Options) -> Iterator[Section]:
     operator = (choice := options.operator(view)).value
     rates = abstention(view, operator)
@@ -171,21 +181,21 @@ def _reactions(view: View, options: Options) -> Iterator[Section]:
             reactions(view, operator),
             f"What each system does once {title_of(operator)} has removed the answer",
         )
-        never = [] if rates["complete"].any() else ["No system abstains on the same instances' complete graphs."]
+        never = [] if rates["complete"].any() else ["No system declines on the same instances' complete graphs."]
         key = [shares.drawn_meanings(REACTIONS, table), *never, *orphans_key(table)]
         draw = partial(reaction_bars, table, rates)
         exhibits += [
             Chart(title, draw, Stamp.of(view), key, leads_to=to_condition, options={"operator": operator}),
-            Folded("Every reaction, and the rise in abstention", "unsupported", partial(_tables, view, operator)),
+            Folded("Every reaction, and the rise in declining", "unsupported", partial(_tables, view, operator)),
         ]
     said = " ".join(on_abstention(view, operator, rates))
-    yield Section("Does it know that it doesn't know?", finding=[said], exhibits=exhibits, is_blank=rates.empty)
+    yield Section(finding=[said], exhibits=exhibits, is_blank=rates.empty)
 
 
 def _tables(view: View, operator: str) -> list[Table]:
     gone = f"The percentages are of the N instances from which {title_of(operator)} removed every gold answer."
     rates, stamp = abstention(view, operator), Stamp.of(view, figures=gone)
-    names = {"system": "System", "n": "N", "complete": "Abstains when complete, %", "after": "Abstains afterwards, %"}
+    names = {"system": "System", "n": "N", "complete": "Declines when complete, %", "after": "Declines afterwards, %"}
     return [
         Table(
             "abstention", rates[list(names)].rename(columns=names).assign(Rise=cells_of(rates, estimate_cell)), stamp
@@ -194,4 +204,4 @@ def _tables(view: View, operator: str) -> list[Table]:
     ]
 
 
-FINDINGS = (Finding("reactions", "causes", _reactions),)
+FINDINGS = (Finding("reactions", "profiles", _folded),)

@@ -1,0 +1,1 @@
+"""Right, wrong or declined: what a loss costs."""

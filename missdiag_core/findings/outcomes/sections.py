@@ -1,0 +1,208 @@
+"""The three shares in words, as bars and as tables."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from missdiag_core.findings.causes import to_condition
+from missdiag_core.findings.outcomes.numbers import PARTS, all_outcomes, estimate_of, outcomes
+from missdiag_core.findings.profile.words import controls_aside
+from missdiag_core.findings.shares import rows_axis
+from missdiag_core.protocol.conditions import COMPLETE
+from missdiag_core.sections import plots
+from missdiag_core.sections.cells import Cell, cells_of, system_cell
+from missdiag_core.sections.plots import Spec, orphans_key
+from missdiag_core.sections.section import Chart, Finding, Folded, Options, Parameters, Section, Table
+from missdiag_core.sections.stamp import Stamp, size
+from missdiag_core.stats.view import View
+from missdiag_core.wording import (
+    DECLINED,
+    RIGHT,
+    UNSUPPORTED,
+    WRONG,
+    interval,
+    label_of,
+    listed,
+    over_draws,
+    points,
+    title_of,
+    with_interval,
+)
+
+COLOURS = {RIGHT: "#44AA99", UNSUPPORTED: "#A9D9D0", DECLINED: "#BBBBBB", WRONG: "#882255"}
+"""In the order of a bar's parts."""
+WITHOUT_EVIDENCE = (
+    "“Without evidence” is part of right: the removal had cut a gold answer off, so it is memory, luck, or another of "
+    "several answers."
+)
+SHARES_LAYOUT = "Shares are in percent: right (without evidence) / wrong / declined."
+SHARES_HEADING = "Right (without evidence) / wrong / declined, %"
+_HEADING = "Right, wrong or declined"
+_COLUMN, _ROW_PIXELS, _LABELLED_PER_COLUMN = 108, 28, 3.2
+
+
+# Words
+
+
+def on_outcomes(view: View) -> list[str]:
+    """Under the operator that costs most right answers. These are figures as measured, and claim no test."""
+    table = outcomes(view)
+    rows = table[table["system"].isin(view.under_test) & (table["n"] > 0)]
+    if (after := rows[rows["operator"] != COMPLETE]).empty:
+        return []
+    lost = {name: _moved(view, name) for name in after["operator"].unique()}
+    operator = max(reversed(lost), key=lambda name: -lost[name][RIGHT])
+    moved, after = lost[operator], after[after["operator"] == operator].set_index("system")
+    before = after[WRONG].mean() - moved[WRONG]
+    if len(after) == 1:
+        row = after.iloc[0]
+        said = [
+            f"Under {title_of(operator)}, {after.index[0]} is wrong on {with_interval(estimate_of(row, WRONG), '%')}, "
+            f"against {points(before)}% on complete graphs, and declines {points(row[DECLINED])}%."
+        ]
+    else:
+        least, most = after[WRONG].idxmin(), after[WRONG].idxmax()
+        said = [
+            f"Under {title_of(operator)}, the {len(after)} systems{controls_aside(view)} are wrong on "
+            f"{points(after[WRONG].mean())}% on average, against {points(before)}% on complete graphs, and decline "
+            f"{points(after[DECLINED].mean())}%. As measured, the wrong share runs from "
+            f"{points(after.at[least, WRONG])}% for {least} to {points(after.at[most, WRONG])}% for {most}."
+        ]
+    if (lucky := after[UNSUPPORTED].mean()) > 0:
+        said.append(f"Of the {points(after[RIGHT].mean())}% that are right, {points(lucky)} are without evidence.")
+    return [" ".join(said)]
+
+
+def _moved(view: View, operator: str) -> dict[str, float]:
+    """How far the mean shares of the systems under test rise, on the operator's own instances."""
+    position, rows = view.study.operators.index(operator), view.rows_of(view.under_test)
+    rises = {}
+    for part in (RIGHT, WRONG):
+        before, after = view.measured(part)
+        rises[part] = round((after[rows, :, position] - before[rows])[:, view.included[:, position]].mean(), 9)
+    return rises
+
+
+# Figure
+
+
+def outcome_bars(table: pd.DataFrame) -> Figure:
+    """A row for each system, with a bar of 100% for the complete graphs and one for each operator."""
+    first, operators = table.drop_duplicates("system"), list(table["operator"].unique())
+    systems, table = first["system"].tolist(), table[table["n"] > 0]
+    widths = table[list(PARTS)].assign(**{RIGHT: table[RIGHT] - table[UNSUPPORTED]})
+    start, traces = _COLUMN * table["operator"].map(operators.index).astype(float), []
+    for part, colour in COLOURS.items():
+        rows = table.assign(part=part, start=start, width=widths[part])[widths[part] > 1e-9]
+        start = start + widths[part]
+        labelled = rows["width"] >= _LABELLED_PER_COLUMN * len(operators)
+        trace: Spec = {"type": "bar", "orientation": "h", "name": _legend(part), "width": 0.76}
+        trace |= {
+            "base": rows["start"].tolist(),
+            "x": rows["width"].tolist(),
+            "y": list(map(systems.index, rows["system"])),
+        }
+        trace |= {"text": rows["width"].map("{:.0f}".format).where(labelled, "").tolist(), "textangle": 0}
+        trace |= {"textposition": "inside", "insidetextanchor": "middle", "constraintext": "inside"}
+        trace |= {
+            "textfont": {"size": 11, "color": "#ffffff" if part == WRONG else "#14161a"},
+            "marker": {"color": colour},
+        }
+        trace |= {"hovertext": [_hover(row) for _, row in rows.iterrows()], "hoverinfo": "text"}
+        traces += [trace | {"customdata": plots.keys(rows, "system", "operator", "part")}] if len(rows) else []
+    middles = [_COLUMN * at + 50.0 for at in range(len(operators))]
+    headings = [plots.plain(title_of(operator), 24) for operator in operators]
+    return plots.figure(
+        traces,
+        84 + _ROW_PIXELS * len(systems),
+        xaxis=plots.labelled_axis(middles, headings, side="top", range=[0, middles[-1] + 50]),
+        yaxis=rows_axis([plots.system_label(row, 34) for row in first.itertuples()]),
+        barmode="overlay",
+        margin={"l": 8, "r": 8, "t": 68, "b": 8},
+    )
+
+
+def _legend(part: str) -> str:
+    return "Right with evidence" if part == RIGHT else label_of(part)
+
+
+def _hover(row: pd.Series) -> str:
+    shares = (f"{label_of(part)} {with_interval(estimate_of(row, part), '%')}" for part in PARTS)
+    return "<br>".join([plots.plain(f"{row['system']} · {title_of(row['operator'])}"), *shares, f"N {row['n']:,}"])
+
+
+# Tables
+
+
+def shares_cell(row: Any) -> Cell:
+    """From a row with all of `PARTS`."""
+    right, wrong, declined, lucky = (getattr(row, part) for part in PARTS)
+    text = f"{_whole(right)}{f' ({_whole(lucky)})' if lucky > 0 else ''} / {_whole(wrong)} / {_whole(declined)}"
+    return Cell(text if row.n else "", {f" {label_of(part).lower()}": getattr(row, part) for part in PARTS})
+
+
+def _whole(percent: float) -> str:
+    """A rare wrong answer must not read as none."""
+    return "<1" if 0 < percent < 0.5 else ">99" if 99.5 <= percent < 100 else f"{percent:.0f}"
+
+
+def _summary(table: pd.DataFrame) -> pd.DataFrame:
+    first = table.drop_duplicates("system")
+    cells = {(row.system, row.operator): shares_cell(row) for row in table.itertuples()}
+    columns = {
+        title_of(operator): [cells.get((system, operator)) for system in first["system"]]
+        for operator in table["operator"].unique()
+    }
+    return pd.DataFrame({"System": cells_of(first, system_cell)} | columns)
+
+
+def _every_share(table: pd.DataFrame, stamp: Stamp) -> Table:
+    def cell(row: pd.Series, part: str) -> Cell:
+        share, low, high, note = estimate_of(row, part)
+        aside = (interval(low, high) or note) if row["n"] else ""
+        return Cell(points(share), {"": share, " low": low, " high": high}, aside=aside)
+
+    parts = {f"{label_of(part)}, %": part for part in PARTS}
+    frame = pd.DataFrame(
+        {"System": cells_of(table, system_cell), "Operator": table["operator"].array, "N": table["n"].array}
+        | {heading: [cell(row, part) for _, row in table.iterrows()] for heading, part in parts.items()}
+    )
+    keys = table[["system", "operator"]].to_dict("records")
+
+    def leads_to(row: int, heading: str) -> Parameters | None:
+        return to_condition(keys[row] | {"part": parts[heading]}) if heading in parts else None
+
+    return Table("outcomes", frame, stamp, leads_to)
+
+
+# Sections
+
+
+def _outcomes(view: View, _: Options) -> Iterator[Section]:
+    views = [each for each in (view, *view.others) if each.included.any()]
+    if not views:
+        return
+    table = all_outcomes(view)
+    sizes = " ".join(
+        f"{listed(map(title_of, each.study.operators))}: {size(each)}{over_draws(each.draws)}." for each in views
+    )
+    stamp = Stamp.of(views[0], systems=tuple(table["system"].unique()), figures=f"In percent of the instances. {sizes}")
+    key = [WITHOUT_EVIDENCE] if (table[UNSUPPORTED] > 0).any() else []
+    summary = Section(about=SHARES_LAYOUT, exhibits=[Table("shares", _summary(table), stamp.saying(SHARES_LAYOUT))])
+    yield Section(
+        _HEADING,
+        "A score cannot tell a false answer from none. These shares can, and add up to 100%.",
+        "Click a part of a bar for its instances.",
+        [said for each in views for said in on_outcomes(each)],
+        exhibits=[
+            Chart(_HEADING, partial(outcome_bars, table), stamp, [*key, *orphans_key(table)], leads_to=to_condition),
+            Folded("As a table", "shares", lambda: [summary], in_print="open"),
+            Folded("Every share, with its interval", "outcomes", lambda: [_every_share(table, stamp)]),
+        ],
+    )
+
+
+FINDINGS = (Finding("outcomes", "profiles", _outcomes, in_terminal=True, needs_cohort=False),)
