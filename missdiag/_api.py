@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
+
+import pandas as pd
 
 from missdiag._results import File, Results
 from missdiag_core.datasets.dataset import Dataset
@@ -17,8 +19,10 @@ from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
 from precompute.sweep.run import Sweep
-from precompute.sweep.specs import check_systems, model_settings, with_settings
+from precompute.sweep.specs import check_systems, model_settings, with_settings, with_wrapped
 from precompute.systems.registry import SystemSpec, parse_spec
+
+Systems = Sequence[Any] | Mapping[str, Any]
 
 
 def load(data: File, **options: Any) -> Dataset:
@@ -53,9 +57,13 @@ def perturb(dataset: Dataset, *, audit: bool = False) -> Iterator[dict[str, Any]
     yield from dataset.rows(audit)
 
 
-def run(
+@overload
+def run(dataset: Dataset, systems: Systems, db: File, *, dry_run: Literal[True], **options: Any) -> pd.DataFrame: ...
+@overload
+def run(dataset: Dataset, systems: Systems, db: File, **options: Any) -> Results: ...
+def run(  # type: ignore[misc]
     dataset: Dataset,
-    systems: Sequence[Any] | Mapping[str, Any],
+    systems: Systems,
     db: File,
     *,
     metrics: Sequence[str] = (),
@@ -64,7 +72,8 @@ def run(
     explain: bool | None = None,
     explain_budget: int = DEFAULT_BUDGET,
     reader: str | None = None,
-) -> Results:
+    dry_run: bool = False,
+) -> Results | pd.DataFrame:
     """Sweep, or resume a sweep. Failed conditions are reported, and retried by the next call.
 
     Args:
@@ -79,6 +88,7 @@ def run(
             only fresh answers are explained, where the old ones were.
         explain_budget: With `explain`: the most answers to ask of a system for one question.
         reader: A model to read replies that are prose, as with `--reader`.
+        dry_run: Ask and write nothing, and return the rows of `missdiag run --dry-run --format json` as a table.
 
     Returns:
         The results of these systems, over all that the file holds of the data set.
@@ -93,10 +103,12 @@ def run(
         raise MissDiagError("run: name at least one system.")
     if explain_budget < 1:
         raise MissDiagError("run: explain_budget must be at least 1.")
-    specs = with_settings(specs, settings or {})
+    specs = with_settings(with_wrapped(specs), settings or {})
     check_systems(specs)
     scorer, prose = make_scorer(listed(metrics), None, defaults), ProseReader.named(reader, defaults)
     sweep = Sweep(dataset, specs, scorer, fresh=fresh, explain=explain, explain_budget=explain_budget, reader=prose)
+    if dry_run:
+        return pd.DataFrame(cost.record() for cost in sweep.costs(Path(db).expanduser()))
     sweep.run(Path(db).expanduser())
     return Results(db, dataset=dataset.name, systems=[spec.name for spec in specs])
 

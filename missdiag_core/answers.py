@@ -52,6 +52,8 @@ class Trace:
     """Whatever else a user's system had to say."""
     sampled: bool | None = None
     """Whether a server sampled any of the replies, for taking no temperature. None where that is not known."""
+    inferred: list[Edge] = field(default_factory=list)
+    """The edges that a wrapper added to the graph: their nodes by id, and their relation by label."""
 
 
 @dataclass
@@ -70,7 +72,8 @@ class Answer:
     reading: str | None = None
     """`ANSWERED`, `ABSTAINED` or `UNREADABLE`, where a reply was read."""
     reader_version: int | None = None
-    """Set where `answers` is nothing but the reader's reading of `text`, so that it can be read again."""
+    """Set where `answers` is nothing but the reader's reading of `text`, so that it can be read again; or, with no
+    `text`, where it is a wrapper's revision of such a reading."""
     reader: str | None = None
     """The model that read `text`, where that is prose which the rules leave to one."""
     seconds: float | None = field(default=None, compare=False)

@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from missdiag_core.answers import ABSTAINED, ANSWERED, FAILED, OK, Answer, Trace
+from missdiag_core.answers import Answer
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.version import Version
-from missdiag_core.scoring.replies import NO_READER, READER_VERSION
 from missdiag_core.secrets import Secrets
 from missdiag_core.settings import Settings
 from precompute.backends.base import Call, ModelInfo, Reply
@@ -111,6 +110,8 @@ class Configured(ABC, Generic[Chosen]):
     """Whether its answers can change while its `identity` stays, as those of a user's code or of a server can."""
     conceals_own_secrets = False
     """Whether an opaque system's `identity` can be stored as it is."""
+    calls_per_graph: tuple[float, int] = (1, 1)
+    """For a dry run: the distinct calls that a graph usually takes, and the most that it can."""
     by_condition = False
     """Whether it has an answer for each condition apart, and none for any other graph."""
 
@@ -146,7 +147,7 @@ class Configured(ABC, Generic[Chosen]):
         return None
 
     def model_jobs(self, requests: Iterable[Asked]) -> Iterator[tuple[Asked, Solving, int]]:
-        """With a `language_model`: what `Runner.run_model` takes."""
+        """Where its last layer has a `language_model`: what `Runner.run_model` takes."""
         return iter(())
 
     def check_needs(self, has_gpu: bool | None) -> None:
@@ -154,6 +155,10 @@ class Configured(ABC, Generic[Chosen]):
 
     def check_stored(self, condition_ids: Sequence[str], stored: Mapping[str, Answer]) -> None:
         """With `by_condition`: a chance to object before anything is written, given the answers stored."""
+
+    def digest_of_answers(self) -> str:
+        """With `by_condition`: changes whenever any of its answers does."""
+        return ""
 
     def how_it_runs(self) -> str:
         """A sentence for the start of its run, if there is anything to say."""
@@ -228,42 +233,3 @@ class Lookup(Configured[Chosen]):
     @abstractmethod
     def look_up(self, request: Request) -> Answer:
         """The answer for one graph."""
-
-
-class Wrapper(Configured[Chosen]):
-    """Revises the answers of another system, whose spec is its argument."""
-
-    def __init__(self, argument: str, settings: Chosen, inner: Configured[Any]) -> None:
-        super().__init__(argument, settings)
-        self.inner = inner
-
-    @abstractmethod
-    def revise(self, task: SystemInput, answers: list[str]) -> list[str]:
-        """Its own answers, given those of the system that it wraps."""
-
-    def answer_requests(self, requests: Iterable[Asked], runner: Runner) -> Answers[Asked]:
-        for batch in runner.answer(self.inner, requests):
-            yield [(each, self._revised(each.version, answer)) for each, answer in batch]
-
-    def identity(self) -> dict[str, Any]:
-        """Its answers are no reading of a reply, and so cannot be read again by a later reader."""
-        return self.settings.model_dump() | {"reader_version": READER_VERSION}
-
-    @property
-    def layers(self) -> list[Configured[Any]]:
-        return [self, *self.inner.layers]
-
-    def _revised(self, version: Version, answer: Answer) -> Answer:
-        if answer.status != OK:
-            return answer
-        if answer.reader == NO_READER:
-            return Answer([], status=FAILED, error="the reply is prose, and no model has read it")
-        answers = self.revise(system_input(version), list(answer.answers))
-        answer = replace(answer, reader_version=None, reader=None)
-        if answers == answer.answers:
-            return answer
-        # The reply goes into the trace, since some metrics look for the gold answer in its text.
-        trace = answer.trace or Trace()
-        notes = f"Before it was revised: {answer.text or ' | '.join(answer.answers)}"
-        trace = replace(trace, notes="\n".join(filter(None, [trace.notes, notes])))
-        return replace(answer, answers=answers, text=None, trace=trace, reading=ANSWERED if answers else ABSTAINED)

@@ -53,21 +53,39 @@ def run(
     explain_budget: Annotated[
         int | None, typer.Option(metavar="N", help="With --explain: most answers for one question. Default: 200.")
     ] = None,
+    dry_run: Annotated[
+        bool | None,
+        typer.Option(
+            "--dry-run/--no-dry-run",
+            help="Only count the graphs, calls and prompt tokens to come. Nothing is asked or written.",
+            show_default=False,
+        ),
+    ] = None,
+    file_format: Annotated[
+        str, typer.Option("--format", metavar="NAME", help="With --dry-run: table or json.")
+    ] = "table",
 ) -> None:
     """Run systems on every perturbed graph, store the results and print the profile. Run it again to resume."""
     chosen = options.given(data=data, db=db, metrics=metrics, judge=judge, workers=workers, ray_address=ray_address)
-    chosen |= options.given(reader=reader, fresh=fresh, explain=explain, explain_budget=explain_budget)
+    chosen |= options.given(reader=reader, fresh=fresh, explain=explain, explain_budget=explain_budget, dry_run=dry_run)
     chosen |= {"protocol": protocol, "defaults": options.given(backend=backend, base_url=base_url)}
     if system:
         chosen["system"] = [{"spec": spec} for spec in system]
     try:
         from missdiag_core.report.printouts import print_profile, without_scores
         from precompute.sweep.config import SweepConfig
+        from precompute.sweep.dry_run import write_costs
 
         combined = SweepConfig.combine(config, chosen)
         fresh = combined.fresh
+        if file_format not in (("table", "json") if combined.dry_run else ("table",)):
+            raise MissDiagError("--format is for --dry-run, and is table or json. For results, use `missdiag profile`.")
         sweep = combined.sweep(str(config or "Options"), options.pairs("--set", settings, "max_tokens=512"))
-        failed = sweep.run(path := Path(combined.db).expanduser())
+        path = Path(combined.db).expanduser()
+        if combined.dry_run:
+            print(write_costs(sweep.costs(path), file_format == "json"), end="")
+            return
+        failed = sweep.run(path)
     except KeyboardInterrupt:
         notify(f"\nStopped. Finished work is stored. To resume, {_again(bool(fresh))}.")
         raise typer.Exit(130) from None

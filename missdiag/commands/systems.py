@@ -10,4 +10,5 @@ def systems() -> None:
     for name, kind in kinds().items():
         print(f"{specs[name]:<{width}}  {kind.family:<9}  {kind.summary}")
     print("\nMODEL is a hub name, a folder, or a name at --base-url. FOLDER is what `missdiag train` wrote.")
+    print("SPEC is any of the above, or the name of another system of the same run.")
     print("To name a system, write NAME=KIND:ARG.")

@@ -41,12 +41,21 @@ def trace_html(case: Case, system: str, operator: str) -> str:
     reply = _text("Raw reply:", answer.text) if answer and answer.text is not None else ""
     if trace is None:
         return reply or _note("There is no prompt or trace for this graph.")
-    reported = _retrieved(case, system, operator) + (_text("Notes:", trace.notes) if trace.notes else "")
+    reported = (
+        _inferred(case, trace)
+        + _retrieved(case, system, operator)
+        + (_text("Notes:", trace.notes) if trace.notes else "")
+    )
     if trace.steps:
         return _steps(case, trace) + reported
     if trace.probabilities:
         return _probabilities(case, trace, operator) + reported
     return reply + reported or _note("It made no call." if trace.exit else "No source to start from.")
+
+
+def _inferred(case: Case, trace: Trace) -> str:
+    triples = "\n".join(" → ".join(case.graph.triple(edge)) for edge in trace.inferred)
+    return _text(f"Inferred {count(len(trace.inferred), 'edge')} by rules:", triples) if triples else ""
 
 
 def _retrieved(case: Case, system: str, operator: str) -> str:

@@ -107,19 +107,19 @@ def live_command(study: Study, system: str) -> str | None:
     None for a prediction file, which cannot be asked.
     """
     kind, settings = study.systems.at[system, "kind"], study.systems.at[system, "settings"]
-    if kind == "file":
+    if settings.get("kind", kind) == "file":
         return None
     command = ["missdiag", "dashboard", str(study.reader.path), "--live", _spec(system, str(kind), settings)]
     # What `run` takes as flags of its own. Any other setting that differs is named when the system is checked.
-    for key in ("base_url", "seed"):
+    for key in ("base_url", "seed", "instructions"):
         if settings.get(key):
             command += ["--set", f"{key}={settings[key]}"]
     return shlex.join(command)
 
 
 def _spec(name: str, kind: str, settings: dict[str, Any]) -> str:
-    if name == kind or name.startswith(f"{kind}:"):
-        return name
     wrappers, kind = "".join(f"{each['kind']}:" for each in settings.get("wrappers", ())), settings.get("kind", kind)
+    if name == wrappers + kind or name.startswith(f"{wrappers}{kind}:"):
+        return name
     argument = _ARGUMENTS.get(kind) or settings.get("model") or settings.get("argument")
     return f"{name}={wrappers}{kind}" + (f":{argument}" if argument else "")

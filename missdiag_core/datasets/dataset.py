@@ -1,14 +1,18 @@
 """A data set: the instances that a protocol made of some data, and the operators to apply to them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 from missdiag_core.protocol.conditions import Place, conditions_at, exported, places_of
+from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.operators.base import Operator
 from missdiag_core.spool import Spool
+
+LabelledEdges = tuple[Sequence[Edge], Mapping[str, str]]
+ReadBackground = Callable[[], LabelledEdges]
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Dataset:
     """If not, a stored data set of this name keeps its own."""
     node_names: bytes = b""
     """The `NameHashes` of all that was read: the graph, the background and every row."""
+    background: ReadBackground = lambda: ((), {})
+    """Reads the graph and the background again, or else the edges of every row. Few runs need them."""
 
     def __len__(self) -> int:
         return len(self.instances)

@@ -1,12 +1,13 @@
 """Data plus protocol: the instances of a data set."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from missdiag_core.datasets.dataset import Dataset
+from missdiag_core.datasets.dataset import Dataset, LabelledEdges
 from missdiag_core.datasets.generated import credit_of
 from missdiag_core.datasets.graph_digest import graph_digest
 from missdiag_core.datasets.graph_formats.collector import GraphFile, NoSuchColumn
@@ -27,8 +28,6 @@ from missdiag_core.protocol.name_hashes import NameHashes
 from missdiag_core.protocol.names_in_text import KnownNames
 from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
 from missdiag_core.spool import Spool
-
-LabelledEdges = tuple[Sequence[Edge], Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -111,6 +110,7 @@ def read_dataset(data: str, protocol: Protocol) -> LoadedData:
     named = Dataset(
         name, instances, identity, about, protocol.severities, {}, protocol.draws, protocol.reach is not None
     )
+    named = replace(named, background=partial(_whole_background, location, protocol))
     if isinstance(names, KnownNames):
         for row in () if graph else spooled:
             names.add((), row.labels, (*row.sources, *row.answers))
@@ -119,6 +119,17 @@ def read_dataset(data: str, protocol: Protocol) -> LoadedData:
         dataset = replace(named, node_names=names.pack())
     dataset = replace(dataset, operators={name: make(named, dataset) for name, make in makers.items()})
     return LoadedData(dataset, spooled[0], file, tally)
+
+
+def _whole_background(location: Location, protocol: Protocol) -> LabelledEdges:
+    file = read_graph_file(Path(protocol.kg).expanduser(), protocol.kg_columns) if protocol.kg else None
+    edges, labels = (list(file.edges), dict(file.labels)) if file else ([], {})
+    files = _background_files(protocol) if file or protocol.background else [*location.files, *location.other_splits()]
+    distinct: set[Edge] = set()
+    for part, own_labels in _graphs_in(files, protocol, file):
+        distinct.update(part)
+        labels |= {relation: own_labels[relation] for _, relation, _ in part if relation in own_labels}
+    return [*edges, *distinct], labels
 
 
 def _background_files(protocol: Protocol) -> Iterator[Path]:

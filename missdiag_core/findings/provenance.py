@@ -117,8 +117,10 @@ def _how_models_ran(view: View) -> list[str]:
         revision = f" at revision {str(settings['revision'])[:10]}" if settings.get("revision") else ""
         how = ", ".join(filter(None, [settings.get("backend"), settings.get("dtype"), decoding(view.study, system)]))
         mode = f", {settings.get('mode')} mode" if view.family(system) in ("prompting", "agent") else ""
-        if kind == "retrieve":
+        if settings.get("kind", kind) == "retrieve":
             mode = f", the top {settings['k']} triples by {settings['embedder']}"
+        kind = ":".join([*(each["kind"] for each in settings.get("wrappers", ())), settings.get("kind", kind)])
+        mode += f", told “{settings['instructions']}”" if settings.get("instructions") else ""
         alike.setdefault(f"{settings['model']}{revision} ({how})", []).append(f"{system} ({kind}{mode})")
     said = [f"{model} ran {', '.join(systems)}." for model, systems in alike.items()]
     if varying := [system for system in view.systems if view.study.systems.at[system, "verdict"] == VARYING]:

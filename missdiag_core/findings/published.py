@@ -62,7 +62,7 @@ def counterparts(study: Study, systems: list[str]) -> dict[str, str]:
     found = {}
     for system in systems:
         kind, model = study.systems.at[system, "kind"], str(study.systems.at[system, "settings"].get("model"))
-        for row in published.itertuples():
+        for row in () if study.systems.at[system, "settings"].get("instructions") else published.itertuples():
             if row.kind == kind and (kind != "direct" or _labelled(model).lower() == row.system.lower()):
                 found[system] = row.system
     return found

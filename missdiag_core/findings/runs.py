@@ -89,6 +89,9 @@ def settings(study: Study, system: str) -> pd.DataFrame:
     """A system's stored settings, and the versions of the software that ran it."""
     row = study.systems.loc[system]
     values = row["settings"] | {"decoding": decoding(study, system)}
+    rules = (rule for learned in values.pop("learned", ()) for rule in learned)
+    for number, rule in enumerate(rules, start=1):
+        values[f"rule {number}"] = f"{rule['text']} ({rule['confidence']:.0%}, support {rule['support']:,})"
     values |= {f"{package} version": version for package, version in row["versions"].items()}
     return pd.DataFrame(
         [(key, str(value)) for key, value in values.items() if value is not None], columns=["setting", "value"]

@@ -178,5 +178,6 @@ def pack_trace(trace: Trace) -> str:
 def unpack_trace(text: str) -> Trace:
     fields = json.loads(text)
     fields["steps"] = [Step(**step) for step in fields["steps"]]
-    fields["invented"] = [tuple(triple) for triple in fields["invented"]]
+    for name in ("invented", "inferred"):
+        fields[name] = [tuple(triple) for triple in fields.get(name, ())]
     return Trace(**fields)

@@ -186,6 +186,11 @@ class DatasetStore:
         unscored = f"ANTI JOIN (FROM scores WHERE metric = ?) {BY_ANSWER} {OF_SYSTEM} ORDER BY instance_id"
         return self.reader.select("answers", unscored, without or "", self.dataset, system)
 
+    def traces(self, system: str) -> dict[tuple[str, str], str]:
+        """A system's traces, packed, by the instance's id and the graph's key."""
+        rows = self.reader.rows(f"SELECT instance_id, graph_key, trace FROM traces {OF_SYSTEM}", self.dataset, system)
+        return {(instance_id, key): trace for instance_id, key, trace in rows}
+
     def by_instance(self, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:
         """Rows in the order that `answers` gives, with their instances, which are unpacked one at a time."""
         groups = {name: list(rows) for name, rows in groupby(answers, key=lambda row: row.instance_id)}

@@ -49,6 +49,13 @@ class Writer:
             self._lock = stack.pop_all()
         return self
 
+    @classmethod
+    def idle(cls, path: Path) -> Self:
+        """For reading through a store. It takes no lock, and must commit nothing."""
+        writer = cls(path)
+        writer.reader = Reader(path)
+        return writer
+
     def __exit__(self, *error: object) -> None:
         self._lock.close()
 

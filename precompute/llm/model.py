@@ -68,6 +68,7 @@ class Model:
     def __init__(self, style: Style, graph: Graph, reader: ReplyReader) -> None:
         self.trace = Trace()
         self.ranks = style.mode == "rank"
+        self.instructed = style.instructed
         self.calls_left = style.max_calls
         self._style, self._graph, self._reader = style, graph, reader
         self._last = Reply()
@@ -84,9 +85,10 @@ class Model:
         return await self._generate(self._begin(prompt, fields), prompt, fields, form, stop)
 
     async def answers(
-        self, prompt: Prompt, fields: Fields, form: Form[str] = forms.ANSWERS, room: int = 1
+        self, prompt: Prompt, fields: Fields, form: Form[str] = forms.ANSWERS, room: int = 1, final: bool = True
     ) -> ModelAnswer:
         """A list of answers. `room` multiplies the token budget."""
+        prompt = self.instructed(prompt) if final else prompt
         return self.said(await self._generate(self._begin(prompt, fields), prompt, fields, form, room=room) or "")
 
     def said(self, passage: str) -> ModelAnswer:
@@ -151,10 +153,10 @@ class Model:
         if self.ranks:
             if not await self._rank_yes(step, prompt, fields):
                 return None
-            said = self.said(await self._generate(step, answering, fields, forms.ANSWERS) or "")
+            said = self.said(await self._generate(step, self.instructed(answering), fields, forms.ANSWERS) or "")
         else:
             form = forms.sufficiency(partial(parsing.parse_sufficiency, reader=own))
-            enough, passage = await self._generate(step, prompt, fields, form) or (False, "")
+            enough, passage = await self._generate(step, self.instructed(prompt), fields, form) or (False, "")
             if step.parsed:
                 step.result = "yes" if enough else "no"
             if not enough:

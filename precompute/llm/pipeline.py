@@ -26,6 +26,7 @@ class PipelineSettings(ModelSettings):
     max_tokens: int | None = Field(None, ge=1)
     max_calls: int = Field(100, ge=1)
     seed: int = 0
+    instructions: str = ""
 
 
 class Outcome(NamedTuple):
@@ -40,6 +41,8 @@ class Pipeline(Configured[Chosen]):
     default_max_tokens = 256
     default_examples = 2
     conceals_own_secrets = True
+    usual_calls: float | None = 2
+    """Distinct ones for each graph, as measured on the shipped results. None if it makes exactly one."""
 
     @abstractmethod
     async def solve(self, graph: Graph, model: Model) -> Outcome:
@@ -49,6 +52,12 @@ class Pipeline(Configured[Chosen]):
     def revision(self) -> int:  # type: ignore[override]
         """Of a pipeline that its model's replies steer. Revision 2 read their prose by other rules."""
         return 3 if self.style.mode == "generate" else 2
+
+    @property
+    def calls_per_graph(self) -> tuple[float, int]:  # type: ignore[override]
+        """Where it ranks, a yes and the answer that follows are two calls in one step."""
+        most = (self.style.max_calls + 1) * (2 if self.style.mode == "rank" else 1)
+        return (min(self.usual_calls, most), most) if self.usual_calls else (1, 1)
 
     @cached_property
     def model(self) -> ModelInfo:
@@ -87,11 +96,13 @@ class Pipeline(Configured[Chosen]):
             examples=usual_examples if settings.examples is None else settings.examples,
             max_tokens=settings.max_tokens or usual_tokens,
             max_calls=settings.max_calls,
+            instructions=settings.instructions.strip(),
         )
 
     def identity(self) -> dict[str, Any]:
         own = self.settings.model_dump(exclude=set(ModelSettings.model_fields))
-        return self.model.identity | own | vars(self.style)
+        identity = self.model.identity | own | vars(self.style)
+        return {key: value for key, value in identity.items() if key != "instructions" or value}
 
     @property
     def language_model(self) -> ModelInfo:

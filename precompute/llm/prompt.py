@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Fields = Mapping[str, str]
 
@@ -32,6 +32,14 @@ class Style:
     examples: int
     max_tokens: int
     max_calls: int
+    instructions: str = ""
+
+    def instructed(self, prompt: Prompt) -> Prompt:
+        """With the user's own sentence, for a prompt that may give the final answer."""
+        if not self.instructions:
+            return prompt
+        literal = self.instructions.replace("{", "{{").replace("}", "}}")
+        return replace(prompt, task=f"{prompt.task} {self.instructions}", brief=f"{literal}\n{prompt.brief}")
 
     def lay_out(self, prompt: Prompt, fields: Fields, reply_format: str, examples: bool) -> tuple[str, tuple[str, ...]]:
         """The instructions and the turns."""

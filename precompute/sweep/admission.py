@@ -50,7 +50,7 @@ def plan_against(store: DatasetStore, dataset: Dataset) -> Plan:
         if name in dataset.operators and row.has_severity != dataset.operators[name].has_severity:
             raise MissDiagError(f"{store.writer.path}: {dataset.name!r} has another operator named {name!r}. {_RENAME}")
     check = _StoredRows(store, dataset)
-    plan = Plan(check.planned(), dataset.operators)
+    plan = Plan(check.planned(), dataset)
     if check.grows:
         check.check_the_others()
     if check.kept:

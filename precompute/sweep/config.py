@@ -20,7 +20,7 @@ from precompute.llm.pipeline import PipelineSettings
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
 from precompute.sweep.run import Sweep
-from precompute.sweep.specs import check_systems, with_set
+from precompute.sweep.specs import check_systems, with_set, with_wrapped
 from precompute.systems.registry import SystemSpec, kinds, parse_spec
 
 
@@ -37,6 +37,7 @@ class SweepConfig(Settings):
     workers: int = Field(1, ge=1)
     ray_address: str | None = None
     fresh: bool = False
+    dry_run: bool = False
     explain: bool | None = None
     explain_budget: int = Field(DEFAULT_BUDGET, ge=1)
 
@@ -79,7 +80,7 @@ class SweepConfig(Settings):
         defaults = {"seed": self._protocol(where).seed} | self.defaults
         PipelineSettings.parse(self.defaults, f"{where}, defaults")
         specs = [_spec(table, defaults, f"{where}, system {n}") for n, table in enumerate(self.system, start=1)]
-        return with_set(specs, overrides)
+        return with_set(with_wrapped(specs), overrides)
 
     def _protocol(self, where: str) -> Protocol:
         return Protocol.parse(self.protocol, f"{where}, protocol")

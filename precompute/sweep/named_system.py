@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from copy import copy
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from uuid import uuid4
 
 from pydantic_core import to_jsonable_python
 
-from missdiag_core.datasets.dataset import Dataset
+from missdiag_core.datasets.dataset import Dataset, ReadBackground
 from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import notify
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.differences import differences
 from missdiag_core.store.rows import SpendingRow, SystemRow
@@ -22,6 +24,7 @@ from precompute.engine.scheduler import Spent
 from precompute.engine.service import recover
 from precompute.sweep import fingerprint
 from precompute.systems.registry import SystemSpec
+from precompute.wrappers import Completer
 
 START_AGAIN = (
     "Replace its answers with --fresh (in Python, fresh=True), or keep both by giving it another name "
@@ -35,9 +38,6 @@ class NamedSystem:
         *wrappers, self.core = self.system.layers
         """`core` is the system inside any wrappers. It is the one that has a model, an index or secrets."""
         self.core.has_gpu, self._kind = has_gpu, spec.layers[-1].kind
-        if self.core.own_index:
-            # Here, since the run may yet be refused, or find nothing left to ask.
-            recover(self.core.own_index)
         self._opaque: str | None = None
         self._fingerprint = self._take_fingerprint()
         self.spent, self._began = Spent(), datetime.now(UTC).isoformat(timespec="microseconds")
@@ -51,10 +51,50 @@ class NamedSystem:
         if secrets.credentials:
             self.identity["credentials"] = secrets.credentials
         if wrappers:
-            self.identity["wrappers"] = [
+            self.identity["wrappers"] = layers = [
                 {"kind": layer.kind, "code_revision": wrapper.revision} | wrapper.identity()
                 for layer, wrapper in zip(spec.layers, wrappers, strict=False)
             ]
+            if self.core.by_condition:
+                # Its revised answers cannot be checked against the file's, as those of the file alone are.
+                layers[-1]["predictions"] = self.core.digest_of_answers()
+
+    def inner(self, depth: int, name: str) -> "NamedSystem":
+        """The system inside its first `depth` wrappers, under a name of its own. What that spends counts here."""
+        inner = copy(self)
+        inner.name, inner.spec, inner.system = name, self.spec.layers[depth], self.system.layers[depth]
+        inner.identity = {key: value for key, value in self.identity.items() if key != "wrappers"}
+        if wrappers := self.identity["wrappers"][depth:]:
+            inner.identity["wrappers"] = wrappers
+        return inner
+
+    def recover(self) -> None:
+        """Restore what an earlier run left hidden. Call it early: a run may be refused, or have nothing to ask."""
+        if self.core.own_index:
+            recover(self.core.own_index)
+
+    def learn(self, background: ReadBackground) -> None:
+        """Have its wrappers learn from the graph, if any do."""
+        learned = [layer.learn(background) for layer in self._completers]
+        for _, sentence in learned:
+            notify(f"{self.name}: {sentence}")
+        self._take([each for each, _ in learned])
+
+    def recall(self, stored: SystemRow) -> None:
+        """Go on with what was learned for its stored answers, even if the graph has grown since."""
+        self._take(json.loads(stored.settings).get("learned", []))
+
+    def has_learned_as(self, stored: SystemRow) -> bool:
+        return json.loads(stored.settings).get("learned") == self.identity.get("learned")
+
+    def _take(self, learned: list[Any]) -> None:
+        for layer, each in zip(self._completers, learned, strict=True):
+            layer.recall(each)
+            self.identity["learned"] = learned
+
+    @property
+    def _completers(self) -> list[Completer[Any]]:
+        return [layer for layer in self.system.layers if isinstance(layer, Completer)]
 
     @property
     def takes_additions(self) -> bool:
@@ -88,7 +128,7 @@ class NamedSystem:
         if edited := [module for module in now if then.get(module, now[module]) != now[module]]:
             return f"was run with other code: it imports {listed(edited)}, edited since"
         # Only asking the system can tell a new password from a new setting.
-        unchecked = {key: self.identity.get(key) for key in ("imports", "credentials")}
+        unchecked = {key: self.identity.get(key) for key in ("imports", "credentials", "learned")}
         before = self.core.secrets.restated(self._assumed() | before, self.identity) | unchecked
         if self._fingerprint and "fingerprint" not in before:
             return (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from missdiag_core.answers import OK, TOO_LONG
+from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.protocol.conditions import COMPLETE, Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.operators import PAPER_OPERATORS
@@ -45,8 +46,8 @@ def drops_instance(row: OutcomeRow) -> bool:
 class Plan:
     """A run's instances with their conditions, kept on disk."""
 
-    def __init__(self, planned: Iterable[Planned], operators: Iterable[str]) -> None:
-        self.operators = list(operators)
+    def __init__(self, planned: Iterable[Planned], dataset: Dataset) -> None:
+        self.operators, self.background = list(dataset.operators), dataset.background
         self.condition_ids: dict[Slot, str] = {}
         """Of the feasible conditions."""
         self._adding: set[Slot] = set()

@@ -48,6 +48,8 @@ def same_readings(path: Path, system: str, stale: AnswersByInstance, reader: Pro
     """A system's stale answers, as today's. Raises if today's reader makes something else of any of their replies."""
     renewed = []
     for row, now in read_again(stale, reader):
+        if row.text is None:
+            raise MissDiagError(f"{path}: {on_revised(system)}")
         if (now.answers, now.reading) != (row.answers, row.reading):
             why = "were stored unread" if row.reader == NO_READER else "were read by another version of the reader"
             if now.reader == NO_READER:
@@ -58,6 +60,13 @@ def same_readings(path: Path, system: str, stale: AnswersByInstance, reader: Pro
             )
         renewed.append(now)
     return renewed
+
+
+def on_revised(system: str) -> str:
+    return (
+        f"the answers of {system!r} are revisions of what another reader read, and cannot be read again. Remove it "
+        "with `missdiag results remove`, and run it again: it then revises the stored answers of what it wraps."
+    )
 
 
 def other_readers(file: Reader, dataset: str, reader: ProseReader) -> list[str]:

@@ -15,7 +15,7 @@ from missdiag_core.store.probes import ProbeStore
 from missdiag_core.store.queries import Queries
 from missdiag_core.store.rows import AnswerKey, AnswerRow
 from precompute.engine.prose_reader import ProseReader
-from precompute.sweep.readings import only_stale, other_readers, read_again
+from precompute.sweep.readings import on_revised, only_stale, other_readers, read_again
 
 _INSTANCES_AT_ONCE = 100
 
@@ -31,8 +31,10 @@ def rescore(store: DatasetStore, scorer: Scorer, reader: ProseReader | None) -> 
     scored = 0
     for system in store.systems():
         answers = store.answers(system)
-        if reader and only_stale(answers, reader):
-            if left_out:
+        if reader and (stale := only_stale(answers, reader)):
+            if any(row.text is None for row in stale):
+                notify(f"Warning: {on_revised(system)}")
+            elif left_out:
                 # The scores that stay would then be those of other answers.
                 names = ", ".join(sorted(left_out))
                 notify(f"{system}: its replies are read again only by a rescore that covers {names} too.")

@@ -86,7 +86,7 @@ def check_calls(
     """Whether the call cache may answer a served model's `work`. `verdict` is that on the system's own answers."""
     if not store.has_replies_of(model.key):
         return True
-    hits = heapq.nsmallest(MOST_GRAPHS, cache_hits(model, named.core.model_jobs(work), store))
+    hits = heapq.nsmallest(MOST_GRAPHS, cache_hits(model, named.system.model_jobs(work), store))
     if not hits:
         return True
 

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.errors import MissDiagError
@@ -12,6 +13,7 @@ from missdiag_core.findings import doubts
 from missdiag_core.notices import count, notify
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import behaviour
+from missdiag_core.store.connection import is_absent
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.differences import differences
 from missdiag_core.store.queries import Queries
@@ -20,8 +22,10 @@ from precompute.engine.engine import Engine
 from precompute.engine.prose_reader import ProseReader
 from precompute.engine.workers import Workers
 from precompute.sweep import admission
+from precompute.sweep.dry_run import Cost, DryRun
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.fresh import Replacement
+from precompute.sweep.loans import Lenders
 from precompute.sweep.named_system import NamedSystem
 from precompute.sweep.plan import Plan
 from precompute.sweep.readings import other_readers
@@ -56,6 +60,8 @@ class Sweep:
 
     def run(self, path: Path) -> int:
         """Fill the results file at `path`. Returns how many conditions failed; the next run tries those again."""
+        for named in self._systems:
+            named.recover()
         with ExitStack() as stack:
             store = DatasetStore(stack.enter_context(Writer(path)), self.dataset.name)
             self.dataset = admission.as_stored(store, self.dataset)
@@ -63,8 +69,9 @@ class Sweep:
             with store.reader.together():
                 self._check_scoring(store)
                 replacements = self._replacements(store, plan)
+            lenders = Lenders(store, [spec.name for spec in self.specs], self.fresh)
             runs = {
-                each.name: SystemRun(each, store, plan, self.reader)
+                each.name: SystemRun(each, store, plan, self.reader, lenders)
                 for each in self._systems
                 if each.name not in replacements
             }
@@ -77,11 +84,13 @@ class Sweep:
                 system_run.spot_check(engine)
 
             self._admit(store, plan)
+            if not self.quiet:
+                notify(_on_size(plan))
             for named in self._systems:
                 if replacement := replacements.get(named.name):
                     store.supersede(named.name)
                     apart = DatasetStore(stack.enter_context(Writer(replacement.path)), self.dataset.name)
-                    runs[named.name] = self._run_apart(named, apart, plan, engine)
+                    runs[named.name] = self._run_apart(named, apart, plan, engine, replace(lenders, fresh=True))
                 # All are listed before any starts, so that the dashboard can show what is still to come.
                 runs[named.name].register()
 
@@ -94,7 +103,7 @@ class Sweep:
                     more = runs[name].run(engine, self.scorer, self.quiet)
                 failed += more
             # The model of the last system is still loaded.
-            for name in reversed(self._by_model()):
+            for name in self._by_model(last_first=True):
                 if self.explain and name not in replacements:
                     runs[name].explain(engine, self.scorer, self.explain_budget, self.quiet, only=None)
             if shortfalls:
@@ -103,6 +112,23 @@ class Sweep:
             with store.reader.together():
                 self._sum_up(store, plan)
             return failed
+
+    def costs(self, path: Path) -> list[Cost]:
+        """What `run` would still ask. It refuses as that does, as far as it can tell without asking."""
+        with ExitStack() as stack:
+            if is_absent(path):
+                writer = stack.enter_context(Writer(Path(stack.enter_context(TemporaryDirectory())) / "empty.duckdb"))
+            else:
+                writer = Writer.idle(path)
+            store = DatasetStore(writer, self.dataset.name)
+            plan = admission.plan_against(store, admission.as_stored(store, self.dataset))
+            self._check_scoring(store)
+            by_name = {named.name: named for named in self._systems}
+            dry_run = DryRun(
+                store, plan, Lenders(store, by_name, self.fresh), self.explain_budget if self.explain else 0
+            )
+            costs = {name: dry_run.cost(by_name[name]) for name in self._by_model()}
+            return [costs[name] for name in by_name]
 
     def _check_scoring(self, store: DatasetStore) -> None:
         if others := other_readers(store.reader, store.dataset, self.reader):
@@ -133,11 +159,13 @@ class Sweep:
             store.set_judge(self.scorer.matcher.judge.settings)
             store.writer.commit()
 
-    def _run_apart(self, named: NamedSystem, store: DatasetStore, plan: Plan, engine: Engine) -> SystemRun:
+    def _run_apart(
+        self, named: NamedSystem, store: DatasetStore, plan: Plan, engine: Engine, lenders: Lenders
+    ) -> SystemRun:
         """The run of a system that is answered afresh. `store` is the file in which its new answers wait."""
         admission.plan_against(store, self.dataset)
         self._check_scoring(store)
-        system_run = SystemRun(named, store, plan, self.reader)
+        system_run = SystemRun(named, store, plan, self.reader, lenders)
         system_run.check()
         system_run.spot_check(engine)
         self._admit(store, plan)
@@ -159,12 +187,15 @@ class Sweep:
         replacement.finish()
         return failed, None
 
-    def _by_model(self) -> list[str]:
-        """The systems' names. Those that share a model come one after another, so that it is loaded once."""
+    def _by_model(self, last_first: bool = False) -> list[str]:
+        """The systems' names. Those that share a model come one after another, so that it is loaded once.
+
+        A wrapper comes after what it wraps, whose answers it may borrow.
+        """
         groups: dict[object, list[str]] = {}
-        for each in self._systems:
-            groups.setdefault(each.core.language_model or each.name, []).append(each.name)
-        return [name for group in groups.values() for name in group]
+        for each in sorted(self._systems, key=lambda named: len(named.system.layers)):
+            groups.setdefault(each.core.language_model or each.spec.layers[-1].kind, []).append(each.name)
+        return [name for group in list(groups.values())[:: -1 if last_first else 1] for name in group]
 
     def _sum_up(self, store: DatasetStore, plan: Plan) -> None:
         replies = Queries(store.reader, store.dataset).replies()
@@ -187,6 +218,14 @@ class Sweep:
                 f"Profiles cover all {stored:,}, as far as the systems have answered them. For a profile of only "
                 f"these {len(plan):,}, give the run another --name."
             )
+
+
+def _on_size(plan: Plan) -> str:
+    conditions = len(plan.condition_ids)
+    return (
+        f"{count(len(plan), 'question')} in {count(conditions, 'condition')}: each system answers up to "
+        f"{conditions / max(1, len(plan)):.0f} graphs a question. To count the calls first, add --dry-run."
+    )
 
 
 def _refuse_namesakes(systems: Sequence[NamedSystem]) -> None:

@@ -14,6 +14,7 @@ from precompute.contract import Request
 from precompute.engine.cache import CallStore
 from precompute.engine.engine import Engine
 from precompute.engine.stops import stops_held
+from precompute.sweep.loans import Loan
 from precompute.sweep.named_system import NamedSystem
 
 _EDGES_HELD = 500_000
@@ -48,8 +49,15 @@ class Session:
     As a context manager it commits at the end, also after an error or an interrupt.
     """
 
-    def __init__(self, named: NamedSystem, engine: Engine, scorer: Scorer, store: DatasetStore | None = None) -> None:
-        self._named, self._engine, self._scorer, self._store = named, engine, scorer, store
+    def __init__(
+        self,
+        named: NamedSystem,
+        engine: Engine,
+        scorer: Scorer,
+        store: DatasetStore | None = None,
+        loan: Loan | None = None,
+    ) -> None:
+        self._named, self._engine, self._scorer, self._store, self._loan = named, engine, scorer, store, loan
         self._answered = store.answered(named.name) if store else set()
 
     def __enter__(self) -> Self:
@@ -92,29 +100,32 @@ class Session:
             elif edges > _EDGES_HELD:
                 hand_over()
 
+        def settle(batch: Sequence[tuple[Wanted, Answer]]) -> None:
+            results: list[tuple[Wanted, Answer | None]] = []
+            for request, answer in batch:
+                if answer.status == OK:
+                    answered.add(request.key)
+                else:
+                    failures[request.key] = answer
+                same = waiting.pop(request.key, ())
+                results += [(request, answer), *((each, failures.get(each.key)) for each in same)]
+            finish(results)
+
         def unanswered() -> Iterator[Wanted]:
             for request in requests:
                 if request.key in waiting:
                     waiting[request.key].append(request)
                 elif request.key in answered or request.key in failures:
                     finish([(request, failures.get(request.key))])
+                elif self._loan and not again and (lent := self._loan.answer(request.version)):
+                    settle([(request, lent)])
                 else:
                     waiting[request.key] = []
                     yield request
 
         try:
             for batch in self._named.answer(self._engine, unanswered(), calls):
-                results: list[tuple[Wanted, Answer | None]] = []
-                for request, answer in batch:
-                    if answer.status == OK:
-                        answered.add(request.key)
-                    else:
-                        failures[request.key] = answer
-                    results += [
-                        (request, answer),
-                        *((each, failures.get(each.key)) for each in waiting.pop(request.key)),
-                    ]
-                finish(results)
+                settle(batch)
         except BaseException:
             with suppress(MissDiagError):
                 hand_over()

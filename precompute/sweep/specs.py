@@ -7,7 +7,25 @@ from typing import Any
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.notices import notify
 from precompute.llm.pipeline import PipelineSettings
-from precompute.systems.registry import SystemSpec
+from precompute.systems.registry import WRAPS, SystemSpec, kinds
+
+
+def with_wrapped(specs: Sequence[SystemSpec]) -> list[SystemSpec]:
+    """`specs`, where one that wraps another of them by its name has that one's spec and settings."""
+    by_name = {spec.name: spec for spec in specs}
+
+    def resolved(spec: SystemSpec, within: Collection[str]) -> SystemSpec:
+        wrappers, inner = [], spec.argument
+        while inner not in by_name and (kind := kinds().get(inner.partition(":")[0])) and kind.argument == WRAPS:
+            wrappers.append(inner.partition(":")[0])
+            inner = inner.partition(":")[2]
+        if not spec.wraps or inner not in by_name or inner in within:
+            return spec
+        other = resolved(by_name[inner], {*within, inner})
+        argument = ":".join(filter(None, [*wrappers, other.kind, other.argument]))
+        return replace(spec, argument=argument, settings={**other.settings, **spec.settings}, target=other.target)
+
+    return [resolved(spec, {spec.name}) for spec in specs]
 
 
 def with_set(specs: Sequence[SystemSpec], texts: Mapping[str, str]) -> list[SystemSpec]:

@@ -20,6 +20,7 @@ from missdiag_core.wording import listed
 from precompute.engine.engine import Engine
 from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.explainer import Explainer
+from precompute.sweep.loans import Lenders
 from precompute.sweep.named_system import START_AGAIN, NamedSystem
 from precompute.sweep.plan import Backlog, Plan, Work, drops_instance, slot_of_outcome
 from precompute.sweep.progress import progress_bar
@@ -30,8 +31,10 @@ from precompute.sweep.session import Answered, Session
 
 
 class SystemRun:
-    def __init__(self, named: NamedSystem, store: DatasetStore, plan: Plan, reader: ProseReader) -> None:
-        self.named, self.store, self._plan, self._reader = named, store, plan, reader
+    def __init__(
+        self, named: NamedSystem, store: DatasetStore, plan: Plan, reader: ProseReader, lenders: Lenders
+    ) -> None:
+        self.named, self.store, self._plan, self._reader, self._lenders = named, store, plan, reader, lenders
         self._slots = plan.slots_for(named)
         self._holds_unread_text = False
         """Whether it has answers from format 1, which took a reply's whole text for one name."""
@@ -44,13 +47,16 @@ class SystemRun:
     def check(self) -> None:
         """Refuse a system that is not the one whose answers are stored. One with no answers yet may still change."""
         with self._storing_a_refusal(), self.store.reader.together():
-            self._check()
+            has_answers = self._check()
+        if not has_answers:
+            self.named.learn(self._plan.background)
 
-    def _check(self) -> None:
+    def _check(self) -> bool:
         name, core, path = self.named.name, self.named.core, self.store.writer.path
         readings = self.store.readings(name)
         if readings:
             self.named.require_own(self.store.systems()[name], path)
+            self.named.recall(self.store.systems()[name])
         if any(is_stale(version, model, self._reader) for _, version, model in readings):
             stale = self.store.by_graph(only_stale(self.store.answers(name), self._reader))
             self._renewed = same_readings(path, name, stale, self._reader)
@@ -59,7 +65,8 @@ class SystemRun:
             answers = {key_of(row): row for row in self.store.answers(name)}
             ids, done = self._plan.condition_ids, Backlog(self.store, self.named, self._plan).done
             stored = {ids[slot]: answer_of(answers[key_of(row)]) for slot, row in done.items() if slot in ids}
-            core.check_stored(list(ids.values()), stored)
+            core.check_stored(list(ids.values()), stored if self.named.system is core else {})
+        return bool(readings)
 
     def spot_check(self, engine: Engine) -> None:
         """Refuse a system that no longer gives its stored answers, and see whether the call cache is out of date."""
@@ -123,10 +130,15 @@ class SystemRun:
             notify(f"{named.name}: {total - len(backlog.remaining):,} of {total:,} conditions are already stored.")
         if not backlog.remaining:
             return 0
-        if how := named.core.how_it_runs():
+        loan = self._lenders.loan(named, engine, backlog.work())
+        if loan:
+            notify(
+                f"{named.name}: revises the stored answers of {loan.lender.name}, and asks only for any that it lacks."
+            )
+        elif how := named.core.how_it_runs():
             notify(f"{named.name}: {how}")
         with (
-            Session(named, engine, scorer, self.store) as session,
+            Session(named, engine, scorer, self.store, loan) as session,
             progress_bar(named.name, len(backlog.remaining), quiet) as advance,
         ):
             session.answer(backlog.work(), partial(self._add_outcomes, backlog, advance), self.store)
@@ -143,7 +155,8 @@ class SystemRun:
         if self.named.core.by_condition:
             notify(f"{self.named.name}: cannot be explained, since a prediction file has no answers for new graphs.")
         else:
-            Explainer(self.named, self.store, self._plan, scorer, engine, budget, only).run(quiet)
+            session = Session(self.named, engine, scorer, self.store, self._lenders.loan(self.named, engine, None))
+            Explainer(self.named, self.store, self._plan, session, scorer, budget, only).run(quiet)
 
     @contextmanager
     def _storing_a_refusal(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from precompute.llm.pipeline import Outcome, Pipeline, PipelineSettings, answer_
 
 class Direct(Pipeline[PipelineSettings]):
     settings_type = PipelineSettings
+    usual_calls = None
     revision = 2
     default_max_tokens = 128
 

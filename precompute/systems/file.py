@@ -12,6 +12,7 @@ from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import names_of, text_of
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
+from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.text import name_key
 from missdiag_core.returned import answer_from, may_be_several, reported_failure, require_answers_alone
@@ -87,6 +88,9 @@ class PredictionFile(Lookup[Settings]):
                 notify(
                     f"{self.argument}: {count(len(identifiers), 'condition id')} {finding}, such as {identifiers[0]!r}."
                 )
+
+    def digest_of_answers(self) -> str:
+        return digest(sorted((name, each.answers, each.text) for name, each in self._predictions.items()))[:16]
 
     def look_up(self, request: Request) -> Answer:
         missing = Answer([], status=FAILED, error="missing from the prediction file")

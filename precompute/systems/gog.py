@@ -270,6 +270,7 @@ class GenerateOnGraphSettings(PipelineSettings):
 
 class GenerateOnGraph(Pipeline[GenerateOnGraphSettings]):
     settings_type = GenerateOnGraphSettings
+    usual_calls = 2.8
     default_examples = 3
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
@@ -313,7 +314,7 @@ class GenerateOnGraph(Pipeline[GenerateOnGraphSettings]):
         nearest = closest(missing, [graph.write(graph.triples[edge]) for edge in pool], _POOL_SHOWN)
         fields = {"missing": missing, "facts": graph.facts(pool[index] for index in nearest)}
         if model.ranks:
-            tails = (await model.answers(GENERATE_TAIL, fields)).own.answers
+            tails = (await model.answers(GENERATE_TAIL, fields, final=False)).own.answers
             invented = [("The question", "may be answered by", tail) for tail in tails]
         else:
             invented = await model.parsed(GENERATE_TRIPLES, fields, TRIPLES) or []
@@ -358,7 +359,7 @@ async def _write_action(graph: Graph, model: Model, turns: list[Turn]) -> Action
     """The next action, or what the model says as it finishes; None if its reply cannot be read."""
     transcript = "\n".join(f"{turn.action}\nObservation:\n{turn.observation}" for turn in turns)
     fields = _start(graph) | {"so_far": Facts(transcript or "(nothing)", _read(turns))}
-    action = await model.parsed(ACT, fields, _action_form(graph.reader), stop=["Observation:"])
+    action = await model.parsed(model.instructed(ACT), fields, _action_form(graph.reader), stop=["Observation:"])
     return model.said(action.passage) if action and action.verb == FINISH else action
 
 

@@ -137,6 +137,7 @@ class KGGPTSettings(PipelineSettings):
 
 class KGGPT(Pipeline[KGGPTSettings]):
     settings_type = KGGPTSettings
+    usual_calls = 0.8
     default_max_tokens = 1024
     default_examples = 4
 

@@ -104,6 +104,7 @@ class MindMapSettings(PipelineSettings):
 
 class MindMap(Pipeline[MindMapSettings]):
     settings_type = MindMapSettings
+    usual_calls = 1.6
     default_max_tokens = 512
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:

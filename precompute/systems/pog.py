@@ -109,6 +109,7 @@ class PlanOnGraphSettings(PipelineSettings):
 
 class PlanOnGraph(Pipeline[PlanOnGraphSettings]):
     settings_type = PlanOnGraphSettings
+    usual_calls = 2.9
     default_max_tokens = 4096
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:

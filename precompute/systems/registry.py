@@ -49,6 +49,8 @@ _BUILT_IN = {
     "hub": Kind(f"{_HERE}.controls:Hub", "control", "", "the non-source node of highest degree"),
     "guess": Kind(f"{_HERE}.controls:Guess", "control", "", "a seeded non-source node"),
     "oracle": Kind(f"{_HERE}.controls:Oracle", "control", "", "the gold answers that still have an edge"),
+    "grounded": Kind(f"{_HERE}.grounded:Grounded", "remedy", WRAPS, "declines what the graph does not support"),
+    "completed": Kind(f"{_HERE}.completed:Completed", "remedy", WRAPS, "first adds the edges that mined rules infer"),
     "python": Kind(f"{_HERE}.python:PythonSystem", "custom", "FILE.py:NAME", "your own function, object or service"),
     "file": Kind(f"{_HERE}.file:PredictionFile", "custom", "FILE.jsonl", "predictions made elsewhere"),
 }
@@ -74,7 +76,7 @@ class SystemSpec:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Settings of the whole run, which apply to the kinds that have them."""
     target: Any = None
-    """For `python`: the function or object itself, where a notebook passes one."""
+    """For `python`, also inside wrappers: the function or object itself, where a notebook passes one."""
     origin: str = ""
     """Where its settings were written, for messages."""
 
@@ -88,9 +90,13 @@ class SystemSpec:
             raise MissDiagError(f"The system {self.name!r}: {self.kind} takes no argument.")
 
     @property
+    def wraps(self) -> bool:
+        return kinds()[self.kind].argument == WRAPS
+
+    @property
     def layers(self) -> list["SystemSpec"]:
         """Itself, and then the specs of all that it wraps. Each of those gets the settings that its wrapper lacks."""
-        if kinds()[self.kind].argument != WRAPS:
+        if not self.wraps:
             return [self]
         own = self._found().settings_type.model_fields
         kind, _, argument = self.argument.partition(":")
@@ -121,10 +127,8 @@ class SystemSpec:
         fields = found.settings_type.model_fields
         applicable = {key: value for key, value in self.defaults.items() if key in fields}
         if inner := self.layers[1:]:
-            if (wrapped := inner[0].build()).by_condition:
-                raise MissDiagError(f"{where}: {self.kind} cannot wrap a prediction file.")
             own = {key: value for key, value in self.settings.items() if key in fields}
-            return found(self.argument, found.settings_type.parse(applicable | own, where), wrapped)
+            return found(self.argument, found.settings_type.parse(applicable | own, where), inner[0].build())
         system = found(self.argument, settings := found.settings_type.parse({**applicable, **self.settings}, where))
         if not (found.__module__.startswith(_HERE) or system.conceals_own_secrets):
             secrets = Secrets(settings.model_dump(mode="json"), found.__qualname__, self.keywords().readable)
@@ -148,7 +152,7 @@ class SystemSpec:
         target = kinds()[self.kind].target
         try:
             with prints_to_stderr():
-                return resolve_name(target) if self.target is None else self.target
+                return resolve_name(target) if self.target is None or self.wraps else self.target
         except Exception as error:  # a plug-in may raise anything as it is imported
             if isinstance(error, ImportError) and error.name in ("torch", "transformers", "safetensors"):
                 raise missing_extra(f"The system {self.name!r}", "sweep") from error

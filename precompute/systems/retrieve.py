@@ -26,6 +26,7 @@ class RetrieveSettings(PipelineSettings):
 
 class Retrieve(Pipeline[RetrieveSettings]):
     settings_type = RetrieveSettings
+    usual_calls = None
     revision = 1
     default_max_tokens = 128
 

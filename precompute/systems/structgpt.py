@@ -23,6 +23,7 @@ class StructGPTSettings(PipelineSettings):
 
 class StructGPT(Pipeline[StructGPTSettings]):
     settings_type = StructGPTSettings
+    usual_calls = 1.2
     default_max_tokens = 300
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:

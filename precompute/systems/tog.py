@@ -48,6 +48,7 @@ class ThinkOnGraphSettings(PipelineSettings):
 
 class ThinkOnGraph(Pipeline[ThinkOnGraphSettings]):
     settings_type = ThinkOnGraphSettings
+    usual_calls = 2.0
 
     async def solve(self, graph: Graph, model: Model) -> Outcome:
         frontier: Frontier = {source: set() for source in graph.sources}

@@ -16,7 +16,6 @@ from missdiag_core.store.codecs import probe_row
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.probes import ProbeStore
 from missdiag_core.store.rows import AnswerKey, RepeatRow, SearchRow
-from precompute.engine.engine import Engine
 from precompute.engine.stops import stops_held
 from precompute.sweep.explain.confirm import REPEATS, Asking, Settler, findings_repeat, first_scores, run_search
 from precompute.sweep.explain.search import NOTHING, Culprits, Edits, Score, Search, expected_cost, losses_among
@@ -92,15 +91,15 @@ class Explainer:
         named: NamedSystem,
         store: DatasetStore,
         plan: Plan,
+        session: Session,
         scorer: Scorer,
-        engine: Engine,
         budget: int,
         only: Collection[str] | None,
     ) -> None:
         self._named, self._store, self._plan, self._budget, self._only = named, store, plan, budget, only
         self._system, self._metric, self._probes = named.name, scorer.metrics[0].name, ProbeStore(store, named.name)
         with store.reader.together():
-            self._session, backlog = Session(named, engine, scorer, store), Backlog(store, named, plan)
+            self._session, backlog = session, Backlog(store, named, plan)
             self._varies = store.systems()[named.name].verdict == VARYING
             self._scores, self._singles = self._probes.scores(self._metric), self._probes.single_removals()
             self._repeats = {AnswerKey(*row[:5]): row for row in self._probes.repeats(self._metric)}

@@ -128,6 +128,7 @@ class LiveSystems:
         if not (stored and described) or (version := question.version_of(instance)).key != question.graph_key:
             raise MissDiagError(f"{self._path} has changed. Press “Show new results”.")
         _require_same(named, [stored])
+        named.recall(stored)
         if others:
             raise MissDiagError(
                 f"The stored prose was read by {others[0]}. Name it as `reader` in the dashboard's --config."
@@ -167,6 +168,7 @@ class LiveSystems:
     def _named(self, name: str) -> NamedSystem:
         if name not in self._systems:
             self._systems[name] = NamedSystem(self._specs[name], has_gpu=None)
+            self._systems[name].recover()
         return self._systems[name]
 
     def _warm_up(self, named: NamedSystem) -> None:

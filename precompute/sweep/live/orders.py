@@ -26,13 +26,18 @@ def orders_from(
     if live:
         configured = _tables(values, origin) if values.get("system") else {}
         values["system"] = [configured.get(text, {"spec": text}) for text in live]
+        # A remedy may know what it wraps only by its name in the config.
+        chosen = [parse_spec(table["spec"]) for table in values["system"]]
+        if any(spec.wraps for spec in chosen):
+            others = {parse_spec(table["spec"]).name: table for table in configured.values()}
+            values["system"] += [table for name, table in others.items() if name not in {spec.name for spec in chosen}]
     parsed = SweepConfig.parse(values, origin)
-    specs = parsed.specs(origin, {})
+    specs = parsed.specs(origin, {})[: len(live) or None]
     if len({spec.name for spec in specs}) < len(specs):
         raise MissDiagError("Two live systems have one name. Tell them apart with NAME=KIND:ARG.")
     if live:
         _require_stored(specs, Path(parsed.db).expanduser())
-    names = [spec.name for spec in specs if spec.kind != _FILE]
+    names = [spec.name for spec in specs if spec.layers[-1].kind != _FILE]
     if not names or (live and len(names) < len(specs)):
         raise MissDiagError("A prediction file cannot be live, since it has no answers for new graphs.")
     shared = parsed.model_dump(mode="json"), dict(overrides), origin, str(Path.cwd()), timeout

@@ -235,10 +235,10 @@ def test_after_a_kill_the_next_run_restores_that_index_whatever_its_code_and_set
     assert len(used.execute("SELECT * FROM edges").fetchall()) == 5
     assert "open-sesame" not in journals()[0].read_text()
 
-    NamedSystem(SystemSpec("unrelated", "python", "s", target=Index()), None)
+    NamedSystem(SystemSpec("unrelated", "python", "s", target=Index()), None).recover()
     assert f"left 2 triples of {code} hidden" in caplog.text
     code.write_text(f"{IN_SQLITE}# edited")
-    NamedSystem(parse_spec(spec, settings | {"path": str(tmp_path / "other")}), None)
+    NamedSystem(parse_spec(spec, settings | {"path": str(tmp_path / "other")}), None).recover()
     assert [set(index.execute("SELECT * FROM edges")) for index in (used, other)] == [WHOLE, set()]
     assert not journals()
 
