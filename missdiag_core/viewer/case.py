@@ -12,6 +12,7 @@ import pandas as pd
 from missdiag_core.answers import Answer, Trace
 from missdiag_core.findings.causes import CAUSES, NO_CAUSE, cause_codes
 from missdiag_core.protocol.conditions import COMPLETE, Condition, Place
+from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.version import Version, all_additions, positions_in
@@ -173,6 +174,18 @@ class Case:
     def trace(self, system: str | None, operator: str) -> Trace | None:
         answer = self.answers.get((system or "", operator))
         return answer.trace if answer else None
+
+    def inferred(self, system: str | None, operator: str) -> dict[Edge, int | None]:
+        """The edges that the system's rules added, each with its position if the instance has it and withheld it."""
+        if not ((trace := self.trace(system, operator)) and trace.inferred):
+            return {}
+        instance, withheld = self.instance, self.absent(operator) | self.out_of_reach(operator)
+        positions = {
+            (head, instance.label(relation), tail): edge
+            for edge, (head, relation, tail) in enumerate(instance.edges)
+            if edge in withheld
+        }
+        return {edge: positions.get(edge) for edge in trace.inferred}
 
     def exchanges(self, *traces: Trace | None) -> Mapping[str, Exchange]:
         """The prompts and replies of the traces' calls, by key, among others. The file is read only for new ones."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -13,17 +13,18 @@ from jinja2.utils import htmlsafe_json_dumps
 from pyvis.network import Network
 
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.protocol.graph import nodes_of
+from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.sections import plots
 from missdiag_core.stats.statistics import Array
 from missdiag_core.viewer.case import WHAT_IF, Case
-from missdiag_core.viewer.excerpt import USUAL_EDGES, excerpt
+from missdiag_core.viewer.excerpt import USUAL_EDGES, excerpt, new_inferred
 from missdiag_core.viewer.labels import NODE_COLUMNS, RELATION_COLUMNS, short_names
-from missdiag_core.viewer.sentences import metric_title, on_marks, on_removal
+from missdiag_core.viewer.sentences import metric_title, on_inferred, on_marks, on_removal
 from missdiag_core.wording import points, shorten, title_of
 
 _MOST_LONE_NODES = 6
 _TOOLTIP_CHARACTERS = 600
+_INFERRED = " (inferred by a rule)"
 _WHAT_IF_COLOUR = "#8b6ce6"
 Link = tuple[int, int]
 _ASSETS = files("missdiag_core.viewer") / "assets"
@@ -36,7 +37,7 @@ class Drawing:
 
     case: Case
     system: str | None = None
-    """Whose culprits, reading and probabilities to mark."""
+    """Whose culprits, reading, inferred edges and probabilities to mark."""
     most_edges: int = USUAL_EDGES
     also: Sequence[int] = ()
     """Edges to draw even if the excerpt lacks them, the most wanted first."""
@@ -52,7 +53,9 @@ class Drawing:
         lone = [node for node in dict.fromkeys([*instance.sources, *edgeless]) if node not in drawn][:_MOST_LONE_NODES]
         self._nodes = {node: index for index, node in enumerate(drawn + lone)}
         self._names = self._node_names()
-        self._relations = short_names((instance.label(edge[1]) for edge in triples), RELATION_COLUMNS, paths=True)
+        self._inferred = new_inferred(self.case, self.system, self._nodes, self.most_edges)
+        relations = [instance.label(edge[1]) for edge in triples] + [edge[1] for edge in self._inferred]
+        self._relations = short_names(relations, RELATION_COLUMNS, paths=True)
         self._links = tuple((self._nodes[head], self._nodes[tail]) for head, _, tail in triples)
         self._points = spread(len(self._nodes), self._links)
 
@@ -81,6 +84,7 @@ class Drawing:
             "highest_number": len(instance.edges),
             "weighs_edges": explanation is not None,
             "ranks_nodes": any(trace and trace.probabilities for trace in traces),
+            "infers_edges": self._infers_edges,
         }
 
     def state(self, edited: Case) -> dict[str, Any]:
@@ -92,6 +96,13 @@ class Drawing:
             "unreached": sorted(unreached.intersection(self.edges)),
             "orphans": [index for node, index in self._nodes.items() if self._is_orphan(node, removed | unreached)],
         }
+
+    @cached_property
+    def _infers_edges(self) -> bool:
+        """On any stored graph and at any severity, since nodes keep their places through all of those."""
+        cases = self.case.at_every_severity() if self.system else []
+        traces = (case.trace(self.system, name) for case in cases for name in case.conditions if name != WHAT_IF)
+        return any(trace and trace.inferred for trace in traces)
 
     def _is_orphan(self, node: str, removed: Collection[int]) -> bool:
         return all(edge in removed for _, edge in self.case.graph.adjacency.get(node, ()))
@@ -122,16 +133,36 @@ class Drawing:
                 edge["title"] += " (not tested alone)" if effect is None else f" (removed alone: δ {points(effect)})"
                 edge.update(effect=effect, weight=_weight(effect))
         culprits = case.culprits(self.system, operator)
-        removal = on_removal(case, operator, self.edges, self._nodes)
+        inferred = case.inferred(self.system, operator)
+        drawn = [edge for edge, position in inferred.items() if position in self.edges or edge in self._inferred]
+        sentences = (
+            on_removal(case, operator, self.edges, self._nodes),
+            on_inferred(case, self.system, operator, drawn),
+            on_marks(case, self.system, operator, self.edges),
+        )
         return {
             "operator": operator,
             "title": title_of(operator),
             "colour": _WHAT_IF_COLOUR if operator == WHAT_IF else plots.mark_of(operator)[0],
-            "summary": f"{removal} {on_marks(case, self.system, operator, self.edges)}".strip(),
+            "summary": " ".join(filter(None, sentences)),
             "verified": culprits and culprits.verified,
             "feasible": condition.feasible,
             "nodes": nodes,
             "edges": edges,
+            # Apart from `edges`, which can be cut. Every panel has them all, and hides those that are not its own.
+            "inferred": [self._inferred_edge(edge, hidden=edge not in inferred) for edge in self._inferred],
+        }
+
+    def _inferred_edge(self, edge: Edge, hidden: bool) -> dict[str, Any]:
+        (head, relation, tail), label = edge, self.case.graph.label
+        return {
+            "id": f"inferred {self._inferred.index(edge)}",
+            "from": self._nodes[head],
+            "to": self._nodes[tail],
+            "label": self._relations[relation],
+            "title": _tooltip((label(head), relation, label(tail))) + _INFERRED,
+            "inferred": True,
+            "hidden": hidden,
         }
 
     def _add_nodes(self, network: Network, operator: str, removed: dict[int, int]) -> None:
@@ -159,6 +190,7 @@ class Drawing:
         # Marks on every edge would only be clutter. The heading says it instead.
         read = set() if case.reads_everything(self.system, operator) else case.edges_read(self.system, operator)
         culprits, unreached = case.culprits(self.system, operator), case.out_of_reach(operator)
+        inferred = set(case.inferred(self.system, operator).values())
         for edge, (head, tail) in zip(self.edges, self._links, strict=True):
             triple = instance.triple(instance.edges[edge])
             network.add_edge(
@@ -166,15 +198,20 @@ class Drawing:
                 tail,
                 id=edge,
                 label=self._relations[triple[1]],
-                title=" → ".join(shorten(term, _TOOLTIP_CHARACTERS) for term in triple),
+                title=_tooltip(triple) + _INFERRED * (edge in inferred),
                 removed=removed.get(edge),
                 culprit=culprits is not None and edge in culprits.edges,
                 context=edge in instance.context,
                 read=edge in read,
                 unreached=edge in unreached,
+                inferred=edge in inferred,
                 added=edge in case.additions.edits,
                 hidden=edge in case.additions.edits and operator == COMPLETE,
             )
+
+
+def _tooltip(triple: Edge) -> str:
+    return " → ".join(shorten(term, _TOOLTIP_CHARACTERS) for term in triple)
 
 
 def _weight(effect: float | None) -> str:

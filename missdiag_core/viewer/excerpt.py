@@ -1,10 +1,10 @@
 """The part of a large graph that is worth drawing. It is the same at every severity and under every operator."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
-from missdiag_core.protocol.graph import distances
+from missdiag_core.protocol.graph import Edge, distances
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.viewer.case import WHAT_IF, Case
 
@@ -62,6 +62,16 @@ def excerpt(case: Case, system: str | None, wanted: int, also: Sequence[int] = (
     take(_by_turns([list(dict.fromkeys(_by_turns(orphans))), _reading(graphs, system)]), most)
     take(_by_turns([*removals, sorted(own, key=near)]), wanted)
     return sorted(list(dict.fromkeys([*chosen, *added, *also]))[:_MOST_EDGES])
+
+
+def new_inferred(case: Case, system: str | None, nodes: Collection[str], most: int) -> list[Edge]:
+    """Up to `most` inferred edges between `nodes` that the instance never had, those of the complete graph first.
+
+    A what-if adds none, so that no node moves with it.
+    """
+    graphs = (case.inferred(system, operator) for operator in case.conditions if operator != WHAT_IF)
+    new = dict.fromkeys(edge for inferred in graphs for edge, position in inferred.items() if position is None)
+    return [edge for edge in new if edge[0] in nodes and edge[2] in nodes][:most]
 
 
 def _by_turns(queues: Iterable[Sequence[int]]) -> Iterator[int]:

@@ -9,6 +9,7 @@ from missdiag_core.answers import ABSTAINED, OK, TOO_LONG, UNREADABLE
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.evidence import EVIDENCE_STATES, evidence_edges
+from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.operators.base import REASONS
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.store.instance_store import Result
@@ -184,6 +185,17 @@ def on_marks(case: Case, system: str | None, operator: str, edges: Collection[in
     elif read or retrieves:
         sentences.append(f"{did} {count(len(read), 'edge')}{_not_drawn(read, edges)}.")
     return " ".join(sentences)
+
+
+def on_inferred(case: Case, system: str | None, operator: str, drawn: Collection[Edge]) -> str:
+    """How many edges the system's rules added, and how many of those had been removed. Empty if they added none."""
+    if not (inferred := case.inferred(system, operator)):
+        return ""
+    sentence = f"{system} inferred {count(len(inferred), 'edge')}{_not_drawn(inferred, drawn)}"
+    if not (recovered := len(case.absent(operator).intersection(inferred.values()))):
+        return f"{sentence}."
+    share = "" if len(inferred) == 1 else f"{recovered:,} of them "
+    return f"{sentence}, {share}{'a removed one' if recovered == 1 else 'removed ones'}."
 
 
 def on_answer(case: Case, system: str, operator: str) -> str:

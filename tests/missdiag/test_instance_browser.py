@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from missdiag_core.answers import Answer, Trace
 from missdiag_core.findings.instances import Focus, instances_behind
 from missdiag_core.stats.study import open_study
 from missdiag_core.stats.view import choose_view
@@ -157,6 +158,30 @@ def test_no_label_covers_another_or_leaves_its_panel(page, results, width):
     cut = "all => all.filter(each => each.scrollHeight > each.clientHeight || each.scrollWidth > each.clientWidth)"
     assert not page.locator(".heading").evaluate_all(cut)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth && !window.ran")
+
+
+def test_inferred_edges_are_marked_stay_clear_and_cannot_be_cut(page, results):
+    case = Case.of(choose_view(open_study(results, "hard")), "markup")
+    gone = case.instance.edges[case.conditions["random"].version.removed[0]]
+    case.answers["oracle", "random"] = Answer([], Trace(inferred=[("c", MARKUP, "a"), gone]))
+    page.goto("about:blank")
+    page.set_content(f"<!doctype html><meta charset=utf-8>{viewer_assets()}<body><div class=viewer></div>")
+    viewer, drawing = page.locator(".viewer"), Drawing(case, "oracle")
+    draw = "(root, data) => drawViewer(root, data, (edge) => (window.cut = edge))"
+    viewer.evaluate(draw, drawing.data(["random"]))
+    (panel,) = viewer.evaluate(LABELS)
+    assert_clear(panel)
+    recovered, new = (label for label in panel["labels"] if "∴" in label["text"])
+    assert recovered["text"].startswith("1. ∴ ")
+    expect(viewer.locator(".legend")).to_contain_text("∴ inferred by a rule")
+    expect(viewer.locator("button.edge")).to_have_count(3)
+    for label, cuts in ((new, False), (recovered, True)):
+        left, top, right, bottom = label["box"]
+        viewer.locator(".canvas").click(position={"x": (left + right) / 2, "y": (top + bottom) / 2})
+        assert page.evaluate("'cut' in window") == cuts
+    viewer.evaluate(draw, drawing.data(["complete"]))
+    expect(viewer.locator(".legend")).not_to_contain_text("inferred")
+    assert not page.evaluate("window.ran")
 
 
 def test_eighty_edges_stay_clear_and_print_whole_however_they_were_zoomed(page, results):

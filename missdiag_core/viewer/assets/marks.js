@@ -11,6 +11,7 @@ const NODE_TEXT = { size: 14, widest: 128, margin: 5 };
 const EDGE_TEXT = { size: 12, widest: 108, margin: 2 };
 const PROBABILITY = "#8b6ce6";
 const [HURTS, HELPS] = ["#e0481d", "#1d86e0"];
+const DASH_DOT = [11, 4, 1, 4];
 
 let ruler;
 function textWidth(text, { size }) {
@@ -50,9 +51,9 @@ function nodeLabel(node, probability) {
 }
 
 // It starts with the edge's `weight`, or with its place in the order of removal where `removed` is a number.
-function edgeLabel({ label, context, added, weight, removed }) {
+function edgeLabel({ label, context, added, inferred, weight, removed }) {
   const start = weight || (Number.isInteger(removed) ? `${removed}.` : "");
-  return (start && `${start} `) + wrapped((added ? "NEW: " : context ? "+ " : "") + label, EDGE_TEXT);
+  return (start && `${start} `) + (inferred ? "∴ " : "") + wrapped((added ? "NEW: " : context ? "+ " : "") + label, EDGE_TEXT);
 }
 
 function channels(colour) {
@@ -107,7 +108,7 @@ function tagId(edge) {
   return `edge ${edge.id}`;
 }
 
-// The label and the two lines of one edge. Each line has the edge's position in the instance as `edge`.
+// The label and the lines of one edge. A line that can be cut has the edge's position in the instance as `edge`.
 function edgeItems(edge, { x, y }, colour, theme) {
   const marked = edge.removed || edge.added ? colour : edge.effect && (edge.effect > 0 ? HURTS : HELPS);
   const ink = marked ? legible(marked, theme) : GREY;
@@ -138,9 +139,23 @@ function edgeItems(edge, { x, y }, colour, theme) {
     // A curve even where it is straight: vis-network draws the background of curves only.
     smooth: { type: "curvedCW", roundness: edge.from === edge.to ? 0.4 : 0 },
   };
+  if (!edge.inferred) return { tag, lines: halves(edge, line) };
+  // An edge that was withheld keeps its own line, and the rule's runs beside that.
+  const withheld = edge.removed || edge.unreached;
+  const byRule = {
+    title: edge.title,
+    color: { color: theme.ink, inherit: false },
+    width: 1.3,
+    dashes: DASH_DOT,
+    smooth: { type: "curvedCW", roundness: withheld ? 0.45 : 0 },
+  };
+  return { tag, lines: (withheld ? [line, byRule] : [byRule]).flatMap((each) => halves(edge, each)) };
+}
+
+function halves(edge, line) {
   // vis-network also lengthens an arrowhead with its line's width, until it covers the label.
   const arrows = { to: { enabled: true, scaleFactor: line.width > 3 ? 0.05 : 0.55 } };
-  return { tag, lines: [{ ...line, from: edge.from, to: tag.id }, { ...line, from: tag.id, to: edge.to, arrows }] };
+  return [{ ...line, from: edge.from, to: tagId(edge) }, { ...line, from: tagId(edge), to: edge.to, arrows }];
 }
 
 // Pairs of a meaning and the CSS of its sample, for the marks that `data` has.
@@ -149,6 +164,7 @@ function legendOf(data, theme) {
   const drawn = data.panels.flatMap((panel) => panel.edges);
   const numbered = drawn.some((edge) => Number.isInteger(edge.removed));
   const unsettled = data.panels.some((panel) => panel.verified === false);
+  const dashDot = `linear-gradient(to right, ${theme.ink} 8px, transparent 0 11px, ${theme.ink} 0 13px, transparent 0 16px, ${theme.ink} 0)`;
   const weights = [
     [drawn.some((edge) => edge.effect > 0), `▼ ${data.weighed_by} lost without it`, `border-top: 5px solid ${legible(HURTS, theme)}`],
     [drawn.some((edge) => edge.effect < 0), "▲ gained without it", `border-top: 5px solid ${legible(HELPS, theme)}`],
@@ -160,6 +176,7 @@ function legendOf(data, theme) {
     ["★ gold answer"],
     any("edges", "removed") && [numbered ? "1. removed, in order" : "removed", `border-top: 3px dashed ${theme.ink}`],
     any("edges", "added") && ["NEW: added by the operator", `height: 11px; border: 2px solid ${theme.ink}; border-radius: 3px`],
+    (any("edges", "inferred") || any("inferred", "inferred")) && ["∴ inferred by a rule", `height: 2px; background: ${dashDot}`],
     any("edges", "unreached") && ["out of reach", `border-top: 1px solid ${GREY}55`],
     any("edges", "culprit") && [unsettled ? "culprit, perhaps" : "culprit", `height: 11px; border-radius: 3px; background: ${data.panels.length > 1 ? theme.ink : legible(data.panels[0].colour, theme)}`],
     ...weights.map(([present, ...entry]) => present && entry),

@@ -9,11 +9,11 @@ function add(parent, tag, className, text) {
 
 // The labels' sizes, with room for whatever any panel adds to them, so that one layout serves all.
 function measured(data) {
-  const { nodes, edges } = data.panels[0];
+  const { nodes, edges, inferred } = data.panels[0];
   const boxes = nodes.map((node) => ({ x: node.x, y: node.y, ...boxOf(nodeLabel(node, data.ranks_nodes ? 1 : 0), NODE_TEXT) }));
-  const longest = { weight: data.weighs_edges && "▼100", removed: data.highest_number };
-  const tag = (edge) => boxOf(edgeLabel({ ...edge, ...longest }), EDGE_TEXT);
-  const links = edges.map((edge) => ({ from: edge.from, to: edge.to, ...tag(edge) }));
+  const longest = { weight: data.weighs_edges && "▼100", removed: data.highest_number, inferred: data.infers_edges };
+  const link = (edge) => ({ from: edge.from, to: edge.to, ...boxOf(edgeLabel(edge), EDGE_TEXT) });
+  const links = [...edges.map((edge) => ({ ...edge, ...longest })), ...inferred].map(link);
   const area = [...boxes, ...links].reduce((sum, { w, h }) => sum + (w + 10) * (h + 10), 0);
   return { boxes, links, area };
 }
@@ -67,7 +67,7 @@ class Graph {
 class Panel {
   constructor(canvas, graph, described, theme) {
     Object.assign(this, { canvas, graph });
-    const edges = described.edges.map((edge, at) => edgeItems(edge, graph.tags[at], described.colour, theme));
+    const edges = [...described.edges, ...described.inferred].map((edge, at) => edgeItems(edge, graph.tags[at], described.colour, theme));
     const nodes = [...described.nodes.map((node, at) => nodeItem(node, graph.nodes[at], theme)), ...edges.map(({ tag }) => tag)];
     this.ids = new Map([...graph.nodes, ...graph.tags].map((box, at) => [box, nodes[at].id]));
     this.network = new vis.Network(

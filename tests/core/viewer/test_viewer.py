@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from missdiag_core.answers import Answer, Step, Trace
 from missdiag_core.dashboard.primer import primer_data
-from missdiag_core.viewer.case import Case
+from missdiag_core.viewer.case import WHAT_IF, Case
 from missdiag_core.viewer.drawing import Drawing
 from missdiag_core.viewer.labels import NODE_COLUMNS, RELATION_COLUMNS, short_names
 from tests.support.data import DANUBE, row, write_rows
@@ -69,6 +69,40 @@ def test_an_excerpt_has_what_the_system_read_or_says_how_much_it_lacks(tmp_path)
     marked, summary = panel_after_reading(range(100, 200))
     assert summary.endswith(f"hub read 100 edges ({100 - len(marked)} not drawn).")
     assert panel_after_reading(range(207)) == (set(), "207 edges, before any removal. hub read every edge.")
+
+
+def test_inferred_edges_are_drawn_apart_and_a_recovered_one_stays_removed(tmp_path):
+    case = Case.of(view_of(swept_row(tmp_path, triples=DANUBE)), "q1")
+    gone = case.conditions["random"].version.removed[0]
+    new = [("Austria", "<b>on</b>", "Danube"), ("Budapest", "twinned with", "Vienna")]
+    case.answers["hub", "complete"] = Answer([], Trace(inferred=new[:1]))
+    case.answers["hub", "random"] = Answer([], Trace(inferred=[*new, case.instance.edges[gone]]))
+    complete, random, relation = Drawing(case, "hub").data(["complete", "random", "relation"])["panels"]
+    assert complete["summary"] == "7 edges, before any removal. hub inferred 1 edge."
+    assert random["summary"].endswith(" hub inferred 3 edges, 1 of them a removed one.")
+    assert "inferred" not in relation["summary"]
+    hidden = [[edge["hidden"] for edge in panel["inferred"]] for panel in (complete, random, relation)]
+    assert hidden == [[False, True], [False, False], [True, True]]
+    assert random["inferred"][0]["title"] == "Austria → <b>on</b> → Danube (inferred by a rule)"
+    assert [(edge["id"], edge["removed"]) for edge in random["edges"] if edge["inferred"]] == [(gone, 1)]
+    assert not Drawing(case).data(["random"])["panels"][0]["inferred"]
+
+    edited = case.edited([gone])
+    edited.answers["hub", WHAT_IF] = Answer([], Trace(inferred=[case.instance.edges[gone]]))
+    (what_if,) = Drawing(edited, "hub").data([WHAT_IF])["panels"]
+    assert what_if["summary"].endswith(" hub inferred 1 edge, a removed one.")
+    assert what_if["inferred"] == relation["inferred"]
+
+
+def test_an_excerpt_draws_a_few_inferred_edges_and_counts_them_all(tmp_path):
+    case = Case.of(view_of(swept_row(tmp_path, triples=[*DANUBE, *TOWNS[:200]])), "q1")
+    far = [(town, "in", "Austria") for _, _, town in TOWNS[100:200]]
+    case.answers["hub", "complete"] = Answer(
+        [], Trace(inferred=far + [("Vienna", f"s{n}", "Danube") for n in range(20)])
+    )
+    (panel,) = Drawing(case, "hub").data(["complete"])["panels"]
+    assert len(panel["inferred"]) == 14
+    assert panel["summary"].endswith("hub inferred 120 edges (106 not drawn).")
 
 
 def test_a_short_name_keeps_what_tells_it_apart():
