@@ -9,12 +9,11 @@ from typing import Any, Literal, overload
 
 import pandas as pd
 
-from missdiag._results import File, Results
+from missdiag._results import File, Results, as_list
 from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
-from missdiag_core.wording import listed
 from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.search import DEFAULT_BUDGET
 from precompute.sweep.judges import make_scorer
@@ -98,14 +97,14 @@ def run(  # type: ignore[misc]
             or if fresh answers cover less than the old ones, which then stay.
     """
     defaults = {"seed": dataset.identity["seed"], **model_settings(settings or {})}
-    named = systems.items() if isinstance(systems, Mapping) else [(None, system) for system in listed(systems)]
+    named = systems.items() if isinstance(systems, Mapping) else [(None, system) for system in as_list(systems)]
     if not (specs := [_spec(name, system, defaults) for name, system in named]):
         raise MissDiagError("run: name at least one system.")
     if explain_budget < 1:
         raise MissDiagError("run: explain_budget must be at least 1.")
     specs = with_settings(with_wrapped(specs), settings or {})
     check_systems(specs)
-    scorer, prose = make_scorer(listed(metrics), None, defaults), ProseReader.named(reader, defaults)
+    scorer, prose = make_scorer(as_list(metrics), None, defaults), ProseReader.named(reader, defaults)
     sweep = Sweep(dataset, specs, scorer, fresh=fresh, explain=explain, explain_budget=explain_budget, reader=prose)
     if dry_run:
         return pd.DataFrame(cost.record() for cost in sweep.costs(Path(db).expanduser()))

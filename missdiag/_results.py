@@ -17,7 +17,6 @@ from missdiag_core.findings.gates import check_gate, check_wrong
 from missdiag_core.findings.outcomes import numbers as shares
 from missdiag_core.findings.outcomes import reactions
 from missdiag_core.findings.profile import numbers as profiles
-from missdiag_core.findings.slices import TARGETED
 from missdiag_core.report.choices import open_pair, open_view
 from missdiag_core.stats.view import View
 from missdiag_core.wording import LOST
@@ -49,7 +48,7 @@ class Results:
         severity: float | None = None,
         cohort: str = "common",
     ) -> None:
-        self._view = open_view(Path(db).expanduser(), dataset, listed(systems), metric, severity, cohort)
+        self._view = open_view(Path(db).expanduser(), dataset, as_list(systems), metric, severity, cohort)
 
     def profile(self, measure: str = LOST) -> pd.DataFrame:
         """One row per system and operator, with the columns of `missdiag profile --format json`, and `p_holm`.
@@ -94,14 +93,14 @@ class Results:
         """The placebo (`reorder`) and each operator: Δ, the percentages changed, and the Δ `beyond` the placebo's."""
         return checks.Checks(self._view).placebo[checks.PLACEBO_COLUMNS]
 
-    def reactions(self, operator: str = TARGETED) -> pd.DataFrame:
+    def reactions(self, operator: str | None = None) -> pd.DataFrame:
         """What each system does once `operator` has removed every gold answer: a `percent` for each `part`."""
-        return reactions.reactions(self._view.under(operator), operator)
+        return reactions.reactions(*self._under(operator))
 
-    def abstention(self, operator: str = TARGETED) -> pd.DataFrame:
+    def abstention(self, operator: str | None = None) -> pd.DataFrame:
         """How often each system abstains there, `after` the removal and when `complete`. `delta` is the rise."""
         columns = ["system", "n", "complete", "after", "delta", "ci_low", "ci_high", "p_holm"]
-        return reactions.abstention(self._view.under(operator), operator)[columns]
+        return reactions.abstention(*self._under(operator))[columns]
 
     def retrieval(self) -> pd.DataFrame:
         """For systems that say what they retrieved: the `percent` of gold answers found, and lost at each stage."""
@@ -154,6 +153,10 @@ class Results:
         """Its rows under every set of operators."""
         first, others = table(self._view), [table(view) for view in self._view.others if view.systems]
         return pd.concat([each for each in (first, *others) if len(each)] or [first], ignore_index=True)
+
+    def _under(self, operator: str | None) -> tuple[View, str]:
+        operator = operator or self._view.study.usual_operator
+        return self._view.under(operator), operator
 
     def _explained(self) -> View:
         if not critical.explained_systems(self._view):
@@ -214,9 +217,6 @@ def compare(
     return comparison.public_table(pair)
 
 
-# What the public functions accept.
-
-
-def listed(items: Any) -> list[Any]:
+def as_list(items: Any) -> list[Any]:
     """One item may stand where a list of them is expected."""
     return list(items) if isinstance(items, list | tuple) else [items]

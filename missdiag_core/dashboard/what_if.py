@@ -107,7 +107,7 @@ def live_command(study: Study, system: str) -> str | None:
     None for a prediction file, which cannot be asked.
     """
     kind, settings = study.systems.at[system, "kind"], study.systems.at[system, "settings"]
-    if settings.get("kind", kind) == "file":
+    if "file" in (kind, settings.get("kind")):
         return None
     command = ["missdiag", "dashboard", str(study.reader.path), "--live", _spec(system, str(kind), settings)]
     # What `run` takes as flags of its own. Any other setting that differs is named when the system is checked.

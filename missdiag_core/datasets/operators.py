@@ -25,6 +25,7 @@ from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.operators import OPERATORS, PAPER_OPERATORS, PLACEBO
 from missdiag_core.protocol.operators.base import Draw, Infeasible, Operator
+from missdiag_core.protocol.text import fold
 from missdiag_core.protocol.version import EdgeIndex, Version
 from missdiag_core.stdout import prints_to_stderr
 from missdiag_core.user_modules import load
@@ -75,7 +76,9 @@ def operator_makers(protocol: Protocol) -> dict[str, Maker]:
     chosen: dict[str, Any] = {}
     for item in (*protocol.operators, *([PLACEBO] if protocol.placebo else [])):
         for name, what in _named(item):
-            if name in _RESERVED or (name in OPERATORS and what != (name, "")):
+            # Pages show a name with a capital, and with spaces for underscores.
+            alike = [other for other in (*_RESERVED, *OPERATORS, *chosen) if _spelled(other) == _spelled(name)]
+            if name in _RESERVED or (name in OPERATORS and what != (name, "")) or set(alike) - {name}:
                 raise MissDiagError(f"The operator's name {name!r} is taken. Give it another, with NAME=KIND:ARG.")
             if not _NAME.fullmatch(name):
                 raise MissDiagError(
@@ -86,6 +89,10 @@ def operator_makers(protocol: Protocol) -> dict[str, Maker]:
                 raise MissDiagError(f"Two operators are named {name!r}. Tell them apart with NAME=KIND:ARG.")
     in_order = [*(name for name in OPERATORS if name in chosen), *(name for name in chosen if name not in OPERATORS)]
     return {name: _maker(name, chosen[name]) for name in in_order}
+
+
+def _spelled(name: str) -> str:
+    return fold(name.replace("-", " "))
 
 
 def _named(item: Any) -> list[tuple[str, Any]]:
@@ -168,6 +175,7 @@ class _EditFile:
                 f"{named.instances[0].id!r}."
             )
         self._report(lacking, named.name)
+        _count_changed((self._apply(Draw(each, 0), 0) for each in shown if self._added.get(each.id)), str(self._path))
         does = "edits the graph" if any(self._added.values()) else "removes edges"
         return Operator(
             self._name, f"{does} as {self._path.name} says", self._apply, has_severity=False, has_draws=False
@@ -226,10 +234,9 @@ class _Function:
         called = getattr(self._function, "__name__", type(self._function).__name__)
         operator = Operator(self._name, f"edits the graph by the function {called}", self._apply)
         # All now, so that one that raises does so before anything is written.
-        for instance in shown:
-            for number, severity in product(range(shown.draws), shown.severities):
-                self._apply(Draw(instance, number), severity)
-        if any(shown.severities) and not any(removed or added for removed, added in self._edits.values()):
+        places = list(product(range(shown.draws), shown.severities))
+        versions = (self._apply(Draw(instance, number), severity) for instance in shown for number, severity in places)
+        if not _count_changed(versions, self._where) and any(shown.severities):
             notify(f"Warning: {self._where} changed no graph, so its Δ of 0 shows nothing about a system.")
         return operator
 
@@ -259,6 +266,18 @@ class _Function:
             return [_as_returned(item, own) for item in returned]
         except BadRow as problem:
             raise MissDiagError(f"{where}: {problem}.") from None
+
+
+def _count_changed(versions: Iterable[Version], where: str) -> int:
+    """Warns of added edges that no system gets, since a Δ of 0 would pass for robustness."""
+    changed = added = unreached = 0
+    for version in versions:
+        given = len(version.given_additions)
+        changed += bool(version.removed or given)
+        added, unreached = added + len(version.added), unreached + len(version.added) - given
+    if unreached:
+        notify(f"Warning: {where}: {unreached:,} of its {count(added, 'added edge')} are out of reach. See --reach.")
+    return changed
 
 
 def _as_returned(item: Any, own: Set[Edge]) -> Edge:

@@ -17,7 +17,7 @@ from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.scoring_versions import rescore_command
 from missdiag_core.stats.statistics import ROUNDING
 from missdiag_core.stats.study import Study
-from missdiag_core.stats.view import View
+from missdiag_core.stats.view import View, default_severity
 from missdiag_core.store.differences import differences
 from missdiag_core.wording import WRONG, title_of
 
@@ -52,12 +52,17 @@ def check_gate(pair: Pair, max_drop: float) -> None:
     """Raises, with every reason, unless the runs are comparable and the first breaks no rule by over `max_drop`."""
     _require_points("--max-drop", max_drop)
     (system, baseline), view = pair.names, pair.first
-    scores = [*_scores(pair), *(each for other in pair.others for each in _scores(other) if each.operator != COMPLETE)]
+    scores = [
+        *_scores(pair),
+        *(each for other in pair.all_others for each in _scores(other) if each.operator != COMPLETE),
+    ]
     compared = count(max((each.n for each in scores), default=0), "instance")
     scope = f"It compared {view.title}{view.at_severity} on the {compared} that both have scored"
     draws = count(_shared_draws(pair), "draw")
     scope += f", over the {draws} that both have." if any(each.most_draws > 1 for each in pair.views) else "."
     ran = [name for each in pair.views for operators in each.study.sets_of(each.chosen[0]) for name in operators]
+    for other in (each.first for each in pair.all_others if each not in pair.others):
+        scope += f" It compared {where(other.study.operators)}{other.at_severity}, the nearest that was run."
     if unseen := [name for name in dict.fromkeys(ran) if name not in {each.operator for each in scores}]:
         scope += f" It compared nothing {where(unseen)}."
     if failures := [*_not_comparable(pair, scores), *(rule for each in scores for rule in each.broken_rules(max_drop))]:
@@ -72,12 +77,7 @@ def check_wrong(views: Sequence[View], max_wrong: float) -> None:
     failures, highest = [], []
     for view, system in ((each, name) for each in views for name in each.asked):
         name = f"{system} on {view.study.dataset}" if len(views) > 1 else system
-        alone = []
-        for study in map(view.study.under, view.study.sets_of(system)):
-            if (severity := view.severity_in(study)) in study.severities:
-                alone.append(View(study, (system,), view.metric, severity, "feasible"))
-            else:
-                failures.append(f"{name} was not run{view.at_severity} {where(study.operators)}.")
+        alone = _alone(view, system)
         failures += [f"The run of {name} is not complete. {lack}" for each in alone for lack in omissions(each)]
         failures += [*_superseded(name, view.study, system), *_unread(name, view.study, system)]
         if not (shares := _highest_wrong(system, [*alone, view, *view.others])):
@@ -91,6 +91,14 @@ def check_wrong(views: Sequence[View], max_wrong: float) -> None:
     if failures := list(dict.fromkeys(failures)):
         raise MissDiagError("\n  ".join([f"The gate is not passed. {scope}", *failures]))
     notify(f"The gate is passed: no wrong share is over {max_wrong:g}%. {scope} At most, {max(highest)[1]}.")
+
+
+def _alone(view: View, system: str) -> list[View]:
+    """Of all that a system has scored: under each of its sets of operators, at the nearest severity that this has."""
+    return [
+        View(study, (system,), view.metric, default_severity(study.severities, view.severity_in(study)), "feasible")
+        for study in map(view.study.under, view.study.sets_of(system))
+    ]
 
 
 def _highest_wrong(system: str, views: Sequence[View]) -> dict[str, tuple[float, int]]:
@@ -153,14 +161,14 @@ def _not_comparable(pair: Pair, scores: list[_Scores]) -> list[str]:
     """Each way in which a drop could go unseen."""
     said = [
         f"The run of {name}{'' if each is pair else f' {where(view.study.operators)}'} is not complete. {lack}"
-        for each in (pair, *pair.others)
+        for each in (pair, *pair.all_others)
         for name, view in zip(each.names, each.views, strict=True)
         for lack in omissions(view)
     ]
     said += [
         f"{title_of(each.first.study.usual_operator)} is not the same operator for the two: it edited "
         f"{count(each.matching.other_edits, 'graph')} differently."
-        for each in (pair, *pair.others)
+        for each in (pair, *pair.all_others)
         if each.matching.other_edits and not each.first.study.is_paper
     ]
     said += _superseded(pair.names[0], pair.first.study, pair.first.chosen[0])
@@ -180,13 +188,14 @@ def _not_comparable(pair: Pair, scores: list[_Scores]) -> list[str]:
     replies = pair.second.study.queries.replies().loc[pair.second.chosen[0]]
     if replies["unreadable"] and replies["empty"] == replies["complete"]:
         said.append(f"{pair.names[1]} has no readable answer on any complete graph, so nothing could fall below it.")
-    feasible = {
-        operator: is_feasible
-        for view in (pair.second, *pair.second.others)
-        for operator, is_feasible in zip(view.study.operators, view.removals.feasible.any(0), strict=True)
-    }
     compared = {each.operator for each in scores}
-    if missed := [operator for operator in feasible if feasible[operator] and operator not in compared]:
+    missed = [
+        operator
+        for view in _alone(pair.second, pair.second.chosen[0])
+        for operator, is_feasible in zip(view.study.operators, view.removals.feasible.any(0), strict=True)
+        if is_feasible and operator not in compared
+    ]
+    if missed:
         said.append(f"No instance was compared {where(missed)}.")
     return said
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.findings.compare.words import caveats
 from missdiag_core.findings.doubts import doubts, why_unscored
-from missdiag_core.findings.profile.sections import left_out_operators
+from missdiag_core.findings.profile.sections import left_out_operators, under
 from missdiag_core.notices import notify
 from missdiag_core.sections.stamp import omissions
 from missdiag_core.stats.pairing import Pair
@@ -14,7 +14,6 @@ from missdiag_core.stats.scoring_versions import require_same_scoring
 from missdiag_core.stats.study import Study, open_study
 from missdiag_core.stats.view import View, choose_view, default_metric, default_severity, usual_study
 from missdiag_core.store.reader import Reader
-from missdiag_core.wording import title_of
 
 
 def scored_study(db: Path, dataset: str | None) -> Study:
@@ -25,13 +24,14 @@ def scored_study(db: Path, dataset: str | None) -> Study:
     return study
 
 
-def shared_choices(studies: Sequence[Study], metric: str | None, severity: float | None) -> tuple[str, float]:
+def shared_choices(studies: Sequence[Study], metric: str | None, severity: float | None) -> tuple[str, float | None]:
     """The user's metric and severity; by default, the usual ones among those that all the `studies` have."""
-    first = studies[0]
+    first, graded = studies[0], [study.severities for study in studies if study.has_severity]
     metrics = [name for name in (default_metric(first), *first.metrics) if all(name in s.metrics for s in studies)]
-    severities = [value for value in first.severities if all(value in study.severities for study in studies)]
-    if severity is None:
-        severity = default_severity(severities or first.severities)
+    if severity is None and graded:
+        severity = default_severity(
+            [value for value in graded[0] if all(value in each for each in graded)] or graded[0]
+        )
     return metric or next(iter(metrics), default_metric(first)), severity
 
 
@@ -103,7 +103,7 @@ def open_pair(
     deciding = [*([] if for_gate else [_under_usual(study, [system])]), _under_usual(other, [baseline])]
     view = choose_view(study, [system], *shared_choices(deciding, metric, severity), cohort)
     pair = Pair.of(view, system, baseline, other)
-    others = (f"{title_of(each.first.study.usual_operator)}: {said}" for each in pair.others for said in caveats(each))
+    others = (under(each.first, said) for each in pair.others for said in caveats(each))
     for sentence in [*caveats(pair), *others, *warnings_on([pair.together, pair.second])]:
         notify(sentence)
     return pair

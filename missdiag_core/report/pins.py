@@ -166,6 +166,8 @@ def question_pin(view: View, text: str) -> Pin | None:
         return Pin.of(QUESTION, view, instance=text, operator=study.operators[int(losses.fillna(-101).argmax())])
     instance_id, operator, alpha = (["", "", *text.rsplit("/", 2)])[-3:]
     severity = pd.to_numeric(alpha, errors="coerce")
+    if operator in study.all_operators and not study.all_operators[operator].has_severity and pd.notna(severity):
+        severity = 0
     if severity not in study.severities_of([operator]) or not (ids == instance_id).any():
         return None
     if not (sets := [each for each in study.operator_sets if operator in each]):

@@ -93,7 +93,8 @@ def size(view: View) -> str:
 def omissions(view: View) -> list[str]:
     """The systems that a view leaves out, and the work that its own systems have not done, a sentence each."""
     study, done = view.study, view.study.finished(view.metric, view.severity).sum(1)
-    planned = study.removals.planned[study.severities.index(view.severity)].any(1)
+    by_operator = study.removals.planned[study.severities.index(view.severity)]
+    planned = by_operator[:, by_operator.any(0)].all(1)
     said = _on_stale(view)
     for (system, row), finished in zip(study.systems.iterrows(), done, strict=True):
         troubles = troubles_of(row)

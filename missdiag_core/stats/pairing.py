@@ -17,7 +17,7 @@ from missdiag_core.stats.memory import Memory, briefly_remembered, remembered
 from missdiag_core.stats.scoring_versions import require_same_scoring
 from missdiag_core.stats.statistics import Array
 from missdiag_core.stats.study import Operators, ScoreArrays, Study
-from missdiag_core.stats.view import View, choose_view
+from missdiag_core.stats.view import View, choose_view, default_severity
 
 _SAMPLED_INSTANCES = 20
 _SHAPE = ["answer_count", "support_edges", "hops"]
@@ -69,11 +69,16 @@ class Pair:
     @cached_property
     def others(self) -> list["Pair"]:
         """The same two under each other set of operators that both were run under, at this severity."""
+        return [pair for pair in self.all_others if pair.first.severity == self.first.severity_in(pair.first.study)]
+
+    @cached_property
+    def all_others(self) -> list["Pair"]:
+        """As `others`; but a set that lacks this severity is at the nearest that both have."""
         pairs = []
         for operators in _shared_sets([(view.study, view.chosen[0]) for view in self.views]):
-            studies = [view.study.under(operators) for view in self.views]
-            severity = self.first.severity_in(studies[0])
-            if studies[0] is not self.first.study and all(severity in study.severities for study in studies):
+            ours, theirs = (view.study.under(operators) for view in self.views)
+            if ours is not self.first.study and (both := sorted({*ours.severities} & {*theirs.severities})):
+                severity = default_severity(both, self.first.severity_in(ours))
                 filters = self.first.metric, severity, self.first.cohort, operators
                 pairs.append(Pair(*(choose_view(view.study, view.chosen, *filters) for view in self.views)))
         return pairs

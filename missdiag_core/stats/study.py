@@ -227,10 +227,8 @@ class Study:
         self.draw_removals = self._read_removals(self.operators)
         self.removals = self.draw_removals.at(0)
         """Those of draw 0, by severity. What is planned and feasible is the same in every draw."""
-        paper = [name for name in self.all_operators if name in PAPER_OPERATORS]
-        deciding = self._read_removals(paper).at(0) if set(operators) < set(paper) else self.removals
-        self.common = (deciding.feasible | ~deciding.planned.any(1, keepdims=True)).all(2)
-        """Severities × instances: feasible for all the paper's operators that were run there, or for the one other."""
+        self.common = (self.removals.feasible | ~self.removals.planned.any(1, keepdims=True)).all(2)
+        """Severities × instances: feasible for all of its operators that were run there."""
         self.draws = self._count_draws()
         """Severities × systems: how many draws, from draw 0 on, a system's figures rest on."""
         self._others: dict[Operators, Study] = {}

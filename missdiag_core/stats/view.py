@@ -232,8 +232,8 @@ def default_metric(study: Study) -> str:
     return DEFAULT_METRIC if DEFAULT_METRIC in study.metrics else study.metrics[0]
 
 
-def default_severity(severities: Sequence[float]) -> float:
-    return min(severities, key=lambda severity: round(abs(severity - HEADLINE_SEVERITY), 9))
+def default_severity(severities: Sequence[float], wanted: float = HEADLINE_SEVERITY) -> float:
+    return min(severities, key=lambda severity: round(abs(severity - wanted), 9))
 
 
 def set_apart(study: Study, metric: str, severity: float, among: Sequence[str]) -> list[str]:

@@ -10,6 +10,8 @@ def differences(
 ) -> str:
     """Each key that differs, with both its values, in words; empty if none does. Values are compared as JSON."""
     first, second = json.loads(json.dumps([first, second]))
+    if "reach" in first | second:
+        first, second = {"reach": "all"} | first, {"reach": "all"} | second
     changed = [key for key in {**first, **second} if first.get(key) != second.get(key)]
     if _computes_exactly(first) and _computes_exactly(second):
         changed = [key for key in changed if key != "backend"]

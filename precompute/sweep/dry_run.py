@@ -38,11 +38,12 @@ class Cost:
     """None for a user's own code."""
     calls_low: int = 0
     calls_high: int = 0
+    is_served: bool = False
     notes: list[str] = field(default_factory=list)
 
     def record(self) -> dict[str, Any]:
         exact = ("calls_low", "calls_high") if self.calls_low == self.calls_high else ()
-        return {key: value for key, value in vars(self).items() if key not in ("notes", *exact)}
+        return {key: value for key, value in vars(self).items() if key not in ("is_served", "notes", *exact)}
 
 
 class DryRun:
@@ -127,8 +128,7 @@ class DryRun:
         cost.calls, cost.prompt_tokens = cost.calls + likely, (cost.prompt_tokens or 0) + tokens + later
         cost.calls_low += certain
         cost.calls_high += certain + (most - 1) * unfinished
-        if certain and model.backend == "openai" and not any("characters" in note for note in cost.notes):
-            cost.notes.append(f"A server's tokens are taken to have {_CHARACTERS_PER_TOKEN} characters.")
+        cost.is_served |= bool(certain) and model.backend == "openai"
         return len(seen)
 
     def _add_explaining(self, cost: Cost, named: NamedSystem, probed: int) -> None:
@@ -176,15 +176,18 @@ def write_costs(costs: Sequence[Cost], as_json: bool) -> str:
 
     def row(cost: Cost) -> dict[str, str]:
         about = "" if cost.calls_low == cost.calls_high else "about "
+        tokens = f"{'about ' if about or cost.is_served else ''}{cost.prompt_tokens or 0:,}"
         return {
             "System": cost.system,
             "Graphs": f"{cost.graphs:,}",
             "Stored": f"{cost.stored:,}",
             "Calls to come": f"{about}{cost.calls:,}" + (about and f" ({cost.calls_low:,} to {cost.calls_high:,})"),
-            "Prompt tokens": "unknown" if cost.prompt_tokens is None else f"{about}{cost.prompt_tokens:,}",
+            "Prompt tokens": "unknown" if cost.prompt_tokens is None else tokens,
         }
 
     notes = [f"{cost.system}: {' '.join(cost.notes)}\n" for cost in costs if cost.notes]
+    if any(cost.is_served for cost in costs):
+        notes.append(f"A server's tokens are taken to have {_CHARACTERS_PER_TOKEN} characters.\n")
     if any(cost.calls_low != cost.calls_high for cost in costs):
         notes.append("A range runs from the calls that are certain to all that max_calls and --explain-budget allow.\n")
     return "".join([aligned(pd.DataFrame(map(row, costs))), "\n", *notes, "Nothing was asked or written.\n"])

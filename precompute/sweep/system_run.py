@@ -9,6 +9,7 @@ from functools import partial
 from missdiag_core.answers import CHANGED, CUT_OFF, FAILED, TOO_LONG, Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
+from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.store import managing
@@ -22,7 +23,7 @@ from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.explainer import Explainer
 from precompute.sweep.loans import Lenders
 from precompute.sweep.named_system import START_AGAIN, NamedSystem
-from precompute.sweep.plan import Backlog, Plan, Work, drops_instance, slot_of_outcome
+from precompute.sweep.plan import Backlog, Plan, Slot, Work, drops_instance, slot_of_outcome
 from precompute.sweep.progress import progress_bar
 from precompute.sweep.readings import is_stale, only_stale, same_readings
 from precompute.sweep.rescore import catch_up
@@ -36,6 +37,8 @@ class SystemRun:
     ) -> None:
         self.named, self.store, self._plan, self._reader, self._lenders = named, store, plan, reader, lenders
         self._slots = plan.slots_for(named)
+        self._left_out = {slot.operator for slot in plan.condition_ids.keys() - self._slots}
+        """Operators with versions that it cannot be given. The rest of those are no fair sample, and get no figure."""
         self._holds_unread_text = False
         """Whether it has answers from format 1, which took a reply's whole text for one name."""
         self._renewed: list[AnswerRow] = []
@@ -48,7 +51,9 @@ class SystemRun:
         """Refuse a system that is not the one whose answers are stored. One with no answers yet may still change."""
         with self._storing_a_refusal(), self.store.reader.together():
             has_answers = self._check()
-        if not has_answers:
+        if has_answers:
+            self._require_level_operators()
+        else:
             self.named.learn(self._plan.background)
 
     def _check(self) -> bool:
@@ -68,6 +73,26 @@ class SystemRun:
             core.check_stored(list(ids.values()), stored if self.named.system is core else {})
         return bool(readings)
 
+    def _require_level_operators(self) -> None:
+        """The paper's operators share a cohort, so a system must have them all on the same rows, α and draws."""
+        places = self.store.outcome_places(self.named.name)
+        had = [Slot(*place) for place in places if place[1] in PAPER_OPERATORS]
+        stored = set(self.store.systems()[self.named.name].operators).intersection(PAPER_OPERATORS)
+        named = set(self._plan.operators).intersection(PAPER_OPERATORS)
+        if not (had and named) or named == stored:
+            return
+        now = [slot for slot in self._slots if slot.operator in PAPER_OPERATORS]
+        rows, levels = {slot.instance_id for slot in self._slots}, {slot[2:] for slot in now}
+        grows = not (rows <= {place[0] for place in places} and levels <= {slot[2:] for slot in had})
+        falls_short = not all(slot.instance_id in rows and slot[2:] in levels for slot in had)
+        if (stored - named and grows) or (named - stored and falls_short):
+            every = " ".join(f"--operator {name}" for name in PAPER_OPERATORS if name in stored | named)
+            raise MissDiagError(
+                f"{self.store.writer.path}: {self.named.name!r} would have the paper's operators on different rows, "
+                f"severities or draws, and they share one cohort. Run all of them, old and new, with {every}, "
+                "or give this run another --name."
+            )
+
     def spot_check(self, engine: Engine) -> None:
         """Refuse a system that no longer gives its stored answers, and see whether the call cache is out of date."""
         named, store = self.named, self.store
@@ -86,7 +111,7 @@ class SystemRun:
         stored, settings = systems.get(named.name), json.dumps(named.identity)
         if stored and not named.objection_to(stored):
             planned = max(stored.planned, len({*self._slots, *store.outcome_places(named.name)}))
-            operators = sorted({*stored.operators, *self._plan.operators})
+            operators = sorted({*stored.operators, *self._plan.operators} - self._left_out)
             store.put_system(stored._replace(settings=settings, planned=planned, superseded=False, operators=operators))
             store.replace_answers(self._renewed)
         else:
@@ -106,7 +131,7 @@ class SystemRun:
                 rules=RULES_VERSION,
                 verdict=None,
                 superseded=False,
-                operators=sorted(self._plan.operators),
+                operators=sorted(set(self._plan.operators) - self._left_out),
             )
             store.put_system(row)
         if self._verdict:
@@ -119,10 +144,11 @@ class SystemRun:
     def run(self, engine: Engine, scorer: Scorer, quiet: bool) -> int:
         """Answer, score and store all that is left. Returns how many conditions failed."""
         named, backlog = self.named, Backlog(self.store, self.named, self._plan)
-        if left_out := sorted({slot.operator for slot in self._plan.condition_ids.keys() - self._slots}):
+        if left_out := sorted(self._left_out):
             skipped = count(len(self._plan.condition_ids) - len(self._slots), "condition")
             notify(
-                f"{named.name}: not run on {skipped} of {listed(left_out)}, since no edge can be added to a service."
+                f"{named.name}: not run on {skipped} of {listed(left_out)}, since no edge can be added to a service. "
+                "So it has no figure there."
             )
         if backlog.done:
             catch_up(self.store, named.name, scorer)

@@ -166,6 +166,9 @@ def _compare(view: View, options: Options) -> Iterator[Section]:
     against = options.one("against", "The second's data set", datasets, usual, resets=["second"])
     other = sibling(study, against.value)
     seconds = [name for name in systems if name != first.value] if other is study else other.systems.index.tolist()
+    if other is study:
+        ours = set(study.systems.at[first.value, "operators"])
+        seconds.sort(key=lambda name: ours.isdisjoint(study.systems.at[name, "operators"]))
     choices, links = [first, *([against] if len(datasets) > 1 else [])], []
     if seconds:
         usual_second = treated(study).get(first.value) if other is study else first.value

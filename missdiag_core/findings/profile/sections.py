@@ -186,13 +186,18 @@ def left_out_operators(view: View) -> list[str]:
     """What the figures under the other sets of operators lack."""
     study, said = view.study, []
     for each in view.others:
-        said += [f"{_titles(each)}: {sentence}" for sentence in omissions(each)]
+        said += [under(each, sentence) for sentence in omissions(each)]
         if not each.study.is_paper and (idle := [name for name in view.wanted if name not in each.wanted]):
             said.append(f"Not run under {_titles(each)}: {listed(idle)}.")
     ran = dict.fromkeys(name for system in view.asked for each in study.sets_of(system) for name in each)
     if lacking := [title_of(name) for name in ran if name not in view.every_operator]:
         said.append(f"Not run{view.at_severity}: {listed(lacking)}.")
     return said
+
+
+def under(view: View, sentence: str) -> str:
+    """What is said of a view, with its operators named."""
+    return sentence if f"under {_titles(view)}" in sentence else f"{_titles(view)}: {sentence}"
 
 
 def _titles(view: View) -> str:

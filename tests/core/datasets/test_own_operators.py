@@ -138,6 +138,8 @@ def test_a_functions_mistake_is_told_before_anything_is_written(data, db, tmp_pa
         ("file", "needs an argument"),
         ("random:3", "takes no argument"),
         ("random=relation", "'random' is taken"),
+        ("Random=relation", "'Random' is taken"),
+        (["noise=random", "Noise=relation"], "'Noise' is taken"),
         ("complete=random", "'complete' is taken"),
         (["x=random", "x=relation"], "Two operators are named 'x'"),
         ("a/b=random", "has a sign"),

@@ -106,10 +106,38 @@ def test_a_system_that_has_only_some_of_the_papers_operators_keeps_its_figures(d
         missdiag.compare(db, "careful", "guesser", max_drop=0)
 
 
+def test_no_run_of_some_of_the_papers_operators_moves_another_figure(db, towns):
+    before = run(db, towns, [guesser, careful], operators=PAPER[:3]).profile()
+    for ragged in (
+        {"operators": PAPER[3], "limit": 10},
+        {"operators": "random", "draws": 2},
+        {"operators": "random", "severities": [0.7]},
+    ):
+        with pytest.raises(MissDiagError, match="they share one cohort"):
+            run(db, towns, **ragged)
+    missdiag.run(missdiag.load(towns, context=0, severities=[0.3], operators=PAPER[3], limit=10), "hub", db)
+    pd.testing.assert_frame_equal(Results(db, systems=["guesser", "careful"]).profile(), before)
+    assert missdiag.compare(db, "guesser", "careful", max_drop=0)["n"].tolist() == [14] * 4
+
+
+def test_the_gate_finds_an_operator_at_another_severity_or_with_none(db, towns, cuts, tmp_path):
+    run(db, towns, [guesser, careful])
+    run(db, towns, [careful], operators=[rumour], severities=[0.5])
+    with pytest.raises(MissDiagError, match="No instance was compared under Rumour"):
+        missdiag.compare(db, "guesser", "careful", max_drop=5)
+    run(db, towns, [guesser], operators=[rumour, cuts], severities=[0.5])
+    with pytest.raises(MissDiagError, match=r"(?s)under Rumour at α = 0\.5.*A lower score under Rumour"):
+        missdiag.compare(db, "guesser", "careful", max_drop=5)
+    with pytest.raises(MissDiagError, match=r"guesser is wrong on 50\.00% of 14 instances under Rumour"):
+        Results(db).outcomes(max_wrong=10)
+    run(other := tmp_path / "other.duckdb", towns, operators=cuts)
+    assert len(missdiag.compare(db, "guesser", "guesser", baseline_db=other, max_drop=0)) == 2
+
+
 def test_the_gate_looks_under_every_operator(db, towns, cuts, tmp_path):
     run(db, towns, [guesser, careful], operators=["paper", rumour, cuts])
     assert missdiag.compare(db, "careful", "guesser", max_drop=0)["operator"].tolist()[-2:] == ["rumour", "cuts"]
-    with pytest.raises(MissDiagError, match=r"33\.33 points below careful under Rumour"):
+    with pytest.raises(MissDiagError, match=r"A lower score under Rumour: 33\.33 points below"):
         missdiag.compare(db, "guesser", "careful", max_drop=5)
 
     write_rows(Path(cuts.partition(":")[2]), [{"id": f"q{n}", "remove": [facts(n)[3]]} for n in range(12)])
@@ -191,9 +219,20 @@ def test_a_service_is_not_run_where_edges_are_added_and_the_run_says_so(db, town
     assert "Service: not run on 14 conditions of rumour" in caplog.text
     assert results.profile().query("operator == 'rumour'")["system"].tolist() == ["guesser"]
     assert query(db, "SELECT planned FROM systems WHERE system = 'Service'") == [(14 * 5,)]
+    assert len(missdiag.compare(db, "guesser", "Service", max_drop=100)) == 5
+
+    rows = [{"id": f"q{n}", "add": [[f"P{n}", "lies in", "Narnia"]] * (n == 0)} for n in TOWNS]
+    few = f"few=file:{write_rows(db.with_name('few.jsonl'), rows)}"
+    table = run(db, towns, [Service(), guesser], operators=few).profile().query("operator == 'few'")
+    assert table[["system", "n"]].to_numpy().tolist() == [["guesser", 14]]
 
 
 # Reach
+
+
+def test_edges_that_are_added_out_of_reach_are_warned_of(from_kg, caplog):
+    missdiag.load(**from_kg, operators={"far": lambda _, __, ___, triples, *____: [*triples, ("X", "near", "Y")]})
+    assert "14 of its 14 added edges are out of reach" in caplog.text and "changed no graph" in caplog.text
 
 
 @pytest.fixture
@@ -224,7 +263,7 @@ def test_a_stored_data_set_keeps_its_reach(db, from_kg, caplog):
     profile = run(db, systems=[guesser, careful], **from_kg).profile()
     assert profile.query("operator == 'source_context'")[["n", "delta"]].to_numpy().tolist() == [[14, 0]] * 2
     assert "keeps the reach that it was stored with (--reach all)" in caplog.text
-    with pytest.raises(MissDiagError, match="reach was None and is now 2"):
+    with pytest.raises(MissDiagError, match="reach was 'all' and is now 2"):
         run(db, **from_kg, reach=2)
 
 

@@ -43,10 +43,10 @@ def test_functions_services_controls_and_wrappers_are_wrapped_alike(run, db):
     assert query(db, "SELECT max(score) FROM results WHERE system = 'f'") == [(0,)]
 
 
-def test_a_pipeline_is_wrapped_and_shares_its_calls(run, db):
+def test_a_pipeline_is_wrapped_and_asked_nothing_again(run, db):
     with serving(lambda *_: completion("Rhine | Danube")) as url:
         run("d=direct:m", "f=first:direct:m", base_url=url)
-    assert query(db, "SELECT calls > 0, cached_calls > 0 FROM spending WHERE system = 'f'") == [(False, True)]
+    assert query(db, "SELECT DISTINCT system FROM spending") == [("d",)]
     assert query(db, SAID) == [("d", ["Rhine", "Danube"]), ("f", ["Rhine"])]
 
 
@@ -62,11 +62,6 @@ def test_each_layer_gets_its_own_settings_and_a_change_in_either_is_refused(run,
         run("f=python:mine.py:answer", last="Sava")
 
 
-def test_what_cannot_be_wrapped_is_refused(run, tmp_path):
-    (tmp_path / "p.jsonl").write_text('{"condition_id": "a", "answers": []}\n')
-    for spec, message in {
-        "first:file:p.jsonl": "cannot wrap a prediction file",
-        "first:hubb": "Did you mean 'hub'",
-    }.items():
-        with pytest.raises(MissDiagError, match=message):
-            run(spec)
+def test_a_mistyped_inner_system_is_refused(run):
+    with pytest.raises(MissDiagError, match="Did you mean 'hub'"):
+        run("first:hubb")
