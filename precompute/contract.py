@@ -191,6 +191,8 @@ class Service(Configured[Chosen]):
     timeout = TIMEOUT
     wants_ids = False
     """Whether its triples are in ids, and not in labels."""
+    can_add = False
+    """Whether it has `add`."""
     place: str
     """Names it in every run, whatever its code or settings. Services with one place take turns, and share a journal."""
     origin: Mapping[str, Any]
@@ -205,7 +207,11 @@ class Service(Configured[Chosen]):
 
     @abstractmethod
     def hide(self, triples: list[Edge]) -> object:
-        """Take the triples out of the index."""
+        """Take the triples out of the index, whether it has all, some or none of them."""
+
+    def add(self, triples: list[Edge]) -> object:
+        """With `can_add`: put in triples that the index lacks. `hide` undoes it."""
+        raise NotImplementedError
 
     @abstractmethod
     def restore(self, triples: list[Edge]) -> object:

@@ -1,4 +1,4 @@
-"""What a service has hidden, on disk. It belongs to the service, so any later run finds it, whatever its --db."""
+"""The edits of a service's index, on disk. They belong to the service, so a run with any --db finds them."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.files import drafted
+from missdiag_core.notices import count
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
 
@@ -20,7 +21,13 @@ _PATIENCE_SECONDS, _POLL_SECONDS = 3, 0.01
 class Entry(NamedTuple):
     place: str
     origin: Mapping[str, Any]
-    triples: list[Edge]
+    hidden: list[Edge]
+    added: list[Edge]
+
+    def counted(self, hidden: str = "{} hidden", added: str = "{} added") -> str:
+        """Its edits for a message: each kind that it has, counted in the words given."""
+        kinds = (hidden, self.hidden, "triple"), (added, self.added, "false fact")
+        return " and ".join(words.format(count(len(triples), noun)) for words, triples, noun in kinds if triples)
 
 
 def journal_folder() -> Path:
@@ -47,23 +54,28 @@ class Journal:
             yield
 
     def read(self) -> Entry | None:
-        """What may be hidden; None if nothing is."""
+        """What may be hidden or added; None if nothing is."""
         try:
             fields = json.loads(self.path.read_bytes())
-            triples = [(head, relation, tail) for head, relation, tail in fields["triples"]]
-            return Entry(fields["place"], dict(fields["origin"]), triples)
+            lists = (fields["triples"], []) if fields["format"] == 1 else (fields["hidden"], fields["added"])
+            hidden, added = ([(head, relation, tail) for head, relation, tail in each] for each in lists)
+            return Entry(fields["place"], dict(fields["origin"]), hidden, added)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise MissDiagError(
-                f"{self.path}: this journal of hidden triples cannot be read ({first_line(error)}), so the service's "
-                "index may lack some. Rebuild the index, and then delete the journal."
+                f"{self.path}: this journal cannot be read ({first_line(error)}), so the service's index may lack "
+                "triples or hold false facts. Rebuild the index, and then delete the journal."
             ) from error
 
     def write(self, entry: Entry) -> None:
         """Once this returns, the entry outlasts a power cut."""
+        fields = {"format": 1, "place": entry.place, "origin": entry.origin, "triples": entry.hidden}
+        if entry.added:
+            # With no "triples", a release that knows only format 1 refuses it, and does not undo half of it.
+            fields = {"format": 2, **entry._asdict()}
         with drafted(self.path) as draft, draft.open("w", encoding="utf-8") as stream:
-            json.dump({"format": 1, **entry._asdict()}, stream, ensure_ascii=False)
+            json.dump(fields, stream, ensure_ascii=False)
             stream.flush()
             os.fsync(stream.fileno())
         with suppress(OSError):  # Windows cannot open a folder
@@ -98,7 +110,7 @@ class Journal:
         except OSError as error:
             raise MissDiagError(
                 f"{self.path.parent}: no journal can be kept here ({error.strerror or first_line(error)}), so nothing "
-                "is hidden. Set XDG_STATE_HOME to a folder that you can write to."
+                "is hidden or added. Set XDG_STATE_HOME to a folder that you can write to."
             ) from error
         try:
             yield

@@ -1,13 +1,14 @@
-"""Asking a service with edges hidden, and always giving them back."""
+"""Asking a service with edges hidden or added, and always leaving its index as it was."""
 
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 from missdiag_core.answers import FAILED, Answer
 from missdiag_core.errors import MissDiagError
-from missdiag_core.notices import count, notify
+from missdiag_core.notices import notify
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.version import Version
 from missdiag_core.returned import answer_from
@@ -21,13 +22,13 @@ from precompute.engine.stops import Stops, stops_held
 
 
 def recover(service: Service[Any]) -> None:
-    """Restore what an earlier run left hidden, even if this one will ask nothing. Raises if `restore` fails."""
+    """Undo the edits that an earlier run left, even if this one will ask nothing. Raises if that fails."""
     journal = Journal.of(service.place)
     for path, entry in journal.abandoned_others():
         notify(
-            f"Warning: an earlier run left {count(len(entry.triples), 'triple')} of {entry.place} hidden. If "
-            f"{service.argument} uses the same index, its answers will be wrong: first run that service again, or "
-            f"put the triples back and delete {path}."
+            f"Warning: an earlier run left {entry.counted()} in {entry.place}. If {service.argument} uses the same "
+            "index, its answers will be wrong: first run that service again, or "
+            f"{entry.counted('put back the {}', 'take out the {}')} and delete {path}."
         )
     if journal.path.exists():
         ServiceRunner(service, lambda _, message: notify(f"{service.argument} {message}")).recover()
@@ -39,57 +40,60 @@ class ServiceRunner:
         self._journal, self._deadline = Journal.of(service.place), Deadline(service.timeout)
 
     def answer(self, version: Version) -> Answer:
-        """The answer while the withheld edges are hidden. Unless this raises, the index is whole again."""
+        """The answer while the index has the version's edits. Unless this raises, it is then as it was."""
         with self._journal.turn(self._waiting), prints_to_stderr(), stops_held() as stops:
-            if not self._restore_leftovers():
+            if left := self._undo_leftovers():
                 raise MissDiagError(
-                    f"{self._journal.path}: lists triples that an earlier run left hidden in another service of "
+                    f"{self._journal.path}: an earlier run left {left.counted()} in another service of "
                     f"{self._service.place}, which may be on the same index as {self._service.argument}. Run that "
-                    "service again under the name and settings in this file, or put them back and delete it."
+                    "service again under the name and settings in this file, or "
+                    f"{left.counted('put back the {}', 'take out the {}')} and delete it."
                 )
             began = time.perf_counter()
-            answer = replace(self._answer_hidden(version, stops), seconds=time.perf_counter() - began)
+            answer = replace(self._answer_edited(version, stops), seconds=time.perf_counter() - began)
             with stops.allowed():
                 if not self._deadline.all_ended():
                     raise MissDiagError(
                         f"{self._service.argument}: a call is still running long after its time-out, and cannot be "
-                        "stopped. Nothing is hidden, and finished work is stored; run again to resume."
+                        "stopped. Nothing is hidden or added, and finished work is stored; run again to resume."
                     )
         return answer
 
     def recover(self) -> None:
-        """Restore what the journal lists, if that is this service's to do."""
+        """Undo what the journal lists, if that is this service's to do."""
         with self._journal.turn(self._waiting), prints_to_stderr(), stops_held():
-            self._restore_leftovers()
+            self._undo_leftovers()
 
-    def _answer_hidden(self, version: Version, stops: Stops) -> Answer:
+    def _answer_edited(self, version: Version, stops: Stops) -> Answer:
         service = self._service
-        if version.given_additions:
-            return Answer([], status=FAILED, error="an edge cannot be added to a service's own index")
+        if version.given_additions and not service.can_add:
+            return Answer([], status=FAILED, error="an edge cannot be added to a service that has no add(triples)")
         try:
-            triples = self._to_hide(version)
+            entry = Entry(service.place, service.origin, self._to_hide(version), self._to_add(version))
         except BaseException as error:
             return checked(error, service)
-        if not triples:
+        if not (steps := _steps(hide=entry.hidden, add=entry.added)):
             return self._ask(version.instance.question, stops)
-        self._journal.write(Entry(service.place, service.origin, triples))
-        hiding = True
+        self._journal.write(entry)
+        under_way = None
         try:
-            self._deadline.call(service.hide, list(triples))
-            hiding = False
-            if left := self._present(service, triples):
-                raise MissDiagError(f"{service.argument}: after hide, its index still has {written(left[0])}.")
+            for under_way, triples in steps.items():
+                self._deadline.call(getattr(service, under_way), list(triples))
+            under_way = None
+            for method, triples in steps.items():
+                if fault := self._fault(service, method, triples):
+                    raise MissDiagError(f"{service.argument}: after {method}, {fault}.")
             answer = self._ask(version.instance.question, stops)
         except BaseException as error:
-            self._restore(service, triples)
-            # A `hide` that was cut short may yet take effect, after the restore, so the journal stays.
-            if hiding and isinstance(error, KeyboardInterrupt):
+            self._undo(service, entry)
+            # An edit that was cut short may yet take effect, after its undoing, so the journal stays.
+            if under_way and isinstance(error, KeyboardInterrupt):
                 raise
-            if hiding and _is_timeout(error):
-                raise self._unsure("hide", error, triples) from error
+            if under_way and _is_timeout(error):
+                raise self._unsure(under_way, error, entry) from error
             self._journal.clear()
             return checked(error, service)
-        self._restore(service, triples)
+        self._undo(service, entry)
         self._journal.clear()
         return answer
 
@@ -103,8 +107,7 @@ class ServiceRunner:
         return checked(result, self._service)
 
     def _to_hide(self, version: Version) -> list[Edge]:
-        instance, service = version.instance, self._service
-        name: Callable[[Edge], Edge] = (lambda edge: edge) if service.wants_ids else instance.triple
+        instance, service, name = version.instance, self._service, self._naming(version)
         positions = {
             name(instance.edges[position]): position
             for position in sorted(version.withheld.intersection(range(len(instance.edges))))
@@ -134,6 +137,23 @@ class ServiceRunner:
             )
         return present
 
+    def _to_add(self, version: Version) -> list[Edge]:
+        """Never one that the index is known to have: it is true, and the undoing would take it out."""
+        name = self._naming(version)
+        triples = list(dict.fromkeys(name(version.extended.edges[position]) for position in version.given_additions))
+        true = self._present(self._service, triples) if triples else []
+        if true is None:
+            self._warn(
+                "unchecked",
+                "is told to add edges and then hide them. If its index already has one outside the question's graph, "
+                "it loses that true fact: give it a present(triples) method.",
+            )
+            true = list(map(name, version.instance.edges))
+        return list(filterfalse(set(true).__contains__, triples))
+
+    def _naming(self, version: Version) -> Callable[[Edge], Edge]:
+        return (lambda edge: edge) if self._service.wants_ids else version.extended.triple
+
     def _present(self, service: Service[Any], triples: list[Edge]) -> list[Edge] | None:
         found = self._deadline.call(service.present, list(triples))
         if found is None:
@@ -142,38 +162,60 @@ class ServiceRunner:
             raise MissDiagError(f"{service.argument}: present must return some of the triples that it is given.")
         return [triple for triple in triples if triple in has]
 
-    def _restore(self, service: Service[Any], triples: list[Edge]) -> None:
-        try:
-            self._deadline.call(service.restore, list(triples))
-            if (back := self._present(service, triples)) is not None and back != triples:
-                raise LookupError(f"its index still lacks {written(min(set(triples) - set(back)))}")
-        except BaseException as error:
-            raise self._unsure("restore", error, triples) from error
+    def _fault(self, service: Service[Any], method: str, triples: list[Edge]) -> str | None:
+        """What shows that `method` has not done its work, if anything does."""
+        if (present := self._present(service, triples)) is None:
+            return None
+        verb, wrong = ("has", set(present)) if method == "hide" else ("lacks", set(triples) - set(present))
+        return f"its index still {verb} {written(min(wrong))}" if wrong else None
 
-    def _restore_leftovers(self) -> bool:
-        """False if the journal has triples of a service that cannot be reached from this one."""
-        if not (entry := self._journal.read()):
-            return True
-        if not (service := self._service.as_in(entry.origin)):
-            return False
-        self._restore(service, entry.triples)
+    def _undo(self, service: Service[Any], entry: Entry) -> None:
+        steps = _steps(hide=entry.added, restore=entry.hidden)
+        failures: dict[str, BaseException] = {}
+        for method, triples in steps.items():
+            try:
+                self._deadline.call(getattr(service, method), list(triples))
+            except KeyboardInterrupt as error:
+                raise self._unsure(method, error, entry) from error
+            except BaseException as error:
+                failures[method] = error  # the other step may still work
+        # Checked only now, since one step may spoil the other's work.
+        for method, triples in steps.items():
+            try:
+                if method in failures:
+                    raise failures[method]
+                if not failures and (fault := self._fault(service, method, triples)):
+                    raise LookupError(fault)
+            except BaseException as error:
+                raise self._unsure(method, error, entry) from error
+
+    def _undo_leftovers(self) -> Entry | None:
+        """Returns the journal's entry if it is of a service that cannot be reached from this one."""
+        if not (entry := self._journal.read()) or not (service := self._service.as_in(entry.origin)):
+            return entry
+        self._undo(service, entry)
         self._journal.clear()
-        notify(f"{service.argument}: restored {count(len(entry.triples), 'triple')} that an earlier run left hidden.")
-        return True
+        notify(f"{service.argument}: {entry.counted('restored {}', 'took out {}')} that an earlier run left behind.")
+        return None
 
-    def _unsure(self, method: str, error: BaseException, triples: list[Edge]) -> MissDiagError:
+    def _unsure(self, method: str, error: BaseException, entry: Entry) -> MissDiagError:
         return MissDiagError(
-            f"{self._service.argument}: {method} failed ({described(error, self._service)}), so its index may lack "
-            f"{count(len(triples), 'triple')}, and nothing more is asked. {self._journal.path} lists them, and the "
-            "next run restores them first. If you rebuild the index instead, delete that file."
+            f"{self._service.argument}: {method} failed ({described(error, self._service)}), so its index may "
+            f"{entry.counted('lack {}', 'hold {}')}, and nothing more is asked. {self._journal.path} lists them, and "
+            "the next run puts that right first. If you rebuild the index instead, delete that file."
         )
 
     def _waiting(self) -> None:
         self._warn("waiting", "is in use by another run. The two take turns.")
 
 
+def _steps(**calls: list[Edge]) -> dict[str, list[Edge]]:
+    """The methods to call, in order, each with its triples. None is called with no triples."""
+    return {method: triples for method, triples in calls.items() if triples}
+
+
 def _ask_whole(service: Service[Any], question: str) -> Any:
-    """A generator does its work only as it is read, which must be on time and while the edges are hidden."""
+    """A generator does its work only as it is read, which must be on time and while the edits hold."""
     result = service.ask(question)
     return answer_from(result) if isinstance(result, Iterator) else result
 

@@ -98,8 +98,8 @@ class NamedSystem:
 
     @property
     def takes_additions(self) -> bool:
-        """No edge can be added to a service's own index."""
-        return not self.core.own_index
+        """A service does only if it has `add`."""
+        return not self.core.own_index or self.core.own_index.can_add
 
     def answer(self, engine: Engine, requests: Iterable[Asked], calls: CallStore | None) -> Answers[Asked]:
         """As `Engine.answer`."""

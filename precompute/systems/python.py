@@ -50,6 +50,7 @@ class PythonService(Service[CallLimits]):
         self._user, self._name, code = user, name, user.code
         self.timeout, self.secrets = limits.timeout, user.secrets
         self.wants_ids = bool(getattr(user.target, "wants_ids", False))
+        self.can_add = callable(getattr(user.target, "add", None))
         if declared := getattr(user.target, "service_id", None):
             self.place, self.origin = blanked(str(declared)), {}
         elif code.in_memory:
@@ -64,6 +65,9 @@ class PythonService(Service[CallLimits]):
 
     def hide(self, triples: list[Edge]) -> object:
         return self._user.target.hide(triples)
+
+    def add(self, triples: list[Edge]) -> object:
+        return self._user.target.add(triples)
 
     def restore(self, triples: list[Edge]) -> object:
         return self._user.target.restore(triples)

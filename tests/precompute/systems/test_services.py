@@ -1,7 +1,8 @@
-"""A service gets back all that it hid, whatever happens."""
+"""A service gets back all that it hid and keeps nothing that was added, whatever happens."""
 
 import asyncio
 import json
+import os
 import signal
 import sqlite3
 import subprocess
@@ -9,13 +10,17 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 import missdiag
 from missdiag_core.errors import MissDiagError
+from missdiag_core.protocol.version import Version
 from missdiag_core.scoring.scorer import Scorer
+from precompute.contract import Request
+from precompute.engine.engine import Engine
 from precompute.engine.journal import journal_folder
 from precompute.engine.workers import Workers
 from precompute.sweep.fingerprint import fingerprint
@@ -27,6 +32,8 @@ from tests.support.data import DANUBE, REPOSITORY, instance_of
 from tests.support.studies import query
 
 WHOLE = set(DANUBE)
+FALSE = ("Danube", "flows through", "Paris"), ("Seine", "flows through", "Vienna")
+EDITED = Version(RIVER, (0,), FALSE)
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +84,39 @@ class Async(Index):
     async def ask(self, question, pause=0):
         await asyncio.sleep(pause)
         return super().ask(question)
+
+
+class Adding(Index):
+    """The trouble in `add` comes half way, and that in `undo` before any false fact is hidden."""
+
+    def hide(self, triples):
+        self._note("hide" if set(triples) <= WHOLE else "undo")
+        self.triples -= set(triples)
+
+    def add(self, triples):
+        assert json.loads(journals()[0].read_text())["added"] == list(map(list, triples))
+        self.triples.add(triples[0])
+        self._note("add")
+        self.triples |= set(triples)
+
+    def ask(self, question):
+        self.seen = set(self.triples)
+        return super().ask(question)
+
+
+class CheckedAdding(Adding, Checked):
+    pass
+
+
+class AsyncAdding(CheckedAdding):
+    async def add(self, triples):
+        super().add(triples)
+
+
+def answer_to(version, index, name="mine", **settings):
+    with closing(Engine()) as engine:
+        (((_, answer),),) = engine.answer(system_of(index, name, **settings), [Request(version)])
+    return answer
 
 
 def raising(error):
@@ -151,7 +191,7 @@ def test_a_failing_restore_stops_every_run_until_it_works(caplog):
             answers_of(system_of(index), removals)
     assert index.calls.count("ask") == 1
     other = Index()
-    with pytest.raises(MissDiagError, match="left hidden in another service"):
+    with pytest.raises(MissDiagError, match="left 2 triples hidden in another service"):
         answers_of(system_of(other, "other"))
     assert not other.calls
     index.troubles.clear()
@@ -205,41 +245,201 @@ def test_masked_names_are_refused(db):
     assert not db.exists()
 
 
+# Added edges
+
+
+@pytest.mark.parametrize("kind", [Adding, CheckedAdding, AsyncAdding])
+def test_it_is_asked_with_exactly_the_added_edges_and_keeps_none(kind, caplog):
+    answer = answer_to(EDITED, index := kind())
+    assert (index.seen, sorted(answer.trace.retrieved)) == (set(EDITED.edges), [*range(8)])
+    assert (index.calls, index.triples, journals()) == (["hide", "add", "ask", "undo", "restore"], WHOLE, [])
+    assert ("loses that true fact" in caplog.text) == (kind is Adding)
+
+
+@pytest.mark.parametrize(("wants_ids", "added"), [(False, ("Danube", "near", "Paris")), (True, ("Danube", "P1", "Q1"))])
+def test_only_additions_within_reach_are_made_in_labels_or_ids(wants_ids, added):
+    edges = ("Danube", "P1", "Q1"), ("far", "from", "here")
+    version = Version(replace(RIVER, sources=("Danube",), reach=3), (), edges, {"P1": "near", "Q1": "Paris"})
+    (index := CheckedAdding()).wants_ids = wants_ids
+    answer_to(version, index)
+    assert (index.seen, index.calls, index.triples) == (WHOLE | {added}, ["add", "ask", "undo"], WHOLE)
+
+
+def test_an_addition_that_the_index_has_is_true_and_stays():
+    answer_to(EDITED, index := CheckedAdding(true := WHOLE | {FALSE[0]}))
+    assert (index.seen, index.triples) == (set(EDITED.edges), true)
+
+
+@pytest.mark.parametrize("kind", [Adding, CheckedAdding])
+@pytest.mark.parametrize("removed", [(), (0,)])
+def test_an_addition_with_the_labels_of_a_given_or_a_removed_edge_costs_no_true_fact(kind, removed):
+    head, relation, tail = RIVER.edges[0]
+    answer_to(Version(RIVER, removed, ((head, relation, "Q1"),), {"Q1": tail}), index := kind())
+    assert (index.calls, index.triples) == (["ask"], WHOLE)
+
+
+def test_an_attribute_named_add_that_is_no_method_does_not_add():
+    (index := Index()).add = True
+    assert "has no add" in answer_to(EDITED, index).error
+    assert not index.calls
+    for target, takes in ((index, False), (Adding(), True)):
+        assert NamedSystem(SystemSpec("s", "python", "s", target=target), None).takes_additions == takes
+
+
+@pytest.mark.parametrize("method", ["hide", "add", "ask"])
+def test_an_error_fails_the_graph_and_leaves_no_false_fact(method):
+    assert "OSError: down" in answer_to(EDITED, index := Adding(**{f"in_{method}": raising(OSError("down"))})).error
+    assert (index.triples, journals()) == (WHOLE, [])
+
+
+@pytest.mark.parametrize(
+    ("trouble", "stop", "message"),
+    [
+        (stubborn, MissDiagError, "add failed.*may lack 1 triple and hold 2 false facts"),
+        (lambda: [signal.raise_signal(signal.SIGINT) for _ in range(2)], KeyboardInterrupt, None),
+    ],
+)
+def test_an_add_that_was_cut_short_and_lands_later_is_undone_by_the_next_run(trouble, stop, message):
+    with pytest.raises(stop, match=message):
+        answer_to(EDITED, index := Adding(in_add=trouble), timeout=0.5)
+    assert index.triples == WHOLE
+    index.triples |= set(FALSE)
+    answer_to(Version(RIVER), index)
+    assert (index.seen, journals()) == (WHOLE, [])
+
+
+@pytest.mark.parametrize("method", ["hide", "add", "ask", "undo", "restore"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_takes_effect_once_the_false_facts_are_out(method, number, request):
+    index = Adding(**{f"in_{method}": lambda: signal.raise_signal(number)})
+    previous = signal.signal(number, lambda *_: sys.exit(index.triples == WHOLE))
+    request.addfinalizer(lambda: signal.signal(number, previous))
+    with pytest.raises((KeyboardInterrupt, SystemExit)) as stop:
+        answer_to(EDITED, index)
+    assert stop.value.args == (() if number == signal.SIGINT else (True,))
+    assert (index.triples, journals()) == (WHOLE, [])
+
+
+@pytest.mark.parametrize(
+    ("trouble", "method", "left"), [("undo", "hide", WHOLE | set(FALSE)), ("restore", "restore", set(RIVER.edges[1:]))]
+)
+def test_a_failing_undoing_does_its_other_half_and_stops_every_run_until_it_works(trouble, method, left, caplog):
+    index = CheckedAdding(**{f"in_{trouble}": raising(OSError("down"))})
+    for version in (EDITED, Version(RIVER)):
+        with pytest.raises(MissDiagError, match=rf"{method} failed \(OSError: down\).*hold 2 false facts"):
+            answer_to(version, index)
+    assert (index.calls.count("ask"), index.triples) == (1, left)
+    with pytest.raises(MissDiagError, match="2 false facts added in another service"):
+        answer_to(EDITED, Adding(), "other")
+    index.troubles.clear()
+    answer_to(Version(RIVER), index)
+    assert (index.seen, journals()) == (WHOLE, [])
+    assert "restored 1 triple and took out 2 false facts" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("method", "instead", "message", "kept"),
+    [
+        ("add", lambda index, triples: None, "after add, its index still lacks", 0),
+        ("hide", lambda index, triples: index.triples.difference_update(WHOLE & set(triples)), "still has", 1),
+        ("restore", lambda index, triples: index.triples.update(triples, FALSE), "still has", 1),
+    ],
+)
+def test_present_catches_false_facts_that_do_not_come_or_do_not_go(method, instead, message, kept):
+    with pytest.raises(MissDiagError, match=message):
+        answer_to(EDITED, type("Faulty", (CheckedAdding,), {method: instead})())
+    assert len(journals()) == kept
+
+
+def test_a_journal_of_format_1_is_recovered_and_one_with_additions_is_not_read_as_one():
+    with pytest.raises(MissDiagError):
+        answer_to(EDITED, index := Adding(in_restore=raising(OSError())))
+    fields = json.loads((path := journals()[0]).read_text())
+    assert "triples" not in fields
+    old = {"format": 1, "place": fields["place"], "origin": fields["origin"], "triples": RIVER.edges[:1]}
+    path.write_text(json.dumps(old))
+    index.troubles.clear()
+    answer_to(Version(RIVER), index)
+    assert (index.seen, journals()) == (WHOLE, [])
+
+
 IN_SQLITE = """
 import os, sqlite3
 
 class Service:
-    def __init__(self, path, password):
-        self.db = sqlite3.connect(path, isolation_level=None)
+    def __init__(self, path, password, dies_in=None):
+        self.db, self.dies_in = sqlite3.connect(path, isolation_level=None), dies_in
+    def each(self, step, statement, triples):
+        for triple in triples:
+            self.db.execute(statement, triple)
+            if step == self.dies_in and "KILL" in os.environ:
+                os.kill(os.getpid(), 9)
     def hide(self, triples):
-        self.db.executemany("DELETE FROM edges WHERE (h, r, t) = (?, ?, ?)", triples)
+        self.each("undo" if "Paris" in triples[0] else "hide", "DELETE FROM edges WHERE (h, r, t) = (?, ?, ?)", triples)
+    def add(self, triples):
+        self.each("add", "INSERT INTO edges VALUES (?, ?, ?)", triples)
     def restore(self, triples):
-        self.db.executemany("INSERT OR IGNORE INTO edges VALUES (?, ?, ?)", triples)
+        self.each("restore", "INSERT OR IGNORE INTO edges VALUES (?, ?, ?)", triples)
     def ask(self, question):
-        os.kill(os.getpid(), 9)
+        self.each("ask", "SELECT 1", [()])
 """
 
 
-def test_after_a_kill_the_next_run_restores_that_index_whatever_its_code_and_settings(tmp_path, caplog):
+@pytest.mark.parametrize(
+    ("added", "dies_in", "size"),
+    [((), "ask", 5), (FALSE, "add", 6), (FALSE, "ask", 7), (FALSE, "undo", 6), (FALSE, "restore", 6)],
+)
+def test_after_a_kill_the_next_run_restores_that_index_whatever_its_code_and_settings(
+    added, dies_in, size, tmp_path, caplog
+):
     (code := tmp_path / "service.py").write_text(IN_SQLITE)
     used, other = (sqlite3.connect(tmp_path / name, isolation_level=None) for name in ("used", "other"))
-    for index in (used, other):
+    for index, triples in ((used, DANUBE), (other, FALSE)):
         index.execute("CREATE TABLE edges (h, r, t, UNIQUE (h, r, t))")
-    used.executemany("INSERT INTO edges VALUES (?, ?, ?)", DANUBE)
-    spec, settings = f"python:{code}:Service", {"path": str(tmp_path / "used"), "password": "open-sesame"}
+        index.executemany("INSERT INTO edges VALUES (?, ?, ?)", triples)
+    spec = f"python:{code}:Service"
+    settings = {"path": str(tmp_path / "used"), "password": "open-sesame", "dies_in": dies_in}
     program = (
-        "from precompute.systems.registry import parse_spec; from tests.support.asking import answers_of\n"
-        f"answers_of(parse_spec({spec!r}, {settings!r}).build(), [(0, 1)])"
+        "from precompute.systems.registry import parse_spec\n"
+        "from tests.support.asking import RIVER, Engine, Request\n"
+        "from missdiag_core.protocol.version import Version\n"
+        f"list(Engine().answer(parse_spec({spec!r}, {settings!r}).build(), [Request(Version(RIVER, (0, 1), {added}))]))"
     )
-    assert subprocess.run([sys.executable, "-c", program], cwd=REPOSITORY).returncode == -9
-    assert len(used.execute("SELECT * FROM edges").fetchall()) == 5
+    assert (
+        subprocess.run([sys.executable, "-c", program], cwd=REPOSITORY, env=os.environ | {"KILL": ""}).returncode == -9
+    )
+    left = set(used.execute("SELECT * FROM edges"))
+    assert (len(left), left != WHOLE) == (size, True)
     assert "open-sesame" not in journals()[0].read_text()
 
     NamedSystem(SystemSpec("unrelated", "python", "s", target=Index()), None).recover()
-    assert f"left 2 triples of {code} hidden" in caplog.text
-    code.write_text(f"{IN_SQLITE}# edited")
+    assert f"left 2 triples hidden{' and 2 false facts added' if added else ''} in {code}" in caplog.text
+    code.write_text(IN_SQLITE.replace("def add", "def no_longer_add"))
     NamedSystem(parse_spec(spec, settings | {"path": str(tmp_path / "other")}), None).recover()
-    assert [set(index.execute("SELECT * FROM edges")) for index in (used, other)] == [WHOLE, set()]
+    assert [set(index.execute("SELECT * FROM edges")) for index in (used, other)] == [WHOLE, set(FALSE)]
+    assert not journals()
+
+
+def test_the_llamaindex_example_adds_to_its_real_store_wrapped_and_under_explain(db, monkeypatch, caplog):
+    from examples.llamaindex_service import Service
+
+    monkeypatch.chdir(REPOSITORY)
+    service, false = Service(), ("Styx", "feeds", "Lake Orvale")
+    before = service.store.graph.model_dump()
+    for triples in ([false], [false, ("Styx", "lies in", "Wend")]):
+        service.add(triples)
+        assert "Styx" in service.ask("Which streams feed Lake Orvale?")["answers"]
+        service.hide(triples)
+        assert service.store.graph.model_dump() == before
+
+    def rumour(question, sources, answers, triples, budget, rng):
+        return [*triples, false, ("Harrowmere", "seat", "Wend")]
+
+    dataset = missdiag.load("examples/questions.csv", columns={"id": "key", "question": "query"}, operators=[rumour])
+    spec = parse_spec("llama=grounded:python:examples/llamaindex_service.py:Service")
+    assert Sweep(dataset, [spec], Scorer(["exact_f1"]), quiet=True, explain=True, explain_budget=50).run(db) == 0
+    assert query(db, "SELECT DISTINCT head, relation, tail, verified FROM culprits") == [(*false, True)]
+    assert "not run" not in caplog.text
     assert not journals()
 
 
