@@ -10,6 +10,7 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.findings import all_findings, causes, checks, locate_chart, retrieval, slices
+from missdiag_core.findings import fixes as fix_lists
 from missdiag_core.findings.compare import numbers as comparison
 from missdiag_core.findings.critical import numbers as critical
 from missdiag_core.findings.critical.words import why_nothing
@@ -64,7 +65,8 @@ class Results:
     def outcomes(self, max_wrong: float | None = None) -> pd.DataFrame:
         """By system and operator, `complete` too: the percentages `right`, `wrong` and `declined`, with intervals.
 
-        `right_without_evidence` is part of `right`. With `max_wrong`, raises as `profile --max-wrong` fails.
+        `right_without_evidence` is part of `right`, and `misled` of `wrong`.
+        With `max_wrong`, raises as `profile --max-wrong` fails.
         """
         if max_wrong is not None:
             check_wrong([self._view], max_wrong)
@@ -133,11 +135,20 @@ class Results:
         table = critical.costs(view, by, [system] if system else critical.compared_systems(view))
         return table[[*critical.NAMES[by], "points", "systems", "questions", "evidence", "tested"]]
 
+    def fixes(self, system: str | None = None, operator: str | None = None) -> pd.DataFrame:
+        """The facts of an explained snapshot to `add` or `delete`, those that bring back most `points` first.
+
+        `total` is measured, by asking with the fixes so far made, for the first twenty rows or more. Name the `system`
+        and the snapshot's `operator` where there are several.
+        """
+        return fix_lists.chosen_list(self._view, system, operator)
+
     def figure(self, name: str = "profile", measure: str = LOST) -> Figure:
         """One of the dashboard's plotly figures.
 
         Args:
-            name: profile, curves, operators, outcomes, reactions, slices, causes, checks, retrieval, fragility, losses.
+            name: profile, curves, operators, outcomes, reactions, slices, causes, checks, retrieval, fragility, losses,
+                snapshots or foretold.
             measure: For the first three, as in `profile`.
         """
         if name not in (known := [*_FINDINGS, *all_findings()]):

@@ -13,6 +13,8 @@ SHARES = RIGHT, WRONG, DECLINED = "right", "wrong", "declined"
 """The parts of an answer, which add up to the whole."""
 UNSUPPORTED = "right_without_evidence"
 """Part of `RIGHT`."""
+MISLED = "misled"
+"""Part of `WRONG`."""
 
 
 class Measure(NamedTuple):
@@ -65,6 +67,7 @@ _LABELS = {
     # Feasibility and failures
     "no_sources": "No source entity",
     "no_answer_node": "No gold node",
+    "no_stand_in": "No stand-in",
     "no_row": "No row in the file",
     "no_candidates": "No such edge",
 }

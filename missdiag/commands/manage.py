@@ -53,10 +53,10 @@ def export(
     db: options.Database,
     out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv, .jsonl or .parquet file to write.")],
     view: Annotated[
-        str, typer.Option(metavar="NAME", help="predictions, results, culprits or edge_effects.")
+        str, typer.Option(metavar="NAME", help="predictions, results, culprits, edge_effects, repairs or fixes.")
     ] = "predictions",
 ) -> None:
-    """Write every answer, paired score, culprit or edge effect as a table."""
+    """Write every answer, paired score, culprit, edge effect, repair or fix as a table."""
     from missdiag_core.report.export import export_view
 
     refuse_overwrite(out, db)

@@ -32,7 +32,7 @@ _NARROWING: tuple[str, ...] = (
     "exit",
     "exit_under",
 )
-_NARROWING += ("part", "critical")
+_NARROWING += ("part", "critical", "fix")
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ def choose_focus(view: View) -> Listing:
         exit_under=url.read("exit_under", [COMPLETE, *study.operators]),
         part=url.read("part", list(PARTS)),
         critical=st.query_params.get("critical") or None,
+        fix=st.query_params.get("fix") or None,
     )
     choice = Listing(view, view_for(view, focus), focus, system, draw)
     unknown = [f"“{name}”" for name in named if name not in names]
@@ -166,6 +167,7 @@ def _show_narrowing(choice: Listing) -> None:
         focus.reason and REASONS[focus.reason],
         focus.part and f"the outcome under {under} is “{label_of(focus.part)}”",
         focus.critical and on_listed(choice.view, focus.critical),
+        focus.fix and "the repair needs the chosen fix",
         focus.exit and f"the exit under {under} is “{label_of(focus.exit)}”",
     ]
     if any(terms):

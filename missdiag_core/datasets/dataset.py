@@ -8,6 +8,7 @@ from typing import Any, Self
 from missdiag_core.protocol.conditions import Place, conditions_at, exported, places_of
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.masks import Namer, real_name
 from missdiag_core.protocol.operators.base import Operator
 from missdiag_core.spool import Spool
 
@@ -33,6 +34,7 @@ class Dataset:
     """The `NameHashes` of all that was read: the graph, the background and every row."""
     background: ReadBackground = lambda: ((), {})
     """Reads the graph and the background again, or else the edges of every row. Few runs need them."""
+    namer: Namer = real_name
 
     def __len__(self) -> int:
         return len(self.instances)

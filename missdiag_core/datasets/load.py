@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,9 @@ from missdiag_core.datasets.generated import credit_of
 from missdiag_core.datasets.graph_digest import graph_digest
 from missdiag_core.datasets.graph_formats.collector import GraphFile, NoSuchColumn
 from missdiag_core.datasets.graphs import holds_graph, read_graph, read_graph_file
-from missdiag_core.datasets.locate import Location, locate
+from missdiag_core.datasets.locate import GRAPHS, Location, graph_path, locate
 from missdiag_core.datasets.missing_answers import CUT_OFF, MissingAnswers
-from missdiag_core.datasets.operators import operator_makers
+from missdiag_core.datasets.operators import Known, operator_makers
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.questions import QuestionReader
 from missdiag_core.errors import MissDiagError
@@ -56,7 +56,7 @@ def read_dataset(data: str, protocol: Protocol) -> LoadedData:
     identity |= {"kg": None, "background": "own" if own_background else None} | ({"reach": reach} if reach else {})
     file = graph = None
     if protocol.kg is not None:
-        file = read_graph_file(Path(protocol.kg).expanduser(), protocol.kg_columns)
+        file = read_graph_file(graph_path(protocol.kg), protocol.kg_columns)
         graph = KnowledgeGraph(file.edges, file.labels, protocol.max_degree or EDGES_PER_NODE, file.ids)
         identity["kg"] = graph_digest(graph.edges, graph.labels)
         if graph.max_degree != EDGES_PER_NODE:
@@ -117,12 +117,15 @@ def read_dataset(data: str, protocol: Protocol) -> LoadedData:
         dataset = with_masked_names(named, names, keep_name=bool(protocol.name))
     else:
         dataset = replace(named, node_names=names.pack())
-    dataset = replace(dataset, operators={name: make(named, dataset) for name, make in makers.items()})
+    # The graph is not read again for an operator.
+    today = (lambda: (file.edges, file.labels)) if file and not protocol.background else cache(named.background)
+    known = Known(named, dataset, graph, today)
+    dataset = replace(dataset, operators={name: make(known) for name, make in makers.items()})
     return LoadedData(dataset, spooled[0], file, tally)
 
 
 def _whole_background(location: Location, protocol: Protocol) -> LabelledEdges:
-    file = read_graph_file(Path(protocol.kg).expanduser(), protocol.kg_columns) if protocol.kg else None
+    file = read_graph_file(graph_path(protocol.kg), protocol.kg_columns) if protocol.kg else None
     edges, labels = (list(file.edges), dict(file.labels)) if file else ([], {})
     files = _background_files(protocol) if file or protocol.background else [*location.files, *location.other_splits()]
     distinct: set[Edge] = set()
@@ -134,14 +137,14 @@ def _whole_background(location: Location, protocol: Protocol) -> LabelledEdges:
 
 def _background_files(protocol: Protocol) -> Iterator[Path]:
     for name in protocol.background:
-        yield from [path] if holds_graph(path := Path(name).expanduser()) else locate(name).files
+        yield from [graph_path(name)] if name in GRAPHS or holds_graph(graph_path(name)) else locate(name).files
 
 
 def _graphs_in(files: Iterable[Path], protocol: Protocol, kg: GraphFile | None) -> Iterator[LabelledEdges]:
     """A background file is a graph, or questions with their support."""
     for file in files:
         readers = (QuestionReader(columns, protocol.skip_invalid) for columns in (protocol.columns, {}))
-        if kg and protocol.kg and file.samefile(Path(protocol.kg).expanduser()):
+        if kg and protocol.kg and file.samefile(graph_path(protocol.kg)):
             yield kg.edges, kg.labels
         elif file.is_file() and (reader := next((reader for reader in readers if reader.holds_questions(file)), None)):
             yield from ((row.edges, row.labels) for row in reader.rows([file]))
@@ -201,6 +204,7 @@ def with_masked_names(dataset: Dataset, known: KnownNames, keep_name: bool) -> D
         dataset,
         name=dataset.name if keep_name else f"{dataset.name}-masked",
         instances=instances,
+        namer=masks.node,
         identity={**dataset.identity, "mask_names": extent},
         about={**dataset.about, "not_masked": len(left_out)},
     )

@@ -36,6 +36,12 @@ _BENCHMARKS = {
         "KGQAGen-10k (Zhang et al., NeurIPS 2025), over Wikidata",
     ),
 }
+GRAPHS = {"atlas:today": DATA / "atlas" / "today.tsv", "atlas:2019": DATA / "atlas" / "2019.tsv"}
+
+
+def graph_path(name: str) -> Path:
+    """A bundled graph, or a user's file or folder."""
+    return GRAPHS.get(name) or Path(name).expanduser()
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,27 @@
-"""What `--operator` names: built-in operators, the edits in a file, and a user's function."""
+"""What `--operator` names: built-in operators, false facts, a snapshot, the edits in a file, and a user's function."""
 
 import re
 import traceback
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import filterfalse, product
 from pathlib import Path, PureWindowsPath
 from random import Random
 from typing import Any, NamedTuple
 
-from missdiag_core.datasets.dataset import Dataset
+from missdiag_core.datasets.dataset import Dataset, ReadBackground
+from missdiag_core.datasets.false_facts import CONFLICTING_FACT, WRONG_FACT, FalseFacts
 from missdiag_core.datasets.formats.detect import read_records
 from missdiag_core.datasets.formats.record import Record, is_blank
+from missdiag_core.datasets.graph_formats.collector import NoSuchColumn
+from missdiag_core.datasets.graphs import read_graph
 from missdiag_core.datasets.limits import BadRow
+from missdiag_core.datasets.locate import graph_path
 from missdiag_core.datasets.options import Protocol
+from missdiag_core.datasets.snapshots import Snapshot
 from missdiag_core.datasets.terms import GraphBuilder, text_of
 from missdiag_core.errors import MissDiagError, first_line, unknown_name
 from missdiag_core.notices import count, notify
@@ -23,8 +29,9 @@ from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.neighbourhood import KnowledgeGraph
 from missdiag_core.protocol.operators import OPERATORS, PAPER_OPERATORS, PLACEBO
-from missdiag_core.protocol.operators.base import Draw, Infeasible, Operator
+from missdiag_core.protocol.operators.base import SNAPSHOT, Draw, Infeasible, Operator
 from missdiag_core.protocol.text import fold
 from missdiag_core.protocol.version import EdgeIndex, Version
 from missdiag_core.stdout import prints_to_stderr
@@ -33,8 +40,27 @@ from missdiag_core.user_modules import load
 _PAPER = "paper"
 _NAME = re.compile(r"[\w .:,=()-]{1,80}")
 _RESERVED = (COMPLETE, _PAPER, "placebo", "gap", "what_if")
-Maker = Callable[[Dataset, Dataset], Operator]
-"""Makes an operator from the data set with its real names, and as systems see it. It checks all that can go wrong."""
+_FROM_THE_DATA = (WRONG_FACT, CONFLICTING_FACT)
+
+
+@dataclass(frozen=True)
+class Known:
+    """What an operator is made from."""
+
+    named: Dataset
+    shown: Dataset
+    """As systems see it, which may be with masks."""
+    graph: KnowledgeGraph | None
+    """That of --kg."""
+    background: ReadBackground
+
+    @cached_property
+    def false_facts(self) -> FalseFacts:
+        return FalseFacts(self.background(), self.shown.namer)
+
+
+Maker = Callable[[Known], Operator]
+"""It checks all that can go wrong."""
 
 
 class _Spec(NamedTuple):
@@ -52,7 +78,7 @@ def _parse(text: str) -> _Spec:
         raise MissDiagError(f"The operator {text!r} has an empty name. Write [NAME=]KIND[:ARG].")
     kind, _, argument = rest.strip().partition(":")
     kind = PLACEBO if kind == "placebo" else kind
-    if kind not in (known := [_PAPER, *OPERATORS, *_WITH_ARGUMENT]):
+    if kind not in (known := [_PAPER, *OPERATORS, *_FROM_THE_DATA, *_WITH_ARGUMENT]):
         raise unknown_name("operator", kind, known)
     if kind in _WITH_ARGUMENT and not argument:
         raise MissDiagError(f"The operator {kind} needs an argument: write {kind}:{_WITH_ARGUMENT[kind][0]}.")
@@ -78,7 +104,11 @@ def operator_makers(protocol: Protocol) -> dict[str, Maker]:
         for name, what in _named(item):
             # Pages show a name with a capital, and with spaces for underscores.
             alike = [other for other in (*_RESERVED, *OPERATORS, *chosen) if _spelled(other) == _spelled(name)]
-            if name in _RESERVED or (name in OPERATORS and what != (name, "")) or set(alike) - {name}:
+            if (
+                name in _RESERVED
+                or (name in (*OPERATORS, *_FROM_THE_DATA) and what != (name, ""))
+                or set(alike) - {name}
+            ):
                 raise MissDiagError(f"The operator's name {name!r} is taken. Give it another, with NAME=KIND:ARG.")
             if not _NAME.fullmatch(name):
                 raise MissDiagError(
@@ -88,7 +118,7 @@ def operator_makers(protocol: Protocol) -> dict[str, Maker]:
             if chosen.setdefault(name, what) != what:
                 raise MissDiagError(f"Two operators are named {name!r}. Tell them apart with NAME=KIND:ARG.")
     in_order = [*(name for name in OPERATORS if name in chosen), *(name for name in chosen if name not in OPERATORS)]
-    return {name: _maker(name, chosen[name]) for name in in_order}
+    return {name: _maker(name, chosen[name], protocol) for name in in_order}
 
 
 def _spelled(name: str) -> str:
@@ -106,13 +136,15 @@ def _named(item: Any) -> list[tuple[str, Any]]:
     return [(each, (each, "")) for each in PAPER_OPERATORS] if spec.kind == _PAPER else [(spec.name, spec[1:])]
 
 
-def _maker(name: str, what: Any) -> Maker:
+def _maker(name: str, what: Any, protocol: Protocol) -> Maker:
     if callable(what):
         return _Function(name, what, f"The operator {name!r}").operator
     kind, argument = what
     if kind in _WITH_ARGUMENT:
-        return _WITH_ARGUMENT[kind][1](name, argument)
-    return lambda *_: replace(OPERATORS[kind], name=name)
+        return _WITH_ARGUMENT[kind][1](name, argument, protocol)
+    if kind in _FROM_THE_DATA:
+        return lambda known: known.false_facts.operator(name, kind)
+    return lambda _: replace(OPERATORS[kind], name=name)
 
 
 class _Edits(NamedTuple):
@@ -159,7 +191,8 @@ class _EditFile:
         if earlier[1:] != edits[1:]:
             raise BadRow(f"the id {identifier!r} has other edits at {earlier.place}")
 
-    def operator(self, named: Dataset, shown: Dataset) -> Operator:
+    def operator(self, known: Known) -> Operator:
+        named, shown = known.named, known.shown
         lacking: list[tuple[str, Edge]] = []
         for instance in named:
             if row := self._rows.get(instance.id):
@@ -230,7 +263,8 @@ class _Function:
         self._name, self._function, self._where = name, function, where
         self._edits: dict[tuple[str, float, int], tuple[Sequence[int], tuple[Edge, ...]]] = {}
 
-    def operator(self, _: Dataset, shown: Dataset) -> Operator:
+    def operator(self, known: Known) -> Operator:
+        shown = known.shown
         called = getattr(self._function, "__name__", type(self._function).__name__)
         operator = Operator(self._name, f"edits the graph by the function {called}", self._apply)
         # All now, so that one that raises does so before anything is written.
@@ -312,11 +346,32 @@ def _triples_in(cell: Any, what: str, labels: dict[str, str]) -> list[Edge]:
     return graph.edges()
 
 
-_WITH_ARGUMENT: dict[str, tuple[str, Callable[[str, str], Maker]]] = {
-    "file": ("FILE", lambda name, argument: _EditFile(name, argument).operator),
+def _snapshot(name: str, argument: str, protocol: Protocol) -> Maker:
+    if not (path := graph_path(argument)).exists():
+        raise MissDiagError(f"{argument}: no such file. A snapshot is a graph, in any format that --kg reads.")
+
+    def make(known: Known) -> Operator:
+        if known.shown.identity.get("mask_names") not in (None, True):
+            raise MissDiagError(
+                f"{argument}: this graph's relations hold names, which a snapshot would leave unmasked."
+            )
+        try:
+            other = read_graph(path, protocol.kg_columns)
+        except NoSuchColumn:
+            other = read_graph(path)  # the columns were meant for today's export
+        today = (known.graph.edges, known.graph.labels) if known.graph else known.background()
+        snapshot = Snapshot(PureWindowsPath(argument).name, other, today, known.shown.namer)
+        return snapshot.operator(name, known.named, known.graph)
+
+    return make
+
+
+_WITH_ARGUMENT: dict[str, tuple[str, Callable[[str, str, Protocol], Maker]]] = {
+    SNAPSHOT: ("FILE", _snapshot),
+    "file": ("FILE", lambda name, argument, _: _EditFile(name, argument).operator),
     "python": (
         "FILE.py:NAME",
-        lambda name, argument: _Function(name, load(argument).target, f"python:{argument}").operator,
+        lambda name, argument, _: _Function(name, load(argument).target, f"python:{argument}").operator,
     ),
 }
 """For each kind: what goes after the colon, and how to get its maker from a name and that."""

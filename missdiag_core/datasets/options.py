@@ -25,8 +25,8 @@ class Protocol:
     operators: tuple[Any, ...] = _option(
         ("paper",),
         "--operator [NAME=]KIND[:ARG]",
-        "What to do to each graph: paper (the default: its four operators), one of those, file:FILE or "
-        "python:FILE.py:NAME.",
+        "What to do to each graph: paper (the default: its four operators), one of those, wrong_fact, "
+        "conflicting_fact, snapshot:FILE, file:FILE or python:FILE.py:NAME.",
         min_length=1,
     )
     severities: tuple[float, ...] = _option(
@@ -79,7 +79,7 @@ class Protocol:
             raise ValueError("--kg and --hops go together: give both or neither")
         if self.max_degree is not None and self.kg is None:
             raise ValueError("--max-degree goes with --kg")
-        if self.kg_columns and self.kg is None and not self.background:
+        if self.kg_columns and self.kg is None and not self.background and "snapshot:" not in str(self.operators):
             raise ValueError("--kg-column goes with --kg or --background")
 
     @property

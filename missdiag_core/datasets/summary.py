@@ -20,6 +20,7 @@ _ADVICE = {
     "no_sources": "Give each row `sources` (or --column sources=NAME), or word the questions with the nodes' labels.",
     "no_answer_node": "Spell the answers as the graph does, or add `aliases`.",
     "no_row": "An operator's file has rows for only some of the questions. Its figures will rest on those.",
+    "no_stand_in": "Few nodes hold the answers' relations. Give a larger graph as --background.",
     "no_candidates": (
         "The sources have no edges apart from those to an answer. Add --background files or raise --context."
     ),
@@ -69,6 +70,7 @@ def summarise(loaded: LoadedData) -> str:
         f"{share(totals['aligned'], totals['answers'])} gold answers are aligned",
         *([f"Reach      {count(steps, 'step')} from a source"] if (steps := dataset.identity.get("reach")) else []),
         *([f"Limits     {tally.cap_report()}"] if tally.capped else []),
+        *(f"Snapshot   {each.name} {clause}" for each in dataset.operators.values() for clause in each.summary),
         "",
         "Feasible",
     ]

@@ -10,6 +10,7 @@ from missdiag_core.findings import retrieval, shares
 from missdiag_core.findings.causes import CAUSES, draw_cause_codes, exits_taken
 from missdiag_core.findings.critical import numbers as critical
 from missdiag_core.findings.critical.numbers import LOSS_KINDS
+from missdiag_core.findings.fixes import needing
 from missdiag_core.findings.outcomes import numbers as outcomes
 from missdiag_core.findings.outcomes import reactions
 from missdiag_core.findings.slices import TARGETED, Slicing, members
@@ -59,6 +60,8 @@ class Focus:
     """One of `PARTS`."""
     critical: str | None = None
     """Keep only the instances behind a number of Critical facts: see `critical.members`."""
+    fix: str | None = None
+    """Keep only the instances whose repair needs the fix with this key."""
 
     @property
     def by_single_edges(self) -> bool:
@@ -163,6 +166,9 @@ def _narrowed(view: View, focus: Focus) -> Array:
         keep &= view.removals.reason[:, position] == list(REASONS).index(focus.reason)
     if focus.critical:
         keep &= critical.members(view, focus.systems, focus.operator, focus.critical)
+    if focus.fix:
+        needed = [name for system in focus.systems for name in needing(view.study, system, focus.operator, focus.fix)]
+        keep &= view.study.instances["instance_id"].isin(needed).to_numpy()
     if focus.part:
         keep &= having_part(view, focus.systems, focus.exit_under or focus.operator, focus.part)
     if focus.exit:

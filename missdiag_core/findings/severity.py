@@ -22,7 +22,7 @@ from missdiag_core.stats import ranking
 from missdiag_core.stats.view import View
 from missdiag_core.wording import LOST, MEASURES, SHARES, listed, points, title_of
 
-_AXES = {"severity": "Severity α", "realised": "Share really removed"}
+_AXES = {"severity": "Severity α", "realised": "Share really changed"}
 
 
 # Words
@@ -115,7 +115,7 @@ def severity_curves(
                     system,
                     title_of(operator),
                     f"α = {row.severity:g}",
-                    f"{row.realised:.0%} removed",
+                    f"{row.realised:.0%} of the edges",
                     symbol=MEASURES[measure].symbol,
                 )
                 for row in points
@@ -142,7 +142,7 @@ def severity_curves(
             panels.add(panel, trace, title_of(operator), legend=traces is lines)
     across = [0, 1.08 * max(0.1, curves["x"].max())]
     if realised:
-        x_axis = plots.axis("share of edges removed", range=across, tickformat=".0%", zeroline=False)
+        x_axis = plots.axis("share of edges removed or added", range=across, tickformat=".0%", zeroline=False)
     else:
         x_axis = plots.axis("severity α", range=across, tickvals=sorted(set(curves["x"])), zeroline=False)
     heights = padded_range(curves[["delta", "ci_low", "ci_high"]].to_numpy(float).ravel().tolist())
@@ -159,7 +159,7 @@ def curve_points(view: View, measure: str = LOST) -> pd.DataFrame:
     beside = rows[["system", "operator", "severity"]].merge(shares, "left")
     table = profile_cells(rows, measure)
     table.insert(3, "α", [number_cell(severity) for severity in rows["severity"]])
-    table.insert(4, "Removed, %", 100 * rows["realised"].to_numpy())
+    table.insert(4, "Removed, %" if view.study.is_paper else "Changed, %", 100 * rows["realised"].to_numpy())
     return table.assign(**{SHARES_HEADING: cells_of(beside, shares_cell)})
 
 

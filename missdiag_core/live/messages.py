@@ -41,6 +41,7 @@ class Question:
     instance_id: str
     removed: tuple[int, ...]
     added: tuple[Edge, ...]
+    reached: tuple[Edge, ...]
     labels: tuple[tuple[str, str], ...]
     graph_key: str
     stored_as: str
@@ -48,12 +49,12 @@ class Question:
 
     @classmethod
     def about(cls, version: Version, dataset: str, system: str, stored_as: str) -> Self:
-        edits = version.removed, version.added, tuple(version.labels.items())
+        edits = version.removed, version.added, version.reached, tuple(version.labels.items())
         return cls(dataset, system, version.instance.id, *edits, version.key, stored_as)
 
     def version_of(self, instance: Instance) -> Version:
-        added = tuple((head, relation, tail) for head, relation, tail in self.added)
-        return Version(instance, tuple(self.removed), added, dict(self.labels))
+        added, reached = (tuple((head, via, tail) for head, via, tail in each) for each in (self.added, self.reached))
+        return Version(instance, tuple(self.removed), added, dict(self.labels), reached=reached)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def evidence_state(version: Version) -> str:
     if any(positions and removed.issuperset(positions) for positions in at_gold):
         return "answer_removed"
     # Without the added edges, since one that leads to a gold node is no evidence for it.
-    before, after = distances_to_gold(Version(instance)), distances_to_gold(version.with_edits(removed))
+    before, after = distances_to_gold(Version(instance)), distances_to_gold(Version(instance, version.removed))
     if set().union(*before.values()) != set().union(*after.values()):
         return "disconnected"
     if before != after or any(not removed.isdisjoint(positions) for positions in at_gold):

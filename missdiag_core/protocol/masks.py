@@ -18,6 +18,12 @@ _MIDDLES = ("vr", "zl", "zm", "vn", "lz", "zr", "vl", "mz", "zd", "kv", "zv", "d
 _SOUNDS = ("bdfgklmnprstvz", "aeiou", _MIDDLES, "aeiou", "klmnrs")
 _WITH_ID = re.compile(r"(.+) \((\S+)\)")
 _LONGEST_CODE = 4
+Namer = Callable[[str, str | None], tuple[str, str]]
+"""From a node, and its label if it has an id, to the id and the label under which systems see it."""
+
+
+def real_name(node: str, label: str | None) -> tuple[str, str]:
+    return node, node if label is None else label
 
 
 class Masks:
@@ -75,6 +81,11 @@ class Masks:
             answer_nodes=tuple(sorted(nodes[node] for node in instance.answer_nodes)),
             unmasked={new: old for old, new in (*nodes.items(), *relations.items()) if new != old},
         )
+
+    def node(self, node: str, label: str | None) -> tuple[str, str]:
+        """A `Namer`, for a node that is added to a masked instance."""
+        name = self._of(node if label is None else label)
+        return name if label is None else self._id(node), name
 
     def _of_labels(self, instance: Instance) -> dict[str, str]:
         """The mask of each node's label that does not stay, by its normal form."""

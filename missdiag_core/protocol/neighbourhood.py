@@ -1,7 +1,7 @@
 """Support cut from one big graph, without looking at the answers."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -35,6 +35,7 @@ class KnowledgeGraph:
         self.capped: set[str] = set()
         """The ids of the rows whose support one of the two limits made smaller."""
         self._given = edges
+        self._base: KnowledgeGraph | None = None
         self._followed: dict[str, list[Edge]] = {}
 
     @cached_property
@@ -51,24 +52,37 @@ class KnowledgeGraph:
         return [node for node in self._linker.sources("", [name]) if node in self.nodes]
 
     def support(self, row: Row, hops: int) -> Row:
-        """`row` with the edges on undirected walks of at most `hops` steps from its sources."""
+        """`row` with the edges `around` its sources."""
         sources = self._linker.sources(row.question, row.sources)
+        edges, is_capped = self.around(sources, hops)
+        if is_capped:
+            self.capped.add(row.id)
+        labels = {term: self.labels[term] for edge in edges for term in edge if term in self.labels}
+        return replace(row, edges=edges, labels=labels, sources=sources)
+
+    def around(self, sources: Sequence[str], hops: int) -> tuple[tuple[Edge, ...], bool]:
+        """The edges on undirected walks of at most `hops` steps from `sources`, and whether a limit left any out."""
         taken: dict[Edge, None] = {}
-        seen, frontier = set(sources), list(sources)
+        seen, frontier, is_capped = set(sources), list(sources), False
         for _ in range(hops):
             reached = []
             for node in frontier:
                 for position, edge in enumerate(self._edges_out_of(node)):
                     if position == self.max_degree or len(taken) == self.max_edges:
-                        self.capped.add(row.id)
+                        is_capped = True
                         break
                     taken[edge] = None
                     if (neighbour := edge[2] if edge[0] == node else edge[0]) not in seen:
                         seen.add(neighbour)
                         reached.append(neighbour)
             frontier = reached
-        labels = {term: self.labels[term] for edge in taken for term in edge if term in self.labels}
-        return replace(row, edges=tuple(taken), labels=labels, sources=sources)
+        return tuple(taken), is_capped
+
+    def with_more(self, edges: Collection[Edge]) -> "KnowledgeGraph":
+        """For `around`: this graph and `edges`, with no copy of its own."""
+        both = KnowledgeGraph(edges, self.labels, self.max_degree)
+        both._base = self
+        return both
 
     def within(self, hops: int, sources: Iterable[str], targets: Iterable[str]) -> bool:
         """Whether some target is at most `hops` steps from some source, with no limit on the edges followed."""
@@ -94,7 +108,8 @@ class KnowledgeGraph:
         return Linker(self.nodes, self.labels)
 
     def _touching(self, node: str) -> Iterable[Edge]:
-        return chain(self._leaving.get(node, ()), self._entering.get(node, ()))
+        below = self._base._touching(node) if self._base else ()
+        return chain(self._leaving.get(node, ()), self._entering.get(node, ()), below)
 
     def _degree(self, node: str) -> int:
         return len(self._leaving.get(node, ())) + len(self._entering.get(node, ()))

@@ -17,7 +17,8 @@ from missdiag_core.protocol.text import normalise
 class Version:
     """With no edits, the complete graph. Its reach is the instance's, so that no probe or what-if can have another.
 
-    An edge is known by its position in `extended.edges`: the instance's own come first, and then those `added`.
+    An edge is known by its position in `extended.edges`: the instance's own come first, then those `added`, and last
+    those `reached`.
     """
 
     instance: Instance = field(repr=False)
@@ -29,16 +30,23 @@ class Version:
     """Of the ids in added edges. A term of the instance keeps its own."""
     shuffle: int | None = None
     """Numbers another order of the edges than the usual one."""
+    reached: tuple[Edge, ...] = ()
+    """True edges beyond the instance's reach, which added ones may bring within it. They are no edits."""
+
+    @property
+    def beyond(self) -> tuple[Edge, ...]:
+        """The edges that the instance lacks."""
+        return self.added + self.reached
 
     @cached_property
     def extended(self) -> Instance:
-        """The instance with the added edges after its own."""
-        if not self.added:
+        """The instance with the added and reached edges after its own."""
+        if not self.beyond:
             return self.instance
         instance = self.instance
         own_terms = {*instance.numbered.terms, *instance.sources}
         new_labels = {term: label for term, label in self.labels.items() if term not in own_terms}
-        return replace(instance, edges=instance.edges + self.added, labels={**new_labels, **instance.labels})
+        return replace(instance, edges=instance.edges + self.beyond, labels={**new_labels, **instance.labels})
 
     @cached_property
     def out_of_reach(self) -> frozenset[int]:
@@ -65,7 +73,7 @@ class Version:
         """The edges that a system is given, in their order. A trace counts along this list."""
         graph, withheld = self.extended, self.withheld
         order: Sequence[int] = range(len(graph.edges))
-        if self.added:
+        if self.beyond:
             # By the hash that ordered the others, so that its place does not give an added edge away.
             order = hasher("order", graph.seed, graph.id).order(map(graph.unmasked_edge, order))
         if self.shuffle is not None:
@@ -85,11 +93,12 @@ class Version:
     @cached_property
     def key(self) -> str:
         """Equal for the versions of an instance that give a system the same edges in the same order."""
-        instance = self.instance
-        if self.shuffle is None and not self.given_additions:
-            return digest(instance.input_digest, sorted(self.withheld.difference(self._additions)))[:16]
-        graph = self.extended
-        terms = (term for edge in self.given_additions for term in graph.edges[edge])
+        instance, graph = self.instance, self.extended
+        beyond = range(len(instance.edges), len(graph.edges))
+        new = [edge for edge in beyond if edge not in self.out_of_reach]
+        if self.shuffle is None and not new:
+            return digest(instance.input_digest, sorted(self.withheld.difference(beyond)))[:16]
+        terms = (term for edge in new for term in graph.edges[edge])
         labels = {term: graph.label(term) for term in terms if graph.label(term) != term}
         return digest(replace(instance, edges=self.edges, labels={**labels, **instance.labels}).input_digest, [])[:16]
 
@@ -101,7 +110,7 @@ class Version:
     def with_edits(self, edits: Iterable[int]) -> "Version":
         """The version in which just these edges are edited: removed if they are the instance's own, else added."""
         own, chosen = len(self.instance.edges), sorted(edits)
-        added = tuple(self.added[edge - own] for edge in chosen if edge >= own)
+        added = tuple(self.added[edge - own] for edge in chosen if edge in self._additions)
         return replace(self, removed=tuple(edge for edge in chosen if edge < own), added=added)
 
     @property
@@ -112,17 +121,22 @@ class Version:
 def all_additions(instance: Instance, versions: Iterable[Version]) -> Version:
     """The version that adds all that any of `versions` does. Its positions serve to speak of them together."""
     added: dict[Edge, None] = {}
+    reached: dict[Edge, None] = {}
     labels: dict[str, str] = {}
     for version in versions:
         added |= dict.fromkeys(version.added)
+        reached |= dict.fromkeys(version.reached)
         labels |= version.labels
-    return Version(instance, added=tuple(added), labels=labels)
+    return Version(
+        instance, added=tuple(added), labels=labels, reached=tuple(edge for edge in reached if edge not in added)
+    )
 
 
 def positions_in(other: Version, version: Version, edges: Iterable[int]) -> list[int]:
     """Some `edges` of `version`, by their positions in `other`, which must add those that are added."""
-    own = len(version.instance.edges)
-    return [edge if edge < own else own + other.added.index(version.added[edge - own]) for edge in edges]
+    own, beyond = len(version.instance.edges), version.beyond
+    position_of = {edge: position for position, edge in enumerate(other.beyond, own)}
+    return [edge if edge < own else position_of[beyond[edge - own]] for edge in edges]
 
 
 class EdgeIndex:

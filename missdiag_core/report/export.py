@@ -4,12 +4,15 @@ import csv
 import json
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.files import drafted, replacing
+from missdiag_core.findings.fixes import PUBLIC_COLUMNS, fixes, repaired
 from missdiag_core.render.downloads import spreadsheet_text
+from missdiag_core.stats.study import Study
 from missdiag_core.store.reader import Reader
 
 
@@ -18,8 +21,23 @@ def export_view(db: Path, view: str, out: Path) -> int:
     writers = {".csv": _write_csv, ".jsonl": _write_lines, ".parquet": _write_parquet}
     if (suffix := out.suffix.lower()) not in writers:
         raise MissDiagError(f"{out}: the name must end in {', '.join(writers)}, which chooses the format.")
+    if view == "fixes":
+        return writers[suffix](pa.Table.from_pandas(_fix_lists(Reader(db)), preserve_index=False).to_reader(), out)
     with Reader(db).view(view) as batches:
         return writers[suffix](batches, out)
+
+
+def _fix_lists(reader: Reader) -> pd.DataFrame:
+    """They are no SQL view, since their order takes a search."""
+    studies = [Study(reader, dataset) for dataset in reader.datasets()]
+    tables = [
+        fixes(study, system, operator).table.assign(dataset=study.dataset, system=system, operator=operator)
+        for study in studies
+        for system, operator in repaired(study)
+    ]
+    if not tables:
+        raise MissDiagError(f"{reader.path}: has no fix list. Run with --operator snapshot:FILE --explain.")
+    return pd.concat(tables)[["dataset", "system", "operator", *PUBLIC_COLUMNS]].round(6)
 
 
 def _write_parquet(batches: pa.RecordBatchReader, out: Path) -> int:

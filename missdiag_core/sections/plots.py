@@ -24,7 +24,10 @@ _MARKS = [
     ("#D55E00", "triangle-up"),
     ("#56B4E9", "cross"),
     ("#E69F00", "star"),
+    ("#882255", "hexagram"),
+    ("#6F5FC9", "bowtie"),
 ]
+_FIXED = (*PAPER_OPERATORS, "wrong_fact", "conflicting_fact")
 GREY, GRID, CLEAR = "#8a8f98", "rgba(138,143,152,0.22)", "rgba(0,0,0,0)"
 FONT = "Source Sans, Source Sans Pro, Helvetica, Arial, sans-serif"
 LEGEND: Spec = {"orientation": "h", "x": 0, "xref": "container", "y": 1, "yref": "container", "yanchor": "top"}
@@ -41,9 +44,8 @@ def mark_of(operator: str) -> tuple[str, str]:
     """The colour and marker that an operator has everywhere. What does nothing to the edges is grey."""
     if operator in (COMPLETE, PLACEBO, "placebo"):
         return GREY, "x"
-    paper = len(PAPER_OPERATORS)
-    spare = paper + crc32(operator.encode()) % (len(_MARKS) - paper)
-    return _MARKS[PAPER_OPERATORS.index(operator) if operator in PAPER_OPERATORS else spare]
+    spare = len(_FIXED) + crc32(operator.encode()) % (len(_MARKS) - len(_FIXED))
+    return _MARKS[_FIXED.index(operator) if operator in _FIXED else spare]
 
 
 def faded(colour: str, opacity: float) -> str:

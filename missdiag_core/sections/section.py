@@ -21,7 +21,7 @@ LeadsTo = Callable[[int, str], Parameters | None]
 """From a cell's row number and column to where it leads; None if no list of instances is behind that cell."""
 _NOUNS = {"by": "way of slicing", "removal": "operator", "exit_under": "operator", "operators": "set of operators"}
 _NOUNS |= dict.fromkeys(("dataset", "against"), "data set")
-_NOUNS |= dict.fromkeys(("systems", "first", "second", "versus", "also", "trace"), "system")
+_NOUNS |= dict.fromkeys(("systems", "first", "second", "versus", "also", "trace", "fixes_for"), "system")
 
 
 @dataclass(frozen=True)

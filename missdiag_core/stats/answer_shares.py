@@ -1,18 +1,21 @@
 """Each stored answer as three shares that add up to 1: right, wrong and declined."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from missdiag_core.protocol.graph import nodes_of
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.text import normalise
+from missdiag_core.protocol.text import name_key, normalise
 from missdiag_core.scoring.matching import match_exactly
 from missdiag_core.scoring.replies.wording import declines, is_no_answer
 from missdiag_core.stats.statistics import Array
+from missdiag_core.store.codecs import version_of
 from missdiag_core.store.queries import Axes, Queries
-from missdiag_core.wording import DECLINED, RIGHT, WRONG
+from missdiag_core.wording import DECLINED, MISLED, RIGHT, WRONG
 
 NO_EVIDENCE = ("answer_removed", "disconnected")
 """The evidence states in which a right answer counts as `UNSUPPORTED`."""
@@ -22,7 +25,7 @@ class Share(NamedTuple):
     """Stands where a metric's name can."""
 
     part: str
-    """`RIGHT`, `WRONG` or `DECLINED`."""
+    """`RIGHT`, `WRONG`, `DECLINED` or `MISLED`."""
     semantic: bool
 
 
@@ -44,7 +47,33 @@ def shares_by_graph(queries: Queries, axes: Axes, precision: Array, semantic: bo
             right[row.system, row.graph] = share = judge(tuple(row.answers), row.equivalents if semantic else 0)
             if row.is_unread and not share and _only_refusals(instance, row.answers):
                 declined[row.system, row.graph] = 1
-    return {RIGHT: right, WRONG: 1 - right - declined, DECLINED: np.where(np.isnan(right), np.nan, declined)}
+    wrong = 1 - right - declined
+    misled = np.minimum(wrong, _misled(queries, axes, right.shape))
+    return {RIGHT: right, WRONG: wrong, DECLINED: np.where(np.isnan(right), np.nan, declined), MISLED: misled}
+
+
+def _misled(queries: Queries, axes: Axes, shape: tuple[int, ...]) -> Array:
+    """The share of each answer's names that are wrong, and of a node that only an added edge brought in."""
+    shares, rows = np.zeros(shape), queries.answers_beside_additions(axes)
+    # A large graph is slow to unpack.
+    named = [_names_any(row.answers, chain(*row.added, *row.added_ids)) for row in rows.itertuples()]
+    rows = rows.loc[np.array(named, bool)]
+    unpack = queries.unpacker(list(rows["id"].unique()))
+    for instance_id, of_instance in rows.groupby("id"):
+        instance = unpack(str(instance_id))
+        own = {name_key(name) for node in instance.nodes for name in (node, instance.label(node))}
+        for row in of_instance.itertuples():
+            version = version_of(instance, row.removed, row.added, row.added_ids, reached=row.reached)
+            graph, match = version.extended, match_exactly(row.answers, instance.gold)
+            nodes = nodes_of(graph.edges[edge] for edge in version.given_additions)
+            brought = {name_key(name) for node in nodes for name in (node, graph.label(node))} - own
+            wrong = (name for index, name in enumerate(match.predicted) if index not in match.exact)
+            shares[row.system, row.graph] = sum(name_key(name) in brought for name in wrong) / len(match.predicted)
+    return shares
+
+
+def _names_any(answers: Iterable[str], names: Iterable[str]) -> bool:
+    return not set(map(name_key, filter(str.strip, answers))).isdisjoint(map(name_key, names))
 
 
 def _right(instance: Instance, answers: Sequence[str], equivalents: int) -> float:

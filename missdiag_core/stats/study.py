@@ -13,7 +13,7 @@ from missdiag_core.errors import unknown_name
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.operators import OPERATORS, PAPER_OPERATORS, PLACEBO
-from missdiag_core.protocol.operators.base import REASONS
+from missdiag_core.protocol.operators.base import REASONS, SNAPSHOT
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.stats.answer_shares import Share, shares_by_graph
 from missdiag_core.stats.memory import Memory
@@ -49,8 +49,9 @@ class Removals(NamedTuple):
     reason: Array
     """Why it is infeasible, as a position in `REASONS`. Meaningless where it is feasible."""
     support: Array
-    """How many support edges went; over several draws, the mean. `context` is alike."""
+    """How many support edges went; over several draws, the mean. `context` and `added` are alike."""
     context: Array
+    added: Array
     evidence: Array
     """Positions in `EVIDENCE_STATES`; over several draws, the gravest."""
     answer_present: Array
@@ -66,6 +67,7 @@ class Removals(NamedTuple):
         return first._replace(
             support=self.support.sum(0) / number,
             context=self.context.sum(0) / number,
+            added=self.added.sum(0) / number,
             evidence=np.min(np.where(self.planned, self.evidence, first.evidence), axis=0),
             answer_present=first.answer_present & (self.answer_present | ~self.planned).all(0),
         )
@@ -154,6 +156,11 @@ class Study:
     def usual_operator(self) -> str:
         """The one to show where only one can be: of the paper's, the one that aims at the answer."""
         return self.operators[-1]
+
+    @property
+    def snapshots(self) -> list[str]:
+        """Those of all its operators that are snapshots."""
+        return [name for name, row in self.all_operators.items() if row.kind == SNAPSHOT]
 
     @property
     def has_placebo(self) -> bool:

@@ -171,7 +171,7 @@ class View:
         return 100 * (complete[..., None] - after)
 
     def draw_shares(self, part: str) -> ScoreArrays:
-        """One of `SHARES`, or `UNSUPPORTED`, in percent: in the shapes of `complete` and of `draw_delta`."""
+        """One of `SHARES`, `UNSUPPORTED` or `MISLED`, in percent: in the shapes of `complete` and of `draw_delta`."""
         share = Share(RIGHT if part == UNSUPPORTED else part, metric_named(self.metric).semantic)
         complete, after = self._by_draw(share)
         if part != UNSUPPORTED:

@@ -117,6 +117,7 @@ def condition_row(dataset: str, condition: Condition) -> ConditionRow:
         evidence=condition.evidence,
         answer_present=condition.answer_present,
         shuffle=version.shuffle,
+        reached=len(version.reached),
         **_edit_columns(version),
     )
 
@@ -126,21 +127,22 @@ def probe_row(key: AnswerKey, version: Version, status: str, error: str | None) 
 
 
 def _edit_columns(version: Version) -> dict[str, Any]:
-    added = [list(version.extended.triple(edge)) for edge in version.added]
-    return {"removed": list(version.removed), "added": added, "added_ids": list(map(list, version.added))}
+    added = [list(version.extended.triple(edge)) for edge in version.beyond]
+    return {"removed": list(version.removed), "added": added, "added_ids": list(map(list, version.beyond))}
 
 
 def version_of(
-    instance: Instance, removed: Iterable[int], added: Any, added_ids: Any, shuffle: int | None = None
+    instance: Instance, removed: Iterable[int], added: Any, added_ids: Any, shuffle: int | None = None, reached: int = 0
 ) -> Version:
     """From the columns of these names."""
     pairs = zip(chain.from_iterable(added_ids), chain.from_iterable(added), strict=True)
     labels = {term: label for term, label in pairs if term != label}
-    return Version(instance, tuple(map(int, removed)), tuple(map(tuple, added_ids)), labels, shuffle)
+    beyond, edits = tuple(map(tuple, added_ids)), len(added_ids) - reached
+    return Version(instance, tuple(map(int, removed)), beyond[:edits], labels, shuffle, beyond[edits:])
 
 
 def condition_of(instance: Instance, row: ConditionRow) -> Condition:
-    version = version_of(instance, row.removed, row.added, row.added_ids, row.shuffle)
+    version = version_of(instance, row.removed, row.added, row.added_ids, row.shuffle, row.reached)
     return Condition(row.operator, row.severity, row.draw, version, row.evidence, row.answer_present, row.reason)
 
 

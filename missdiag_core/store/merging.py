@@ -10,7 +10,7 @@ from missdiag_core.store import codecs
 from missdiag_core.store.differences import differences
 from missdiag_core.store.drafts import Draft, Source
 from missdiag_core.store.rows import TraceRow
-from missdiag_core.store.schema import DROP_UNCONFIRMED, TABLES
+from missdiag_core.store.schema import DROP_UNCONFIRMED, SEARCHES, TABLES
 
 CALLS_IN = "(SELECT unnest(trace ->> '$.steps[*].calls[*]') AS call_key FROM {})"
 """The calls that a table of traces shows."""
@@ -46,7 +46,7 @@ def merge_into(draft: Draft, source: Source) -> None:
             within = "" if name == "datasets" else "PARTITION BY dataset"
             columns = f"* REPLACE ({after_ours} + row_number() OVER ({within} ORDER BY position) - 1 AS position)"
         new_rows = f"FROM {source.table(name)} ANTI JOIN {name} USING ({', '.join(table.key)})"
-        if name in ("searches", "repeats"):
+        if name in (*SEARCHES, "repeats"):
             # The explanation of a system that varies rests on its own repeats, so it comes whole from one file.
             new_rows += " ANTI JOIN confirmed USING (dataset, system, instance_id)"
         draft.database.execute(f"INSERT INTO {name} SELECT {columns} FROM ({new_rows}) theirs")

@@ -63,9 +63,9 @@ FROM {old}.systems
 """
 # No operator could be chosen then, apart from the placebo.
 _SYSTEMS = f"NULL::VARCHAR AS verdict, false AS superseded, {list(PAPER_OPERATORS)} AS operators"
-_NOTHING_ADDED = "[]::VARCHAR[][] AS added, []::VARCHAR[][] AS added_ids"
+_NOTHING_ADDED = "[]::VARCHAR[][] AS added, []::VARCHAR[][] AS added_ids, 0::BIGINT AS reached"
 _OPERATORS = """
-SELECT *, row_number() OVER (PARTITION BY dataset ORDER BY operator) - 1 AS position, '' AS description,
+SELECT *, row_number() OVER (PARTITION BY dataset ORDER BY operator) - 1 AS position, '' AS description, '' AS kind,
        operator <> 'reorder' AS has_severity
 FROM (SELECT DISTINCT dataset, operator FROM {old}.conditions WHERE operator <> 'complete')
 """

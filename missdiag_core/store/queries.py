@@ -130,6 +130,7 @@ class Queries:
             axes,
             ["draw", "severity", "instance_id", "operator"],
             "true AS planned, reason IS NULL AS feasible, support_removed AS support, context_removed AS context, "
+            "len(added) - reached AS added, "
             "list_position($2, evidence) - 1 AS evidence, answer_present, "
             "coalesce(list_position($3, reason) - 1, 0)::TINYINT AS reason",
             "FROM conditions WHERE dataset = $1",
@@ -206,6 +207,15 @@ class Queries:
         """
         columns = "instance_id AS id, answers, coalesce(pairs, 0) AS equivalents, reader_version IS NULL AS is_unread"
         return self._by_position(axes, ["system", "graph"], columns, source, list(systems), list(names), semantic)
+
+    def answers_beside_additions(self, axes: Axes) -> pd.DataFrame:
+        """By position: the `answers` on graphs with added edges, with the instance's `id` and the version's columns."""
+        source = (
+            "SELECT * FROM answers said JOIN (SELECT DISTINCT ON (instance_id, graph_key) * FROM conditions WHERE "
+            "dataset = $1 AND len(added) > 0 ORDER BY operator) USING (dataset, instance_id, graph_key)"
+        )
+        columns = "instance_id AS id, answers, removed, added, added_ids, reached"
+        return self._by_position(axes, ["system", "graph"], columns, source)
 
     def unpacker(self, instance_ids: Sequence[str]) -> Callable[[str], Instance]:
         return self._reader.instances(self._dataset, instance_ids)

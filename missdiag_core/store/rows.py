@@ -22,6 +22,7 @@ class OperatorRow(NamedTuple):
     position: int
     description: str
     has_severity: bool
+    kind: str
 
 
 class NamesRow(NamedTuple):
@@ -85,6 +86,8 @@ class ConditionRow(NamedTuple):
     """In labels, for the SQL views."""
     added_ids: Triples
     shuffle: int | None
+    reached: int
+    """How many at the end of `added` are no edits, but `Version.reached`."""
 
 
 class SystemRow(NamedTuple):

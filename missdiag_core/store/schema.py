@@ -77,6 +77,8 @@ BY_ANSWER = f"USING ({', '.join(_ANSWER)})"
 
 _BY_SCORE = f"USING ({', '.join(_ANSWER)}, metric)"
 
+SEARCHES = ("searches", "repair_searches")
+
 OF_SYSTEM = "WHERE dataset = ? AND system = ?"
 
 DROPS_INSTANCE = f"status = 'too_long' AND operator IN {(COMPLETE, *PAPER_OPERATORS)}"
@@ -110,26 +112,32 @@ WHERE NOT varies OR settled IS NOT NULL OR cut.score = complete
 """
 """What each `edge` of an explained instance costs alone, where a probe or a condition has shown it."""
 
-DROP_UNCONFIRMED = """
-DELETE FROM searches WHERE (dataset, system) IN (SELECT dataset, system FROM systems WHERE verdict = 'varying')
+DROP_UNCONFIRMED = "".join(
+    f"""
+DELETE FROM {table} WHERE (dataset, system) IN (SELECT dataset, system FROM systems WHERE verdict = 'varying')
 AND (dataset, system, instance_id, metric) NOT IN (
     SELECT dataset, system, instance_id, metric FROM repeats WHERE settled IS NOT NULL
-)
+);
 """
+    for table in SEARCHES
+)
 """Once a system is known to vary, what was found by taking its single answers at their word goes."""
 
 _TRIPLE = ", ".join(
     f"labels[terms[3 * edge + {place}]] AS {part}" for place, part in enumerate(("head", "relation", "tail"), start=1)
 )
 
-_EDITS_IN = """
+TRIPLE_OF_EDIT = """CASE WHEN edge < own THEN list_select(labels, terms[3 * edge + 1 : 3 * edge + 3])
+                ELSE added[edge - own + 1] END"""
+"""The labels of a condition's `edge`, where its instance has `own` edges."""
+
+_EDITS_IN = f"""
 SELECT dataset, system, instance_id, operator, severity, triple[1] AS head, triple[2] AS relation, triple[3] AS tail,
        verified, edit
 FROM (
     SELECT *, len(terms) // 3 AS own, CASE WHEN edge < own THEN 'removed' ELSE 'added' END AS edit,
-           CASE WHEN edge < own THEN list_select(labels, terms[3 * edge + 1 : 3 * edge + 3])
-                ELSE added[edge - own + 1] END AS triple
-    FROM (SELECT *, unnest(culprits) AS edge FROM {}) JOIN labels graph USING (dataset, instance_id)
+           {TRIPLE_OF_EDIT} AS triple
+    FROM (SELECT *, unnest(culprits) AS edge FROM {{}}) JOIN labels graph USING (dataset, instance_id)
     JOIN (FROM conditions WHERE draw = 0) USING (dataset, instance_id, operator, severity)
 )
 """
@@ -163,7 +171,8 @@ SELECT dataset, system, instance_id, operator, severity, draw, question, gold,
 FROM outcomes
 LEFT JOIN answers said {BY_ANSWER}
 JOIN (
-    SELECT dataset, instance_id, operator, severity, draw, question, gold, added, list_transform(
+    SELECT dataset, instance_id, operator, severity, draw, question, gold,
+           added[: len(added) - reached] AS added, list_transform(
         removed, lambda edge: [labels[terms[3 * edge + 1]], labels[terms[3 * edge + 2]], labels[terms[3 * edge + 3]]]
     ) AS removed
     FROM conditions JOIN instances USING (dataset, instance_id) JOIN labels graph USING (dataset, instance_id)

@@ -47,7 +47,7 @@ def plan_against(store: DatasetStore, dataset: Dataset) -> Plan:
             f"{store.writer.path}: {dataset.name!r} was stored with another protocol: {changed}. {_ADVICE}"
         )
     for name, row in store.operators().items():
-        if name in dataset.operators and row.has_severity != dataset.operators[name].has_severity:
+        if (now := dataset.operators.get(name)) and (row.has_severity, row.kind) != (now.has_severity, now.kind):
             raise MissDiagError(f"{store.writer.path}: {dataset.name!r} has another operator named {name!r}. {_RENAME}")
     check = _StoredRows(store, dataset)
     plan = Plan(check.planned(), dataset)

@@ -9,6 +9,7 @@ from missdiag_core.datasets.dataset import Dataset
 from missdiag_core.protocol.conditions import COMPLETE, Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.operators import PAPER_OPERATORS
+from missdiag_core.protocol.operators.base import SNAPSHOT
 from missdiag_core.spool import Spool
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.rows import AnswerKey, OutcomeRow
@@ -48,6 +49,7 @@ class Plan:
 
     def __init__(self, planned: Iterable[Planned], dataset: Dataset) -> None:
         self.operators, self.background = list(dataset.operators), dataset.background
+        self.snapshots = [name for name, operator in dataset.operators.items() if operator.kind == SNAPSHOT]
         self.condition_ids: dict[Slot, str] = {}
         """Of the feasible conditions."""
         self._adding: set[Slot] = set()

@@ -147,7 +147,7 @@ class SystemRun:
         if left_out := sorted(self._left_out):
             skipped = count(len(self._plan.condition_ids) - len(self._slots), "condition")
             notify(
-                f"{named.name}: not run on {skipped} of {listed(left_out)}, since no edge can be added to a service. "
+                f"{named.name}: not run on {skipped} of {listed(left_out)}, since it has no add(triples). "
                 "So it has no figure there."
             )
         if backlog.done:

@@ -8,9 +8,9 @@ from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.statistics import estimate_score
 from missdiag_core.stats.view import View
-from missdiag_core.wording import SHARES, UNSUPPORTED
+from missdiag_core.wording import MISLED, SHARES, UNSUPPORTED
 
-PARTS = (*SHARES, UNSUPPORTED)
+PARTS = (*SHARES, UNSUPPORTED, MISLED)
 _ESTIMATES = [f"{part}{end}" for part in PARTS for end in ("_ci_low", "_ci_high")]
 PUBLIC_COLUMNS = ["dataset", "system", "operator", "severity", "metric", "n", *PARTS, *_ESTIMATES]
 

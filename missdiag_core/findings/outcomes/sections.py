@@ -20,6 +20,7 @@ from missdiag_core.sections.stamp import Stamp, size
 from missdiag_core.stats.view import View
 from missdiag_core.wording import (
     DECLINED,
+    MISLED,
     RIGHT,
     UNSUPPORTED,
     WRONG,
@@ -32,14 +33,15 @@ from missdiag_core.wording import (
     with_interval,
 )
 
-COLOURS = {RIGHT: "#44AA99", UNSUPPORTED: "#A9D9D0", DECLINED: "#BBBBBB", WRONG: "#882255"}
+COLOURS = {RIGHT: "#44AA99", UNSUPPORTED: "#A9D9D0", DECLINED: "#BBBBBB", MISLED: "#E08A9B", WRONG: "#882255"}
 """In the order of a bar's parts."""
-WITHOUT_EVIDENCE = (
-    "“Without evidence” is part of right: the removal had cut a gold answer off, so it is memory, luck, or another of "
-    "several answers."
-)
-SHARES_LAYOUT = "Shares are in percent: right (without evidence) / wrong / declined."
-SHARES_HEADING = "Right (without evidence) / wrong / declined, %"
+_MEANINGS = {
+    UNSUPPORTED: "“Without evidence” is part of right: the removal had cut a gold answer off, so it is memory, luck, "
+    "or another of several answers.",
+    MISLED: "“Misled” is part of wrong: it names a node that a false or outdated fact brought in.",
+}
+SHARES_LAYOUT = "Shares are in percent: right (without evidence) / wrong (misled) / declined."
+SHARES_HEADING = "Right (without evidence) / wrong (misled) / declined, %"
 _HEADING = "Right, wrong or declined"
 _COLUMN, _ROW_PIXELS, _LABELLED_PER_COLUMN = 108, 28, 3.2
 
@@ -71,8 +73,10 @@ def on_outcomes(view: View) -> list[str]:
             f"{points(after[DECLINED].mean())}%. As measured, the wrong share runs from "
             f"{points(after.at[least, WRONG])}% for {least} to {points(after.at[most, WRONG])}% for {most}."
         ]
+    if (misled := after[MISLED].mean()) > 0:
+        said.append(f"{points(misled)}% are misled: they name a node that the added edges brought in.")
     if (lucky := after[UNSUPPORTED].mean()) > 0:
-        said.append(f"Of the {points(after[RIGHT].mean())}% that are right, {points(lucky)} are without evidence.")
+        said.append(f"{points(after[RIGHT].mean())}% are right, and {points(lucky)}% right without evidence.")
     return [" ".join(said)]
 
 
@@ -93,7 +97,9 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
     """A row for each system, with a bar of 100% for the complete graphs and one for each operator."""
     first, operators = table.drop_duplicates("system"), list(table["operator"].unique())
     systems, table = first["system"].tolist(), table[table["n"] > 0]
-    widths = table[list(PARTS)].assign(**{RIGHT: table[RIGHT] - table[UNSUPPORTED]})
+    widths = table[list(PARTS)].assign(
+        **{RIGHT: table[RIGHT] - table[UNSUPPORTED], WRONG: table[WRONG] - table[MISLED]}
+    )
     start, traces = _COLUMN * table["operator"].map(operators.index).astype(float), []
     for part, colour in COLOURS.items():
         rows = table.assign(part=part, start=start, width=widths[part])[widths[part] > 1e-9]
@@ -126,7 +132,7 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
 
 
 def _legend(part: str) -> str:
-    return "Right with evidence" if part == RIGHT else label_of(part)
+    return {RIGHT: "Right with evidence", MISLED: "Wrong, misled"}.get(part) or label_of(part)
 
 
 def _hover(row: pd.Series) -> str:
@@ -139,9 +145,13 @@ def _hover(row: pd.Series) -> str:
 
 def shares_cell(row: Any) -> Cell:
     """From a row with all of `PARTS`."""
-    right, wrong, declined, lucky = (getattr(row, part) for part in PARTS)
-    text = f"{_whole(right)}{f' ({_whole(lucky)})' if lucky > 0 else ''} / {_whole(wrong)} / {_whole(declined)}"
+    right, wrong, declined, lucky, misled = (getattr(row, part) for part in PARTS)
+    text = f"{_with_part(right, lucky)} / {_with_part(wrong, misled)} / {_whole(declined)}"
     return Cell(text if row.n else "", {f" {label_of(part).lower()}": getattr(row, part) for part in PARTS})
+
+
+def _with_part(whole: float, part: float) -> str:
+    return _whole(whole) + (f" ({_whole(part)})" if part > 0 else "")
 
 
 def _whole(percent: float) -> str:
@@ -190,7 +200,7 @@ def _outcomes(view: View, _: Options) -> Iterator[Section]:
         f"{listed(map(title_of, each.study.operators))}: {size(each)}{over_draws(each.draws)}." for each in views
     )
     stamp = Stamp.of(views[0], systems=tuple(table["system"].unique()), figures=f"In percent of the instances. {sizes}")
-    key = [WITHOUT_EVIDENCE] if (table[UNSUPPORTED] > 0).any() else []
+    key = [meaning for part, meaning in _MEANINGS.items() if (table[part] > 0).any()]
     summary = Section(about=SHARES_LAYOUT, exhibits=[Table("shares", _summary(table), stamp.saying(SHARES_LAYOUT))])
     yield Section(
         _HEADING,

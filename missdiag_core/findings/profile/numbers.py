@@ -30,7 +30,9 @@ def profile(view: View, measure: str = LOST) -> pd.DataFrame:
 @remembered
 def _profile(view: View, measure: str) -> pd.DataFrame:
     edges = (view.study.instances["support_edges"] + view.study.instances["context_edges"]).to_numpy()
-    by_draw = (view.draw_removals.support + view.draw_removals.context) / np.maximum(1, edges)[:, None]
+    by_draw = (view.draw_removals.support + view.draw_removals.context + view.draw_removals.added) / np.maximum(
+        1, edges
+    )[:, None]
     last_draws = np.array(list(view.draws.values()), int) - 1
     systems = view.study.systems.loc[view.systems].reset_index()[_ABOUT]
     complete, parts = view.measured(measure).complete if measure in SHARES else view.complete, []

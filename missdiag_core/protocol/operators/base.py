@@ -13,7 +13,9 @@ REASONS = {
     "no_answer_node": "no node matches a gold answer",
     "no_candidates": "the graph has no edge of the kind that this operator removes",
     "no_row": "the operator's file has no row for the question",
+    "no_stand_in": "the background has no other node that could take a gold node's place",
 }
+SNAPSHOT = "snapshot"
 
 
 class Infeasible(Exception):
@@ -57,3 +59,7 @@ class Operator:
     has_severity: bool = True
     """Without one, it is stored at 0 and shown at every severity."""
     has_draws: bool = True
+    kind: str = ""
+    """For one that is made from the data or from a file, whatever its name."""
+    summary: tuple[str, ...] = ()
+    """For `validate`: clauses that follow its name."""

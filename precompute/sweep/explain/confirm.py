@@ -9,7 +9,7 @@ from math import comb
 from statistics import median_high, median_low
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from precompute.sweep.explain.search import NOTHING, Edits, Score, Search
+from precompute.sweep.explain.search import NOTHING, Culprits, Edits, Score, Search
 
 REPEATS = 10
 """How often the complete graph of a system that varies is asked again, and any other at most."""
@@ -40,6 +40,27 @@ def run_search(search: Search, scores_of: Callable[[Sequence[Edits]], Asking[Seq
             graphs = steps.send((yield from scores_of(graphs)))
     except StopIteration:
         return
+
+
+def find_repair(
+    edits: Edits,
+    known: Mapping[Edits, float],
+    budget: int,
+    scores_of: Callable[[Sequence[Edits]], Asking[Sequence[Score]]],
+) -> Asking[tuple[Culprits, int]]:
+    """Those of `edits` whose undoing brings the complete score back, and what is left of the budget.
+
+    It is the search for culprits upside down: an edit is to undo one, and the loss is the gain.
+    """
+    complete = known[NOTHING]
+
+    def upside_down(graphs: Sequence[Edits]) -> Asking[Sequence[Score]]:
+        scores = yield from scores_of([edits - undone for undone in graphs])
+        return [None if score is None else -min(score, complete) for score in scores]
+
+    search = Search(0, (), {NOTHING: -known[edits], edits: -complete}, budget)
+    yield from run_search(search, upside_down)
+    return search.culprits[edits], search.budget
 
 
 def findings_repeat(search: Search) -> Asking[bool]:

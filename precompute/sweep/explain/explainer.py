@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from missdiag_core.answers import OK, VARYING
 from missdiag_core.notices import count, notify
@@ -12,12 +12,21 @@ from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.protocol.version import Version, all_additions, positions_in
 from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.stats.fix_list import FixList
 from missdiag_core.store.codecs import probe_row
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.probes import ProbeStore
 from missdiag_core.store.rows import AnswerKey, RepeatRow, SearchRow
 from precompute.engine.stops import stops_held
-from precompute.sweep.explain.confirm import REPEATS, Asking, Settler, findings_repeat, first_scores, run_search
+from precompute.sweep.explain.confirm import (
+    REPEATS,
+    Asking,
+    Settler,
+    find_repair,
+    findings_repeat,
+    first_scores,
+    run_search,
+)
 from precompute.sweep.explain.search import NOTHING, Culprits, Edits, Score, Search, expected_cost, losses_among
 from precompute.sweep.named_system import NamedSystem
 from precompute.sweep.plan import Backlog, Plan, drops_instance, slot_of
@@ -37,14 +46,25 @@ class Probe(Keyed):
 class _Question:
     """An instance with its answered conditions of draw 0."""
 
-    def __init__(self, instance: Instance, conditions: Sequence[Condition], scores: Sequence[float]) -> None:
+    def __init__(
+        self, instance: Instance, conditions: Sequence[Condition], scores: Sequence[float], snapshots: Collection[str]
+    ) -> None:
         self.instance, self.conditions = instance, conditions
+        self.snapshots = [each for each in conditions if each.operator in snapshots]
         self.all = all_additions(instance, (each.version for each in conditions))
         """Its positions are those by which the search knows the edges."""
         self.known = {self.edits_of(each): score for each, score in zip(conditions, scores, strict=True)}
 
     def edits_of(self, condition: Condition) -> Edits:
         return frozenset(positions_in(self.all, condition.version, condition.version.edits))
+
+    def version_of(self, edits: Edits) -> Version:
+        """True edges come within reach only as they do in a snapshot that has all these edits."""
+        reached = (
+            each.version.reached for each in self.snapshots if each.version.reached and edits <= self.edits_of(each)
+        )
+        version = self.all.with_edits(edits)
+        return replace(version, reached=next(reached, ()) if version.added else ())
 
 
 class _Inquiry:
@@ -55,12 +75,15 @@ class _Inquiry:
         self.search: Search | None = None
         """None in the end if the complete graph of a system that varies could not be asked often enough."""
         self.settled: dict[Edits, float] = {}
+        self.repairs: dict[str, Culprits] = {}
+        """By snapshot."""
         self.repeats = True
         """False once a finding has not come again."""
         self.steps = self._confirming(budget) if varies else self._trusting(budget, may_vary)
         self.waiting: list[Probe] = []
 
     def _trusting(self, budget: int, may_vary: bool) -> Asking[None]:
+        budget = yield from self._repair(self.question.known, budget, first_scores)
         self.search = self._search(self.question.known, budget)
         yield from run_search(self.search, first_scores)
         if may_vary:
@@ -69,9 +92,20 @@ class _Inquiry:
     def _confirming(self, budget: int) -> Asking[None]:
         settler = Settler(self.question.known, budget)
         if known := (yield from settler.start()):
+            budget = yield from self._repair(known, budget, settler.scores)
             self.search = self._search(known, budget)
             yield from run_search(self.search, settler.scores)
             self.settled = settler.settled
+
+    def _repair(
+        self, known: Mapping[Edits, float], budget: int, scores_of: Callable[[Sequence[Edits]], Asking[Sequence[Score]]]
+    ) -> Asking[int]:
+        """With at most half of the budget. Returns what is left of it."""
+        kept, budget = budget // 2, budget - budget // 2
+        for each in self.question.snapshots:
+            if (edits := self.question.edits_of(each)) in losses_among(known):
+                self.repairs[each.operator], budget = yield from find_repair(edits, known, budget, scores_of)
+        return kept + budget
 
     def _search(self, known: Mapping[Edits, float], budget: int) -> Search:
         instance = self.question.instance
@@ -108,6 +142,7 @@ class Explainer:
         self._asked = 0
         self._errors: list[str] = []
         self._stored: dict[tuple[str, str, float], SearchRow] = {}
+        self._repairs: dict[tuple[str, str, float], SearchRow] = {}
         self._found: list[SearchRow] = []
 
     def run(self, quiet: bool) -> None:
@@ -117,6 +152,7 @@ class Explainer:
             with self._session, progress_bar(f"{self._system}, explaining", questions, quiet, "questions") as advance:
                 finished = self._search(advance)
             if finished:
+                self._measure_fixes()
                 return self._sum_up(questions)
             notify(f"{self._system}: gave one graph two scores, so every finding is now confirmed by asking again.")
             self._varies = True
@@ -134,6 +170,7 @@ class Explainer:
             self._probes.drop_searches(other, list({row.instance_id for row in self._stored.values()}))
             self._stored = {}
         self._session.commit(wait=True)
+        self._repairs = {_place(row): row for row in self._probes.repairs()}
 
     def _announce(self) -> int:
         """Say how much there is to do. Returns the number of questions."""
@@ -175,7 +212,8 @@ class Explainer:
                 and self._key(each.version) in self._scores
             ]
             if any(each.operator == COMPLETE for each in conditions):
-                yield _Question(instance, conditions, [self._scores[self._key(each.version)] for each in conditions])
+                scores = [self._scores[self._key(each.version)] for each in conditions]
+                yield _Question(instance, conditions, scores, self._plan.snapshots)
 
     # Rounds
 
@@ -201,7 +239,7 @@ class Explainer:
         except StopIteration:
             return False
         for edits, number in attempts:
-            version = inquiry.question.all.with_edits(edits)
+            version = inquiry.question.version_of(edits)
             inquiry.waiting.append(Probe(version, self._key(version), number))
         return True
 
@@ -259,7 +297,7 @@ class Explainer:
         """Queue their searches, with the scores that those rest on where these need not be the stored answers'."""
         with stops_held():
             self._put_repeats(
-                self._repeats_of(self._key(inquiry.question.all.with_edits(edits)))._replace(settled=score)
+                self._repeats_of(self._key(inquiry.question.version_of(edits)))._replace(settled=score)
                 for inquiry in ended
                 for edits, score in inquiry.settled.items()
             )
@@ -270,6 +308,32 @@ class Explainer:
                 else:
                     self._probes.put_search(row, replacing=earlier)
                     self._found.append(row)
+            self._probes.put_repairs([row for each in ended for row in self._repair_rows(each)])
+
+    def _repair_rows(self, inquiry: _Inquiry) -> Iterator[SearchRow]:
+        question = inquiry.question
+        for each in question.snapshots:
+            if repair := inquiry.repairs.get(each.operator):
+                place = self._store.dataset, self._system, question.instance.id, each.operator, each.severity
+                row = SearchRow(
+                    *place,
+                    self._metric,
+                    sorted(positions_in(each.version, question.all, repair.edges)),
+                    repair.verified,
+                )
+                earlier = self._repairs.get(_place(row))
+                if not (earlier and (earlier == row or _got_further(earlier, row))):
+                    yield row
+
+    def _measure_fixes(self) -> None:
+        """Ask for each graph that the first rows of a fix list change."""
+        for operator in self._plan.snapshots:
+            fixes = FixList(self._store.reader, self._store.dataset, self._system, operator, self._metric)
+            probes = (Probe(version, self._key(version), 0) for _, version in fixes.fixed_versions())
+            with self._session:
+                self._session.answer(
+                    (each for each in probes if self._score(each) is None), self._add_probes, self._store
+                )
 
     def _rows(self, question: _Question, search: Search) -> Iterator[SearchRow]:
         losses = losses_among(question.known)

@@ -1,0 +1,107 @@
+"""One export of a graph in the terms of another, whose ids need not be the same."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import product
+from operator import itemgetter
+from typing import NamedTuple
+
+from missdiag_core.datasets.dataset import LabelledEdges
+from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.text import normalise
+
+_FEW_SHARED, _MANY_MOVED = 0.1, 0.02
+_MOST_NAMESAKES = 200
+
+
+class Terms(NamedTuple):
+    """The nodes of a graph, or its relations."""
+
+    ids: Collection[str]
+    labels: Mapping[str, str]
+
+    def name(self, term: str) -> str:
+        return normalise(self.labels.get(term, term))
+
+    def by_name(self, terms: Iterable[str]) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for term in terms:
+            found[self.name(term)].append(term)
+        return found
+
+
+def terms_of(graph: LabelledEdges) -> tuple[Terms, Terms]:
+    """Its nodes, and its relations."""
+    edges, labels = graph
+    nodes = {*map(itemgetter(0), edges), *map(itemgetter(2), edges)}
+    return Terms(nodes, labels), Terms(set(map(itemgetter(1), edges)), labels)
+
+
+def in_terms_of(today: LabelledEdges, other: LabelledEdges) -> LabelledEdges:
+    """`other`, with today's id for each node and relation that today has too."""
+    (ours, our_relations), (theirs, their_relations) = terms_of(today), terms_of(other)
+    labels = dict(other[1])
+    relations = _matched(our_relations, their_relations, labels, (), ())
+    nodes = _matched(ours, theirs, labels, today[0], other[0])
+    if not (nodes or relations):
+        return other
+    edges = [(nodes.get(head, head), relations.get(via, via), nodes.get(tail, tail)) for head, via, tail in other[0]]
+    return edges, labels
+
+
+def _matched(
+    ours: Terms, theirs: Terms, labels: dict[str, str], our_edges: Sequence[Edge], their_edges: Sequence[Edge]
+) -> dict[str, str]:
+    """Their terms that become others. The labels of those that are new to us are put into `labels`."""
+    trusted = _ids_last(ours, theirs)
+
+    def stays(term: str) -> bool:
+        if term in theirs.labels:
+            return trusted and not term.startswith("node:")
+        return term in ours.ids and term not in ours.labels
+
+    if not (loose := theirs.by_name(sorted(term for term in theirs.ids if not stays(term)))):
+        return {}
+    free = ours.by_name(term for term in ours.ids if not (term in theirs.ids and stays(term)))
+    namesakes = {name for name, terms in loose.items() if len(terms) > 1 or len(free.get(name, ())) > 1}
+    our_facts = _facts(ours, our_edges, {term for name in namesakes for term in free.get(name, ())})
+    their_facts = _facts(theirs, their_edges, {term for name in namesakes for term in loose[name]})
+    matched: dict[str, str] = {}
+    for name, terms in loose.items():
+        # Namesakes are told apart by what is said of them.
+        pairs = product(terms[:_MOST_NAMESAKES], sorted(free.get(name, ()))[:_MOST_NAMESAKES])
+        taken = set()
+        for term, ours_too in sorted(pairs, key=lambda pair: -len(their_facts[pair[0]] & our_facts[pair[1]])):
+            if term not in matched and ours_too not in taken:
+                matched[term] = ours_too
+                taken.add(ours_too)
+        for term in (term for term in terms if term not in matched and term in theirs.labels):
+            # Its id may be that of another node today.
+            matched[term] = f"{term}'" if term in ours.ids else term
+            labels[matched[term]] = theirs.labels[term]
+    return {old: new for old, new in matched.items() if old != new}
+
+
+def _ids_last(ours: Terms, theirs: Terms) -> bool:
+    """Whether an id means the same in both. Row numbers do not: a name then turns up under another id."""
+    with_ids = [term for term in theirs.labels if term in theirs.ids]
+    shared = [term for term in with_ids if term in ours.ids]
+    if len(shared) <= _FEW_SHARED * min(len(with_ids), len(ours.ids)):
+        return False
+    relabelled = [term for term in shared if theirs.labels[term] != ours.labels.get(term, theirs.labels[term])]
+    our_names, their_names = (set(map(each.name, each.ids)) if relabelled else set() for each in (ours, theirs))
+    moved = [
+        term
+        for term in relabelled
+        if ours.name(term) != theirs.name(term) and (theirs.name(term) in our_names or ours.name(term) in their_names)
+    ]
+    return not (any(map(str.isdigit, moved)) or len(moved) > _MANY_MOVED * len(shared))
+
+
+def _facts(terms: Terms, edges: Iterable[Edge], nodes: Collection[str]) -> defaultdict[str, set[tuple[str, ...]]]:
+    """For each of `nodes`, its edges in names."""
+    facts = defaultdict(set)
+    for edge in (edge for edge in edges if edge[0] in nodes or edge[2] in nodes) if nodes else ():
+        for end in edge[::2]:
+            facts[end].add(tuple(map(terms.name, edge)))
+    return facts

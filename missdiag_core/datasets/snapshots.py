@@ -1,0 +1,156 @@
+"""`snapshot:FILE`: each question's graph as another real version of the whole graph has it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from heapq import nsmallest
+from typing import NamedTuple
+
+from missdiag_core.datasets.dataset import Dataset, LabelledEdges
+from missdiag_core.datasets.same_nodes import Terms, in_terms_of, terms_of
+from missdiag_core.errors import MissDiagError
+from missdiag_core.notices import count, notify
+from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.hashing import hasher
+from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.masks import Namer
+from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
+from missdiag_core.protocol.operators.base import SNAPSHOT, Draw, Operator
+from missdiag_core.protocol.version import Version
+
+_FEWEST_SHARED, _EXAMPLES = 0.1, 3
+_SORT_KEY = hasher("snapshot")
+
+
+class _Changes(NamedTuple):
+    """Of one instance, in real ids."""
+
+    removed: frozenset[Edge]
+    added: list[Edge]
+    reached: list[Edge]
+
+
+class Snapshot:
+    def __init__(self, file: str, other: LabelledEdges, today: LabelledEdges, namer: Namer) -> None:
+        self._file, self._namer = file, namer
+        edges, labels = other = in_terms_of(today, other)
+        self._labels = {**labels, **today[1]}
+        for kind, ours, theirs in zip(("nodes", "relations"), terms_of(today), terms_of(other), strict=True):
+            self._require_shared(kind, ours, theirs)
+        self._theirs, true = set(edges), set(today[0])
+        self._gone, self._new = true - self._theirs, self._theirs - true
+        if len(self._gone) == len(true) and any((tail, via, head) in true for head, via, tail in self._new):
+            raise MissDiagError(
+                f"{file}: its triples are today's the wrong way round. Check its head and tail columns."
+            )
+        self._changes: dict[str, _Changes] = {}
+        self._hops: int | None = None
+
+    def operator(self, name: str, named: Dataset, graph: KnowledgeGraph | None) -> Operator:
+        """With `graph`, which is today's, supports are cut again. Otherwise the rows' own edges are compared."""
+        self._hops = named.identity["hops"]
+        changes_of = self._cutting(graph.with_more(self._new)) if graph else self._comparing()
+        touched = edits = edges = 0
+        for instance in named:
+            changes, edges = changes_of(instance), edges + len(instance.edges)
+            if changes.removed or changes.added:
+                self._changes[instance.id] = changes
+                touched, edits = touched + 1, edits + len(changes.removed) + len(changes.added)
+        reaches = f"touches {touched:,} of {count(len(named), 'question')}"
+        summary = (*self._differences(), f"{reaches}, with edits that come to {edits / max(1, edges):.1%} of all edges")
+        if not touched:
+            notify(f"Warning: {self._file} changes no question's graph, so its Δ of 0 shows nothing about a system.")
+        if not graph and named.identity["background"] in (None, "own") and not named.about["background"] and self._new:
+            notify(
+                f"{self._file} is compared with the rows' own edges, so any fact that no row has counts as outdated. "
+                "If you have today's whole graph, give it as --background."
+            )
+        description = f"gives each graph as {self._file} has it"
+        return Operator(name, description, self._apply, False, False, SNAPSHOT, summary)
+
+    def _cutting(self, both: KnowledgeGraph) -> Callable[[Instance], _Changes]:
+        """From both graphs at once, so that undoing any of the edits gives what would then be cut."""
+
+        def changes(instance: Instance) -> _Changes:
+            own, around = set(instance.edges), both.around(instance.sources, self._hops or 0)[0]
+            added = [edge for edge in around if edge in self._new and edge not in own]
+            shared = (edge for edge in around if edge in self._theirs and edge not in self._new)
+            return _Changes(frozenset(own & self._gone), added, [edge for edge in shared if added and edge not in own])
+
+        return changes
+
+    def _comparing(self) -> Callable[[Instance], _Changes]:
+        by_end = defaultdict(list)
+        for edge in self._new:
+            by_end[0, edge[0], edge[1]].append(edge)
+            by_end[2, edge[2], edge[1]].append(edge)
+        # A hub would bring in all that is new about it.
+        for key in (key for key, edges in by_end.items() if len(edges) > EDGES_PER_NODE):
+            by_end[key] = nsmallest(EDGES_PER_NODE, by_end[key], key=lambda edge: _SORT_KEY(*edge))
+
+        def changes(instance: Instance) -> _Changes:
+            own = set(instance.edges)
+            ends = {(end, edge[end], edge[1]) for edge in own for end in (0, 2)}
+            added = {edge for key in ends for edge in by_end.get(key, ())} - own
+            return _Changes(frozenset(own - self._theirs), sorted(added), [])
+
+        return changes
+
+    def _apply(self, draw: Draw, severity: float) -> Version:
+        if not (changes := self._changes.get((instance := draw.instance).id)):
+            return Version(instance)
+        own = list(map(instance.unmasked_edge, range(len(instance.edges))))
+        removed = tuple(position for position, edge in enumerate(own) if edge in changes.removed)
+        labels: dict[str, str] = {}
+        added, reached = (tuple(self._shown(instance, set(each).difference(own), labels)) for each in changes[1:])
+        if instance.reach is None and self._hops:
+            cut = Version(replace(instance, reach=self._hops), removed, added, labels, reached=reached)
+            added, reached = tuple(cut.extended.edges[edge] for edge in cut.given_additions), ()
+        elif reached:
+            # Any other is within reach today, and was left out only by the limit on a hub's edges.
+            today = Version(instance, reached=reached)
+            reached = tuple(edge for at, edge in enumerate(reached, len(own)) if at in today.out_of_reach)
+        terms = {term for edge in (*added, *reached) for term in edge}
+        return Version(instance, removed, added, {term: labels[term] for term in terms & labels.keys()}, None, reached)
+
+    def _shown(self, instance: Instance, edges: Iterable[Edge], labels: dict[str, str]) -> Iterator[Edge]:
+        """In the instance's terms, which may be masked. The labels of new ones are put into `labels`."""
+        known = {instance.unmasked.get(node, node): node for node in instance.nodes}
+
+        def term(real: str, namer: Namer | None) -> str:
+            shown, label = namer(real, self._labels.get(real)) if namer else (real, self._labels.get(real, real))
+            if shown != label:
+                labels[shown] = label
+            return shown
+
+        for head, relation, tail in sorted(edges):
+            yield (
+                known.get(head) or term(head, self._namer),
+                term(relation, None),
+                known.get(tail) or term(tail, self._namer),
+            )
+
+    def _require_shared(self, kind: str, ours: Terms, theirs: Terms) -> None:
+        shared = sum(term in ours.ids for term in theirs.ids)
+        if shared <= _FEWEST_SHARED * min(len(ours.ids), len(theirs.ids)):
+            own, today = (_examples(each.labels, each.ids) for each in (theirs, ours))
+            raise MissDiagError(
+                f"{self._file}: only {shared:,} of its {len(theirs.ids):,} {kind} are in today's graph, so it is no "
+                f"version of that, or spells them another way. It has {own}; today's has {today}."
+            )
+
+    def _differences(self) -> Iterator[str]:
+        values: Mapping[tuple[str, str], str] = {(head, relation): tail for head, relation, tail in sorted(self._new)}
+        changed = sorted(edge for edge in self._gone if edge[:2] in values)
+        yield (
+            f"has {count(len(self._theirs), 'triple')}: it lacks {len(self._gone):,} of today's, and has "
+            f"{len(self._new):,} that today's lacks"
+        )
+        if changed:
+            head, relation, now, then = (self._labels.get(term, term) for term in (*changed[0], values[changed[0][:2]]))
+            number = count(len({edge[:2] for edge in changed}), "value")
+            yield f"has {number} changed, such as {f'{head} -> {relation}'!r}: {then!r}, and today {now!r}"
+
+
+def _examples(labels: Mapping[str, str], terms: Collection[str]) -> str:
+    return ", ".join(repr(labels.get(term, term)[:60]) for term in nsmallest(_EXAMPLES, terms, key=_SORT_KEY))
