@@ -131,7 +131,8 @@ def _whole_background(location: Location, protocol: Protocol) -> LabelledEdges:
     distinct: set[Edge] = set()
     for part, own_labels in _graphs_in(files, protocol, file):
         distinct.update(part)
-        labels |= {relation: own_labels[relation] for _, relation, _ in part if relation in own_labels}
+        # Rows may label one id differently; the least label does not depend on their order.
+        labels |= {term: min(label, labels.get(term, label)) for term, label in own_labels.items()}
     return [*edges, *distinct], labels
 
 

@@ -62,23 +62,27 @@ def _matched(
 
     if not (loose := theirs.by_name(sorted(term for term in theirs.ids if not stays(term)))):
         return {}
-    free = ours.by_name(term for term in ours.ids if not (term in theirs.ids and stays(term)))
-    namesakes = {name for name, terms in loose.items() if len(terms) > 1 or len(free.get(name, ())) > 1}
-    our_facts = _facts(ours, our_edges, {term for name in namesakes for term in free.get(name, ())})
+    named = ours.by_name(ours.ids)
+    free = {name: [term for term in named.get(name, ()) if not (term in theirs.ids and stays(term))] for name in loose}
+    namesakes = {name for name, terms in loose.items() if len(terms) > 1 or len(free[name]) > 1}
+    our_facts = _facts(ours, our_edges, {term for name in namesakes for term in free[name]})
     their_facts = _facts(theirs, their_edges, {term for name in namesakes for term in loose[name]})
     matched: dict[str, str] = {}
     for name, terms in loose.items():
         # Namesakes are told apart by what is said of them.
-        pairs = product(terms[:_MOST_NAMESAKES], sorted(free.get(name, ()))[:_MOST_NAMESAKES])
+        pairs = product(terms[:_MOST_NAMESAKES], sorted(free[name])[:_MOST_NAMESAKES])
         taken = set()
         for term, ours_too in sorted(pairs, key=lambda pair: -len(their_facts[pair[0]] & our_facts[pair[1]])):
             if term not in matched and ours_too not in taken:
                 matched[term] = ours_too
                 taken.add(ours_too)
-        for term in (term for term in terms if term not in matched and term in theirs.labels):
-            # Its id may be that of another node today.
-            matched[term] = f"{term}'" if term in ours.ids else term
-            labels[matched[term]] = theirs.labels[term]
+        for term in (term for term in terms if term not in matched):
+            if term in theirs.labels:
+                # Its id may be that of another node today.
+                matched[term] = f"{term}'" if term in ours.ids else term
+                labels[matched[term]] = theirs.labels[term]
+            elif name in named:
+                matched[term] = min(named[name])
     return {old: new for old, new in matched.items() if old != new}
 
 

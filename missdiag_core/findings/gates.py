@@ -67,7 +67,9 @@ def check_gate(pair: Pair, max_drop: float) -> None:
         scope += f" It compared nothing {where(unseen)}."
     if failures := [*_not_comparable(pair, scores), *(rule for each in scores for rule in each.broken_rules(max_drop))]:
         raise MissDiagError("\n  ".join([f"The gate is not passed by {system} against {baseline}. {scope}", *failures]))
-    passed = f"The gate is passed: {system} is nowhere more than {max_drop:g} points worse than {baseline}. {scope}"
+    is_traded = any(each.score[1] - each.score[0] > max_drop + ROUNDING for each in scores)
+    traded = ", once fewer wrong answers are set against a lower score" if is_traded else ""
+    passed = f"The gate is passed: {system} is nowhere over {max_drop:g} points worse than {baseline}{traded}. {scope}"
     notify("\n  ".join([passed, *(f"{title_of(each.operator)}: it {each}." for each in scores)]))
 
 

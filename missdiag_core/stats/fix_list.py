@@ -1,15 +1,19 @@
 """Which of a snapshot's facts to fix first. The list follows from the stored repairs, and so is never out of date."""
 
 import heapq
+import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.version import Version
 from missdiag_core.store import probes
 from missdiag_core.store.reader import Reader
 
+DELETE = "delete"
 MEASURED_ROWS = 20
 """The total is measured for at least so many, and on to the end of the repair that the last of them is part of."""
 
@@ -37,6 +41,8 @@ class FixList:
 
     def __init__(self, reader: Reader, dataset: str, system: str, operator: str, metric: str) -> None:
         self._reader, self._dataset, self._operator = reader, dataset, operator
+        described = reader.dataset(dataset)
+        self._is_cut = bool(described and json.loads(described.protocol)["hops"])
         rows = probes.snapshot_scores(reader, dataset, system, operator, metric)
         self.n, self.scores = len(rows), {row.instance_id: row.score for row in rows}
         self.lost = sum(row.complete - row.score for row in rows)
@@ -57,11 +63,40 @@ class FixList:
     def fixed_versions(self) -> Iterator[tuple[int, Version]]:
         """For each measured row, by its position: every graph that it changes, with all the fixes up to it made."""
         rank = {step.fix: position for position, step in enumerate(self.steps[: self.measured_rows])}
-        touched = [name for name, edits in self._edits.items() if not rank.keys().isdisjoint(edits.values())]
+        true = self._true_edges(rank) if self._is_cut else {}
+        touched = [
+            name
+            for name, edits in self._edits.items()
+            if any(fix in rank or (true and fix.action == DELETE) for fix in edits.values())
+        ]
         for version in probes.versions(self._reader, self._dataset, self._operator, touched):
             ranks = {edge: rank.get(fix, len(rank)) for edge, fix in self._edits[version.instance.id].items()}
-            for row in sorted(set(ranks.values()) - {len(rank)}):
-                yield row, version.with_edits(edge for edge in ranks if ranks[edge] > row)
+            beyond = _beyond_reach(version, true)
+            for row in sorted({*ranks.values(), *(true[edge][0] for edge in beyond)} - {len(rank)}):
+                back = tuple(edge for edge in beyond if true[edge][0] <= row)
+                labels = {term: label for edge in back for term, label in zip(edge, true[edge][1], strict=True)}
+                fixed = version.with_edits(edge for edge in ranks if ranks[edge] > row)
+                yield row, replace(fixed, reached=fixed.reached + back, labels={**labels, **fixed.labels})
+
+    def _true_edges(self, rank: Mapping[Fix, int]) -> dict[Edge, tuple[int, Edge]]:
+        """For each of these fixes that adds a fact: its edge in ids, with its row and its labels."""
+        homes = [step.questions[0] for step in self.steps if step.fix in rank and step.fix.action != DELETE]
+        return {
+            version.instance.edges[edge]: (rank[fix], fix[1:])
+            for version in probes.versions(self._reader, self._dataset, self._operator, homes)
+            for edge, fix in self._edits[version.instance.id].items()
+            if fix in rank and fix.action != DELETE
+        }
+
+
+def _beyond_reach(version: Version, edges: Collection[Edge]) -> list[Edge]:
+    """Those of some true edges that today's support lacks, and that only an added edge may lead to."""
+    if not (version.added and version.instance.reach):
+        return []
+    own, nodes = set(version.instance.edges), set(version.extended.nodes)
+    near = tuple(edge for edge in edges if edge not in own and not nodes.isdisjoint(edge[::2]))
+    today = Version(version.instance, reached=near)
+    return [edge for position, edge in enumerate(near, len(own)) if position in today.out_of_reach]
 
 
 def _greedy(repairs: Mapping[str, frozenset[Fix]], losses: Mapping[str, float]) -> Iterator[Step]:

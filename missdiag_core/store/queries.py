@@ -179,10 +179,10 @@ class Queries:
         return self._frame(query, metric)["system"].tolist()
 
     def empty_answers(self, axes: Axes) -> pd.DataFrame:
-        """The positions, in systems and graphs, of the answers that name nothing, and are not unreadable."""
+        """The positions, in systems and graphs, of the answers that name nothing: all but unreadable texts."""
         source = (
             "FROM answers said WHERE dataset = $1 AND coalesce(trim(array_to_string(said.answers, '')), '') = '' "
-            "AND reading IS DISTINCT FROM 'unreadable'"
+            "AND (reading IS DISTINCT FROM 'unreadable' OR regexp_full_match(text, '\\s*'))"
         )
         return self._by_position(axes, ["system", "graph"], "true AS empty", source)
 

@@ -166,7 +166,8 @@ ANTI JOIN (SELECT * FROM outcomes WHERE {DROPS_INSTANCE}) USING (dataset, system
 SELECT dataset, system, instance_id, operator, severity, draw, question, gold,
        CASE WHEN status = 'ok' THEN said.answers END AS answers,
        CASE WHEN status = 'ok' THEN text END AS text,
-       CASE WHEN status = 'ok' AND text IS NOT NULL AND reading <> 'answered' THEN reading ELSE status END AS status,
+       CASE WHEN status = 'ok' AND (text IS NOT NULL OR reader_version IS NOT NULL) AND reading <> 'answered'
+            THEN reading ELSE status END AS status,
        removed, added
 FROM outcomes
 LEFT JOIN answers said {BY_ANSWER}

@@ -1,6 +1,7 @@
 """`--dry-run`: what a sweep would still ask. No system is asked, and nothing is written."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -54,7 +55,7 @@ class DryRun:
         self._store, self._plan, self._lenders, self._budget = store, plan, lenders, explain_budget
         self._fresh = lenders.fresh
         self._earlier: list[NamedSystem] = []
-        self._to_come: set[str] = set()
+        self._to_come: defaultdict[str, set[str]] = defaultdict(set)
 
     def cost(self, named: NamedSystem) -> Cost:
         stored = set() if self._fresh else self._answered(named)
@@ -115,13 +116,16 @@ class DryRun:
             return len(seen)
         usual, most = named.core.calls_per_graph
         cached = CallCache(model, None if self._fresh else self._store)
+        # Fresh answers that replace others are gathered in a file of their own, with its own calls.
+        is_apart = self._fresh and bool(self._store.has_replies_of(model.key) or self._store.readings(named.name))
+        to_come = self._to_come[named.name if is_apart else ""]
         certain = tokens = unfinished = every_token = 0
         for _, solving, _ in named.system.model_jobs(requests()):
             if call := _first_new_call(model, solving, cached):
                 size, key = _token_counter(model)(call), model.call_key(call)
                 unfinished, every_token = unfinished + 1, every_token + size
-                if key not in self._to_come:
-                    self._to_come.add(key)
+                if key not in to_come:
+                    to_come.add(key)
                     certain, tokens = certain + 1, tokens + size
         likely = certain if most == 1 else max(certain, round(usual * unfinished))
         later = round((likely - certain) * every_token / max(1, unfinished))

@@ -63,6 +63,11 @@ class Lenders:
                     return inner
         return None
 
+    def graphs_for(self, borrower: NamedSystem) -> set[tuple[str, str]]:
+        """The instance's id and the graph's key, for each answer that it can borrow."""
+        lender = self.of(borrower)
+        return {(key.instance_id, key.graph_key) for key in self.store.answered(lender.name)} if lender else set()
+
     def loan(self, borrower: NamedSystem, engine: Engine, work: Iterable[Request] | None) -> Loan | None:
         """For `work`, or for any graph. Lent answers may join new ones only if the system still gives them."""
         if not (lender := self.of(borrower)):

@@ -101,7 +101,9 @@ class SystemRun:
         with self._storing_a_refusal():
             self._verdict = check_answers(named, store, engine)
         if model := named.core.language_model:
+            lent = self._lenders.graphs_for(named)
             work = Backlog(store, named, self._plan).work()
+            work = (each for each in work if (each.key.instance_id, each.key.graph_key) not in lent)
             self._may_use_cache = check_calls(named, model, store, engine, work, self._verdict)
 
     def register(self) -> None:

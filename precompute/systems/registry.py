@@ -100,6 +100,9 @@ class SystemSpec:
             return [self]
         own = self._found().settings_type.model_fields
         kind, _, argument = self.argument.partition(":")
+        if kind not in kinds():
+            unknown = unknown_name("kind of system", kind, kinds())
+            raise MissDiagError(f"{self.name} wraps a spec, or the name of another system of this run. {unknown}")
         settings = {key: value for key, value in self.settings.items() if key not in own}
         return [self, *replace(self, kind=kind, argument=argument, settings=settings).layers]
 

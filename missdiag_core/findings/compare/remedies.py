@@ -14,7 +14,8 @@ from missdiag_core.stats.statistics import ROUNDING
 from missdiag_core.stats.study import Study
 from missdiag_core.wording import RIGHT, UNSUPPORTED, WRONG, points
 
-_REMEDIES = ("wrappers", "instructions")
+_ALWAYS_STORED = {"wrappers", "instructions", "argument"}
+_CAME_LATER = {"imports", "module", "credentials", "learned"}
 
 
 @remembered
@@ -39,10 +40,11 @@ def _without_remedies(identity: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         yield {**identity, "instructions": "", "wrappers": []}
 
 
-def _same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    """An older run lacks the settings that came later."""
-    keys = {*_REMEDIES, *(one.keys() & other.keys())}
-    return all((one.get(key) or None) == (other.get(key) or None) for key in keys)
+def _same(bare: Mapping[str, Any], stored: Mapping[str, Any]) -> bool:
+    """An older run lacks what came later. A user's own code stores only the settings that it was given."""
+    may_lack = bare.keys() - _ALWAYS_STORED if bare.get("kind") != "python" else _CAME_LATER
+    keys = (bare.keys() | stored.keys()) - (may_lack - stored.keys())
+    return all((bare.get(key) or None) == (stored.get(key) or None) for key in keys)
 
 
 def on_trade(pair: Pair) -> list[str]:

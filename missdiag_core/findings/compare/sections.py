@@ -101,7 +101,7 @@ def shares_table(pair: Pair) -> Table:
     columns: dict[str, Any] = {"Operator": wrong["operator"].array}
     for name, side in zip(pair.names, ("first", "second"), strict=True):
         shares = wrong[["n"]].assign(**{part: numbers.share_differences(pair, part)[side] for part in PARTS})
-        columns[f"Shares of {name}"] = cells_of(shares, shares_cell)
+        columns[f"{name}: right / wrong / declined"] = cells_of(shares, shares_cell)
     columns |= {"Wrong, difference": cells_of(wrong, estimate_cell), "p (Holm)": cells_of(wrong, p_cell)}
     return Table("shares", pd.DataFrame(columns), stamp_of(pair, SHARES_KEY))
 

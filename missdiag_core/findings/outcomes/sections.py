@@ -33,7 +33,7 @@ from missdiag_core.wording import (
     with_interval,
 )
 
-COLOURS = {RIGHT: "#44AA99", UNSUPPORTED: "#A9D9D0", DECLINED: "#BBBBBB", MISLED: "#E08A9B", WRONG: "#882255"}
+COLOURS = {RIGHT: "#44AA99", UNSUPPORTED: "#A9D9D0", WRONG: "#882255", MISLED: "#E08A9B", DECLINED: "#BBBBBB"}
 """In the order of a bar's parts."""
 _MEANINGS = {
     UNSUPPORTED: "“Without evidence” is part of right: the removal had cut a gold answer off, so it is memory, luck, "
@@ -70,9 +70,10 @@ def on_outcomes(view: View) -> list[str]:
         said = [
             f"Under {title_of(operator)}, the {len(after)} systems{controls_aside(view)} are wrong on "
             f"{points(after[WRONG].mean())}% on average, against {points(before)}% on complete graphs, and decline "
-            f"{points(after[DECLINED].mean())}%. As measured, the wrong share runs from "
-            f"{points(after.at[least, WRONG])}% for {least} to {points(after.at[most, WRONG])}% for {most}."
+            f"{points(after[DECLINED].mean())}%."
         ]
+        ends = (f"{points(after.at[name, WRONG])}% for {name}" for name in (least, most))
+        said += [f"As measured, the wrong share runs from {' to '.join(ends)}."] if least != most else []
     if (misled := after[MISLED].mean()) > 0:
         said.append(f"{points(misled)}% are misled: they name a node that the added edges brought in.")
     if (lucky := after[UNSUPPORTED].mean()) > 0:

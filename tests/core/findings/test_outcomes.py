@@ -24,16 +24,16 @@ def counted(db):
     """From the stored names, in plain Python: by system and operator, each part's mean over instances and draws."""
     rows = query(
         db,
-        "SELECT system, operator, instance_id, a.answers, i.answers, reading, evidence FROM outcomes "
+        "SELECT system, operator, instance_id, a.answers, i.answers, evidence FROM outcomes "
         "JOIN answers a USING (dataset, system, instance_id, graph_key, variant) "
         "JOIN instances i USING (dataset, instance_id) "
         "JOIN conditions USING (dataset, instance_id, operator, severity, draw)",
     )
     found = defaultdict(list)
-    for system, operator, _, names, gold, reading, evidence in rows:
+    for system, operator, _, names, gold, evidence in rows:
         names = set(names) - {"I don't know"}
         right = len(names & set(gold)) / max(1, len(names))
-        declined = not names and reading != "unreadable"
+        declined = not names
         lucky = right * (evidence in ("answer_removed", "disconnected"))
         found[system, operator].append((right, 1 - right - declined, declined, lucky))
     return {key: [100 * sum(part) / len(part) for part in zip(*values, strict=True)] for key, values in found.items()}
@@ -68,14 +68,13 @@ def test_each_share_equals_a_count_of_the_stored_names(db, metrics):
         (["unknown", "Inn"], "exact_f1", [0, 100, 0]),
         (["No Idea"], "exact_f1", [0, 100, 0]),
         ("I cannot tell from the facts.", "exact_f1", [0, 0, 100]),
-        ("", "exact_f1", [0, 100, 0]),
+        (" \n", "exact_f1", [0, 0, 100]),
+        ("?!", "exact_f1", [0, 100, 0]),
     ],
 )
 def test_what_each_kind_of_answer_counts_as(db, tmp_path, reply, metric, shares):
     data = write_rows(tmp_path / "q.jsonl", [row(triples=[*row()["triples"], ["Vienna", "band", "No Idea"]])])
     sweep(db, data, [("s", lambda *_: reply)], ("exact_f1", "semantic_f1", "precision"), severities=(0.3,))
-    if reply == "":
-        altered(db, "UPDATE answers SET reading = 'unreadable'")
     assert Results(db, metric=metric, cohort="feasible").outcomes().loc[0, PARTS[:3]].tolist() == shares
 
 
@@ -85,7 +84,7 @@ def test_a_file_of_the_first_release_has_shares_and_is_left_as_it_was(db):
     precision = Results(db, metric="precision").profile("left").query("operator == 'answer_adjacent'")
     assert table["right"].tolist() == pytest.approx(precision["left"].tolist())
     assert table.at["oracle", "wrong"] == 0 < table.at["oracle", "declined"] and table.at["hub", "wrong"] > 50
-    assert "right (without evidence) / wrong / declined" in write_profiles([view_of(db)])
+    assert "right (without evidence) / wrong (misled) / declined" in write_profiles([view_of(db)])
     assert db.read_bytes() == before
 
 

@@ -45,7 +45,9 @@ def test_one_call_systems_are_counted_exactly_with_nothing_sent_or_written(db, s
     later = costs(more, systems, db, **options)
     assert not asked and before == {path: path.read_bytes() for path in db.parent.iterdir()}
     assert later["stored"].tolist() == foretold["graphs"].tolist()
-    assert costs(few, systems, db, fresh=True, **options).at["plain", "calls"] == foretold.at["plain", "calls"]
+    afresh = costs(few, systems, db, fresh=True, **options)["calls"].sum()
+    missdiag.run(few, systems, db, fresh=True, **options)
+    assert afresh == len(asked)
     missdiag.run(more, systems, whole := db.with_name("whole.duckdb"), **options)
     assert (foretold["calls"] + later["calls"]).to_dict() == spent(whole) | {"safe": 0}
     with pytest.raises(MissDiagError, match="other settings"):

@@ -118,6 +118,26 @@ def test_grounded_asks_nothing_that_the_file_has_and_never_mixes_two_systems(db,
     assert "theirs has changed, so none of its stored answers is used" in caplog.text
 
 
+def test_a_remedy_is_paired_only_with_the_same_settings(db, tmp_path):
+    def first(question, sources, triples, k=1):
+        return sorted(tail for *_, tail in triples)[:k]
+
+    run(dataset := load(tmp_path), {"none": first}, db, settings={"k": 0})
+    run(dataset, {"one": first, "safe": "grounded:one"}, db)
+    assert treated(view_of(db).study) == {"safe": "one"}
+    run(dataset, {"one": first}, db, settings={"k": 3}, fresh=True)
+    assert treated(view_of(db).study) == {}
+
+
+def test_a_server_is_sent_nothing_where_the_file_has_all_its_answers(db, tmp_path):
+    sent = []
+    with serving(lambda _, body: sent.append(body) or completion("Adam")) as url:
+        run(dataset := load(tmp_path), ["direct:m"], db, settings={"base_url": url})
+        sent.clear()
+        assert run(dataset, {"safe": "grounded:direct:m"}, db, settings={"base_url": url})["safe"] == (0, 0, 100)
+    assert not sent and query(db, "SELECT DISTINCT status FROM predictions WHERE system = 'safe'") == [("abstained",)]
+
+
 def test_a_revised_answer_is_never_read_again_as_if_it_were_a_reply(db, tmp_path):
     systems = {"plain": lambda *_: "Answer: Adam", "safe": "grounded:plain"}
     run(dataset := load(tmp_path), systems, db)
