@@ -10,8 +10,8 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.findings import all_findings, causes, checks, locate_chart, retrieval, slices
-from missdiag_core.findings import fixes as fix_lists
 from missdiag_core.findings.compare import numbers as comparison
+from missdiag_core.findings.critical import fixes as fix_lists
 from missdiag_core.findings.critical import numbers as critical
 from missdiag_core.findings.critical.words import why_nothing
 from missdiag_core.findings.gates import check_gate, check_wrong

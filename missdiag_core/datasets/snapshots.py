@@ -50,14 +50,15 @@ class Snapshot:
         """With `graph`, which is today's, supports are cut again. Otherwise the rows' own edges are compared."""
         self._hops = named.identity["hops"]
         changes_of = self._cutting(graph.with_more(self._new)) if graph else self._comparing()
-        touched = edits = edges = 0
+        shares = 0.0
         for instance in named:
-            changes, edges = changes_of(instance), edges + len(instance.edges)
-            if changes.removed or changes.added:
+            changes = changes_of(instance)
+            if edits := len(changes.removed) + len(changes.added):
                 self._changes[instance.id] = changes
-                touched, edits = touched + 1, edits + len(changes.removed) + len(changes.added)
+                shares += edits / max(1, len(instance.edges))
+        touched = len(self._changes)
         reaches = f"touches {touched:,} of {count(len(named), 'question')}"
-        summary = (*self._differences(), f"{reaches}, with edits that come to {edits / max(1, edges):.1%} of all edges")
+        summary = (*self._differences(), f"{reaches}, and removes or adds {shares / len(named):.1%} of a graph's edges")
         if not touched:
             notify(f"Warning: {self._file} changes no question's graph, so its Δ of 0 shows nothing about a system.")
         if not graph and named.identity["background"] in (None, "own") and not named.about["background"] and self._new:

@@ -21,7 +21,6 @@ _MODULES = (
     "metrics",
     "causes",
     "retrieval",
-    "fixes",
     "critical.sections",
     "runs",
     "published",

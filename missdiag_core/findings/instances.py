@@ -9,8 +9,8 @@ import pandas as pd
 from missdiag_core.findings import retrieval, shares
 from missdiag_core.findings.causes import CAUSES, draw_cause_codes, exits_taken
 from missdiag_core.findings.critical import numbers as critical
+from missdiag_core.findings.critical.fixes import needing
 from missdiag_core.findings.critical.numbers import LOSS_KINDS
-from missdiag_core.findings.fixes import needing
 from missdiag_core.findings.outcomes import numbers as outcomes
 from missdiag_core.findings.outcomes import reactions
 from missdiag_core.findings.slices import TARGETED, Slicing, members

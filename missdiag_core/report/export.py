@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.files import drafted, replacing
-from missdiag_core.findings.fixes import PUBLIC_COLUMNS, fixes, repaired
+from missdiag_core.findings.critical.fixes import PUBLIC_COLUMNS, fixes, repaired
 from missdiag_core.render.downloads import spreadsheet_text
 from missdiag_core.stats.study import Study
 from missdiag_core.store.reader import Reader

@@ -179,10 +179,14 @@ class Queries:
         return self._frame(query, metric)["system"].tolist()
 
     def empty_answers(self, axes: Axes) -> pd.DataFrame:
-        """The positions, in systems and graphs, of the answers that name nothing: all but unreadable texts."""
+        """The positions, in systems and graphs, of the answers that name nothing, and are not unreadable.
+
+        An empty text is a way to decline for a user's own code, and from a model a reply that cannot be read.
+        """
         source = (
             "FROM answers said WHERE dataset = $1 AND coalesce(trim(array_to_string(said.answers, '')), '') = '' "
-            "AND (reading IS DISTINCT FROM 'unreadable' OR regexp_full_match(text, '\\s*'))"
+            "AND (reading IS DISTINCT FROM 'unreadable' OR regexp_full_match(text, '\\s*') "
+            "AND system IN (SELECT system FROM systems WHERE dataset = $1 AND family = 'custom'))"
         )
         return self._by_position(axes, ["system", "graph"], "true AS empty", source)
 

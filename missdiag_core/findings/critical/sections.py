@@ -7,6 +7,7 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag_core.findings.critical import numbers, words
+from missdiag_core.findings.critical.fixes import FIX_LIST
 from missdiag_core.findings.critical.numbers import ADDED, BRITTLE, CHANCE, EVIDENCE, LOSS_KINDS, UNALIGNED, UNSETTLED
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import Cell, interval_cell
@@ -244,6 +245,7 @@ def _losses(view: View, _: Options) -> Iterator[Section]:
 
 FINDINGS = (
     Finding("fragility", "critical", _fragility, needs_cohort=False),
+    FIX_LIST,
     Finding("costs", "critical", _costs, needs_cohort=False),
     Finding("own_costs", None, _own_costs),
     Finding(

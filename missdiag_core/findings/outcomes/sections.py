@@ -98,6 +98,8 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
     """A row for each system, with a bar of 100% for the complete graphs and one for each operator."""
     first, operators = table.drop_duplicates("system"), list(table["operator"].unique())
     systems, table = first["system"].tolist(), table[table["n"] > 0]
+    legend = {RIGHT: "Right with evidence", MISLED: "Wrong, misled"}
+    legend |= {WRONG: "Wrong, not misled"} if table[MISLED].any() else {}
     widths = table[list(PARTS)].assign(
         **{RIGHT: table[RIGHT] - table[UNSUPPORTED], WRONG: table[WRONG] - table[MISLED]}
     )
@@ -106,7 +108,7 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
         rows = table.assign(part=part, start=start, width=widths[part])[widths[part] > 1e-9]
         start = start + widths[part]
         labelled = rows["width"] >= _LABELLED_PER_COLUMN * len(operators)
-        trace: Spec = {"type": "bar", "orientation": "h", "name": _legend(part), "width": 0.76}
+        trace: Spec = {"type": "bar", "orientation": "h", "name": legend.get(part) or label_of(part), "width": 0.76}
         trace |= {
             "base": rows["start"].tolist(),
             "x": rows["width"].tolist(),
@@ -130,10 +132,6 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
         barmode="overlay",
         margin={"l": 8, "r": 8, "t": 68, "b": 8},
     )
-
-
-def _legend(part: str) -> str:
-    return {RIGHT: "Right with evidence", MISLED: "Wrong, misled"}.get(part) or label_of(part)
 
 
 def _hover(row: pd.Series) -> str:

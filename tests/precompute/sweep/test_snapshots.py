@@ -10,7 +10,7 @@ import pytest
 
 import missdiag
 from missdiag import MissDiagError, Results
-from missdiag_core.findings.fixes import fixes
+from missdiag_core.findings.critical.fixes import fixes
 from missdiag_core.findings.instances import Focus, instances_behind
 from missdiag_core.report.document import write_report
 from missdiag_core.stats.fix_list import Fix, _greedy

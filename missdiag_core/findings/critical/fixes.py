@@ -186,4 +186,4 @@ def _every_list(view: View) -> list[Parameters]:
     return [{"fixes_for": system, "snapshot": operator} for system, operator in wanted]
 
 
-FINDINGS = (Finding("fixes", "critical", _fixes, _every_list, in_terminal=True, needs_cohort=False),)
+FIX_LIST = Finding("fixes", "critical", _fixes, _every_list, in_terminal=True, needs_cohort=False)
