@@ -35,6 +35,7 @@ from missdiag_core.viewer.sentences import (
     on_culprits,
     on_edit,
     on_effects,
+    on_misled,
     why_no_answer,
 )
 from missdiag_core.viewer.tables import edit_table, effect_table, outcomes_table
@@ -65,7 +66,7 @@ def show_answer(
         say("This instance was not run at this severity.", tone="warning")
         return None
     _show_why(shown)
-    drawing = Drawing(shown.case, system, edges, _wanted_edges(shown))
+    drawing = Drawing(shown.case, system, edges, _wanted_edges(shown), shown.base)
     show_editor(shown, drawing)
     with beside:
         show_card(shown)
@@ -116,7 +117,8 @@ def _show_question(shown: Shown) -> int:
         several = f" ({len(gold):,})" if len(gold) > 1 else ""
         say(f"id {instance.id} · ◆ Sources: {sources} · ★ Gold{several}: {' | '.join(gold)}", tone="note")
         bare: dict[str, Any] = {"label_visibility": "collapsed"}
-        url.choose("Graph", "graph", list(GRAPHS), None, GRAPHS.__getitem__, look="buttons", resets=[*NO_EDIT], **bare)
+        graphs = GRAPHS | {"removal": "After the edits"} if shown.case.additions.added else GRAPHS
+        url.choose("Graph", "graph", list(graphs), None, graphs.__getitem__, look="buttons", resets=[*NO_EDIT], **bare)
         if len(instance.edges) <= DRAWN_WHOLE:
             return USUAL_EDGES
         return url.choose("Drawn", "edges", list(_EDGE_COUNTS), None, _EDGE_COUNTS.__getitem__, width=130, **bare)
@@ -130,6 +132,8 @@ def _show_why(shown: Shown) -> None:
         sentence, found = on_effects(case, system), bool(case.explanation(system))
     else:
         sentence, found = on_culprits(case, system, shown.operator), bool(case.culprits(system, shown.operator))
+    if misled := on_misled(case, system, shown.graph):
+        sentence, found = sentence + " " + misled if shown.edited else misled + " " + sentence, True
     # Also when it is empty, so that an edit finds its line free.
     st.html(f'<div class="because{"" if found else " slight"}">{sentence}</div>')
 
@@ -144,7 +148,7 @@ def _wanted_edges(shown: Shown) -> list[int]:
     edited = list(dict.fromkeys([*before, *changed])) if len(changed) <= EDITS_DRAWN else before
     st.session_state["edited_edges"] = {place: edited}
     culprits = case.culprits(shown.system, shown.base)
-    return [*edited, *(culprits.edges if culprits else ())]
+    return [*edited, *(culprits.edges if culprits else ()), *case.misled_by(shown.system, shown.base).values()]
 
 
 def _figures(shown: Shown, when: str) -> str:

@@ -13,11 +13,12 @@ from missdiag_core.render.html import table_html
 from missdiag_core.report.pins import EFFECTS, Pin
 from missdiag_core.stats.view import View
 from missdiag_core.store.instance_store import Result
+from missdiag_core.viewer.additions import ADDED
 from missdiag_core.viewer.case import WHAT_IF, Case
 from missdiag_core.viewer.drawing import Drawing, viewer_element
 from missdiag_core.viewer.edits import CUT, CUT_OF, read_edit
 from missdiag_core.viewer.excerpt import EDITS_DRAWN
-from missdiag_core.viewer.sentences import on_answer, on_culprits, on_edit, on_effects
+from missdiag_core.viewer.sentences import on_answer, on_culprits, on_edit, on_effects, on_misled
 from missdiag_core.viewer.tables import edit_table, outcomes_table
 from missdiag_core.wording import points, title_of
 
@@ -41,7 +42,9 @@ def question_part(view: View, instance_id: str, operator: str, pin: Pin | None =
         "operator": title_of(operator),
         "removed": [" → ".join(row) for row in triples[~is_added]],
         "added": [" → ".join(row) for row in triples[is_added]],
+        "added_are": "" if case.words == ADDED else case.words.edge,
         "system": system,
+        "misled": on_misled(case, system, operator) if system else "",
         "culprits": on_culprits(case, system, operator) if system and culprits else "",
         "viewer": Markup(viewer_element(drawing.data(case.operators), switchable=True)),
         "outcomes": table_html(outcomes_table(case, operator)),
@@ -68,8 +71,9 @@ def _what_if(case: Case, system: str | None, operator: str, pin: Pin) -> dict[st
         return part if problem else None
 
     # The marks of what was read belong to one graph each, and this panel stands for many.
-    drawing = Drawing(replace(case, answers={}).edited(()), system, also=changed[:EDITS_DRAWN])
-    graphs: dict[str | int, Collection[int]] = {"complete": ()} | {edge: [edge] for edge in drawing.edges}
+    drawing = Drawing(replace(case, answers={}).edited(()), system, also=changed[:EDITS_DRAWN], base=base)
+    editable = (edge for edge in drawing.edges if edge < len(case.instance.edges) or edge in case.additions.edits)
+    graphs: dict[str | int, Collection[int]] = {"complete": ()} | {edge: [edge] for edge in editable}
     if edit is not None and changed:
         graphs["pinned"] = edit
     results = {name: dict(zip(graphs, case.stored_results(name, [*graphs.values()]), strict=True)) for name in systems}
@@ -85,7 +89,8 @@ def _what_if(case: Case, system: str | None, operator: str, pin: Pin) -> dict[st
         key: _state(case, drawing, edits, {name: results[name][key] for name in systems})
         for key, edits in graphs.items()
     }
-    data = drawing.data([WHAT_IF], weighted=True) | {"stored": stored, "hint": "Click an edge to cut it alone."}
+    hint = "Click an edge to cut it alone" + (", or a boxed one to add it alone." if case.added(base) else ".")
+    data = drawing.data([WHAT_IF], weighted=True) | {"stored": stored, "hint": hint}
     return part | {"sentences": sentences, "viewer": Markup(viewer_element(data, switchable=True))}
 
 

@@ -12,13 +12,16 @@ import pandas as pd
 from missdiag_core.answers import Answer, Trace
 from missdiag_core.findings.causes import CAUSES, NO_CAUSE, cause_codes
 from missdiag_core.protocol.conditions import COMPLETE, Condition, Place
-from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.text import name_key
 from missdiag_core.protocol.version import Version, all_additions, positions_in
+from missdiag_core.scoring.matching import match_exactly
 from missdiag_core.stats.view import View
 from missdiag_core.store.instance_store import InstanceStore, Result
 from missdiag_core.store.reader import Exchange
+from missdiag_core.viewer.additions import Words, words_for
 
 WHAT_IF = "what_if"
 """Stands where an operator's name does, for a graph that a reader has edited."""
@@ -118,7 +121,48 @@ class Case:
         return self.edits(operator) ^ self.additions.edits
 
     def out_of_reach(self, operator: str) -> frozenset[int]:
-        return frozenset(self._positions(operator, self.conditions[operator].version.out_of_reach))
+        """Of the instance's own edges and the added ones."""
+        version = self.conditions[operator].version
+        editable = len(self.instance.edges) + len(version.added)
+        return frozenset(self._positions(operator, (edge for edge in version.out_of_reach if edge < editable)))
+
+    def added(self, operator: str) -> frozenset[int]:
+        return self.edits(operator) & self.additions.edits
+
+    def reached(self, operator: str) -> frozenset[int]:
+        """The true edges that the instance lacks, and that the added ones brought within reach."""
+        version = self.conditions[operator].version
+        edges = range(len(self.instance.edges) + len(version.added), len(version.extended.edges))
+        return frozenset(self._positions(operator, (edge for edge in edges if edge not in version.out_of_reach)))
+
+    def unreached(self, operator: str) -> frozenset[int]:
+        """`out_of_reach`, and the true edges that only another graph reaches."""
+        beyond = frozenset(range(len(self.instance.edges) + len(self.additions.added), len(self.graph.edges)))
+        return self.out_of_reach(operator) | (beyond - self.reached(operator))
+
+    @property
+    def words(self) -> Words:
+        """For its added edges. They are all one operator's, since one that can add edges is in a set of its own."""
+        kinds = (self.view.study.all_operators[name].kind for name in self.operators)
+        return words_for(next(kinds, ""))
+
+    def stand_ins(self, edges: Iterable[int]) -> dict[str, int]:
+        """The nodes of some added edges that the instance lacks, each with one of those edges."""
+        ends = {node: edge for edge in edges for node in nodes_of([self.graph.edges[edge]])}
+        own = set(self.instance.nodes) if ends else ()
+        return {node: edge for node, edge in ends.items() if node not in own}
+
+    def misled_by(self, system: str, operator: str) -> dict[str, int]:
+        """The answer's wrong names that are those of stand-ins, each with a given edge that brought it in."""
+        if not ((answer := self.answers.get((system, operator))) and operator in self.conditions):
+            return {}
+        if not (nodes := self.stand_ins(sorted(self.added(operator) - self.out_of_reach(operator)))):
+            return {}
+        label, match = self.graph.label, match_exactly(answer.answers, self.instance.gold)
+        own = {name_key(name) for node in self.instance.nodes for name in (node, label(node))}
+        brought = {name_key(name): edge for node, edge in nodes.items() for name in (node, label(node))}
+        wrong = (name for index, name in enumerate(match.predicted) if index not in match.exact)
+        return {name: brought[key] for name in wrong if (key := name_key(name)) in brought and key not in own}
 
     def edited(self, edits: Collection[int], system: str = "", result: Result | None = None) -> Self:
         """With one more graph, `WHAT_IF`, which has just these edits. `result` is the system's on it, if known."""

@@ -41,6 +41,8 @@ class Drawing:
     most_edges: int = USUAL_EDGES
     also: Sequence[int] = ()
     """Edges to draw even if the excerpt lacks them, the most wanted first."""
+    base: str = COMPLETE
+    """The graph that a what-if starts from."""
 
     def __post_init__(self) -> None:
         instance = self.case.graph
@@ -64,12 +66,13 @@ class Drawing:
 
         If `weighted`, each edge shows what its removal alone costs the system, where the instance was explained.
         """
-        instance, explanation = self.case.graph, self.case.explanation(self.system)
+        instance, explanation = self.case.instance, self.case.explanation(self.system)
         effects = explanation.effects if explanation and weighted else None
         note = "" if instance.edges else "This question's graph has no edges."
-        if len(self.edges) < len(instance.edges):
+        if (edges := sum(edge < len(instance.edges) for edge in self.edges)) < len(instance.edges):
+            nodes = len(self._nodes.keys() & instance.nodes)
             note = (
-                f"Showing {len(self.edges):,} of {len(instance.edges):,} edges and {len(self._nodes):,} of "
+                f"Showing {edges:,} of {len(instance.edges):,} edges and {nodes:,} of "
                 f"{len(instance.nodes):,} nodes. The rest is left out of the drawing only."
             )
         stored = [name for name in self.case.conditions if name != WHAT_IF]
@@ -78,6 +81,7 @@ class Drawing:
             "panels": [self._panel(operator, effects) for operator in operators],
             "note": note,
             "system": self.system,
+            "additions": self.case.words._asdict(),
             "retrieves": any(self.case.retrieves(self.system, name) for name in operators),
             "weighed_by": metric_title(explanation) if explanation and weighted else None,
             # Labels get room for these in every panel, so that all share one layout.
@@ -89,7 +93,7 @@ class Drawing:
 
     def state(self, edited: Case) -> dict[str, Any]:
         """What a panel must change to show the graph `WHAT_IF` of `edited`, which is a version of this case."""
-        removed, unreached = edited.absent(WHAT_IF), edited.out_of_reach(WHAT_IF)
+        removed, unreached = edited.absent(WHAT_IF), edited.unreached(WHAT_IF)
         return {
             "summary": on_removal(edited, WHAT_IF, self.edges, self._nodes),
             "removed": sorted(removed.intersection(self.edges)),
@@ -124,11 +128,12 @@ class Drawing:
         if operator != WHAT_IF:
             order |= {edge: number for number, edge in enumerate(condition.version.removed, start=1)}
         network = Network(directed=True)
-        self._add_nodes(network, operator, order)
-        self._add_edges(network, operator, order)
+        hidden = self._hidden(operator)
+        self._add_nodes(network, operator, order, hidden)
+        self._add_edges(network, operator, order, hidden)
         nodes, edges, *_ = network.get_network_data()
         if effects is not None:
-            for edge in edges:
+            for edge in (edge for edge in edges if edge["id"] < len(case.instance.edges)):
                 effect = effects.get(edge["id"])
                 edge["title"] += " (not tested alone)" if effect is None else f" (removed alone: δ {points(effect)})"
                 edge.update(effect=effect, weight=_weight(effect))
@@ -153,6 +158,16 @@ class Drawing:
             "inferred": [self._inferred_edge(edge, hidden=edge not in inferred) for edge in self._inferred],
         }
 
+    def _hidden(self, operator: str) -> set[int]:
+        """The drawn edges that neither the instance nor this graph has.
+
+        A what-if keeps those of the graph that it started from, so that one that was taken out can be put back.
+        """
+        case, graphs = self.case, (operator, self.base) if operator == WHAT_IF else (operator,)
+        shown = {edge for name in graphs for edge in case.added(name) | case.reached(name)}
+        shown.update(self.also if operator == WHAT_IF else ())
+        return {edge for edge in self.edges if edge >= len(case.instance.edges)} - shown
+
     def _inferred_edge(self, edge: Edge, hidden: bool) -> dict[str, Any]:
         (head, relation, tail), label = edge, self.case.graph.label
         return {
@@ -165,48 +180,53 @@ class Drawing:
             "hidden": hidden,
         }
 
-    def _add_nodes(self, network: Network, operator: str, removed: dict[int, int]) -> None:
+    def _add_nodes(self, network: Network, operator: str, removed: dict[int, int], hidden: set[int]) -> None:
         instance = self.case.graph
-        trace, withheld = self.case.trace(self.system, operator), self.case.out_of_reach(operator).union(removed)
-        own = set(self.case.instance.nodes) if self.case.additions.added else self._nodes
+        trace, withheld = self.case.trace(self.system, operator), self.case.unreached(operator).union(removed)
+        stand_ins, words = self.case.stand_ins(self.case.additions.edits), self.case.words
+        shown = nodes_of(instance.edges[edge] for edge in self.edges if edge not in hidden)
+        absent = self.case.stand_ins(hidden).keys() - shown
         for node, index in self._nodes.items():
             label = instance.label(node)
+            title = shorten(label if label == node else f"{label} ({node})", _TOOLTIP_CHARACTERS)
             network.add_node(
                 index,
                 self._names[node],
                 shape="box",
-                title=shorten(label if label == node else f"{label} ({node})", _TOOLTIP_CHARACTERS),
+                title=f"{title}: {words.node}" if node in stand_ins else title,
                 x=round(float(self._points[index, 0]), 3),
                 y=round(float(self._points[index, 1]), 3),
                 source=node in instance.sources,
                 answer=node in instance.answer_nodes,
                 orphan=self._is_orphan(node, withheld),
-                hidden=operator == COMPLETE and node not in own,
+                hidden=node in absent,
+                stand_in=words.node_mark if node in stand_ins else None,
                 probability=trace.probabilities.get(node) if trace else None,
             )
 
-    def _add_edges(self, network: Network, operator: str, removed: dict[int, int]) -> None:
+    def _add_edges(self, network: Network, operator: str, removed: dict[int, int], hidden: set[int]) -> None:
         case, instance = self.case, self.case.graph
         # Marks on every edge would only be clutter. The heading says it instead.
         read = set() if case.reads_everything(self.system, operator) else case.edges_read(self.system, operator)
-        culprits, unreached = case.culprits(self.system, operator), case.out_of_reach(operator)
+        culprits, unreached = case.culprits(self.system, operator), case.unreached(operator)
         inferred = set(case.inferred(self.system, operator).values())
         for edge, (head, tail) in zip(self.edges, self._links, strict=True):
-            triple = instance.triple(instance.edges[edge])
+            triple, added = instance.triple(instance.edges[edge]), edge in case.additions.edits
             network.add_edge(
                 head,
                 tail,
                 id=edge,
                 label=self._relations[triple[1]],
-                title=_tooltip(triple) + _INFERRED * (edge in inferred),
+                title=_tooltip(triple) + f" ({case.words.edge})" * added + _INFERRED * (edge in inferred),
                 removed=removed.get(edge),
                 culprit=culprits is not None and edge in culprits.edges,
                 context=edge in instance.context,
                 read=edge in read,
                 unreached=edge in unreached,
                 inferred=edge in inferred,
-                added=edge in case.additions.edits,
-                hidden=edge in case.additions.edits and operator == COMPLETE,
+                added=case.words.edge_mark if added else None,
+                fixed=edge >= len(case.instance.edges) and not added,
+                hidden=edge in hidden,
             )
 
 

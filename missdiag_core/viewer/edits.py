@@ -37,9 +37,10 @@ def read_edit(case: Case, cuts: Sequence[str], cut_of: str | None = None) -> fro
     if cut_of and cut_of not in (_fingerprint(case, ()), _fingerprint(case, case.additions.edits)):
         raise MissDiagError("The edit was made on another graph than the one that this question has here.")
     edits: set[int] = set()
+    editable = len(case.instance.edges) + len(case.additions.added)
     for first, last in (run for text in cuts for run in _runs(text)):
-        if last >= len(case.graph.edges):
-            edges = count(len(case.graph.edges), "edge")
+        if last >= editable:
+            edges = count(editable, "edge")
             raise MissDiagError(f"The edit cuts edge {last}, but this graph has {edges}, counted from 0.")
         edits.update(range(first, last + 1))
     return frozenset(edits)

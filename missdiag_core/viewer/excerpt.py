@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
-from missdiag_core.protocol.graph import Edge, distances
+from missdiag_core.protocol.graph import Edge, distances, nodes_of
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.viewer.case import WHAT_IF, Case
 
@@ -13,7 +13,7 @@ USUAL_EDGES = 14
 """How much is drawn at least of a graph with more edges than `DRAWN_WHOLE`."""
 EDITS_DRAWN = 12
 """How many edited edges are added to an excerpt that lacks them."""
-_MOST_EDGES, _EFFECTS_DRAWN, _KEPT_FOR_PATHS = 150, 8, 7
+_MOST_EDGES, _EFFECTS_DRAWN, _KEPT_FOR_PATHS, _REACHED_DRAWN = 150, 8, 7, 6
 
 
 def excerpt(case: Case, system: str | None, wanted: int, also: Sequence[int] = ()) -> list[int]:
@@ -23,7 +23,7 @@ def excerpt(case: Case, system: str | None, wanted: int, also: Sequence[int] = (
     `also` comes on top, as far as a drawing can hold it. An edit changes nothing, so that no node moves with it.
     """
     instance, most = case.instance, max(wanted, DRAWN_WHOLE)
-    own, added = range(len(instance.edges)), sorted(case.additions.edits)[:EDITS_DRAWN]
+    own, added = range(len(instance.edges)), _additions(case)
     if len(own) <= most:
         return sorted({*own, *added, *also[:_MOST_EDGES]})
     nearness = distances(instance.adjacency, [*instance.sources, *instance.answer_nodes])
@@ -62,6 +62,14 @@ def excerpt(case: Case, system: str | None, wanted: int, also: Sequence[int] = (
     take(_by_turns([list(dict.fromkeys(_by_turns(orphans))), _reading(graphs, system)]), most)
     take(_by_turns([*removals, sorted(own, key=near)]), wanted)
     return sorted(list(dict.fromkeys([*chosen, *added, *also]))[:_MOST_EDGES])
+
+
+def _additions(case: Case) -> list[int]:
+    """Some added edges, and some of the true ones beside them that they bring within reach."""
+    added, edges = sorted(case.additions.edits)[:EDITS_DRAWN], case.graph.edges
+    nodes = set(nodes_of(edges[edge] for edge in added))
+    reached = sorted({edge for name in case.operators for edge in case.reached(name)})
+    return added + [edge for edge in reached if not nodes.isdisjoint(edges[edge][::2])][:_REACHED_DRAWN]
 
 
 def new_inferred(case: Case, system: str | None, nodes: Collection[str], most: int) -> list[Edge]:

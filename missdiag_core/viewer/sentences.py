@@ -13,8 +13,9 @@ from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.operators.base import REASONS
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.store.instance_store import Result
+from missdiag_core.viewer.additions import FALSE, OUTDATED
 from missdiag_core.viewer.case import WHAT_IF, Case, Explanation
-from missdiag_core.wording import label_of, listed, points, shorten, title_of
+from missdiag_core.wording import MISLED, label_of, listed, points, shorten, title_of
 
 _TERM_CHARACTERS, _ANSWER_CHARACTERS, _EDGES_NAMED = 60, 100, 3
 _CAPTION_CHARACTERS = 120
@@ -42,6 +43,16 @@ def why_no_answer(case: Case, system: str, operator: str) -> str:
 
 
 # Culprits and edits. These are HTML, with all names escaped.
+
+
+def on_misled(case: Case, system: str, operator: str) -> Markup:
+    """Empty unless a wrong name in the answer is a stand-in's."""
+    if not (names := case.misled_by(system, operator)):
+        return Markup()
+    first, *others = names
+    more = f", as {'is 1 more name' if len(others) == 1 else f'are {len(others):,} more names'}" if others else ""
+    name = _clipped(first, _TERM_CHARACTERS)
+    return Markup("The system was misled: <i>{}</i> is {}{}.").format(name, case.words.node, more)
 
 
 def on_culprits(case: Case, system: str, operator: str) -> Markup:
@@ -90,20 +101,23 @@ def on_effects(case: Case, system: str) -> Markup:
 def on_edit(case: Case, base: str) -> Markup:
     """How the graph `WHAT_IF` differs from that of `base`, which is an operator or `complete`."""
     now, before = case.absent(WHAT_IF), case.absent(base)
-    changes = {"cut": sorted(now - before), "restored": sorted(before - now - case.additions.edits)}
-    changes["added"] = sorted((before - now) & case.additions.edits)
-    parts = [Markup("{} {}").format(named(case, edges), verb) for verb, edges in changes.items() if edges]
+    gone, back, foreign = now - before, before - now, case.additions.edits
+    changes = {"cut": gone - foreign, "restored": back - foreign, "taken out": gone & foreign, "added": back & foreign}
+    parts = [Markup("{} {}").format(named(case, sorted(edges)), verb) for verb, edges in changes.items() if edges]
     graph = "The complete graph" if base == COMPLETE else f"The graph under {title_of(base)}"
     return Markup("{}, with {}.").format(graph, Markup(", and ").join(parts))
 
 
 def named(case: Case, edges: Collection[int]) -> Markup:
-    """A few edges as triples, or else how many they are."""
+    """A few edges as triples, or else how many they are. Either all of them are added ones, or none."""
+    words = None if case.additions.edits.isdisjoint(edges) else case.words
+    after = f" ({OUTDATED.edge})" * (words == OUTDATED)
     if len(edges) > _EDGES_NAMED:
-        return escape(count(len(edges), "edge"))
+        return escape(count(len(edges), "false edge" if words == FALSE else "edge") + after)
+    before = f"the false edge{'s' * (len(edges) > 1)} " * (words == FALSE)
     triples = (case.graph.triple(case.graph.edges[edge]) for edge in edges)
     texts = (" → ".join(_clipped(term, _TERM_CHARACTERS) for term in triple) for triple in triples)
-    return Markup(listed(f"<i>{escape(text)}</i>" for text in texts))
+    return Markup(before + listed(f"<i>{escape(text)}</i>" for text in texts) + after)
 
 
 def _outcome(result: Result | None) -> str:
@@ -162,13 +176,18 @@ def on_removal(case: Case, operator: str, edges: Collection[int], nodes: Collect
     beyond = f" {len(unreached):,} {'is' if len(unreached) == 1 else 'are'} out of reach." if unreached else ""
     if operator == COMPLETE or (operator == WHAT_IF and not version.edits):
         return f"{total}, before any removal.{beyond}"
-    meaning = EVIDENCE_STATES.get(condition.evidence)
+    meaning = "no support edge went" if condition.evidence == "added" else EVIDENCE_STATES.get(condition.evidence)
     if orphans := case.orphaned_gold(operator):
         lost = "a gold node lost its" if len(orphans) == 1 else f"{len(orphans):,} gold nodes lost their"
         meaning = f"{lost} last edge{_not_drawn(orphans, nodes)}"
     edited = f"{len(version.removed):,} of {total} removed{_not_drawn(version.removed, edges)}"
-    if added := case.edits(operator) & case.additions.edits:
-        edited += f", and {len(added):,} added{_not_drawn(added, edges)}"
+    if added := case.added(operator):
+        are = "is" if len(added) == 1 else "are"
+        phrases = {FALSE: f"{count(len(added), 'false one')} added"}
+        phrases[OUTDATED] = f"{len(added):,} added that {are} {OUTDATED.edge}"
+        edited += f", and {phrases.get(case.words, f'{len(added):,} added')}{_not_drawn(added, edges)}"
+    if reached := case.reached(operator):
+        beyond += f" {count(len(reached), 'true edge')} came within reach{_not_drawn(reached, edges)}."
     return f"{edited}.{beyond} {label_of(condition.evidence)}: {meaning}."
 
 
@@ -180,7 +199,7 @@ def on_marks(case: Case, system: str | None, operator: str, edges: Collection[in
     read, retrieves = case.edges_read(system, operator), case.retrieves(system, operator)
     did = f"{system} {'retrieved' if retrieves else 'read'}"
     if case.reads_everything(system, operator):
-        which = " that it was given" if case.graph.reach or case.additions.added else " that was left"
+        which = " that it was given" if case.graph.reach or case.added(operator) else " that was left"
         sentences.append(f"{did} every edge{'' if operator == COMPLETE else which}.")
     elif read or retrieves:
         sentences.append(f"{did} {count(len(read), 'edge')}{_not_drawn(read, edges)}.")
@@ -202,7 +221,9 @@ def on_answer(case: Case, system: str, operator: str) -> str:
     """The system's answer on one graph, with its score."""
     score = points(case.score(system, operator))
     answer = shorten(answers_of(case, system, operator) or why_no_answer(case, system, operator), _CAPTION_CHARACTERS)
-    return f"{system}: {answer}" + (f" ({case.view.title} {score})" if score else "")
+    misled = MISLED if case.misled_by(system, operator) else ""
+    notes = ", ".join(filter(None, [score and f"{case.view.title} {score}", misled]))
+    return f"{system}: {answer}" + (f" ({notes})" if notes else "")
 
 
 def _not_drawn(items: Collection[Any], drawn: Collection[Any]) -> str:

@@ -8,6 +8,7 @@ from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.viewer.case import Case, Explanation
 from missdiag_core.viewer.sentences import answers_of, why_no_answer
+from missdiag_core.wording import MISLED
 
 _COLUMNS = ["head", "relation", "tail", "edge"]
 
@@ -16,7 +17,7 @@ def edit_table(case: Case, operator: str, system: str | None = None) -> pd.DataF
     """The edges in the order of removal, and then those added. The system's culprits come first, and are marked."""
     removed = case.conditions[operator].version.removed
     table = _triples(case.graph, [*removed, *sorted(case.edits(operator).difference(removed))])
-    table.loc[table.index.isin(case.additions.edits), "edge"] = "added"
+    table.loc[table.index.isin(case.additions.edits), "edge"] = case.words.edge
     table.insert(0, "order", range(1, len(table) + 1))
     if not (culprits := case.culprits(system, operator)):
         return table
@@ -54,4 +55,5 @@ def outcomes_table(case: Case, operator: str) -> pd.DataFrame:
 
 
 def _said(case: Case, system: str, operator: str) -> str:
-    return answers_of(case, system, operator) or f"({why_no_answer(case, system, operator)})"
+    said = answers_of(case, system, operator) or f"({why_no_answer(case, system, operator)})"
+    return f"{said} ({MISLED})" if case.misled_by(system, operator) else said

@@ -5,7 +5,8 @@ const KEYS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 // `root.onEdit` gets the position of the edge that was chosen.
 function makeEditable(root, panel, described) {
   const { network, canvas } = panel;
-  const byTag = new Map(described.edges.map((edge) => [tagId(edge), edge.id]));
+  const visible = described.edges.filter((edge) => !edge.hidden && !edge.fixed);
+  const byTag = new Map(visible.map((edge) => [tagId(edge), edge.id]));
   const edgeAt = (point) => {
     const node = network.getNodeAt(point);
     return node === undefined ? network.body.edges[network.getEdgeAt(point)]?.options.edge : byTag.get(node);
@@ -20,7 +21,6 @@ function makeEditable(root, panel, described) {
   };
 
   const layer = add(canvas, "div", "edges");
-  const visible = described.edges.filter((edge) => !edge.hidden);
   const buttons = visible.map((edge) => {
     const ariaLabel = `${edge.removed ? "Restore" : "Cut"} ${edge.title}`;
     const onclick = () => root.onEdit(edge.id);

@@ -47,13 +47,13 @@ function boxOf(label, style) {
 }
 
 function nodeLabel(node, probability) {
-  return wrapped(node.label, NODE_TEXT) + (probability >= 0.005 ? `\np = ${probability.toFixed(2)}` : "");
+  return wrapped(node.label, NODE_TEXT) + (node.stand_in ? `\n[${node.stand_in}]` : "") + (probability >= 0.005 ? `\np = ${probability.toFixed(2)}` : "");
 }
 
 // It starts with the edge's `weight`, or with its place in the order of removal where `removed` is a number.
 function edgeLabel({ label, context, added, inferred, weight, removed }) {
   const start = weight || (Number.isInteger(removed) ? `${removed}.` : "");
-  return (start && `${start} `) + (inferred ? "∴ " : "") + wrapped((added ? "NEW: " : context ? "+ " : "") + label, EDGE_TEXT);
+  return (start && `${start} `) + (inferred ? "∴ " : "") + wrapped((added ? `${added}: ` : context ? "+ " : "") + label, EDGE_TEXT);
 }
 
 function channels(colour) {
@@ -83,11 +83,12 @@ function legible(colour, theme) {
   return shades.find((shade) => contrast(shade, theme.paper) >= wanted);
 }
 
-function nodeItem(node, { x, y }, theme) {
+function nodeItem(node, { x, y }, colour, theme) {
   const shaded = node.probability >= 0.005;
   const marked = node.source || node.answer;
   const usual = node.orphan ? theme.paper : node.answer ? theme.answer : node.source ? theme.source : theme.node;
   const background = shaded ? mixed(theme.paper, PROBABILITY, 0.15 + 0.6 * node.probability) : usual;
+  const foreign = node.stand_in && legible(colour, theme);
   return {
     id: node.id,
     hidden: node.hidden,
@@ -96,10 +97,10 @@ function nodeItem(node, { x, y }, theme) {
     shape: "box",
     x,
     y,
-    color: { background, border: marked ? theme.ink : GREY },
-    borderWidth: marked ? 2 : 1,
+    color: { background, border: foreign || (marked ? theme.ink : GREY) },
+    borderWidth: foreign ? 3 : marked ? 2 : 1,
     margin: NODE_TEXT.margin,
-    shapeProperties: { borderDashes: node.orphan && [4, 3], borderRadius: node.answer ? 11 : node.source ? 0 : 5 },
+    shapeProperties: { borderDashes: foreign ? [3, 3] : node.orphan && [4, 3], borderRadius: node.answer ? 11 : node.source || foreign ? 0 : 5 },
     font: { color: node.orphan && !marked && !shaded ? theme.faint : theme.ink, size: NODE_TEXT.size, face: FACE },
   };
 }
@@ -130,7 +131,7 @@ function edgeItems(edge, { x, y }, colour, theme) {
     font: { color: text, size: EDGE_TEXT.size, face: FACE },
   };
   const line = {
-    edge: edge.id,
+    edge: edge.fixed ? undefined : edge.id,
     title: edge.title,
     color: { color: ink, inherit: false, opacity: edge.unreached ? 0.25 : faded ? 0.45 : 1 },
     width: edge.culprit ? 5 : edge.removed || edge.added ? 2.6 : edge.effect ? 2 + 0.03 * Math.abs(edge.effect) : 1.3,
@@ -162,6 +163,7 @@ function halves(edge, line) {
 function legendOf(data, theme) {
   const any = (kind, flag) => data.panels.some((panel) => panel[kind].some((item) => item[flag] && !item.hidden));
   const drawn = data.panels.flatMap((panel) => panel.edges);
+  const words = data.additions;
   const numbered = drawn.some((edge) => Number.isInteger(edge.removed));
   const unsettled = data.panels.some((panel) => panel.verified === false);
   const dashDot = `linear-gradient(to right, ${theme.ink} 8px, transparent 0 11px, ${theme.ink} 0 13px, transparent 0 16px, ${theme.ink} 0)`;
@@ -175,7 +177,8 @@ function legendOf(data, theme) {
     ["◆ source"],
     ["★ gold answer"],
     any("edges", "removed") && [numbered ? "1. removed, in order" : "removed", `border-top: 3px dashed ${theme.ink}`],
-    any("edges", "added") && ["NEW: added by the operator", `height: 11px; border: 2px solid ${theme.ink}; border-radius: 3px`],
+    any("edges", "added") && [`${words.edge_mark}: an edge that is ${words.edge}`, `height: 11px; border: 2px solid ${theme.ink}; border-radius: 3px`],
+    any("nodes", "stand_in") && [`[${words.node_mark}] ${words.node}`, `height: 11px; border: 3px dotted ${theme.ink}`],
     (any("edges", "inferred") || any("inferred", "inferred")) && ["∴ inferred by a rule", `height: 2px; background: ${dashDot}`],
     any("edges", "unreached") && ["out of reach", `border-top: 1px solid ${GREY}55`],
     any("edges", "culprit") && [unsettled ? "culprit, perhaps" : "culprit", `height: 11px; border-radius: 3px; background: ${data.panels.length > 1 ? theme.ink : legible(data.panels[0].colour, theme)}`],

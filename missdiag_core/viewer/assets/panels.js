@@ -68,7 +68,7 @@ class Panel {
   constructor(canvas, graph, described, theme) {
     Object.assign(this, { canvas, graph });
     const edges = [...described.edges, ...described.inferred].map((edge, at) => edgeItems(edge, graph.tags[at], described.colour, theme));
-    const nodes = [...described.nodes.map((node, at) => nodeItem(node, graph.nodes[at], theme)), ...edges.map(({ tag }) => tag)];
+    const nodes = [...described.nodes.map((node, at) => nodeItem(node, graph.nodes[at], described.colour, theme)), ...edges.map(({ tag }) => tag)];
     this.ids = new Map([...graph.nodes, ...graph.tags].map((box, at) => [box, nodes[at].id]));
     this.network = new vis.Network(
       canvas,
