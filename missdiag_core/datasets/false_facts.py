@@ -73,8 +73,9 @@ class FalseFacts:
         gold = edges[0][places[0][1]]
 
         def fits(node: str) -> bool:
-            twins = (_with(edge, earlier | {gold: node}) for edge in edges)
-            return self._true.isdisjoint(twins) and is_stranger(node)
+            twins = [_with(edge, earlier | {gold: node}) for edge in edges]
+            # A symmetric relation may be stored in one direction only.
+            return self._true.isdisjoint([*twins, *(twin[::-1] for twin in twins)]) and is_stranger(node)
 
         held: tuple[Role, ...] = ()
         found = None

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from missdiag_core.protocol.gold import Gold
+from missdiag_core.protocol.text import name_key
+from missdiag_core.protocol.version import Version
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,16 @@ def match_exactly(answers: Sequence[str], gold: Gold) -> Match:
                 options[len(predicted)] = named
             predicted.append(gold.label(answer))
     return Match(tuple(predicted), tuple(gold.answers), pair_off(options))
+
+
+def misled_by(version: Version, match: Match) -> dict[str, int]:
+    """The wrong names that only an added edge brought in, each with the position of one such edge."""
+    graph = version.extended
+    own = {name_key(name) for node in version.instance.nodes for name in (node, graph.label(node))}
+    ends = ((node, edge) for edge in version.given_additions for node in graph.edges[edge][::2])
+    brought = {name_key(name): edge for node, edge in ends for name in (node, graph.label(node))}
+    wrong = (name for index, name in enumerate(match.predicted) if index not in match.exact)
+    return {name: brought[key] for name in wrong if (key := name_key(name)) in brought and key not in own}
 
 
 def pair_off(options: Mapping[int, Sequence[int]]) -> dict[int, int]:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from missdiag_core.protocol.graph import nodes_of
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.text import name_key, normalise
-from missdiag_core.scoring.matching import match_exactly
+from missdiag_core.scoring.matching import match_exactly, misled_by
 from missdiag_core.scoring.replies.wording import declines, is_no_answer
 from missdiag_core.stats.statistics import Array
 from missdiag_core.store.codecs import version_of
@@ -61,14 +60,10 @@ def _misled(queries: Queries, axes: Axes, shape: tuple[int, ...]) -> Array:
     unpack = queries.unpacker(list(rows["id"].unique()))
     for instance_id, of_instance in rows.groupby("id"):
         instance = unpack(str(instance_id))
-        own = {name_key(name) for node in instance.nodes for name in (node, instance.label(node))}
         for row in of_instance.itertuples():
             version = version_of(instance, row.removed, row.added, row.added_ids, reached=row.reached)
-            graph, match = version.extended, match_exactly(row.answers, instance.gold)
-            nodes = nodes_of(graph.edges[edge] for edge in version.given_additions)
-            brought = {name_key(name) for node in nodes for name in (node, graph.label(node))} - own
-            wrong = (name for index, name in enumerate(match.predicted) if index not in match.exact)
-            shares[row.system, row.graph] = sum(name_key(name) in brought for name in wrong) / len(match.predicted)
+            match = match_exactly(row.answers, instance.gold)
+            shares[row.system, row.graph] = len(misled_by(version, match)) / len(match.predicted)
     return shares
 
 

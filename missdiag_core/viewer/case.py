@@ -15,9 +15,8 @@ from missdiag_core.protocol.conditions import COMPLETE, Condition, Place
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.text import name_key
 from missdiag_core.protocol.version import Version, all_additions, positions_in
-from missdiag_core.scoring.matching import match_exactly
+from missdiag_core.scoring.matching import match_exactly, misled_by
 from missdiag_core.stats.view import View
 from missdiag_core.store.instance_store import InstanceStore, Result
 from missdiag_core.store.reader import Exchange
@@ -156,13 +155,10 @@ class Case:
         """The answer's wrong names that are those of stand-ins, each with a given edge that brought it in."""
         if not ((answer := self.answers.get((system, operator))) and operator in self.conditions):
             return {}
-        if not (nodes := self.stand_ins(sorted(self.added(operator) - self.out_of_reach(operator)))):
+        if not (version := self.conditions[operator].version).added:
             return {}
-        label, match = self.graph.label, match_exactly(answer.answers, self.instance.gold)
-        own = {name_key(name) for node in self.instance.nodes for name in (node, label(node))}
-        brought = {name_key(name): edge for node, edge in nodes.items() for name in (node, label(node))}
-        wrong = (name for index, name in enumerate(match.predicted) if index not in match.exact)
-        return {name: brought[key] for name in wrong if (key := name_key(name)) in brought and key not in own}
+        names = misled_by(version, match_exactly(answer.answers, self.instance.gold))
+        return dict(zip(names, self._positions(operator, names.values()), strict=True))
 
     def edited(self, edits: Collection[int], system: str = "", result: Result | None = None) -> Self:
         """With one more graph, `WHAT_IF`, which has just these edits. `result` is the system's on it, if known."""

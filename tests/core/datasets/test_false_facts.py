@@ -56,6 +56,7 @@ def test_no_stand_in_is_gold_or_true_and_the_edges_are_those_of_answer_adjacent(
                 continue
             wrong, conflicting = condition.version, made["conflicting_fact", severity, draw].version
             assert conflicting.added == wrong.added and not conflicting.removed and true.isdisjoint(wrong.added)
+            assert true.isdisjoint(edge[::-1] for edge in wrong.added)
             if gold == set(instance.answer_nodes):
                 adjacent = made["answer_adjacent", severity, draw].version.removed
                 assert wrong.removed == tuple(edge for edge in adjacent if gold & set(instance.edges[edge][::2]))
