@@ -17,10 +17,11 @@ from missdiag_core.datasets.false_facts import CONFLICTING_FACT, WRONG_FACT, Fal
 from missdiag_core.datasets.formats.detect import read_records
 from missdiag_core.datasets.formats.record import Record, is_blank
 from missdiag_core.datasets.graph_formats.collector import NoSuchColumn
-from missdiag_core.datasets.graphs import read_graph
+from missdiag_core.datasets.graphs import read_graph_file
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.locate import graph_path
 from missdiag_core.datasets.options import Protocol
+from missdiag_core.datasets.same_nodes import without_renaming
 from missdiag_core.datasets.snapshots import Snapshot
 from missdiag_core.datasets.terms import GraphBuilder, text_of
 from missdiag_core.errors import MissDiagError, first_line, unknown_name
@@ -356,10 +357,11 @@ def _snapshot(name: str, argument: str, protocol: Protocol) -> Maker:
                 f"{argument}: this graph's relations hold names, which a snapshot would leave unmasked."
             )
         try:
-            other = read_graph(path, protocol.kg_columns)
+            file = read_graph_file(path, protocol.kg_columns)
         except NoSuchColumn:
-            other = read_graph(path)  # the columns were meant for today's export
+            file = read_graph_file(path, {})  # the columns were meant for today's export
         today = (known.graph.edges, known.graph.labels) if known.graph else known.background()
+        other = without_renaming(today, known.graph.ids if known.graph else {}, file)
         snapshot = Snapshot(PureWindowsPath(argument).name, other, today, known.shown.namer)
         return snapshot.operator(name, known.named, known.graph)
 

@@ -1,17 +1,23 @@
 """One export of a graph in the terms of another, whose ids need not be the same."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import Decimal
 from itertools import product
 from operator import itemgetter
 from typing import NamedTuple
 
 from missdiag_core.datasets.dataset import LabelledEdges
+from missdiag_core.datasets.graph_formats.collector import GraphFile
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.text import normalise
+from missdiag_core.protocol.values import value_of
 
 _FEW_SHARED, _MANY_MOVED = 0.1, 0.02
 _MOST_NAMESAKES = 200
+_STARTS_A_VALUE = frozenset("+-0123456789")
+_ROW_NUMBER = re.compile(r"(.*:|n|node|v)?_?\d+")
 
 
 class Terms(NamedTuple):
@@ -21,7 +27,12 @@ class Terms(NamedTuple):
     labels: Mapping[str, str]
 
     def name(self, term: str) -> str:
-        return normalise(self.labels.get(term, term))
+        """What its spellings share: those of a name, a number or a day, and `worksFor` with `works for`."""
+        name = normalise(self.labels.get(term, term))
+        value = value_of(name) if name[:1] in _STARTS_A_VALUE else None
+        return (
+            name.replace(" ", "") if value is None else str(value.normalize() if isinstance(value, Decimal) else value)
+        )
 
     def by_name(self, terms: Iterable[str]) -> dict[str, list[str]]:
         found = defaultdict(list)
@@ -35,6 +46,16 @@ def terms_of(graph: LabelledEdges) -> tuple[Terms, Terms]:
     edges, labels = graph
     nodes = {*map(itemgetter(0), edges), *map(itemgetter(2), edges)}
     return Terms(nodes, labels), Terms(set(map(itemgetter(1), edges)), labels)
+
+
+def without_renaming(today: LabelledEdges, ids: Mapping[str, str], other: GraphFile) -> LabelledEdges:
+    """Where exports know their nodes by name and `ids` last: `other`, with today's names."""
+    pairs = (today[1], ids), (other.labels, other.ids)
+    ours, theirs = (Terms(own, {key: labels.get(node, node) for key, node in own.items()}) for labels, own in pairs)
+    renamed = {node: ids[key] for key, node in other.ids.items() if ids.get(key, node) != node}
+    if not (renamed and _ids_last(ours, theirs)):
+        return other.edges, other.labels
+    return [(renamed.get(head, head), via, renamed.get(tail, tail)) for head, via, tail in other.edges], other.labels
 
 
 def in_terms_of(today: LabelledEdges, other: LabelledEdges) -> LabelledEdges:
@@ -87,10 +108,10 @@ def _matched(
 
 
 def _ids_last(ours: Terms, theirs: Terms) -> bool:
-    """Whether an id means the same in both. Row numbers do not: a name then turns up under another id."""
+    """Whether an id means the same in both. Row numbers do not, and show by their form, or by a name that moved."""
     with_ids = [term for term in theirs.labels if term in theirs.ids]
     shared = [term for term in with_ids if term in ours.ids]
-    if len(shared) <= _FEW_SHARED * min(len(with_ids), len(ours.ids)):
+    if len(shared) <= _FEW_SHARED * min(len(with_ids), len(ours.ids)) or all(map(_ROW_NUMBER.fullmatch, shared)):
         return False
     relabelled = [term for term in shared if theirs.labels[term] != ours.labels.get(term, theirs.labels[term])]
     our_names, their_names = (set(map(each.name, each.ids)) if relabelled else set() for each in (ours, theirs))
@@ -99,7 +120,7 @@ def _ids_last(ours: Terms, theirs: Terms) -> bool:
         for term in relabelled
         if ours.name(term) != theirs.name(term) and (theirs.name(term) in our_names or ours.name(term) in their_names)
     ]
-    return not (any(map(str.isdigit, moved)) or len(moved) > _MANY_MOVED * len(shared))
+    return len(moved) <= _MANY_MOVED * len(shared)
 
 
 def _facts(terms: Terms, edges: Iterable[Edge], nodes: Collection[str]) -> defaultdict[str, set[tuple[str, ...]]]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from hashlib import blake2b
 from heapq import nsmallest
 from typing import NamedTuple
 
@@ -33,10 +34,16 @@ class _Changes(NamedTuple):
 class Snapshot:
     def __init__(self, file: str, other: LabelledEdges, today: LabelledEdges, namer: Namer) -> None:
         self._file, self._namer = file, namer
+        self._source = _fingerprint(other)
         edges, labels = other = in_terms_of(today, other)
         self._labels = {**labels, **today[1]}
         for kind, ours, theirs in zip(("nodes", "relations"), terms_of(today), terms_of(other), strict=True):
             self._require_shared(kind, ours, theirs)
+        if lacking := {relation for relation in ours.ids if relation not in theirs.ids}:
+            notify(
+                f"Warning: {file} has no triple of {count(len(lacking), 'relation')} of today's, such as "
+                f"{_examples(ours.labels, lacking)}. If it calls them otherwise, that will count as lag."
+            )
         self._theirs, true = set(edges), set(today[0])
         self._gone, self._new = true - self._theirs, self._theirs - true
         if len(self._gone) == len(true) and any((tail, via, head) in true for head, via, tail in self._new):
@@ -67,7 +74,7 @@ class Snapshot:
                 "If you have today's whole graph, give it as --background."
             )
         description = f"gives each graph as {self._file} has it"
-        return Operator(name, description, self._apply, False, False, SNAPSHOT, summary)
+        return Operator(name, description, self._apply, False, False, SNAPSHOT, summary, self._source)
 
     def _cutting(self, both: KnowledgeGraph) -> Callable[[Instance], _Changes]:
         """From both graphs at once, so that undoing any of the edits gives what would then be cut."""
@@ -151,6 +158,13 @@ class Snapshot:
             head, relation, now, then = (self._labels.get(term, term) for term in (*changed[0], values[changed[0][:2]]))
             number = count(len({edge[:2] for edge in changed}), "value")
             yield f"has {number} changed, such as {f'{head} -> {relation}'!r}: {then!r}, and today {now!r}"
+
+
+def _fingerprint(graph: LabelledEdges) -> str:
+    """Of its triples in labels, whatever their order."""
+    edges, labels = graph
+    lines = ("\t".join(map(labels.get, edge, edge)) for edge in edges) if labels else map("\t".join, edges)
+    return blake2b("\n".join(sorted(set(lines))).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def _examples(labels: Mapping[str, str], terms: Collection[str]) -> str:

@@ -37,10 +37,11 @@ def match_exactly(answers: Sequence[str], gold: Gold) -> Match:
 
 
 def misled_by(version: Version, match: Match) -> dict[str, int]:
-    """The wrong names that only an added edge brought in, each with the position of one such edge."""
+    """The wrong names that only added edges brought in, or within reach, each with the position of an edge that has it."""
     graph = version.extended
     own = {name_key(name) for node in version.instance.nodes for name in (node, graph.label(node))}
-    ends = ((node, edge) for edge in version.given_additions for node in graph.edges[edge][::2])
+    given = (edge for edge in range(len(version.instance.edges), len(graph.edges)) if edge not in version.out_of_reach)
+    ends = ((node, edge) for edge in reversed(list(given)) for node in graph.edges[edge][::2])
     brought = {name_key(name): edge for node, edge in ends for name in (node, graph.label(node))}
     wrong = (name for index, name in enumerate(match.predicted) if index not in match.exact)
     return {name: brought[key] for name in wrong if (key := name_key(name)) in brought and key not in own}

@@ -90,7 +90,7 @@ class DatasetStore:
         new = [each for each in operators if each.name not in stored]
         first = max((row.position + 1 for row in stored.values()), default=0)
         rows = [
-            OperatorRow(self.dataset, each.name, at, each.description, each.has_severity, each.kind)
+            OperatorRow(self.dataset, each.name, at, each.description, each.has_severity, each.kind, each.source)
             for at, each in enumerate(new, first)
         ]
         self.writer.add("operators", rows)

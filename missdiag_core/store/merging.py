@@ -160,6 +160,8 @@ def _refuse_clashes(draft: Draft, source: Source) -> None:
         raise clash(f"the row {instance_id!r} of {dataset!r} differs, or its context edges do", _OTHER_DATASET)
     for dataset, operator, *_ in differing("operators", "has_severity"):
         raise clash(f"{operator!r} of {dataset!r} names two different operators", _OTHER_DATASET)
+    for dataset, operator, *_ in differing("operators", "source"):
+        raise clash(f"{operator!r} of {dataset!r} is another snapshot", _OTHER_DATASET)
     for column in ("graph_key", "reason"):
         for dataset, instance_id, operator, severity, *_ in differing("conditions", column):
             what = f"{operator} at α = {severity:g} edited other edges of {instance_id!r} of {dataset!r}"

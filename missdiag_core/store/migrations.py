@@ -66,6 +66,7 @@ _SYSTEMS = f"NULL::VARCHAR AS verdict, false AS superseded, {list(PAPER_OPERATOR
 _NOTHING_ADDED = "[]::VARCHAR[][] AS added, []::VARCHAR[][] AS added_ids, 0::BIGINT AS reached"
 _OPERATORS = """
 SELECT *, row_number() OVER (PARTITION BY dataset ORDER BY operator) - 1 AS position, '' AS description, '' AS kind,
+       '' AS source,
        operator <> 'reorder' AS has_severity
 FROM (SELECT DISTINCT dataset, operator FROM {old}.conditions WHERE operator <> 'complete')
 """

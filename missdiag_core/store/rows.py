@@ -23,6 +23,7 @@ class OperatorRow(NamedTuple):
     description: str
     has_severity: bool
     kind: str
+    source: str
 
 
 class NamesRow(NamedTuple):

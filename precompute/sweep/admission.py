@@ -49,6 +49,8 @@ def plan_against(store: DatasetStore, dataset: Dataset) -> Plan:
     for name, row in store.operators().items():
         if (now := dataset.operators.get(name)) and (row.has_severity, row.kind) != (now.has_severity, now.kind):
             raise MissDiagError(f"{store.writer.path}: {dataset.name!r} has another operator named {name!r}. {_RENAME}")
+        if now and row.source != now.source:
+            raise MissDiagError(f"{store.writer.path}: {name!r} was stored from a file with other triples. {_RENAME}")
     check = _StoredRows(store, dataset)
     plan = Plan(check.planned(), dataset)
     if check.grows:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from missdiag_core.errors import MissDiagError, unknown_name
-from missdiag_core.notices import count
+from missdiag_core.notices import count, notify
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.scoring.metrics import metric_named
 from missdiag_core.sections.section import Controls, Finding, Options, Parameters, Section, Table, by_row
 from missdiag_core.sections.stamp import Stamp
-from missdiag_core.stats.fix_list import FixList
+from missdiag_core.stats.fix_list import MEASURED_ROWS, FixList
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
@@ -93,7 +93,9 @@ def chosen_list(view: View, system: str | None, operator: str | None) -> pd.Data
         raise MissDiagError(f"No system of {study.dataset!r} has been explained. Run again with --explain.")
     chosen = _one("explained system", system, explained, systems), _one("snapshot", operator, study.snapshots)
     if chosen in repaired(study):
-        return fixes(study, *chosen).table[PUBLIC_COLUMNS]
+        for sentence in _gaps(found := fixes(study, *chosen)):
+            notify(sentence)
+        return found.table[PUBLIC_COLUMNS]
     if any(
         row.score < row.complete for row in probes.snapshot_scores(study.reader, study.dataset, *chosen, view.metric)
     ):
@@ -142,6 +144,8 @@ def _gaps(found: Fixes) -> list[str]:
             f"The list leaves out {count(found.unrepaired, 'question')} whose loss has no repair: it was not "
             "explained, or did not come again."
         )
+    if found.table["total"].head(MEASURED_ROWS).isna().any():
+        said.append("Some totals are not measured, since the list has changed. Run again with --explain.")
     if found.unverified:
         said.append(f"{count(found.unverified, 'repair')} may hold a fix that can be spared. Raise --explain-budget.")
     return said

@@ -63,3 +63,5 @@ class Operator:
     """For one that is made from the data or from a file, whatever its name."""
     summary: tuple[str, ...] = ()
     """For `validate`: clauses that follow its name."""
+    source: str = ""
+    """A fingerprint of what it must always be made from. Without one, it is checked by its graphs alone."""

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from itertools import combinations
 from random import Random
 from zlib import crc32
@@ -155,6 +156,16 @@ def test_nodes_are_matched_by_name_where_ids_are_row_numbers_and_by_id_where_the
     today = export(tmp_path / "t.json", [*same, ("Ann", "has", "Cat")], 1)
     old = export(tmp_path / "o.json", [*same, ("Ann", "has", "Dog")], -1)
     assert edits(today, old) == ({("Ann", "has", "Cat")}, {("Ann", "has", "Dog")})
+    old = export(tmp_path / "o.json", [*same, ("Ann", "has", "Dog")], 1)
+    assert edits(today, old) == ({("Ann", "has", "Cat")}, {("Ann", "has", "Dog")})
+    for path in (today, old):
+        path.write_text(re.sub(r'("(?:id|source|target)": )(\d+)', r'\1"Q\2"', path.read_text()))
+    assert edits(today, old) == (set(), set())
+    today = tsv(
+        tmp_path / "t.tsv", [("Ann", "lives in", "Ohio"), ("Ann", "born", "1950"), ("Ann", "wed", "1980-01-10")]
+    )
+    respelled = [("ANN", "livesIn", "Ohio"), ("Ann", "born", "1950.0"), ("Ann", "wed", "1980-01-10T00:00:00Z")]
+    assert edits(today, tsv(tmp_path / "o.tsv", respelled)) == (set(), set())
     today = tsv(tmp_path / "t.tsv", [("Ann (Q1)", "in", "Ohio (Q2)"), ("Ann (Q1)", "saw", "Czechia (Q3)")])
     old = tsv(tmp_path / "o.tsv", [("Ann (Q1)", "in", "Ohio (Q2)"), ("Ann (Q1)", "saw", "Czech Republic (Q3)")])
     assert edits(today, old) == (set(), set())
@@ -172,6 +183,31 @@ def test_a_file_that_is_no_version_of_todays_graph_is_refused(tmp_path, change, 
     today = {(f"N{n}", "ab"[n % 2], f"N{n + 30}") for n in QUESTIONS}
     with pytest.raises(MissDiagError, match=message):
         load(tmp_path, today, operators=f"snapshot:{tsv(tmp_path / 'old.tsv', [change(*edge) for edge in today])}")
+
+
+def test_two_files_are_never_pooled_under_one_name(db, tmp_path):
+    (today, old), older = two_graphs(0), two_graphs(1)[1]
+    first, second = (
+        load(tmp_path, today, limit=1, operators=f"old=snapshot:{tsv(tmp_path / 'old.tsv', edges)}")
+        for edges in (old, older)
+    )
+    missdiag.run(first, "hub", db, metrics="exact_f1")
+    with pytest.raises(MissDiagError, match="stored from a file with other triples"):
+        missdiag.run(second, "hub", db, metrics="exact_f1")
+    missdiag.run(second, "hub", other := tmp_path / "other.duckdb", metrics="exact_f1")
+    with pytest.raises(MissDiagError, match="another snapshot"):
+        managing.merge(db, [other])
+
+
+def test_a_name_that_only_an_outdated_edge_brings_within_reach_is_misled(db, tmp_path):
+    today = {("N0", "a", "Acme"), ("Acme", "in", "N30"), ("Dynamo", "in", "Lyon")}
+    old = tsv(tmp_path / "old.tsv", today - {("N0", "a", "Acme")} | {("N0", "a", "Dynamo")})
+    systems = {"towns": lambda question, sources, triples: [tail for _, via, tail in triples if via == "in"]}
+    results = missdiag.run(
+        load(tmp_path, today, limit=1, operators=f"old=snapshot:{old}"), systems, db, metrics="exact_f1"
+    )
+    assert results.outcomes()["misled"].tolist() == [0, 100]
+    assert query(db, "SELECT added FROM predictions WHERE operator = 'old'") == [([["N0", "a", "Dynamo"]],)]
 
 
 def test_the_bundled_graphs_differ_as_validate_says():
