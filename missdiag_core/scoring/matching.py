@@ -37,7 +37,7 @@ def match_exactly(answers: Sequence[str], gold: Gold) -> Match:
 
 
 def misled_by(version: Version, match: Match) -> dict[str, int]:
-    """The wrong names that only added edges brought in, or within reach, each with the position of an edge that has it."""
+    """The wrong names that only added edges brought in, or within reach, each with an edge that has it."""
     graph = version.extended
     own = {name_key(name) for node in version.instance.nodes for name in (node, graph.label(node))}
     given = (edge for edge in range(len(version.instance.edges), len(graph.edges)) if edge not in version.out_of_reach)
