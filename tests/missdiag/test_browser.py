@@ -46,7 +46,7 @@ def test_from_a_heatmap_cell_to_a_pinned_instance_in_an_offline_report(page, add
     page.context.set_offline(True)
     page.goto(report.as_uri())
     expect(page.locator(".case h3")).to_have_text([worst["question"]])
-    expect(page.locator(".js-plotly-plot")).to_have_count(6)
+    expect(page.locator(".js-plotly-plot")).to_have_count(7)
     expect(page.locator(".ytick").get_by_text(HOSTILE)).to_have_count(2)
     page.get_by_role("button", name="Relation", exact=True).click()
     expect(page.locator(".viewer .canvas canvas")).to_have_count(1)

@@ -20,7 +20,7 @@ from tests.support.data import DANUBE, row, write_rows
 from tests.support.pages import said
 from tests.support.studies import sweep, view_of
 
-CHARTS = {"instance": 0, "critical": 0, "report": 0, "published": 3, "causes": 2}
+CHARTS = {"instance": 0, "critical": 0, "report": 0, "published": 3, "profiles": 3}
 
 
 def list_summary(app):
