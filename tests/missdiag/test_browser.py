@@ -47,7 +47,7 @@ def test_from_a_heatmap_cell_to_a_pinned_instance_in_an_offline_report(page, add
     page.goto(report.as_uri())
     expect(page.locator(".case h3")).to_have_text([worst["question"]])
     expect(page.locator(".js-plotly-plot")).to_have_count(7)
-    expect(page.locator(".ytick").get_by_text(HOSTILE)).to_have_count(2)
+    expect(page.locator(".ytick").get_by_text(HOSTILE)).to_have_count(3)
     page.get_by_role("button", name="Relation", exact=True).click()
     expect(page.locator(".viewer .canvas canvas")).to_have_count(1)
 
@@ -119,7 +119,7 @@ def test_the_dashboard_follows_a_sweep_from_an_empty_start(page, db, tmp_path):
             (tmp_path / "slow.seen").touch()
             assert running.wait(timeout=120) == 0
         page.get_by_role("button", name="Show new results").click()
-        expect(page.locator(".ytick").get_by_text("slow")).to_be_visible()
+        expect(page.locator(".ytick").get_by_text("slow").first).to_be_visible()
 
 
 def test_the_demo_carries_on_without_the_model_hub(page, tmp_path):

@@ -95,6 +95,7 @@ def test_a_cut_changes_a_real_models_answer_from_the_file_live_and_in_the_report
         page.get_by_text("After removal").click()
         culprit = f"Removing {CAPITAL} alone is enough: the answer becomes {wrong}."
         expect(page.locator(".because")).to_have_text(culprit)
+        expect(graph).not_to_contain_text("What if")
         click_edge(graph, f"Restore {CAPITAL}")
         expect(after).to_have_text("Havana")
         assert parameters(page)["cut"] == ["none"]

@@ -58,7 +58,7 @@ def links(app, text):
     return [parse_qs(address) for address in dict.fromkeys(addresses) if text in address]
 
 
-@pytest.mark.parametrize(("page", "charts"), [("profiles", 2), ("causes", 3), ("critical", 2)])
+@pytest.mark.parametrize(("page", "charts"), [("profiles", 4), ("causes", 2), ("critical", 2)])
 def test_the_pages_draw_all_that_the_file_has(visit, rich, page, charts):
     app = visit(rich, page, draws="True", placebo="True", losses="True", fates="True")
     assert "said error" not in said(app) and "<b>x</b>" not in said(app)

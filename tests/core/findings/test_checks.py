@@ -99,10 +99,9 @@ def test_profiles_and_causes_take_the_mean_over_each_systems_own_draws(uneven, c
         assert (part.instances, set(listed["instance_id"])) == (len(listed), set(chosen["instance_id"]))
     assert parts["points"].sum() == pytest.approx(profile["delta"].sum())
 
-    sql = "SELECT instance_id, operator, avg(support_removed), bool_or(NOT answer_present) FROM conditions"
-    facts = in_cohort(view, f"{sql} WHERE severity > 0 GROUP BY ALL", ["instance_id", "operator", "edges", "gone"])
+    sql = "SELECT instance_id, operator, avg(support_removed) FROM conditions"
+    facts = in_cohort(view, f"{sql} WHERE severity > 0 GROUP BY ALL", ["instance_id", "operator", "edges"])
     assert view.removals_of([FIRST]).support[view.included].sum() == pytest.approx(facts["edges"].sum())
-    assert causes.draw_answer_gone(view).any(0).sum() == facts["gone"].sum() > 0
 
 
 def test_no_figure_depends_on_the_draws_of_the_systems_beside_it(uneven):

@@ -95,7 +95,9 @@ def test_scores_and_losses_are_both_tested_on_the_pairs_own_instances(file):
     ]
     assert " ".join(rows[0]) == (
         "operator n score baseline_score difference ci_low ci_high p_holm "
-        "delta_difference delta_ci_low delta_ci_high delta_p_holm n_all"
+        "delta_difference delta_ci_low delta_ci_high delta_p_holm n_all "
+        "right wrong declined right_without_evidence misled baseline_right baseline_wrong baseline_declined "
+        "baseline_right_without_evidence baseline_misled wrong_difference wrong_ci_low wrong_ci_high wrong_p_holm"
     )
     assert list(rows[0].values())[1:5] == [40, 100, 35, 65]
     assert rows[0]["delta_difference"] is None
@@ -165,8 +167,8 @@ def test_the_gate(file, db):
     check_gate(Pair.of(view, "strong", "steady"), 0)
     check_gate(Pair.of(view, "steady", "strong"), 65)
     for system, baseline, max_drop, message in [
-        ("steady", "strong", 64.9, "on complete graphs, and 64.9 are allowed: 35.00 against 100.00, on 40 instances.$"),
-        ("steady", "strong", 27, "27.50 points below strong under Relation"),
+        ("steady", "strong", 64.9, "on complete graphs: 65.00 .* 64.9 are allowed. It scores 35.00 against 100.00"),
+        ("steady", "strong", 27, "A lower score under Relation: 27.50 points below"),
         ("failing", "steady", 100, "run of failing is not complete"),
         ("strong", "failing", 100, "run of failing is not complete"),
         ("strong", "strong", 100, "compared with itself"),
@@ -207,9 +209,9 @@ def mostly_small(tmp_path_factory):
 def test_the_gate_looks_at_every_instance_whatever_the_cohort(mostly_small, cohort, caplog):
     with pytest.raises(api.MissDiagError, match=r"exact F1 at α = 0\.3 on the 100 instances") as error:
         api.compare(mostly_small, "new", "old", cohort=cohort, max_drop=0)
-    assert str(error.value).count("are allowed: 40.00 against 100.00, on 100 instances.") == 4
+    assert str(error.value).count("below the baseline, and 0 are allowed. It scores 40.00 against 100.00") == 4
     api.compare(mostly_small, "new", "old", cohort=cohort, max_drop=60)
-    assert "60 points below old. It compared exact F1 at α = 0.3 on the 100 instances" in caplog.text
+    assert "60 points worse than old. It compared exact F1 at α = 0.3 on the 100 instances" in caplog.text
     assert "Source-context: 100.00 against 100.00, on 40 instances." in caplog.text
 
 
@@ -237,7 +239,7 @@ def test_the_gate_uses_the_draws_that_both_have(db, caplog):
         assert api.compare(db, system, baseline, max_drop=0)["difference"].any()
     ((score,),) = query(db, "SELECT 100 * avg(score) FROM results WHERE operator = 'random' AND draw = 0")
     assert "over the 1 draw that both have" in caplog.text
-    assert f"Random: {score:.2f} against {score:.2f}, on 30 instances." in caplog.text
+    assert f"Random: it scores {score:.2f} against {score:.2f}, and" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -263,7 +265,7 @@ def test_the_gate_works_on_an_empty_common_cohort_and_fails_a_system_without_ans
     systems = ["oracle", ("wrong", lambda *_: ["Rhine"]), ("broken", lambda *_: 1 / 0)]
     sweep(db, stars, systems, context=0, severities=(0.3,))
     assert not api.compare(db, "oracle", "wrong", max_drop=0)["n"].any()
-    for system, message in (("wrong", "0.00 against 100.00, on 2 instances"), ("broken", "No instance was compared")):
+    for system, message in (("wrong", "0.00 against 100.00, .* of 2 inst"), ("broken", "No instance was compared")):
         with pytest.raises(api.MissDiagError, match=message):
             api.compare(db, system, "oracle", max_drop=99)
 

@@ -66,7 +66,7 @@ def test_latex_compiles_and_fits_the_line(shipped, tmp_path, options, float_):
     tables = [
         TABLE,
         *(profile_table(each) for each in (profile, long_names)),
-        curve_points(profiles.curves(shipped).head(8)),
+        curve_points(shipped).head(8),
         headed(runs.work(shipped.study)),
         WIDE,
         TABLE.head(0),

@@ -113,7 +113,8 @@ def test_kills_during_a_migration_lose_nothing(db, released, version, protocol, 
             time.sleep(delay)
             process.kill()
         formats.append(format_of(db))
-        assert all_results(db) == before
+        # The view of a released format has no column for the draw.
+        assert [row[:-1] for row in all_results(db)] == [row[:-1] for row in before]
     assert version in formats
 
     db.with_name(f"{db.name}.wal").unlink(missing_ok=True)
