@@ -212,7 +212,7 @@ def test_the_gate_looks_at_every_instance_whatever_the_cohort(mostly_small, coho
     assert str(error.value).count("below the baseline, and 0 are allowed. It scores 40.00 against 100.00") == 4
     api.compare(mostly_small, "new", "old", cohort=cohort, max_drop=60)
     assert "60 points worse than old. It compared exact F1 at α = 0.3 on the 100 instances" in caplog.text
-    assert "Source-context: 100.00 against 100.00, on 40 instances." in caplog.text
+    assert "Source-context: it scores 100.00 against 100.00, and is wrong on 0.00% against 0.00%, of 40" in caplog.text
 
 
 def test_every_profile_and_comparison_says_how_much_the_cohort_leaves_out(mostly_small):

@@ -100,7 +100,12 @@ def test_a_read_only_folder_can_be_read_and_is_not_written(job, tmp_path):
     ],
 )
 def test_kills_during_a_migration_lose_nothing(db, released, version, protocol, delays):
-    before = all_results(unzipped(released, db))
+    def results():
+        """Less the draw, which the view of a released format lacks."""
+        return [row[:-1] for row in all_results(db)]
+
+    unzipped(released, db)
+    before = results()
     original, draft = db.read_bytes(), db.with_name(f".{db.name}.draft")
     command = "run", "atlas:dev", *protocol, "--metric", "exact_f1", "--system", "hub", "--db", db
     formats = []
@@ -113,15 +118,14 @@ def test_kills_during_a_migration_lose_nothing(db, released, version, protocol, 
             time.sleep(delay)
             process.kill()
         formats.append(format_of(db))
-        # The view of a released format has no column for the draw.
-        assert [row[:-1] for row in all_results(db)] == [row[:-1] for row in before]
+        assert results() == before
     assert version in formats
 
     db.with_name(f"{db.name}.wal").unlink(missing_ok=True)
     db.write_bytes(original)
     draft.write_bytes(b"half a draft")
     missdiag(*command)
-    assert (format_of(db), all_results(db), draft.exists()) == (FORMAT_VERSION, before, False)
+    assert (format_of(db), results(), draft.exists()) == (FORMAT_VERSION, before, False)
 
 
 @pytest.mark.parametrize("checked_first", [True, False])
