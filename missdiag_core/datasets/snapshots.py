@@ -17,7 +17,7 @@ from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.masks import Namer
 from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
 from missdiag_core.protocol.operators.base import SNAPSHOT, Draw, Operator
-from missdiag_core.protocol.version import Version
+from missdiag_core.protocol.version import Version, beyond_reach
 
 _FEWEST_SHARED, _EXAMPLES = 0.1, 3
 _SORT_KEY = hasher("snapshot")
@@ -37,12 +37,13 @@ class Snapshot:
         self._source = _fingerprint(other)
         edges, labels = other = in_terms_of(today, other)
         self._labels = {**labels, **today[1]}
-        for kind, ours, theirs in zip(("nodes", "relations"), terms_of(today), terms_of(other), strict=True):
-            self._require_shared(kind, ours, theirs)
-        if lacking := {relation for relation in ours.ids if relation not in theirs.ids}:
+        (our_nodes, our_relations), (their_nodes, their_relations) = terms_of(today), terms_of(other)
+        self._require_shared("nodes", our_nodes, their_nodes)
+        self._require_shared("relations", our_relations, their_relations)
+        if lacking := set(our_relations.ids).difference(their_relations.ids):
             notify(
                 f"Warning: {file} has no triple of {count(len(lacking), 'relation')} of today's, such as "
-                f"{_examples(ours.labels, lacking)}. If it calls them otherwise, that will count as lag."
+                f"{_examples(our_relations.labels, lacking)}. If it calls them otherwise, that will count as lag."
             )
         self._theirs, true = set(edges), set(today[0])
         self._gone, self._new = true - self._theirs, self._theirs - true
@@ -116,8 +117,7 @@ class Snapshot:
             added, reached = tuple(cut.extended.edges[edge] for edge in cut.given_additions), ()
         elif reached:
             # Any other is within reach today, and was left out only by the limit on a hub's edges.
-            today = Version(instance, reached=reached)
-            reached = tuple(edge for at, edge in enumerate(reached, len(own)) if at in today.out_of_reach)
+            reached = beyond_reach(instance, reached)
         terms = {term for edge in (*added, *reached) for term in edge}
         return Version(instance, removed, added, {term: labels[term] for term in terms & labels.keys()}, None, reached)
 

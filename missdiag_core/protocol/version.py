@@ -118,6 +118,12 @@ class Version:
         return range(own := len(self.instance.edges), own + len(self.added))
 
 
+def beyond_reach(instance: Instance, edges: Sequence[Edge]) -> tuple[Edge, ...]:
+    """Those of some edges that the instance lacks which its complete graph would not reach."""
+    unreached = Version(instance, reached=tuple(edges)).out_of_reach
+    return tuple(edge for position, edge in enumerate(edges, len(instance.edges)) if position in unreached)
+
+
 def all_additions(instance: Instance, versions: Iterable[Version]) -> Version:
     """The version that adds all that any of `versions` does. Its positions serve to speak of them together."""
     added: dict[Edge, None] = {}

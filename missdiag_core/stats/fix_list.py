@@ -3,13 +3,13 @@
 import heapq
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from missdiag_core.protocol.graph import Edge
-from missdiag_core.protocol.version import Version
+from missdiag_core.protocol.version import Version, beyond_reach
 from missdiag_core.store import probes
 from missdiag_core.store.reader import Reader
 
@@ -71,7 +71,7 @@ class FixList:
         ]
         for version in probes.versions(self._reader, self._dataset, self._operator, touched):
             ranks = {edge: rank.get(fix, len(rank)) for edge, fix in self._edits[version.instance.id].items()}
-            beyond = _beyond_reach(version, true)
+            beyond = _reachable(version, true)
             for row in sorted({*ranks.values(), *(true[edge][0] for edge in beyond)} - {len(rank)}):
                 back = tuple(edge for edge in beyond if true[edge][0] <= row)
                 labels = {term: label for edge in back for term, label in zip(edge, true[edge][1], strict=True)}
@@ -89,14 +89,13 @@ class FixList:
         }
 
 
-def _beyond_reach(version: Version, edges: Collection[Edge]) -> list[Edge]:
+def _reachable(version: Version, edges: Collection[Edge]) -> Sequence[Edge]:
     """Those of some true edges that today's support lacks, and that only an added edge may lead to."""
     if not (version.added and version.instance.reach):
         return []
     own, nodes = set(version.instance.edges), set(version.extended.nodes)
-    near = tuple(edge for edge in edges if edge not in own and not nodes.isdisjoint(edge[::2]))
-    today = Version(version.instance, reached=near)
-    return [edge for position, edge in enumerate(near, len(own)) if position in today.out_of_reach]
+    near = [edge for edge in edges if edge not in own and not nodes.isdisjoint(edge[::2])]
+    return beyond_reach(version.instance, near)
 
 
 def _greedy(repairs: Mapping[str, frozenset[Fix]], losses: Mapping[str, float]) -> Iterator[Step]:

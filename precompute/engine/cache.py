@@ -1,12 +1,14 @@
 """A model's replies, so that no call is made twice."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from missdiag_core.answers import OK, TOO_LONG
-from precompute.backends.base import ModelInfo, Reply
+from precompute.backends.base import Call, ModelInfo, Reply
+from precompute.contract import Solving
 
 
 class CallStore(Protocol):
@@ -26,6 +28,17 @@ class CallCache:
         self._model, self.store = model, store
         self._stored = store.replies_of(model.key) if store else {}
         self.replies = _Replies(model, self._stored)
+
+    def replay(self, solving: Solving) -> Iterator[tuple[str, Call]]:
+        """A job's calls with their keys, up to and with the first that has no reply here. Nothing is asked."""
+        sent: Any = None
+        with closing(solving), suppress(StopIteration):
+            while True:
+                key = self._model.call_key(call := solving.send(sent))
+                yield key, call
+                if key not in self.replies:
+                    return
+                sent = key, self.replies[key]
 
     def remember(self, key: str, reply: Reply) -> None:
         """For this run only."""

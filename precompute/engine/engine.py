@@ -3,7 +3,6 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -158,15 +157,11 @@ def cache_hits(
     model: ModelInfo, jobs: Iterable[tuple[object, Solving, int]], calls: CallStore
 ) -> Iterator[tuple[str, Call, Reply]]:
     """Each call that `calls` would answer for these jobs, once, with its key and reply. Nothing is asked."""
-    replies, seen = CallCache(model, calls).replies, set()
-    for _, solving, _ in jobs:
-        sent: Any = None
-        with closing(solving), suppress(StopIteration):
-            while (key := model.call_key(call := solving.send(sent))) in replies:
-                sent = key, replies[key]
-                if key not in seen:
-                    seen.add(key)
-                    yield key, call, replies[key]
+    cache, seen = CallCache(model, calls), set()
+    for key, call in (each for _, solving, _ in jobs for each in cache.replay(solving)):
+        if key in cache.replies and key not in seen:
+            seen.add(key)
+            yield key, call, cache.replies[key]
 
 
 def _timed(batches: Iterable[Batch], spent: Spent) -> Iterator[Batch]:

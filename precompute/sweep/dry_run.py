@@ -3,9 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import pandas as pd
@@ -15,7 +14,7 @@ from missdiag_core.render.terminal import aligned
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.probes import ProbeStore
 from precompute.backends.base import Call, ModelInfo
-from precompute.contract import Request, Solving
+from precompute.contract import Request
 from precompute.engine.cache import CallCache
 from precompute.sweep.explain.search import EVERY_EDGE_UP_TO
 from precompute.sweep.loans import Lenders, revises
@@ -54,6 +53,7 @@ class DryRun:
         """An `explain_budget` of 0 is a run that explains nothing."""
         self._store, self._plan, self._lenders, self._budget = store, plan, lenders, explain_budget
         self._fresh = lenders.fresh
+        self._cache_of = lru_cache(maxsize=1)(partial(CallCache, store=None if self._fresh else store))
         self._earlier: list[NamedSystem] = []
         self._to_come: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -115,14 +115,16 @@ class DryRun:
             cost.prompt_tokens = None if named.spec.family == "custom" and cost.calls else 0
             return len(seen)
         usual, most = named.core.calls_per_graph
-        cached = CallCache(model, None if self._fresh else self._store)
+        cached = self._cache_of(model)
         # Fresh answers that replace others are gathered in a file of their own, with its own calls.
         is_apart = self._fresh and bool(self._store.has_replies_of(model.key) or self._store.readings(named.name))
         to_come = self._to_come[named.name if is_apart else ""]
         certain = tokens = unfinished = every_token = 0
         for _, solving, _ in named.system.model_jobs(requests()):
-            if call := _first_new_call(model, solving, cached):
-                size, key = _token_counter(model)(call), model.call_key(call)
+            for key, call in cached.replay(solving):
+                if key in cached.replies:
+                    continue
+                size = _token_counter(model)(call)
                 unfinished, every_token = unfinished + 1, every_token + size
                 if key not in to_come:
                     to_come.add(key)
@@ -153,15 +155,6 @@ class DryRun:
             cost.prompt_tokens += round(usual * per_graph * cost.prompt_tokens / cost.calls)
         cost.calls += round(usual * per_graph)
         cost.calls_high += most * most_per_graph
-
-
-def _first_new_call(model: ModelInfo, solving: Solving, cached: CallCache) -> Call | None:
-    sent: Any = None
-    with closing(solving), suppress(StopIteration):
-        while (key := model.call_key(call := solving.send(sent))) in cached.replies:
-            sent = key, cached.replies[key]
-        return call
-    return None
 
 
 @cache
