@@ -1,6 +1,7 @@
 """`snapshot:FILE`: each question's graph as another real version of the whole graph has it."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from hashlib import blake2b
@@ -20,6 +21,8 @@ from missdiag_core.protocol.operators.base import SNAPSHOT, Draw, Operator
 from missdiag_core.protocol.version import Version, beyond_reach
 
 _FEWEST_SHARED, _EXAMPLES = 0.1, 3
+_ENOUGH_TWINS = 5
+_DAY = re.compile(r"([0-9]{1,4})([-/.])([0-9]{1,2})\2([0-9]{1,4})")
 _SORT_KEY = hasher("snapshot")
 
 
@@ -51,6 +54,8 @@ class Snapshot:
             raise MissDiagError(
                 f"{file}: its triples are today's the wrong way round. Check its head and tail columns."
             )
+        self._refuse_respelled_relations(true)
+        self._refuse_respelled_days()
         self._changes: dict[str, _Changes] = {}
         self._hops: int | None = None
 
@@ -146,6 +151,39 @@ class Snapshot:
                 f"{self._file}: only {shared:,} of its {len(theirs.ids):,} {kind} are in today's graph, so it is no "
                 f"version of that, or spells them another way. It has {own}; today's has {today}."
             )
+
+    def _refuse_respelled_relations(self, true: set[Edge]) -> None:
+        """One that shares no triple with today's, though most join the same nodes, would pass for lag."""
+        kept = {relation for _, relation, _ in true - self._gone}
+        gone = [edge for edge in self._gone if edge[1] not in kept]
+        by_ends = {frozenset(edge[::2]): edge for edge in sorted(self._new)} if gone else {}
+        twins = defaultdict(list)
+        for edge in gone:
+            if twin := by_ends.get(frozenset(edge[::2])):
+                twins[edge[1]].append((edge, twin))
+        sizes = Counter(relation for _, relation, _ in gone)
+        for relation, pairs in sorted(twins.items()):
+            if len(pairs) >= _ENOUGH_TWINS and 2 * len(pairs) > sizes[relation]:
+                self._refuse("a relation under another name or the other way round", *min(pairs))
+
+    def _refuse_respelled_days(self) -> None:
+        """01/02/2024 names two days, so it matches none, and would pass for a changed value."""
+
+        def days(edges: Iterable[Edge]) -> dict[tuple[object, ...], tuple[str, Edge]]:
+            found = ((edge, _DAY.fullmatch(edge[2])) for edge in edges)
+            return {(*edge[:2], *sorted(map(int, day.group(1, 3, 4)))): (day[2], edge) for edge, day in found if day}
+
+        ours, theirs = days(self._gone), days(self._new)
+        if pairs := [
+            (ours[key][1], edge) for key, (mark, edge) in theirs.items() if key in ours and ours[key][0] != mark
+        ]:
+            self._refuse("days in another form", *min(pairs))
+
+    def _refuse(self, what: str, ours: Edge, theirs: Edge) -> None:
+        today, own = (" -> ".join(map(self._labels.get, edge, edge)) for edge in (ours, theirs))
+        raise MissDiagError(
+            f"{self._file}: has {what}, which would count as lag: {own!r} is {today!r} today. Write both alike."
+        )
 
     def _differences(self) -> Iterator[str]:
         values: Mapping[tuple[str, str], str] = {(head, relation): tail for head, relation, tail in sorted(self._new)}

@@ -177,12 +177,26 @@ def test_nodes_are_matched_by_name_where_ids_are_row_numbers_and_by_id_where_the
         (lambda head, via, tail: (f"X{head}", via, f"X{tail}"), r"only 0 of its \d+ nodes .* It has 'XN.* has 'N"),
         (lambda head, via, tail: (head, f"has {via}", tail), "only 0 of its 2 relations"),
         (lambda head, via, tail: (tail, via, head), "the wrong way round"),
+        (lambda head, via, tail: (head, via.replace("a", "c"), tail), "another name .* 'N0 -> c -> N30' is 'N0 -> a"),
+        (lambda head, via, tail: (tail, via, head) if via == "a" else (head, via, tail), "the other way round"),
     ],
 )
 def test_a_file_that_is_no_version_of_todays_graph_is_refused(tmp_path, change, message):
     today = {(f"N{n}", "ab"[n % 2], f"N{n + 30}") for n in QUESTIONS}
     with pytest.raises(MissDiagError, match=message):
         load(tmp_path, today, operators=f"snapshot:{tsv(tmp_path / 'old.tsv', [change(*edge) for edge in today])}")
+
+
+def test_days_in_an_ambiguous_form_are_refused_and_a_changed_day_is_lag(tmp_path):
+    same = {(f"N{n}", "a", f"N{n + 30}") for n in QUESTIONS}
+
+    def with_day(day):
+        old = tsv(tmp_path / "old.tsv", {*same, ("N0", "born", day)})
+        return load(tmp_path, {*same, ("N0", "born", "2024-02-01")}, operators=f"old=snapshot:{old}")
+
+    with pytest.raises(MissDiagError, match="days in another form"):
+        with_day("01/02/2024")
+    assert ("N0", "born", "2024-01-02") in given(with_day("2024-01-02"), "old")["q0"]
 
 
 def test_two_files_are_never_pooled_under_one_name(db, tmp_path):
