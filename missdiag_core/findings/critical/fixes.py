@@ -132,7 +132,7 @@ def on_fixes(found: Fixes, system: str, operator: str) -> list[str]:
     said = f"{these} back {points(table['total'][first - 1])} of {loss}."
     if measured > first:
         said += f" The first {measured} bring back {points(table['total'][measured - 1])}."
-    if table["total"].max() > found.lost + 1e-9:
+    if table["total"][[first - 1, measured - 1]].max() > found.lost + 1e-9:
         said += " That can exceed the loss, since the snapshot also happens to help some answers."
     return [said]
 
