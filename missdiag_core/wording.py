@@ -15,6 +15,8 @@ UNSUPPORTED = "right_without_evidence"
 """Part of `RIGHT`."""
 MISLED = "misled"
 """Part of `WRONG`."""
+ALPHA_KEY = "α is the share of a question's edges that an operator may change."
+PAIRED_INTERVALS = "Intervals are paired 95% Bayesian bootstrap intervals."
 
 
 class Measure(NamedTuple):

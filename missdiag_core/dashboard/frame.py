@@ -8,7 +8,6 @@ from importlib.resources import files
 from pathlib import Path
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from missdiag_core.dashboard import navigation, pinning, url
 from missdiag_core.dashboard.loading import database_path, snapshot
@@ -41,18 +40,14 @@ def show_findings(
     own_scope: bool = False,
     without_results: Mapping[str, Callable[[None, Options], Iterable[Section]]] | None = None,
 ) -> None:
-    """A page of the findings that name it as theirs. The first section says how to read the page.
+    """A page of the findings that name it as theirs. Its title is the first section's heading.
 
     `before` draws what comes above them. `without_results` has the findings to show where there is no view.
     """
 
     def show(sections: Iterable[tuple[str, Section]], view: View | None) -> None:
         for position, (finding, section) in enumerate(sections):
-            if position == 0:
-                with lead[0]:
-                    say(f"{section.about} {section.hint}".strip(), tone="lead")
-                section = replace(section, heading="", about="", hint="")
-            show_section(section, finding, view)
+            show_section(section if position else replace(section, heading=""), finding, view)
 
     def body(view: View) -> None:
         findings, options = [each for each in all_findings().values() if each.page == name], page_options()
@@ -67,8 +62,7 @@ def show_findings(
         findings = (without_results or {}).items()
         show(((finding, section) for finding, make in findings for section in make(None, page_options())), None)
 
-    lead: list[DeltaGenerator] = []
-    show_page(name, lambda: lead.append(st.container()), body, False, alone if without_results else None, own_scope)
+    show_page(name, lambda: None, body, False, alone if without_results else None, own_scope)
 
 
 def show_page(

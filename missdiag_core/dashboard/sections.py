@@ -19,7 +19,19 @@ from missdiag_core.render.downloads import FORMATS
 from missdiag_core.report.pins import Pin
 from missdiag_core.sections import cells
 from missdiag_core.sections.cells import Cell, key_to
-from missdiag_core.sections.section import Chart, Choice, Command, Controls, Folded, Link, Options, Section, Table
+from missdiag_core.sections.section import (
+    FEW,
+    Chart,
+    Choice,
+    Command,
+    Controls,
+    Exhibit,
+    Folded,
+    Link,
+    Options,
+    Section,
+    Table,
+)
 from missdiag_core.stats.view import View
 from missdiag_core.wording import LOST
 
@@ -31,22 +43,28 @@ _LONGEST_CELL = 400
 
 def page_options() -> Options:
     """Those of the address."""
-    return Options({key: url.read_all(key) for key in st.query_params}, url.note_unknown)
+    return Options({key: url.read_all(key) for key in st.query_params}, url.note_unknown, FEW)
 
 
 def show_section(section: Section, finding: str, view: View | None, folded: bool = False) -> None:
     """`finding` names the one that gave it. What is `folded` has its heading on the fold."""
     if section.heading and not folded:
         st.subheader(as_text(section.heading), anchor=False)
-    say(f"{section.about} {section.hint}".strip(), tone="note")
-    say(*section.finding, tone="finding")
-    say(*section.warnings, tone="warning")
-    for exhibit in section.exhibits:
+    say(*section.lead, tone="finding")
+    say(*section.warnings, tone="warning", short=True)
+    _show_exhibits(section.opening, finding, view, section.hint)
+    say(*section.further)
+    _show_exhibits(section.rest, finding, view)
+    say(*section.small_print, tone="note", short=True)
+
+
+def _show_exhibits(exhibits: Sequence[Exhibit], finding: str, view: View | None, hint: str = "") -> None:
+    for exhibit in exhibits:
         match exhibit:
             case Chart():
-                _show_chart(exhibit, finding, view)
+                _show_chart(exhibit, finding, view, hint)
             case Table():
-                show_table(exhibit)
+                show_table(exhibit, hint)
             case Controls():
                 _show_controls(exhibit.choices)
             case Command():
@@ -57,7 +75,6 @@ def show_section(section: Section, finding: str, view: View | None, folded: bool
                 with url.expander(as_text(exhibit.label), exhibit.key, exhibit.is_open) as part:
                     for each in exhibit.sections() if part.open else ():
                         show_section(each, finding, view, folded=True)
-    say(*section.notes, tone="note")
 
 
 def as_text(label: str) -> str:
@@ -66,7 +83,7 @@ def as_text(label: str) -> str:
 
 
 def _show_controls(choices: Sequence[Choice]) -> None:
-    choices = [each for each in choices if each.key != "operator" or len(each.values) > 1]
+    choices = [each for each in choices if each.key not in ("operator", "shown") or len(each.values) > 1]
     if not choices:
         return
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
@@ -74,7 +91,7 @@ def _show_controls(choices: Sequence[Choice]) -> None:
             url.show_choice(each)
 
 
-def _show_chart(chart: Chart, name: str, view: View | None) -> None:
+def _show_chart(chart: Chart, name: str, view: View | None, hint: str) -> None:
     with st.container(key=f"chart_{name}", gap=None):
         event = st.plotly_chart(
             chart.draw(),
@@ -86,13 +103,14 @@ def _show_chart(chart: Chart, name: str, view: View | None) -> None:
             alt=chart.title,
         )
         with _below(f"chart_{name}"):
-            say(" ".join(chart.key), tone="note")
+            say(" ".join([*chart.key, hint]).strip(), tone="note")
             if view:
                 # A pin names no default, so that one chart is always the same pin.
                 options = {key: value for key, value in chart.options.items() if (key, value) != ("measure", LOST)}
                 pin_button(Pin.of(name, view, **options), "Pin chart", type="tertiary")
-            caption = [f"{chart.title}.", *chart.stamp.sentences(), *chart.key]
-            saved = escape(json.dumps({"chart": name, "filename": chart.stamp.file_name(name), "caption": caption}))
+            saved = escape(
+                json.dumps({"chart": name, "filename": chart.stamp.file_name(name), "caption": chart.caption()})
+            )
             buttons = (f'<button data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png"))
             st.html(f'<div class="saving" data-saved="{saved}">{"".join(buttons)}</div>', width="content")
     for point in event["selection"]["points"][:1]:
@@ -100,7 +118,7 @@ def _show_chart(chart: Chart, name: str, view: View | None) -> None:
             navigation.open_instances(parameters)
 
 
-def show_table(table: Table) -> None:
+def show_table(table: Table, hint: str = "") -> None:
     """It sorts by its headers, and is paged if long."""
     name, frame, stamp, leads_to = table.name, table.frame, table.stamp, table.leads_to
     if frame.empty:
@@ -117,7 +135,7 @@ def show_table(table: Table) -> None:
     with st.container(key=f"table_{name}", gap=None):
         st.html(table_html(frame, name, slice(start, start + PAGE_ROWS), link, table.rows_in_view))
         with _below(f"table_{name}"):
-            say(" ".join(key_to(frame)), tone="note")
+            say(" ".join([*key_to(frame), hint]).strip(), tone="note")
             if len(pages) > 1:
                 hidden: dict[str, Any] = {"label_visibility": "collapsed", "width": 170, "quietly": True}
                 url.choose("Page", f"{name}_page", pages, shown=lambda page: f"Page {page} of {len(pages)}", **hidden)

@@ -6,8 +6,15 @@ from typing import Literal
 import streamlit as st
 
 Tone = Literal["plain", "lead", "finding", "warning", "error", "note", "question", "pin"]
+_LINE = 150
+"""About as many letters as fit across a laptop's page."""
 
 
-def say(*sentences: str, tone: Tone = "plain") -> None:
-    if paragraphs := "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences if sentence):
-        st.html(f'<div class="said {tone}">{paragraphs}</div>')
+def say(*sentences: str, tone: Tone = "plain", short: bool = False) -> None:
+    """What is said `short` takes one line until it is opened; a warning, two."""
+    if not (paragraphs := "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences if sentence)):
+        return
+    if short and sum(map(len, sentences)) > _LINE * (2 if tone == "warning" else 1):
+        # The text stays outside the summary, where selecting it would close it.
+        paragraphs = f'<div class="cut">{paragraphs}</div><details><summary aria-label="Show all"></summary></details>'
+    st.html(f'<div class="said {tone}">{paragraphs}</div>')

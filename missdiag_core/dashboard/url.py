@@ -150,7 +150,7 @@ def show_choice(choice: Choice) -> None:
     label, bound = choice.label, _bound(choice.key, choice.value, choice.resets)
     bound["help"] = choice.help
     if choice.look == "buttons":
-        visibility: Any = "collapsed" if choice.key == "measure" else "visible"
+        visibility: Any = "collapsed" if choice.key in ("measure", "shown") else "visible"
         st.segmented_control(
             label, choice.values, required=True, format_func=choice.title, label_visibility=visibility, **bound
         )

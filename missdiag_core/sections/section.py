@@ -19,6 +19,8 @@ Parameters = Mapping[str, Any]
 """Those of a page's address. Where a click leads, they are the Instance page's."""
 LeadsTo = Callable[[int, str], Parameters | None]
 """From a cell's row number and column to where it leads; None if no list of instances is behind that cell."""
+FEW, ALL = "few", "all"
+"""The values of the option `shown`."""
 _NOUNS = {"by": "way of slicing", "removal": "operator", "exit_under": "operator", "operators": "set of operators"}
 _NOUNS |= dict.fromkeys(("dataset", "against"), "data set")
 _NOUNS |= dict.fromkeys(("systems", "first", "second", "versus", "also", "trace", "fixes_for"), "system")
@@ -31,12 +33,20 @@ class Chart:
     """Takes `sheet=`, if the chart has `panels`."""
     stamp: Stamp
     key: Sequence[str] = ()
-    """What its marks mean."""
+    """What its marks mean, in a line or two: only those that it shows. A download has it, so it names no flag."""
     panels: int = 0
     leads_to: Callable[[dict[str, Any]], Parameters | None] = dict
     """From the keys of a clicked point."""
     options: Parameters = field(default_factory=dict)
     """What a pin must keep, for its finding to give this chart again."""
+
+    def caption(self) -> list[str]:
+        """All that it must say once it has left its page."""
+        return [
+            each
+            for each in (self.title + "." * (self.title[-1:] not in ".?"), *self.stamp.sentences(), *self.key)
+            if each
+        ]
 
     def sheets(self) -> list[Figure]:
         """The chart in pieces that each fit on a printed page."""
@@ -115,7 +125,10 @@ Exhibit = Chart | Table | Controls | Command | Link | Folded
 
 @dataclass(frozen=True)
 class Section:
-    """Its parts are shown in this order. Any may be missing, and empty sentences are passed over."""
+    """It is laid out as: heading, `lead`, warnings, `opening`, `further`, `rest`, and then `small_print`.
+
+    Any part may be missing, and empty sentences are passed over.
+    """
 
     heading: str = ""
     about: str = ""
@@ -123,19 +136,72 @@ class Section:
     hint: str = ""
     """What a click does. On a page only."""
     finding: Sequence[str] = ()
+    """The first entry is the answer, in one or two sentences. Any others follow the main chart."""
     warnings: Sequence[str] = ()
     exhibits: Sequence[Exhibit] = ()
     notes: Sequence[str] = ()
+    """On scope and method."""
     is_blank: bool = False
     """It only says why there is nothing to show, and so is on a page only."""
+
+    @property
+    def lead(self) -> list[str]:
+        said = [each for each in self.finding if each]
+        return said[:1] if self.opening else said
+
+    @property
+    def further(self) -> list[str]:
+        return [each for each in self.finding if each][len(self.lead) :]
+
+    @property
+    def opening(self) -> Sequence[Exhibit]:
+        """The exhibits up to the main one, which is the first chart or table; none if there is no such."""
+        main = (at for at, each in enumerate(self.exhibits, start=1) if isinstance(each, Chart | Table))
+        return self.exhibits[: next(main, 0)]
+
+    @property
+    def rest(self) -> Sequence[Exhibit]:
+        return self.exhibits[len(self.opening) :]
+
+    @property
+    def small_print(self) -> list[str]:
+        """On a page, it is one quiet line that opens."""
+        return [each for each in (self.about, *self.notes) if each]
+
+
+def detail(label: str, key: str, content: Callable[[], Iterable[Section | Exhibit]]) -> Section:
+    """Sections or exhibits that few readers need. Pages and the report fold them away, and the terminal omits them."""
+    return Section(exhibits=[Folded(label, key, content, in_print="closed")])
+
+
+@dataclass(frozen=True)
+class Shown:
+    """Which of many systems a chart draws. Figures, tests and sentences still rest on them all."""
+
+    systems: tuple[str, ...]
+    choice: Choice
+    """For the chart's `Controls`. It is not drawn if there are too few systems to leave any out."""
+    key: tuple[str, ...] = ()
+    """The rule, if any are left out."""
+
+    @property
+    def options(self) -> Parameters:
+        """For the chart's own."""
+        return {self.choice.key: self.choice.value} if len(self.choice.values) > 1 else {}
+
+    def of(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[table["system"].isin(self.systems)]
 
 
 class Options:
     """A finding's own choices, from a page's address, a pin or a call. A value that is not on offer raises, unless
-    `on_unknown` is given: that is told of its key and the value, and the default is used."""
+    `on_unknown` is given: that is told of its key and the value, and the default is used. `shown` is the default of
+    the option of that name."""
 
-    def __init__(self, given: Parameters | None = None, on_unknown: Callable[[str, str], None] | None = None) -> None:
-        self._given, self._on_unknown = given or {}, on_unknown
+    def __init__(
+        self, given: Parameters | None = None, on_unknown: Callable[[str, str], None] | None = None, shown: str = ALL
+    ) -> None:
+        self._given, self._on_unknown, self._shown = given or {}, on_unknown, shown
 
     def all(self, key: str) -> list[str]:
         value = self._given.get(key) or []
@@ -162,6 +228,20 @@ class Options:
         look = "buttons" if study.is_paper else "list"
         return self.one("operator", "Operator", study.operators, study.usual_operator, look=look, title=title_of)
 
+    def shown(self, view: View, most: int = 6, among: Sequence[str] | None = None) -> Shown:
+        """The `most` systems that a chart draws first, of the view's or of those `among` them that it has."""
+        every = tuple(name for name in view.systems if among is None or name in among)
+        # To hide just one or two would save less room than the control takes.
+        if len(every) <= most + 2 or not view.included.any():
+            return Shown(every, Choice("shown", "Systems drawn", ALL, values=[ALL]))
+        few = _best_of_each_family(view, every, most)
+        titles = {FEW: f"{len(few)} system{'s' * (len(few) > 1)}", ALL: f"All {len(every)}"}
+        choice = self.one("shown", "Systems drawn", titles, self._shown, look="buttons", title=titles.__getitem__)
+        if choice.value == ALL:
+            return Shown(every, choice)
+        rule = f"Drawn: {len(few)} of {len(every)} systems, the best on complete graphs from each family in turn."
+        return Shown(few, choice, (rule,))
+
     def _among(self, key: str, named: Sequence[str], offered: Sequence[str]) -> list[str]:
         for name in named:
             if name not in offered:
@@ -169,6 +249,15 @@ class Options:
                     raise unknown_name(noun_of(key), name, offered)
                 self._on_unknown(key, name)
         return [name for name in dict.fromkeys(named) if name in offered]
+
+
+def _best_of_each_family(view: View, systems: Sequence[str], most: int) -> tuple[str, ...]:
+    """Each family's best, then each one's second best, and so on. Controls come only if there is nothing else."""
+    names = [name for name in systems if name in view.under_test] or list(systems)
+    scores = pd.Series(view.complete[view.rows_of(names)][:, view.included.any(1)].mean(1).round(9), names)
+    scores = scores.sort_values(ascending=False, kind="stable")
+    turns = scores.groupby(view.family).cumcount().sort_values(kind="stable")
+    return tuple(name for name in names if name in turns.index[:most])
 
 
 @dataclass(frozen=True)

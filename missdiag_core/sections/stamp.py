@@ -13,7 +13,7 @@ from missdiag_core.notices import count
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.scoring_versions import rescore_command
 from missdiag_core.stats.view import View
-from missdiag_core.wording import LOST, MEASURES, listed, over_draws, span, title_of
+from missdiag_core.wording import ALPHA_KEY, LOST, MEASURES, listed, over_draws, span, title_of
 
 _NAMED_IN_FILES = 3
 _LONGEST_PART = 36
@@ -28,15 +28,21 @@ class Stamp:
     cohort: str
     systems: tuple[str, ...]
     notes: tuple[str, ...] = ()
-    """What the view leaves out."""
+    """What the view leaves out, with no advice on what to run."""
     figures: str = ""
     """What the numbers are, where their headings leave that open."""
+    slicing: str = ""
+    """What the questions are split by, with the cuts: a few words, which also go into a file's name."""
+    intervals: str = ""
+    """A sentence on what its intervals are, if it has any."""
+    citation: str = ""
+    """Whose figures they are, if not the user's own."""
 
     @classmethod
     def of(cls, view: View, **changes: Any) -> Self:
         """The stamp of a view. `changes` are the fields in which one exhibit differs from it."""
         severity = f"{view.severity:g}" if view.study.has_severity else ""
-        notes = tuple(without_folders(each, view.study.reader.path) for each in omissions(view))
+        notes = tuple(without_folders(each, view.study.reader.path) for each in omissions(view, False))
         return replace(
             cls(view.study.dataset, view.title, severity, view.cohort, tuple(view.systems), notes), **changes
         )
@@ -66,19 +72,22 @@ class Stamp:
         """For a caption."""
         systems = f" Systems: {', '.join(self.systems)}." if self.systems else ""
         scope = f" at α = {self.severity}, {self.cohort} cohort" if self.severity else ""
-        return [f"{self.dataset}: {self.metric}{scope}.{systems}", *filter(None, [self.figures]), *self.notes]
+        sliced = f"Sliced by: {self.slicing}." if self.slicing else ""
+        more = filter(None, [self.severity and ALPHA_KEY, sliced, self.figures, self.intervals, self.citation])
+        return [f"{self.dataset}: {self.metric}{scope}.{systems}", *more, *self.notes]
 
     def columns(self) -> dict[str, str]:
         """For a CSV file, which has no room for a caption."""
         named = {"Data set": self.dataset, "Metric": self.metric, "α": self.severity, "Cohort": self.cohort}
         named |= {"Systems": "; ".join(self.systems), "Notes": " ".join(self.notes), "Figures": self.figures}
+        named |= {"Slicing": self.slicing, "Intervals": self.intervals, "Citation": self.citation}
         return {name: text for name, text in named.items() if text}
 
     def file_name(self, name: str) -> str:
         """Without a suffix, and safe on any system."""
         systems = self.systems if len(self.systems) <= _NAMED_IN_FILES else [f"{len(self.systems)} systems"]
         scope = [f"alpha {self.severity}", self.cohort] if self.severity else []
-        parts = [name, self.dataset, self.metric.replace("Δ", "delta"), *scope, *systems]
+        parts = [name, *filter(None, [self.slicing]), self.dataset, self.metric.replace("Δ", "delta"), *scope, *systems]
         # Cut in bytes, which is what file systems count.
         safe = (re.sub(r"[^\w.]+", "-", part).encode()[-_LONGEST_PART:].decode(errors="ignore") for part in parts)
         return "_".join(part.strip("-.") for part in safe)[:120]
@@ -90,12 +99,12 @@ def size(view: View) -> str:
 
 
 @remembered
-def omissions(view: View) -> list[str]:
+def omissions(view: View, with_advice: bool = True) -> list[str]:
     """The systems that a view leaves out, and the work that its own systems have not done, a sentence each."""
     study, done = view.study, view.study.finished(view.metric, view.severity).sum(1)
     by_operator = study.removals.planned[study.severities.index(view.severity)]
     planned = by_operator[:, by_operator.any(0)].all(1)
-    said = _on_stale(view)
+    said = _on_stale(view, with_advice)
     for (system, row), finished in zip(study.systems.iterrows(), done, strict=True):
         troubles = troubles_of(row)
         has = f"{system} has {finished:,} of {len(study.instances):,} instances{view.at_severity}"
@@ -113,10 +122,11 @@ def omissions(view: View) -> list[str]:
     return said
 
 
-def _on_stale(view: View) -> list[str]:
+def _on_stale(view: View, with_advice: bool) -> list[str]:
+    advice = f" To bring them up to date, run `{rescore_command(view.study)}`." if with_advice else ""
     return [
         f"Left out: {listed(name for name in view.stale if view.stale[name] == of)}, with scores from another version "
-        f"of {of}. To bring them up to date, run `{rescore_command(view.study)}`."
+        f"of {of}.{advice}"
         for of in dict.fromkeys(view.stale.values())
     ]
 
