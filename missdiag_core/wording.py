@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+from unicodedata import bidirectional
 
 import pandas as pd
 
@@ -74,6 +75,7 @@ _LABELS = {
     "no_candidates": "No such edge",
 }
 _NAMED = 3
+_RIGHT_TO_LEFT = {"R", "AL", "AN", "RLE", "RLO", "RLI"}
 
 
 def title_of(operator: str) -> str:
@@ -117,9 +119,19 @@ def span(counts: Iterable[int]) -> str:
     return " to ".join(dict.fromkeys(f"{number:,}" for number in (ordered[0], ordered[-1])))
 
 
+def isolated(text: str) -> str:
+    """A user's text inside a sentence of ours. Two Arabic or Hebrew names in a row would otherwise swap places."""
+    return text if text.isascii() or _RIGHT_TO_LEFT.isdisjoint(map(bidirectional, text)) else f"\u2068{text}\u2069"
+
+
+def joined(names: Iterable[str], between: str = " → ") -> str:
+    """A triple, or with another sign a list of answers, that reads from left to right in any script."""
+    return between.join(map(isolated, names))
+
+
 def listed(names: Iterable[str], most: int = _NAMED) -> str:
     """Past `most` names, the rest are counted, unless there is only one."""
-    items = list(names)
+    items = list(map(isolated, names))
     if len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

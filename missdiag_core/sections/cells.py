@@ -32,6 +32,7 @@ class Cell:
     """One of `MARKS`."""
     aside: str = ""
     """Shown in brackets, or on a second line."""
+    bold: bool = False
 
     @property
     def value(self) -> Any:
