@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Thread
+from urllib.parse import urlsplit
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.live.messages import Orders, as_line
@@ -26,6 +28,9 @@ _USUAL_PORTS = range(8501, 8600)
 # Flags outrank a user's own Streamlit settings, which might open the server to the network.
 _FLAGS = [
     f"--server.address={_HOST}",
+    f"--server.allowedHosts={_HOST}",
+    "--server.allowedHosts=localhost",
+    "--server.enableCORS=true",
     "--server.headless=true",
     "--browser.gatherUsageStats=false",
     "--logger.level=warning",
@@ -33,15 +38,20 @@ _FLAGS = [
 
 
 @contextmanager
-def serving(db: Path, port: int | None, live: Sequence[Orders] = ()) -> Iterator[None]:
+def serving(db: Path, port: int | None, live: Sequence[Orders] = (), hosts: Sequence[str] = ()) -> Iterator[None]:
     """The block runs once the server listens. After it, the server goes on until Ctrl-C.
 
-    The server starts a worker for each of `live`, and ends them when it ends.
+    The server starts a worker for each of `live`, and ends them when it ends. `hosts` are the names under which
+    a proxy on this machine offers it.
     """
+    hosts = [_host_name(each) for each in hosts]
     if db.exists() and (db.is_dir() or db.stat().st_size):
         verify(db)
     port = _free_port(port)
     command = [sys.executable, "-m", __name__, "run", str(ROOT / "app.py"), f"--server.port={port}", *_FLAGS]
+    for host in hosts:
+        # The second is for a proxy that drops the Host's port or sends its own Host: the page then seems foreign.
+        command += [f"--server.allowedHosts={host}", f"--server.corsAllowedOrigins=https://{host}"]
     environment = os.environ | {DATABASE_VARIABLE: str(db.absolute())}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with subprocess.Popen(
@@ -55,6 +65,12 @@ def serving(db: Path, port: int | None, live: Sequence[Orders] = ()) -> Iterator
                 time.sleep(0.05)
             if server.poll() is None:
                 notify(f"The dashboard is at http://{_HOST}:{port} (Ctrl-C stops it).")
+                if hosts:
+                    notify(
+                        f"A proxy on this machine may offer it as {', '.join(hosts)}. It has no password of its own: "
+                        f"whoever reaches it can read all of {db.name}{', ask the live systems' if live else ''} "
+                        "and change the pins."
+                    )
                 yield
             if server.wait():
                 raise MissDiagError(f"The dashboard's server stopped with status {server.returncode}.")
@@ -62,6 +78,19 @@ def serving(db: Path, port: int | None, live: Sequence[Orders] = ()) -> Iterator
             raise SystemExit(0) from None
         finally:
             server.terminate()
+
+
+def _host_name(text: str) -> str:
+    """As a browser sends it. Streamlit would take anything, and then match no request or, with `*`, every one."""
+    name = ""
+    with suppress(ValueError):
+        host = urlsplit(text if "//" in text else f"//{text}").hostname or ""
+        name = host.rstrip(".").encode("idna").decode()
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise MissDiagError(f"--allow-host {text!r}: give one host's name, such as missdiag.example.org.")
+    if re.search("[/:@?#]", text):
+        raise MissDiagError(f"--allow-host {text!r}: give the name alone, {name}. It holds for every port and path.")
+    return name
 
 
 def _listens(port: int) -> bool:
@@ -96,8 +125,11 @@ def _close_workers() -> None:
 
 
 def _serve() -> None:
+    from streamlit import net_util
     from streamlit.web.cli import main
 
+    # Before it refuses a foreign page, Streamlit would ask an outside service whether that is this machine's address.
+    vars(net_util).update(get_internal_ip=lambda: None, get_external_ip=lambda: None)
     live = [Orders(**fields) for fields in json.loads(sys.stdin.readline())]
     leave_with_parent(first=_close_workers)
     try:

@@ -10,6 +10,10 @@ from missdiag_core.errors import MissDiagError
 
 _LIVE_TIMEOUT = 300
 Port = Annotated[int | None, typer.Option(metavar="N", min=1, max=65535, help="Default: the first free one from 8501.")]
+Hosts = Annotated[
+    list[str] | None,
+    typer.Option("--allow-host", metavar="NAME", help="A name under which a proxy on this machine offers it; repeats."),
+]
 
 
 def dashboard(
@@ -20,6 +24,7 @@ def dashboard(
         ),
     ] = None,
     port: Port = None,
+    hosts: Hosts = None,
     live: Annotated[
         list[str] | None,
         typer.Option(metavar="SPEC", help="Keep this stored system loaded, to answer what-ifs on Instance; repeats."),
@@ -47,12 +52,13 @@ def dashboard(
         db = Path(orders[0].config["db"]).expanduser()
     elif settings:
         raise MissDiagError("--set is for live systems. Name one with --live or --config.")
-    with serving(db or Path("results.duckdb"), port, orders):
+    with serving(db or Path("results.duckdb"), port, orders, hosts or []):
         pass
 
 
 def demo(
     port: Port = None,
+    hosts: Hosts = None,
     no_sweep: Annotated[bool, typer.Option("--no-sweep", help="Only browse: download and run no model.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the results here. Default: a temporary file.")
@@ -62,6 +68,6 @@ def demo(
     from missdiag.demo import live_orders, live_sweep, working_copy
     from missdiag.server import serving
 
-    with working_copy(out) as db, serving(db, port, [] if no_sweep else live_orders(db, _LIVE_TIMEOUT)):
+    with working_copy(out) as db, serving(db, port, [] if no_sweep else live_orders(db, _LIVE_TIMEOUT), hosts or []):
         if not no_sweep:
             live_sweep(db)
