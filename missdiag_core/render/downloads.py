@@ -1,20 +1,32 @@
-"""A table as a file: CSV, Markdown or LaTeX. Whatever a name looks like, it stays text."""
+"""A table as CSV, Markdown or LaTeX, and the buttons that save a chart. Whatever a name looks like, it stays text."""
 
 import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from importlib.resources import files
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
 from missdiag_core.render.latex import to_latex
 from missdiag_core.sections.cells import Cell, cell_of, cell_rows, key_to, one_line, right_aligned, worded
+from missdiag_core.sections.section import Chart
 from missdiag_core.sections.stamp import Stamp
 
+FIGURE_SCRIPT = Markup((files("missdiag_core.render") / "figures.js").read_text(encoding="utf-8"))
+"""What `figure_buttons` need, once in a page."""
 _FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 # Without it, Excel reads the file in the machine's own encoding.
 _BYTE_ORDER_MARK = "\ufeff"
+
+
+def figure_buttons(chart: Chart, name: str = "figure") -> Markup:
+    """They save the plot that is nearest to them in the page."""
+    saved = json.dumps({"filename": chart.stamp.file_name(name), "caption": chart.caption()})
+    buttons = "".join(f'<button data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png", "pdf"))
+    return Markup('<div class="saving" data-saved="{}">{}</div>').format(saved, Markup(buttons))
 
 
 def spreadsheet_text(value: Any) -> Any:
