@@ -1,4 +1,3 @@
-import pandas as pd
 import streamlit as st
 
 from missdiag_core.dashboard import components, url
@@ -8,21 +7,17 @@ from missdiag_core.dashboard.inspector import show_answer, show_details
 from missdiag_core.dashboard.instance_list import show_list
 from missdiag_core.dashboard.sections import show_table
 from missdiag_core.dashboard.text import say
-from missdiag_core.findings.instances import found_outside, instances_behind, instances_table
+from missdiag_core.findings.instances import instances_behind, instances_table
 from missdiag_core.sections.section import Table
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.view import View
 from missdiag_core.wording import label_of, title_of
 
 
-def first_of(ids: list[str], search: str) -> str | None:
-    """An id that is searched for comes before the ids that only contain it."""
-    return search.strip() if search.strip() in ids else next(iter(ids), None)
-
-
-def show_download(listed: pd.DataFrame, choice: Listing) -> None:
+def show_download(choice: Listing) -> None:
     with url.expander("The list as a table, to download", "rows") as part:
         if part.open:
+            listed = instances_behind(choice.view, choice.focus)
             states = [label_of(state.strip("()")) for state in listed["evidence"]]
             focus, stamp = choice.focus, Stamp.of(choice.view, systems=choice.focus.systems)
             mean = ", as the mean of these systems" if len(focus.systems) > 1 else ""
@@ -38,13 +33,7 @@ def body(view: View) -> None:
     with st.container():
         choice = choose_focus(view)
     view, focus, system = choice.filters, choice.focus, choice.system
-    listed = instances_behind(choice.view, focus)
-    current = st.query_params.get("instance") or first_of(
-        [*listed["instance_id"], *found_outside(choice.view, focus)["instance_id"]], focus.search
-    )
-    # So that the question and the system stay while the severity or the operator changes.
-    components.hold(instance=current, trace=None if url.read_all("system") == [system] else system)
-
+    current = choice.instance_id
     shown = None
     left, right = st.container(key="stage").columns([2.9, 7.3])
     with left:
@@ -54,14 +43,14 @@ def body(view: View) -> None:
         show_list(choice.view, focus, system)
     with right:
         if current is None:
-            say("No instance matches. Change the search, or choose another list.", tone="warning")
+            say("No question matches. Change the search, or choose another list.", tone="warning")
         elif not (view.study.instances["instance_id"] == current).any():
-            say(f"This data set has no instance “{current}”. Choose one from the list.", tone="warning")
+            say(f"This data set has no question “{current}”. Choose one from the list.", tone="warning")
         else:
             shown = show_answer(view, current, system, focus.operator, choice.draw, beside)
     if shown:
         show_details(*shown)
-    show_download(listed, choice)
+    show_download(choice)
 
 
-show_page("instance", lambda: None, body, needs_cohort=False)
+show_page("instance", body, needs_cohort=False)

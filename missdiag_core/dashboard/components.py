@@ -1,6 +1,6 @@
 """The Instance page's own elements in the browser: its viewers, its list and its address."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.resources import files
 from typing import Any
 from uuid import uuid4
@@ -60,12 +60,15 @@ def show_rows(data: dict[str, Any], on_open: Callable[[str], None]) -> None:
     _LIST(key="instance_list", data=data, on_open_change=opened)
 
 
-def hold(**values: str | None) -> None:
-    """Keeps what the page chose by itself: in the address at once, and through the next change of any control."""
+def hold(values: Mapping[str, str | None], operators: str | None = None) -> None:
+    """Keeps what the page chose by itself: in the address at once, and through the next change of any control.
+
+    `operators` is the set that it shows, if the sidebar has another. The page is then drawn again under that.
+    """
     held = {key: value for key, value in values.items() if value is not None}
     url.hold(**held)
     # Any redraw may follow a new address, so the data differs each time.
-    _ADDRESS(key="instance_address", data={"held": held, "redraw": uuid4().hex})
+    _ADDRESS(key="instance_address", data={"held": held, "operators": operators, "redraw": uuid4().hex})
 
 
 def go(**changes: Any) -> None:

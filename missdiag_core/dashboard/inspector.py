@@ -1,6 +1,7 @@
 """One instance: first the question, one system's answers and one graph; then all the rest."""
 
 import math
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
@@ -12,7 +13,7 @@ from missdiag_core.answers import OK
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.components import show_viewer
 from missdiag_core.dashboard.instance_list import kind_of
-from missdiag_core.dashboard.pinning import pin_button
+from missdiag_core.dashboard.pinning import edit, pin_button
 from missdiag_core.dashboard.sections import as_text, show_table
 from missdiag_core.dashboard.shown import GRAPHS, Shown
 from missdiag_core.dashboard.text import say
@@ -20,6 +21,7 @@ from missdiag_core.dashboard.traces import show_trace
 from missdiag_core.dashboard.what_if import show_card, show_editor
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.operators.base import REASONS
+from missdiag_core.report.pins import Pin, Story
 from missdiag_core.sections.cells import headed
 from missdiag_core.sections.section import Parameters, Table
 from missdiag_core.sections.stamp import Stamp
@@ -30,6 +32,7 @@ from missdiag_core.viewer.edits import NO_EDIT
 from missdiag_core.viewer.excerpt import DRAWN_WHOLE, EDITS_DRAWN, USUAL_EDGES
 from missdiag_core.viewer.sentences import (
     answers_of,
+    in_a_row,
     metric_title,
     on_answer,
     on_culprits,
@@ -39,7 +42,7 @@ from missdiag_core.viewer.sentences import (
     why_no_answer,
 )
 from missdiag_core.viewer.tables import edit_table, effect_table, outcomes_table
-from missdiag_core.wording import label_of, listed, points, shorten, title_of
+from missdiag_core.wording import isolated, label_of, listed, points, shorten, title_of
 
 _LAYOUTS = {"all": "Other operators", "pair": "Before and after", "one": "Enlarged"}
 _EDGE_COUNTS = {USUAL_EDGES: "Key edges", 40: "40 edges", 80: "80 edges"}
@@ -63,10 +66,10 @@ def show_answer(
     else:
         show_verdict(shown.case, system, shown.graph, "asking…" * shown.waiting)
     if operator not in shown.case.conditions:
-        say("This instance was not run at this severity.", tone="warning")
+        say("This question was not run at this severity.", tone="warning")
         return None
     _show_why(shown)
-    drawing = Drawing(shown.case, system, edges, _wanted_edges(shown), shown.base)
+    drawing = Drawing(shown.case, system, edges, _wanted_edges(shown, edges // 2), shown.base)
     show_editor(shown, drawing)
     with beside:
         show_card(shown)
@@ -108,14 +111,21 @@ def show_details(shown: Shown, drawing: Drawing) -> None:
 def _show_question(shown: Shown) -> int:
     """Returns how many edges to draw."""
     instance = shown.case.instance
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+
+    def pinned(change: Callable[[Story, Pin], None], pin: Pin) -> None:
+        # Here too, since a visitor may leave before the page is drawn again.
+        edit(change, pin)
+        shown.complete_pin()
+
+    shown.complete_pin()
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="question"):
         say(instance.question, tone="question")
-        pin_button(shown.pin(), "Pin to report")
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        sources = " | ".join(map(instance.label, instance.sources)) or "none found"
+        pin_button(shown.pin(), "Pin to report", on_click=pinned)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="facts"):
+        sources = in_a_row(list(map(instance.label, instance.sources))) or "none found"
         gold = instance.gold.answers
         several = f" ({len(gold):,})" if len(gold) > 1 else ""
-        say(f"id {instance.id} · ◆ Sources: {sources} · ★ Gold{several}: {' | '.join(gold)}", tone="note")
+        say(f"id {isolated(instance.id)} · ◆ Sources: {sources} · ★ Gold{several}: {in_a_row(gold)}", tone="note")
         bare: dict[str, Any] = {"label_visibility": "collapsed"}
         graphs = GRAPHS | {"removal": "After the edits"} if shown.case.additions.added else GRAPHS
         url.choose("Graph", "graph", list(graphs), None, graphs.__getitem__, look="buttons", resets=[*NO_EDIT], **bare)
@@ -127,7 +137,8 @@ def _show_question(shown: Shown) -> int:
 def _show_why(shown: Shown) -> None:
     case, system = shown.case, shown.system
     if shown.edited:
-        sentence, found = on_edit(case, shown.base), True
+        # The card names the edges. Here they would push the graph down between two clicks.
+        sentence, found = on_edit(case, shown.base, most=0), True
     elif shown.base == COMPLETE:
         sentence, found = on_effects(case, system), bool(case.explanation(system))
     else:
@@ -138,8 +149,8 @@ def _show_why(shown: Shown) -> None:
     st.html(f'<div class="because{"" if found else " slight"}">{sentence}</div>')
 
 
-def _wanted_edges(shown: Shown) -> list[int]:
-    """The culprits, and the edges that were edited. One that is put back stays drawn, so that no node moves."""
+def _wanted_edges(shown: Shown, most: int) -> list[int]:
+    """Up to `most` culprits, and the edited edges. One that is put back stays drawn, so that no node moves."""
     case = shown.case
     place = case.view.study.dataset, case.instance.id, case.graph.input_digest, shown.base
     before = st.session_state.get("edited_edges", {}).get(place, [])
@@ -148,11 +159,11 @@ def _wanted_edges(shown: Shown) -> list[int]:
     edited = list(dict.fromkeys([*before, *changed])) if len(changed) <= EDITS_DRAWN else before
     st.session_state["edited_edges"] = {place: edited}
     culprits = case.culprits(shown.system, shown.base)
-    return [*edited, *(culprits.edges if culprits else ()), *case.misled_by(shown.system, shown.base).values()]
+    return [*edited, *(culprits.edges[:most] if culprits else ()), *case.misled_by(shown.system, shown.base).values()]
 
 
 def _figures(shown: Shown, when: str) -> str:
-    return f"This is the instance {shown.case.instance.id}, in draw {shown.case.draw}. δ is the points lost {when}."
+    return f"This is the question {shown.case.instance.id}, in draw {shown.case.draw}. δ is the points lost {when}."
 
 
 def _here(shown: Shown) -> dict[str, Any]:
@@ -211,7 +222,7 @@ def show_verdict(case: Case, system: str, operator: str, instead: str = "") -> N
 
 def heading_of(system: str, operator: str) -> str:
     """Over the system's answer or trace on one graph."""
-    return f"{system}, {_WHEN.get(operator, 'after')}"
+    return f"{isolated(system)}, {_WHEN.get(operator, 'after')}"
 
 
 def _side(case: Case, system: str, operator: str, instead: str = "") -> str:

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from missdiag_core.dashboard.components import go, show_rows
+from missdiag_core.dashboard.focus import OF_A_QUESTION
 from missdiag_core.findings.instances import Focus, found_outside, instances_behind
 from missdiag_core.notices import count
 from missdiag_core.stats.memory import briefly_remembered
 from missdiag_core.stats.view import View
-from missdiag_core.viewer.edits import NO_EDIT
 from missdiag_core.wording import label_of, over_draws, points, shorten
 
 _QUESTION_CHARACTERS = 240
@@ -19,7 +19,7 @@ _QUESTION_CHARACTERS = 240
 
 def show_list(view: View, focus: Focus, system: str) -> None:
     """`system` is the one whose answers are shown beside it."""
-    show_rows(_list_data(view, focus, system), lambda instance_id: go(instance=instance_id, **NO_EDIT))
+    show_rows(_list_data(view, focus, system), lambda name: go(instance=name, **dict.fromkeys(OF_A_QUESTION)))
 
 
 @briefly_remembered
@@ -34,11 +34,11 @@ def _list_data(view: View, focus: Focus, system: str) -> dict[str, Any]:
         ranking += f". The answers shown are those of {system}."
     data: dict[str, Any] = {
         "summary": _summary(listed),
-        "order": f"Largest {'gain' if focus.show == 'gain' else 'loss'} first, for {ranking}",
+        "order": f"δ is the points lost: {'lowest' if focus.show == 'gain' else 'highest'} first, for {ranking}",
         "averaged": ", ".join(focus.systems),
         "listed": len(listed),
         "outside": f"{len(outside):,} found outside this list" if len(outside) else "",
-        "left_behind": list(NO_EDIT),
+        "left_behind": OF_A_QUESTION,
         "rows": [*_rows(listed), *_rows(outside)],
     }
     return data | {"digest": zlib.crc32(json.dumps(data).encode())}
@@ -52,7 +52,7 @@ def kind_of(delta: float) -> str:
 def _summary(listed: pd.DataFrame) -> str:
     known = int(listed["delta"].count())
     mean = f", mean δ {points(listed['delta'].mean())}" if known else ""
-    return count(len(listed), "instance") + mean + (f" over the {known:,} with one" if 0 < known < len(listed) else "")
+    return count(len(listed), "question") + mean + (f" over the {known:,} with one" if 0 < known < len(listed) else "")
 
 
 def _rows(rows: pd.DataFrame) -> list[tuple[str, ...]]:

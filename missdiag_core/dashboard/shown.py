@@ -1,17 +1,23 @@
 """Which graph the address puts on Instance's first screen, and the system's answer on it: stored, or else live."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import streamlit as st
 
 from missdiag_core.answers import OK
 from missdiag_core.dashboard import url
+from missdiag_core.dashboard.loading import database_path
 from missdiag_core.errors import MissDiagError
-from missdiag_core.live.messages import Question
+from missdiag_core.live.messages import Question, WorkerReply
 from missdiag_core.live.worker import WORKERS, Job
+from missdiag_core.notices import notify
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.report.pins import EFFECTS, QUESTION, LiveAnswer, Pin
+from missdiag_core.report.pins import EFFECTS, QUESTION, LiveAnswer, Pin, editing_story, read_story
+from missdiag_core.report.question import saved_result
 from missdiag_core.viewer.case import WHAT_IF, Case
 from missdiag_core.viewer.edits import CUT, CUT_OF, NO_EDIT, edit_parameters, read_edit
 
@@ -31,6 +37,8 @@ class Shown:
     job: Job | None = None
     """Where the answer is a live system's to give."""
     waiting: bool = False
+    from_pin: bool = False
+    """Whether the answer is one that a live system once gave, and that a pin has kept."""
     problem: str = ""
     """Why the address's edit is not shown."""
 
@@ -47,10 +55,13 @@ class Shown:
         return replace(shown, case=case.edited(edits, system, *case.stored_results(system, [edits])))
 
     def answered(self) -> Self:
-        """With a live system's answer to the edit, if the file has none."""
+        """With a live system's answer to the edit, if the file has none; or else with one that a pin has kept."""
         case, stored = self.case, self.case.answers.get((self.system, WHAT_IF))
-        if not self.edited or (stored and stored.status == OK) or self.system not in WORKERS:
+        if not self.edited or (stored and stored.status == OK):
             return self
+        if self.system not in WORKERS:
+            saved = saved_result(case, self.system, _pins())
+            return replace(self, case=case.edited(self.edits, self.system, saved), from_pin=True) if saved else self
         whose = case.view.study.dataset, self.system, case.identity_of(self.system)
         job = WORKERS[self.system].ask(Question.about(case.conditions[WHAT_IF].version, *whose))
         if not job.done.wait(_PATIENCE_SECONDS):
@@ -81,8 +92,35 @@ class Shown:
         options = {"instance": case.instance.id, "operator": self.operator, "system": self.system}
         options |= {"draw": str(case.draw)} if case.draw else {}
         edit = self.parameters_for(self.edits) if self.edited else {}
-        pin = Pin.of(QUESTION, case.view, **options, graph=EFFECTS if self.base == COMPLETE else None, **edit)
-        if self.job and not self.waiting and (result := self.job.reply.result) and result.answer.status == OK:
-            said = {name: getattr(result.answer, name) for name in ("answers", "text", "reading")}
-            pin.live = LiveAnswer(identity=case.identity_of(self.system), scores=dict(result.scores), **said)
-        return pin
+        return Pin.of(QUESTION, case.view, **options, graph=EFFECTS if self.base == COMPLETE else None, **edit)
+
+    def complete_pin(self) -> None:
+        """If this what-if is pinned without its live answer, saves that: now, or whenever it comes."""
+        pin, pins, identity = self.pin(), _pins() if self.edited else [], self.case.identity_of(self.system)
+        if not any(each.key == pin.key and not (each.live and each.live.identity == identity) for each in pins):
+            return
+        save = partial(_save_answer, database_path(), pin, identity)
+        if self.job:
+            WORKERS[self.system].tell(self.job.question, pin.key, save)
+        elif self.from_pin:
+            save(WorkerReply(saved_result(self.case, self.system, pins)))
+
+
+def _pins() -> list[Pin]:
+    # The Report page says what is wrong with them.
+    with suppress(MissDiagError):
+        return read_story(database_path()).pins
+    return []
+
+
+def _save_answer(db: Path, pin: Pin, identity: str, reply: WorkerReply) -> None:
+    """It may run in the worker's thread, after the visitor has left."""
+    if not ((result := reply.result) and result.answer.status == OK):
+        return
+    said = {name: getattr(result.answer, name) for name in ("answers", "text", "reading")}
+    try:
+        with editing_story(db) as story:
+            if (position := story.position(pin)) is not None:
+                story.pins[position].live = LiveAnswer(identity=identity, scores=dict(result.scores), **said)
+    except MissDiagError as error:
+        notify(str(error))

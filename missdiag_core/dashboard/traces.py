@@ -13,7 +13,7 @@ from missdiag_core.answers import EXITS, OK, Step, Trace
 from missdiag_core.notices import count
 from missdiag_core.store.reader import Exchange
 from missdiag_core.viewer.case import Case
-from missdiag_core.wording import label_of, shorten
+from missdiag_core.wording import isolated, joined, label_of, shorten
 
 _NODES_LISTED, _RESULT_CHARACTERS = 10, 300
 _UNFOLDED_LINES, _UNFOLDED_CHARACTERS = 24, 2000
@@ -54,7 +54,7 @@ def trace_html(case: Case, system: str, operator: str) -> str:
 
 
 def _inferred(case: Case, trace: Trace) -> str:
-    triples = "\n".join(" → ".join(case.graph.triple(edge)) for edge in trace.inferred)
+    triples = "\n".join(joined(case.graph.triple(edge)) for edge in trace.inferred)
     return _text(f"Inferred {count(len(trace.inferred), 'edge')} by rules:", triples) if triples else ""
 
 
@@ -62,7 +62,7 @@ def _retrieved(case: Case, system: str, operator: str) -> str:
     if not case.retrieves(system, operator):
         return ""
     instance, edges = case.graph, case.reading_order(system, operator)
-    triples = "\n".join(" → ".join(instance.triple(instance.edges[edge])) for edge in edges)
+    triples = "\n".join(joined(instance.triple(instance.edges[edge])) for edge in edges)
     return _text(f"Retrieved {count(len(edges), 'edge')}:", triples) if edges else _note("Retrieved no edge.")
 
 
@@ -87,11 +87,11 @@ def _steps(case: Case, trace: Trace) -> str:
     ending = f"{label_of(trace.exit)}: {EXITS.get(trace.exit, trace.exit)}. " if trace.exit else ""
     parts = [f"<p>{escape(ending + cost_of(trace))}</p>"]
     if trace.invented:
-        parts.append(_text("Invented:", "\n".join(" → ".join(triple) for triple in trace.invented)))
+        parts.append(_text("Invented:", "\n".join(map(joined, trace.invented))))
     stored = case.exchanges(trace)
     for number, step in enumerate(trace.steps, start=1):
         exchanges = [stored[key] for key in step.calls if key in stored]
-        result = escape(shorten(result_of(step, exchanges), _RESULT_CHARACTERS))
+        result = escape(isolated(shorten(result_of(step, exchanges), _RESULT_CHARACTERS)))
         calls = "".join(_call(step, exchange) for exchange in exchanges) or _note("Its prompts are not in this file.")
         parts.append(
             f'<details class="step"{" open" * (len(trace.steps) == 1)}>'

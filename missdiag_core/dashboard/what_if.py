@@ -1,25 +1,26 @@
 """The first graph, whose edges can be cut and restored, and the card beside it that says what came of that."""
 
 import math
-import shlex
 from importlib.resources import files
-from typing import Any
 
 import streamlit as st
 
 from missdiag_core.answers import OK
+from missdiag_core.dashboard import url
 from missdiag_core.dashboard.components import go
 from missdiag_core.dashboard.shown import Shown
 from missdiag_core.dashboard.text import say
 from missdiag_core.dashboard.traces import show_trace
+from missdiag_core.live.command import live_command
 from missdiag_core.live.messages import Question
 from missdiag_core.live.worker import WORKERS
 from missdiag_core.protocol.conditions import COMPLETE
-from missdiag_core.stats.study import Study
 from missdiag_core.viewer.case import WHAT_IF
 from missdiag_core.viewer.drawing import Drawing
-from missdiag_core.viewer.edits import NO_EDIT
-from missdiag_core.wording import listed
+from missdiag_core.viewer.edits import CUT, NO_EDIT
+from missdiag_core.viewer.excerpt import EDITS_DRAWN
+from missdiag_core.viewer.sentences import changes_of, named
+from missdiag_core.wording import isolated, listed
 
 _ASSETS = files("missdiag_core.dashboard") / "instance_assets"
 _EDITOR = st.components.v2.component(
@@ -29,26 +30,33 @@ _EDITOR = st.components.v2.component(
     isolate_styles=False,
 )
 _POLL_SECONDS = 0.3
-_ARGUMENTS = {"python": "FILE.py:NAME", "nsm": "FOLDER", "rearev": "FOLDER", "nutrea": "FOLDER"}
 
 
 def show_editor(shown: Shown, drawing: Drawing) -> None:
     """Draws the first graph. A click on an edge writes the edit to the address."""
-    view, drawn = shown.case.view, frozenset(drawing.edges)
+    case, drawn, held = shown.case, frozenset(drawing.edges), url.held()
+
+    def place() -> list[str | None]:
+        """What the address now says of the graph that edits start from."""
+        return [st.query_params.get(key, held.get(key)) for key in ("dataset", "instance", "operator", "graph", "draw")]
+
+    here = place()
+    editing = str([case.view.severity, case.view.metric, shown.system, *here])
 
     def edited() -> None:
-        if edit := st.session_state["first_graph"].get("edit"):
-            absent = shown.case.absent(shown.graph) - drawn | drawn.intersection(edit["cut"])
-            go(**shown.parameters_for(absent ^ shown.case.additions.edits))
+        # A click can reach the old graph while the next is on its way. Its edges mean nothing in that one.
+        if (edit := st.session_state["first_graph"].get("edit")) and edit["editing"] == editing and place() == here:
+            absent = case.absent(shown.graph) - drawn | drawn.intersection(edit["cut"])
+            go(**shown.parameters_for(absent ^ case.additions.edits))
 
-    editing = [view.study.dataset, view.severity, view.metric, shown.case.instance.id, shown.system, shown.base]
-    data = drawing.data([shown.graph], weighted=shown.base == COMPLETE) | {"leads": True, "editing": str(editing)}
-    hint = "" if shown.edited else "Click an edge to cut or restore it, or use Tab, the arrow keys and Enter."
-    _EDITOR(key="first_graph", data=data | {"hint": hint}, on_edit_change=edited)
+    data = drawing.data([shown.graph], weighted=shown.base == COMPLETE) | {"leads": True, "editing": editing}
+    data["subject"] = str([case.instance.id, shown.system, url.read_all(CUT)])
+    data["hint"] = "" if shown.edited else "Click an edge to cut or restore it."
+    _EDITOR(key="first_graph", data=data, on_edit_change=edited)
 
 
 def show_card(shown: Shown) -> None:
-    """The way back, where the answer came from or why there is none, and its trace. Nothing, if there is no edit."""
+    """The edit, the way back, where the answer came from or why there is none, and its trace."""
     if not (shown.edited or shown.problem):
         return
     with st.container(key="what_if"):
@@ -57,7 +65,9 @@ def show_card(shown: Shown) -> None:
             st.button("Undo all", icon=":material/undo:", on_click=go, kwargs=NO_EDIT, key="undo_edits")
         if shown.problem:
             say(shown.problem, tone="warning")
-        elif shown.job and shown.waiting:
+            return
+        _show_changes(shown)
+        if shown.job and shown.waiting:
             _await(shown.job.question)
         else:
             _show_source(shown)
@@ -65,11 +75,21 @@ def show_card(shown: Shown) -> None:
                 show_trace(shown.case, shown.system, WHAT_IF)
 
 
+def _show_changes(shown: Shown) -> None:
+    lines = []
+    for verb, edges in changes_of(shown.case, shown.base).items():
+        parts = [[edge] for edge in edges] if len(edges) <= EDITS_DRAWN else [edges]
+        lines += [f"<li>{verb.capitalize()} {named(shown.case, part)}</li>" for part in parts]
+    st.html(f'<ul class="changes">{"".join(lines)}</ul>')
+
+
 def _show_source(shown: Shown) -> None:
     answer, system = shown.case.answers.get((shown.system, WHAT_IF)), shown.system
     answered = answer is not None and answer.status == OK
     unscored = f"It has no {shown.case.view.title} score." * math.isnan(shown.case.score(system, WHAT_IF))
-    if not shown.job:
+    if shown.from_pin:
+        say(f"Answered live earlier, and kept by a pin. {unscored}", tone="note")
+    elif not shown.job:
         if answer:
             say(f"From the results file. {unscored * answered}", tone="note")
         if not answered:
@@ -84,12 +104,12 @@ def _show_source(shown: Shown) -> None:
 def _offer_live(shown: Shown) -> None:
     study = shown.case.view.study
     if not (command := live_command(study, shown.system)):
-        say(f"{shown.system} is a prediction file. It has no answer for this graph, and cannot be asked.")
+        say(f"{isolated(shown.system)} is a prediction file. It has no answer for this graph, and cannot be asked.")
         return
-    say(f"The file has no answer of {shown.system} for this graph. To ask it, start the dashboard with:")
-    st.code(command, language="bash", wrap_lines=True)
+    say(f"The file has no answer of {isolated(shown.system)} for this graph. To ask it, start the dashboard with:")
+    st.code(command, language=None, wrap_lines=True)
     live = [name for name in WORKERS if name in study.systems.index]
-    say("If it was run from a sweep.toml, give --config FILE instead.", tone="note")
+    say("Fill in any word in capitals. If it was run from a sweep.toml, give --config FILE instead.", tone="note")
     say(f"Live now, under System: {listed(live)}." if live else "", tone="note")
 
 
@@ -99,27 +119,3 @@ def _await(question: Question) -> None:
     if worker.ask(question).done.is_set():
         st.rerun()
     say(f"{'Loading' if worker.loading else 'Asking'} {question.system}…", tone="note")
-
-
-def live_command(study: Study, system: str) -> str | None:
-    """The command that keeps `system` loaded, to be read and not run: parts of it may be placeholders.
-
-    None for a prediction file, which cannot be asked.
-    """
-    kind, settings = study.systems.at[system, "kind"], study.systems.at[system, "settings"]
-    if "file" in (kind, settings.get("kind")):
-        return None
-    command = ["missdiag", "dashboard", str(study.reader.path), "--live", _spec(system, str(kind), settings)]
-    # What `run` takes as flags of its own. Any other setting that differs is named when the system is checked.
-    for key in ("base_url", "seed", "instructions"):
-        if settings.get(key):
-            command += ["--set", f"{key}={settings[key]}"]
-    return shlex.join(command)
-
-
-def _spec(name: str, kind: str, settings: dict[str, Any]) -> str:
-    wrappers, kind = "".join(f"{each['kind']}:" for each in settings.get("wrappers", ())), settings.get("kind", kind)
-    if name == wrappers + kind or name.startswith(f"{wrappers}{kind}:"):
-        return name
-    argument = _ARGUMENTS.get(kind) or settings.get("model") or settings.get("argument")
-    return f"{name}={wrappers}{kind}" + (f":{argument}" if argument else "")

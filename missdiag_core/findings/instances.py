@@ -1,6 +1,6 @@
 """Which instances are behind a number?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,8 +19,9 @@ from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.protocol.operators.base import REASONS
 from missdiag_core.protocol.text import fold
 from missdiag_core.stats.memory import briefly_remembered
-from missdiag_core.stats.statistics import Array
+from missdiag_core.stats.statistics import ROUNDING, Array
 from missdiag_core.stats.view import View
+from missdiag_core.store.behaviour import Selection
 from missdiag_core.wording import UNSUPPORTED
 
 LISTS = {
@@ -83,36 +84,15 @@ def view_for(view: View, focus: Focus) -> View:
 def instances_behind(view: View, focus: Focus) -> pd.DataFrame:
     """Largest loss first. The mean of `delta` over the cohort's rows is the Δ that other pages show."""
     study = view.study
-    position = study.operators.index(focus.operator)
-    included, feasible = view.included[:, position], view.removals.feasible[:, position]
-    if set(focus.named) <= set(view.systems):
-        rows = view.rows_of(focus.systems)
-        complete, delta = view.complete[rows].mean(0), view.delta[rows, :, position].mean(0)
-        by_draw = _mean_of_known(view.draw_delta[..., position][:, rows])
-        lucky = focus.show == "unsupported" and having_part(view, focus.systems, focus.operator, UNSUPPORTED)
-    else:
-        # A system that has finished nothing has no δ and no cohort, but its instances can still be listed.
-        complete = delta = np.full(len(included), np.nan)
-        by_draw, lucky, included = delta[None], False, np.zeros_like(included)
-    planned = view.removals.planned[:, position]
-    # A cause belongs to one draw, and so do the loss and the gain that it is asked for with.
-    moved = np.where(_has_cause(view, focus), by_draw, np.nan) if focus.cause else delta[None]
-    keep = {
-        "cohort": included,
-        "loss": included & (moved > 0).any(0),
-        "gain": included & (moved < 0).any(0),
-        "same": included & (delta == 0),
-        "unsupported": included & lucky,
-        "feasible": feasible,
-        "infeasible": planned & ~feasible,
-        "everything": np.ones_like(included),
-    }[focus.show] & _narrowed(view, focus)
+    position, keep = study.operators.index(focus.operator), _kept(view, focus)
+    complete, delta, included = _figures(view, focus)
     states = np.array(list(EVIDENCE_STATES))[view.removals_of(focus.systems).evidence[:, position]]
+    was_run = [view.removals.feasible[:, position], view.removals.planned[:, position]]
     table = study.instances[["instance_id", "question", "gold"]].assign(
         complete=complete,
         score=complete - delta,
         delta=delta,
-        evidence=np.select([feasible, planned], [states, "(infeasible)"], "(not run)"),
+        evidence=np.select(was_run, [states, "(infeasible)"], "(not run)"),
         in_cohort=included,
     )[keep]
     if focus.by_single_edges:
@@ -134,9 +114,91 @@ def found_outside(view: View, focus: Focus) -> pd.DataFrame:
     return found[~found["instance_id"].isin(listed["instance_id"])].reset_index(drop=True)
 
 
-def _mean_of_known(deltas: Array) -> Array:
-    """From draws × systems × instances: the mean of the systems that have each draw."""
-    return np.ma.masked_invalid(deltas).mean(1).filled(np.nan)
+def where_it_shows(view: View, focus: Focus, instance_id: str, system: str) -> tuple[str, int]:
+    """The system and draw on which a question shows what its list says of it: `system` and draw 0, if those do.
+
+    A list rests on means over systems and draws, and a page shows one answer.
+    """
+    rows = np.flatnonzero(view.study.instances["instance_id"] == instance_id)
+    if not len(rows) or not {system, *focus.named} <= set(view.systems):
+        return system, 0
+    if len(focus.systems) > 1 and _kept(view, focus)[rows[0]]:
+        names = dict.fromkeys([system, *focus.systems])
+        system = next((name for name in names if _kept(view, replace(focus, systems=(name,)))[rows[0]]), system)
+    # Culprits, edge effects and repairs are those of draw 0.
+    if view.draws[system] == 1 or focus.critical or focus.fix:
+        return system, 0
+    wishes = np.column_stack(list(_wishes(view, focus, system, int(rows[0]))))
+    return system, max(range(len(wishes)), key=lambda draw: tuple(wishes[draw]))
+
+
+def _wishes(view: View, focus: Focus, system: str, row: int) -> Iterator[Array]:
+    """For each thing that the list says of the question in `row`, the weightiest first: which draws have it."""
+    draws, position, own = slice(view.draws[system]), view.study.operators.index(focus.operator), view.systems.index
+    deltas = view.draw_delta[draws, :, row, position]
+    if focus.cause:
+        yield draw_cause_codes(view)[draws, own(system), row, position] == CAUSES.index(focus.cause)
+    if (focus.exit_under or focus.operator) == focus.operator:
+        part = UNSUPPORTED if focus.show == "unsupported" else focus.part
+        if part in outcomes.PARTS:
+            yield view.draw_shares(part).perturbed[draws, own(system), row, position] > 0
+        elif part or focus.exit:
+            yield np.diff([0, *_running_totals(view, focus, system, row)]) > ROUNDING
+    mean = np.sign(view.delta[own(system), row, position].round(9))
+    yield np.sign(deltas[:, own(system)]) == {"loss": 1, "gain": -1}.get(focus.show, mean)
+    if focus.slice and focus.slicing and focus.slicing.sorting_operator(view.study) == focus.operator:
+        yield view.draw_removals.evidence[draws, row, position] == view.removals_of([system]).evidence[row, position]
+    if focus.versus:
+        yield deltas[:, own(focus.versus)] <= 0
+    if focus.also:
+        yield deltas[:, own(focus.also)] > 0
+
+
+def _running_totals(view: View, focus: Focus, system: str, row: int) -> Iterator[float]:
+    """How much of the focus's part or exit a question has in its first draw, in its first two, and so on."""
+    study, pairs = view.study, view.included_pairs
+    pairs = pairs[
+        (pairs["instance_id"] == study.instances.at[row, "instance_id"]) & (pairs["operator"] == focus.operator)
+    ]
+    for number in range(1, view.draws[system] + 1):
+        if focus.part:
+            selection = Selection(study.dataset, view.severity, {system: number}, pairs)
+            yield _verdicts_on(focus.part)(view, selection)[focus.part].sum()
+        else:
+            yield (study.queries.exits(view.severity, {system: number}, pairs)["exit"] == focus.exit).sum()
+
+
+def _figures(view: View, focus: Focus) -> tuple[Array, Array, Array]:
+    """For each instance: the complete score and δ, as the mean of the systems, and whether it is in the cohort."""
+    position = view.study.operators.index(focus.operator)
+    if set(focus.named) <= set(view.systems):
+        rows = view.rows_of(focus.systems)
+        return view.complete[rows].mean(0), view.delta[rows, :, position].mean(0), view.included[:, position]
+    # A system that has finished nothing has no δ and no cohort, but its instances can still be listed.
+    unknown = np.full(len(view.study.instances), np.nan)
+    return unknown, unknown, np.zeros(len(unknown), bool)
+
+
+def _kept(view: View, focus: Focus) -> Array:
+    """For each instance, whether the list has it before any search."""
+    position, (_, delta, included) = view.study.operators.index(focus.operator), _figures(view, focus)
+    feasible, moved = view.removals.feasible[:, position], delta[None]
+    if focus.cause and included.any():
+        # A cause belongs to one draw, and so do the loss and the gain that it is asked for with.
+        by_draw = np.ma.masked_invalid(view.draw_delta[..., position][:, view.rows_of(focus.systems)]).mean(1)
+        moved = np.where(_has_cause(view, focus), by_draw.filled(np.nan), np.nan)
+    lucky = focus.show == "unsupported" and having_part(view, focus.systems, focus.operator, UNSUPPORTED)
+    lists: dict[str, Array] = {
+        "cohort": included,
+        "loss": included & (moved > 0).any(0),
+        "gain": included & (moved < 0).any(0),
+        "same": included & (delta == 0),
+        "unsupported": included & lucky,
+        "feasible": feasible,
+        "infeasible": view.removals.planned[:, position] & ~feasible,
+        "everything": np.ones_like(included),
+    }
+    return lists[focus.show] & _narrowed(view, focus)
 
 
 def _has_cause(view: View, focus: Focus) -> Array:
@@ -202,10 +264,13 @@ def having_part(view: View, systems: Sequence[str], operator: str, part: str) ->
         complete, after = view.measured(part)
         values = complete if operator == COMPLETE else after[..., view.study.operators.index(operator)]
         return (values[view.rows_of([name for name in systems if name in view.systems])] > 0).any(0)
-    verdicts = reactions.verdicts if part in reactions.REACTIONS else retrieval.verdicts
-    rows = shares.by_instance(view, verdicts).reset_index()
+    rows = shares.by_instance(view, _verdicts_on(part)).reset_index()
     chosen = rows["system"].isin(systems) & (rows["operator"] == operator) & (rows[part] > 0)
     return view.study.instances["instance_id"].isin(rows.loc[chosen, "instance_id"]).to_numpy()
+
+
+def _verdicts_on(part: str) -> Callable[[View, Selection], pd.DataFrame]:
+    return reactions.verdicts if part in reactions.REACTIONS else retrieval.verdicts
 
 
 def instances_table(listed: pd.DataFrame) -> pd.DataFrame:

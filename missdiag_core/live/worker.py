@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
@@ -81,6 +81,7 @@ class Job:
     wanted_at: float = 0
     reply: WorkerReply = field(default_factory=WorkerReply)
     done: Event = field(default_factory=Event)
+    listeners: dict[str, Callable[[WorkerReply], None]] = field(default_factory=dict)
 
 
 class Worker:
@@ -107,6 +108,15 @@ class Worker:
             self._jobs[question].wanted_at = time.monotonic()
             return self._jobs[question]
 
+    def tell(self, question: Question, name: str, listener: Callable[[WorkerReply], None]) -> None:
+        """Calls `listener` with the reply, even if nobody asks any more. It replaces an earlier one of that name."""
+        job = self.ask(question)
+        with self._lock:
+            if not job.done.is_set():
+                job.listeners[name] = listener
+                return
+        listener(job.reply)
+
     def forget(self, question: Question) -> None:
         """Drops a reply, so that the question can be asked again."""
         with self._lock:
@@ -126,7 +136,7 @@ class Worker:
             job = self._queue.get()
             with self._lock:
                 # Whoever clicks through several edges waits for the last graph only.
-                if time.monotonic() - job.wanted_at > _UNWANTED_SECONDS:
+                if not job.listeners and time.monotonic() - job.wanted_at > _UNWANTED_SECONDS:
                     del self._jobs[job.question]
                     continue
             problem = "" if self._process and self._process.alive else self._start()
@@ -135,7 +145,10 @@ class Worker:
                 job.reply = WorkerReply(problem=problem)
             else:
                 job.reply, lost = self._put(job.question)
-            job.done.set()
+            with self._lock:
+                job.done.set()
+            for listener in job.listeners.values():
+                listener(job.reply)
             if lost:
                 self._start()
 

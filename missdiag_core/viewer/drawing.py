@@ -20,7 +20,7 @@ from missdiag_core.viewer.case import WHAT_IF, Case
 from missdiag_core.viewer.excerpt import USUAL_EDGES, excerpt, new_inferred
 from missdiag_core.viewer.labels import NODE_COLUMNS, RELATION_COLUMNS, short_names
 from missdiag_core.viewer.sentences import metric_title, on_inferred, on_marks, on_removal
-from missdiag_core.wording import points, shorten, title_of
+from missdiag_core.wording import joined, points, shorten, title_of
 
 _MOST_LONE_NODES = 6
 _TOOLTIP_CHARACTERS = 600
@@ -148,7 +148,7 @@ class Drawing:
         return {
             "operator": operator,
             "title": title_of(operator),
-            "colour": _WHAT_IF_COLOUR if operator == WHAT_IF else plots.mark_of(operator)[0],
+            "colour": _WHAT_IF_COLOUR if operator == WHAT_IF else plots.mark_of(operator, case.view.study.all_operators)[0],
             "summary": " ".join(filter(None, sentences)),
             "verified": culprits and culprits.verified,
             "feasible": condition.feasible,
@@ -231,7 +231,7 @@ class Drawing:
 
 
 def _tooltip(triple: Edge) -> str:
-    return " → ".join(shorten(term, _TOOLTIP_CHARACTERS) for term in triple)
+    return joined(shorten(term, _TOOLTIP_CHARACTERS) for term in triple)
 
 
 def _weight(effect: float | None) -> str:
@@ -293,7 +293,7 @@ def viewer_assets() -> str:
 
 
 def viewer_element(data: dict[str, Any], switchable: bool = False) -> str:
-    """With `switchable`, the viewer has buttons of its own that enlarge a panel, and can be printed."""
+    """With `switchable`, the viewer can be printed, and has buttons that show one panel: at first `data["opened"]`."""
     arguments = htmlsafe_json_dumps(data | {"switchable": switchable})
     call = f"drawViewer(document.currentScript.previousElementSibling, {arguments})"
     return f'<div class="viewer"></div><script>{call}</script>'

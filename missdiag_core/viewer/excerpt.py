@@ -8,7 +8,7 @@ from missdiag_core.protocol.graph import Edge, distances, nodes_of
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.viewer.case import WHAT_IF, Case
 
-DRAWN_WHOLE = 30
+DRAWN_WHOLE = 20
 USUAL_EDGES = 14
 """How much is drawn at least of a graph with more edges than `DRAWN_WHOLE`."""
 EDITS_DRAWN = 12

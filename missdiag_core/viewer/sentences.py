@@ -1,6 +1,7 @@
 """What is said of one question: its answers, the edges that broke them, and each drawing's caption."""
 
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -15,19 +16,32 @@ from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.store.instance_store import Result
 from missdiag_core.viewer.additions import FALSE, OUTDATED
 from missdiag_core.viewer.case import WHAT_IF, Case, Explanation
-from missdiag_core.wording import MISLED, label_of, listed, points, shorten, title_of
+from missdiag_core.wording import MISLED, isolated, joined, label_of, listed, points, title_of
 
 _TERM_CHARACTERS, _ANSWER_CHARACTERS, _EDGES_NAMED = 60, 100, 3
-_CAPTION_CHARACTERS = 120
 
 
 # Answers
 
 
-def answers_of(case: Case, system: str, operator: str) -> str:
+def in_a_row(names: Sequence[str], longest: int | None = None) -> str:
+    """Those that would end beyond `longest` characters are counted."""
+    if longest:
+        kept = max(1, sum(end <= longest for end in accumulate(len(name) + 3 for name in names)))
+        more = [f"and {len(names) - kept:,} more"] * (len(names) > kept)
+        names = [*(_clipped(name, longest) for name in names[:kept]), *more]
+    return joined(names, " | ")
+
+
+def answers_of(case: Case, system: str, operator: str, longest: int | None = None) -> str:
     """Empty if there are none."""
     answer = case.answers.get((system, operator))
-    return " | ".join(answer.answers) if answer and answer.status == OK else ""
+    return in_a_row(answer.answers, longest) if answer and answer.status == OK else ""
+
+
+def said_on(case: Case, system: str, operator: str, longest: int | None = _ANSWER_CHARACTERS) -> str:
+    """The answers, or in brackets why there are none."""
+    return answers_of(case, system, operator, longest) or f"({why_no_answer(case, system, operator)})"
 
 
 def why_no_answer(case: Case, system: str, operator: str) -> str:
@@ -51,7 +65,7 @@ def on_misled(case: Case, system: str, operator: str) -> Markup:
         return Markup()
     first, *others = names
     more = f", as {'is 1 more name' if len(others) == 1 else f'are {len(others):,} more names'}" if others else ""
-    name = _clipped(first, _TERM_CHARACTERS)
+    name = isolated(_clipped(first, _TERM_CHARACTERS))
     return Markup("The system was misled: <i>{}</i> is {}{}.").format(name, case.words.node, more)
 
 
@@ -81,7 +95,9 @@ def on_culprits(case: Case, system: str, operator: str) -> Markup:
 def on_effects(case: Case, system: str) -> Markup:
     """What the edges of the complete graph cost one by one."""
     if not (explanation := case.explanation(system)):
-        return escape(f"No edge was tested alone for {system} on this question. {_how_to_explain(case, system)}")
+        return escape(
+            f"No edge was tested alone for {isolated(system)} on this question. {_how_to_explain(case, system)}"
+        )
     effects, edges = explanation.effects, len(case.instance.edges)
     hurting = [edge for edge in explanation.weightiest if effects[edge] > 0]
     helping = len(explanation.weightiest) - len(hurting)
@@ -98,33 +114,38 @@ def on_effects(case: Case, system: str) -> Markup:
     return Markup(" ").join([*sentences, *_on_metric(case, explanation)])
 
 
-def on_edit(case: Case, base: str) -> Markup:
-    """How the graph `WHAT_IF` differs from that of `base`, which is an operator or `complete`."""
+def changes_of(case: Case, base: str) -> dict[str, list[int]]:
+    """How the graph `WHAT_IF` differs from that of `base`, which is an operator or `complete`: the edges, by verb."""
     now, before = case.absent(WHAT_IF), case.absent(base)
     gone, back, foreign = now - before, before - now, case.additions.edits
     changes = {"cut": gone - foreign, "restored": back - foreign, "taken out": gone & foreign, "added": back & foreign}
-    parts = [Markup("{} {}").format(named(case, sorted(edges)), verb) for verb, edges in changes.items() if edges]
+    return {verb: sorted(edges) for verb, edges in changes.items() if edges}
+
+
+def on_edit(case: Case, base: str, most: int = _EDGES_NAMED) -> Markup:
+    """`changes_of` in a sentence. More than `most` edges of a kind are only counted."""
+    parts = [Markup("{} {}").format(named(case, edges, most), verb) for verb, edges in changes_of(case, base).items()]
     graph = "The complete graph" if base == COMPLETE else f"The graph under {title_of(base)}"
     return Markup("{}, with {}.").format(graph, Markup(", and ").join(parts))
 
 
-def named(case: Case, edges: Collection[int]) -> Markup:
-    """A few edges as triples, or else how many they are. Either all of them are added ones, or none."""
+def named(case: Case, edges: Collection[int], most: int = _EDGES_NAMED) -> Markup:
+    """Up to `most` edges as triples, or else how many they are. Either all of them are added ones, or none."""
     words = None if case.additions.edits.isdisjoint(edges) else case.words
     after = f" ({OUTDATED.edge})" * (words == OUTDATED)
-    if len(edges) > _EDGES_NAMED:
+    if len(edges) > most:
         return escape(count(len(edges), "false edge" if words == FALSE else "edge") + after)
     before = f"the false edge{'s' * (len(edges) > 1)} " * (words == FALSE)
     triples = (case.graph.triple(case.graph.edges[edge]) for edge in edges)
-    texts = (" → ".join(_clipped(term, _TERM_CHARACTERS) for term in triple) for triple in triples)
-    return Markup(before + listed(f"<i>{escape(text)}</i>" for text in texts) + after)
+    texts = (joined(_clipped(term, _TERM_CHARACTERS) for term in triple) for triple in triples)
+    return Markup(before + listed((f"<i>{escape(text)}</i>" for text in texts), most) + after)
 
 
 def _outcome(result: Result | None) -> str:
     if result is None:
         return ""
     if names := result.answer.answers:
-        return f": the answer becomes {_clipped(' | '.join(names), _ANSWER_CHARACTERS).removesuffix('.')}"
+        return f": the answer becomes {in_a_row(names, _ANSWER_CHARACTERS).removesuffix('.')}"
     # An empty list from a function counts as abstaining, but nothing was said.
     reading = result.answer.reading if result.answer.text else None
     endings = {ABSTAINED: "the system then declines to answer", UNREADABLE: "no answer can be read from the reply"}
@@ -197,7 +218,7 @@ def on_marks(case: Case, system: str | None, operator: str, edges: Collection[in
     hidden = _not_drawn(culprits.edges, edges) if culprits else ""
     sentences = [f"{count(len(culprits.edges), 'culprit')}{hidden}."] if culprits and hidden else []
     read, retrieves = case.edges_read(system, operator), case.retrieves(system, operator)
-    did = f"{system} {'retrieved' if retrieves else 'read'}"
+    did = f"{isolated(system)} {'retrieved' if retrieves else 'read'}"
     if case.reads_everything(system, operator):
         which = " that it was given" if case.graph.reach or case.added(operator) else " that was left"
         sentences.append(f"{did} every edge{'' if operator == COMPLETE else which}.")
@@ -210,7 +231,7 @@ def on_inferred(case: Case, system: str | None, operator: str, drawn: Collection
     """How many edges the system's rules added, and how many of those had been removed. Empty if they added none."""
     if not (inferred := case.inferred(system, operator)):
         return ""
-    sentence = f"{system} inferred {count(len(inferred), 'edge')}{_not_drawn(inferred, drawn)}"
+    sentence = f"{isolated(system)} inferred {count(len(inferred), 'edge')}{_not_drawn(inferred, drawn)}"
     if not (recovered := len(case.absent(operator).intersection(inferred.values()))):
         return f"{sentence}."
     share = "" if len(inferred) == 1 else f"{recovered:,} of them "
@@ -220,10 +241,10 @@ def on_inferred(case: Case, system: str | None, operator: str, drawn: Collection
 def on_answer(case: Case, system: str, operator: str) -> str:
     """The system's answer on one graph, with its score."""
     score = points(case.score(system, operator))
-    answer = shorten(answers_of(case, system, operator) or why_no_answer(case, system, operator), _CAPTION_CHARACTERS)
+    answer = answers_of(case, system, operator, _ANSWER_CHARACTERS) or why_no_answer(case, system, operator)
     misled = MISLED if case.misled_by(system, operator) else ""
     notes = ", ".join(filter(None, [score and f"{case.view.title} {score}", misled]))
-    return f"{system}: {answer}" + (f" ({notes})" if notes else "")
+    return f"{isolated(system)}: {answer}" + (f" ({notes})" if notes else "")
 
 
 def _not_drawn(items: Collection[Any], drawn: Collection[Any]) -> str:

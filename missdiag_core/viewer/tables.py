@@ -7,7 +7,7 @@ import pandas as pd
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.viewer.case import Case, Explanation
-from missdiag_core.viewer.sentences import answers_of, why_no_answer
+from missdiag_core.viewer.sentences import said_on
 from missdiag_core.wording import MISLED
 
 _COLUMNS = ["head", "relation", "tail", "edge"]
@@ -55,5 +55,5 @@ def outcomes_table(case: Case, operator: str) -> pd.DataFrame:
 
 
 def _said(case: Case, system: str, operator: str) -> str:
-    said = answers_of(case, system, operator) or f"({why_no_answer(case, system, operator)})"
+    said = said_on(case, system, operator, None)
     return f"{said} ({MISLED})" if case.misled_by(system, operator) else said

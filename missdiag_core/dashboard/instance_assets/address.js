@@ -6,7 +6,10 @@ export default function ({ data }) {
   for (const [key, value] of Object.entries(data.held)) {
     if (!address.searchParams.has(key)) address.searchParams.set(key, value);
   }
+  const isCorrected = data.operators && address.searchParams.get("operators") !== data.operators;
+  if (isCorrected) address.searchParams.set("operators", data.operators);
   history.replaceState(history.state, "", address);
+  if (isCorrected) return void dispatchEvent(new PopStateEvent("popstate"));
   window.shownInstance = data.held.instance;
   dispatchEvent(new Event("missdiag:instance"));
 }

@@ -1,13 +1,13 @@
 // What a click on an edge of the first graph does: it tells the page which of the drawn edges should now be cut.
 
 const PATIENCE_MILLISECONDS = 8000;
-// The text around the graph keeps its height through the edits, so that no node moves on the screen.
+// The text around the graph does not shrink during the edits, so that no node moves on the screen.
 const STEADY = { verdict: ".verdict", because: ".because", heading: ".leads .heading", legend: ".leads .legend" };
 
 function steady(hold) {
   for (const [name, selector] of Object.entries(STEADY)) {
     const height = hold && document.querySelector(selector)?.getBoundingClientRect().height;
-    document.body.style.setProperty(`--${name}-height`, height ? `${height}px` : "auto");
+    document.body.style.setProperty(`--${name}-height`, height ? `${height}px` : "0px");
   }
   if (hold) addEventListener("resize", () => steady(false), { once: true });
 }

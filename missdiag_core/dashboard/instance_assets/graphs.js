@@ -4,7 +4,8 @@ export default function ({ parentElement, data, setTriggerValue }) {
   if (!root?.isConnected) return;
   root.stopFilling?.();
   if (data.leads) root.stopFilling = fillScreen(root, 260, 720);
-  const onEdit = data.editing && editsOf(root, data, (cut) => setTriggerValue("edit", { cut }));
+  if (data.leads) bringIntoView(root, data.subject);
+  const onEdit = data.editing && editsOf(root, data, (cut) => setTriggerValue("edit", { cut, editing: data.editing }));
   const call = (root.latest = { data, onEdit });
   const draw = () => root.isConnected && window.drawViewer(root, root.latest.data, root.latest.onEdit);
   if (window.drawViewer) draw();
@@ -15,4 +16,12 @@ export default function ({ parentElement, data, setTriggerValue }) {
     root.stopFilling?.();
     root.viewer?.destroy();
   };
+}
+
+// A table or the list can change the question, the system or the edit from far below. A click on an edge moves nothing.
+function bringIntoView(root, subject) {
+  const question = document.querySelector(".st-key-question");
+  const changed = root.subject && root.subject !== subject && !root.wishes?.size;
+  if (changed && question.getBoundingClientRect().top < 40) question.scrollIntoView();
+  root.subject = subject;
 }

@@ -24,7 +24,7 @@ class List {
     const head = add(root, "div", "head");
     this.summary = add(head, "b", "summary");
     this.order = add(head, "div", "order");
-    this.window = Object.assign(add(root, "nav", "window"), { ariaLabel: "Instances", tabIndex: -1 });
+    this.window = Object.assign(add(root, "nav", "window"), { ariaLabel: "Questions", tabIndex: -1 });
     this.body = add(this.window, "div", "rows");
     const foot = add(root, "div", "foot");
     this.previous = Object.assign(add(foot, "button", "", "Previous"), { onclick: () => this.choose(this.current - 1) });
@@ -131,7 +131,7 @@ class List {
     const [id, question, delta, kind, remark] = this.data.rows[at];
     const row = Object.assign(document.createElement("a"), { at, className: "row", tabIndex: -1, title: `${question}\n${id}` });
     row.style.cssText = `top: ${this.top(at)}px; height: ${ROW_PIXELS}px`;
-    add(row, "span", "question", question);
+    add(add(row, "span", "question"), "bdi", "", question);
     add(row, "span", `delta ${kind}`, delta);
     add(row, "span", "remark", remark);
     row.onclick = (event) => {

@@ -1,5 +1,7 @@
 // Cutting and restoring edges: by a click on a line or its label, or through a button that lies over each label.
 
+// How far from an edge a finger may land, in pixels.
+const FINGER = [0, 7, 14];
 const KEYS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 
 // `root.onEdit` gets the position of the edge that was chosen.
@@ -11,10 +13,14 @@ function makeEditable(root, panel, described) {
     const node = network.getNodeAt(point);
     return node === undefined ? network.body.edges[network.getEdgeAt(point)]?.options.edge : byTag.get(node);
   };
-  network.on("click", ({ pointer }) => {
-    const edge = edgeAt(pointer.DOM);
+  const choose = ({ x, y }, byFinger) => {
+    const ring = (radius) => Array.from({ length: 8 }, (_, at) => ({ x: x + radius * Math.cos(at * 0.785), y: y + radius * Math.sin(at * 0.785) }));
+    const edge = (byFinger ? FINGER.flatMap(ring) : [{ x, y }]).map(edgeAt).find((each) => each !== undefined);
     if (edge !== undefined) root.onEdit(edge);
-  });
+  };
+  network.on("click", ({ pointer, event }) => choose(pointer.DOM, event.pointerType === "touch"));
+  // Where a finger scrolls the page, vis-network gets no event, and a tap comes here.
+  canvas.onclick = ({ target, offsetX, offsetY }) => target === canvas && choose({ x: offsetX, y: offsetY }, true);
   canvas.onpointermove = ({ clientX, clientY }) => {
     const { left, top } = canvas.getBoundingClientRect();
     canvas.style.cursor = edgeAt({ x: clientX - left, y: clientY - top }) === undefined ? "" : "pointer";

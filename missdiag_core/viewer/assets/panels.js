@@ -1,6 +1,9 @@
 // The panels of one graph. They share its places, and zoom, pan and move their nodes in step.
 
 const LARGEST_SCALE = 1.3;
+// A graph opens at this scale or more, where its smallest labels have 10 px, unless that takes more than `TALLEST` px.
+const LEGIBLE_SCALE = 0.84;
+const TALLEST = 900;
 const PADDING = 7;
 
 function add(parent, tag, className, text) {
@@ -19,11 +22,13 @@ function measured(data) {
 }
 
 class Graph {
-  // `shape` is the panel that the layout is made for, in pixels.
+  // `shape` is the panel that the layout is made for, in pixels. Unless it is `fixed`, the panel can grow downwards.
   constructor({ boxes, links, area }, shape) {
     const room = Math.max(2.1 * area, Math.min(3.4 * area, shape.w * shape.h), (shape.w * shape.h) / 2.2);
-    const growth = Math.sqrt(room / (shape.w * shape.h));
-    Object.assign(this, arrange(boxes, links, { w: shape.w * growth, h: shape.h * growth }));
+    const widthAt = (height) => Math.sqrt((room * shape.w) / height);
+    const legible = Math.max(shape.w / LEGIBLE_SCALE - 4 * PADDING, widthAt(TALLEST));
+    const w = Math.min(widthAt(shape.h), shape.fixed ? Infinity : legible);
+    Object.assign(this, arrange(boxes, links, { w, h: room / w }));
     const all = [...this.nodes, ...this.tags];
     const span = (axis, size) => {
       const ends = all.flatMap((box) => [box[axis] - box[size] / 2, box[axis] + box[size] / 2]);
@@ -33,6 +38,11 @@ class Graph {
     this.bounds = { x: (left + right) / 2, y: (top + bottom) / 2, w: right - left, h: bottom - top };
     this.panels = new Set();
     this.showAll();
+  }
+
+  // What a panel of this width needs to show it at `scale`, or as large as the width allows.
+  heightAt(scale, width) {
+    return Math.ceil(Math.min(TALLEST, Math.min(scale, width / this.bounds.w) * this.bounds.h));
   }
 
   showAll() {

@@ -1,8 +1,10 @@
-// Lays out and draws the panels that viewer.py describes. Names only ever become canvas text or textContent.
+// Lays out and draws the panels that drawing.py describes. Names only ever become canvas text or textContent.
 
 const GUTTER = 8;
 // Below this scale, panels stack in one column.
-const SMALLEST_SCALE = 0.7;
+const PAIRED_SCALE = 0.75;
+// With its text, a question in the report then takes less than half a page.
+const PRINTED_HEIGHT = 300;
 // The viewer with `leads` lays a graph out for its own panel. Those with `follows` borrow that, and zoom with it.
 const shared = { key: null, graph: null, followers: new Set() };
 
@@ -19,7 +21,7 @@ function drawViewer(root, data, onEdit) {
 
 class Viewer {
   constructor(root, data) {
-    Object.assign(this, { root, data, panels: [], enlarged: null });
+    Object.assign(this, { root, data, panels: [], enlarged: data.panels.find(({ operator }) => operator === data.opened) ?? null });
     // The report is always light. In the dashboard, the viewer follows the page around it.
     this.theme = getComputedStyle(root).color.match(/[\d.]+/)[0] > 128 ? THEMES.dark : THEMES.light;
     this.labels = data.panels.length ? measured(data) : { boxes: [], links: [], area: 0 };
@@ -44,11 +46,11 @@ class Viewer {
     const { data, labels, width } = this;
     if (data.compact) {
       const columns = width >= 640 ? data.panels.length : 2;
-      return [new Graph(labels, { w: this.columnWidth(columns), h: 150 }), columns];
+      return [new Graph(labels, { w: this.columnWidth(columns), h: 150, fixed: true }), columns];
     }
     if (data.leads) {
       // By the window and not by the room that is left, so that a line more above it moves no node.
-      const shape = { w: width, h: Math.max(300, Math.min(600, innerHeight - 400)) };
+      const shape = { w: this.columnWidth(1), h: Math.max(260, Math.min(560, innerHeight - 460)) };
       const key = this.key + Math.round(shape.w / 60) + Math.round(shape.h / 60);
       if (shared.key !== key) {
         Object.assign(shared, { key, labels: this.key, graph: new Graph(labels, shape) });
@@ -56,17 +58,9 @@ class Viewer {
       }
       return [shared.graph, 1];
     }
-    const pairs = data.panels.length > 1 && width >= 600;
-    if (data.follows) {
-      const graph = shared.labels === this.key ? shared.graph : null;
-      return [graph, pairs && graph && this.columnWidth(2) / graph.bounds.w >= SMALLEST_SCALE ? 2 : 1];
-    }
-    // Side by side only where the labels cover about half of a square panel at most: paper shrinks them further.
-    const columns = pairs && labels.area < 0.55 * this.columnWidth(2) ** 2 ? 2 : 1;
-    // A narrow panel grows downwards, so that its text need not shrink.
-    const w = this.columnWidth(columns);
-    const [lowest, highest] = [Math.min(0.6 * w, 300), width < 600 ? 620 : 0.8 * w];
-    return [new Graph(labels, { w, h: Math.max(lowest, Math.min(highest, (2.4 * labels.area) / w)) }), columns];
+    const borrowed = shared.labels === this.key ? shared.graph : null;
+    const graph = data.follows ? borrowed : new Graph(labels, { w: this.columnWidth(1), h: PRINTED_HEIGHT });
+    return [graph, graph && this.columnWidth(2) / graph.bounds.w >= PAIRED_SCALE ? 2 : 1];
   }
 
   draw(planned) {
@@ -86,8 +80,9 @@ class Viewer {
     const across = shown.length === 1 ? 1 : columns;
     const grid = add(root, "div", "panels");
     grid.style.setProperty("--columns", across);
-    const scale = Math.min(across > 1 ? 1.1 : LARGEST_SCALE, this.columnWidth(across) / graph.bounds.w);
-    grid.style.setProperty("--height", `${Math.ceil(Math.max(90, Math.min(720, scale * graph.bounds.h)))}px`);
+    // The first graph also takes whatever room the page has left for it.
+    const scale = data.leads ? LEGIBLE_SCALE : Math.max(LEGIBLE_SCALE, Math.min(1.1, 400 / graph.bounds.h));
+    grid.style.setProperty("--height", `${Math.max(90, graph.heightAt(scale, this.columnWidth(across)))}px`);
     const canvases = shown.map((panel) => this.drawFrame(grid, panel, graph));
     const legend = add(root, "div", "legend");
     for (const [meaning, css] of legendOf(data, theme)) {
