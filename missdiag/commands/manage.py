@@ -43,10 +43,18 @@ def rename(
     dataset: DatasetName = None,
     system: SystemName = None,
 ) -> None:
-    """Give a system or a data set another name. Later runs go on under the new one."""
+    """Give a system or a data set another name. Pins follow it, and later runs go on under it."""
+    from missdiag_core.report.pins import editing_story, read_story
     from missdiag_core.store import managing
 
-    notify(f"Renamed {managing.rename(db, new, dataset, system)} to {new!r}.")
+    # Read first, so that pins which cannot be read are not left behind.
+    has_pins = bool(read_story(db).pins)
+    old = managing.rename(db, new, dataset, system)
+    notify(f"Renamed {old} to {new!r}.")
+    if has_pins:
+        with editing_story(db) as story:
+            for pin in story.pins:
+                pin.rename(*old, new)
 
 
 def export(

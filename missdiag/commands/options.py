@@ -91,13 +91,16 @@ def _parameter(option: Field[Any]) -> Parameter:
 
 
 class Command(TyperCommand):
-    """Warns of an option that takes one value and is given several."""
+    """Warns of an option that takes one value and is given several. Several data sets or systems are refused."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         values, _, uses = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(uses).items():
             if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
                 flag, last = option.opts[0], values[option.name]
+                # With only the last, a gate would pass, or a removal end, with the others untouched.
+                if flag.endswith(("-dataset", "-system")):
+                    raise MissDiagError(f"{ctx.info_name} takes one {flag}, and was given {times}. Run it for each.")
                 notify(f"Warning: {flag} takes one value and was given {times}. Only the last, {last}, is used.")
         return super().parse_args(ctx, args)
 

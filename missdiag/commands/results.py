@@ -12,6 +12,10 @@ from missdiag_core.files import refuse_overwrite, replacing
 from missdiag_core.notices import count, notify
 
 DatasetName = Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the file holds several data sets.")]
+Datasets = Annotated[
+    list[str] | None,
+    typer.Option("--dataset", metavar="NAME", help="Needed if the file holds several data sets; repeats."),
+]
 Systems = Annotated[
     list[str] | None, typer.Option("--system", metavar="NAME", help="Repeats. Default: all that have finished.")
 ]
@@ -26,10 +30,7 @@ Format = Annotated[str, typer.Option("--format", metavar="NAME", help="table, js
 
 def profile(
     db: options.Database,
-    datasets: Annotated[
-        list[str] | None,
-        typer.Option("--dataset", metavar="NAME", help="Needed if the file holds several data sets; repeats."),
-    ] = None,
+    datasets: Datasets = None,
     systems: Systems = None,
     severity: Severity = None,
     metric: Metric = None,
@@ -62,24 +63,32 @@ def profile(
 def report(
     db: options.Database,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")] = Path("report.html"),
-    dataset: DatasetName = None,
+    brief: Annotated[
+        bool, typer.Option("--brief", help="Only the first page: one --system's card, or the comparison of two.")
+    ] = False,
+    datasets: Datasets = None,
     systems: Systems = None,
     severity: Severity = None,
     metric: Metric = None,
     cohort: Cohort = "common",
     pins: Annotated[
         list[str] | None,
-        typer.Option("--pin", metavar="ID", help="An instance to draw; repeats. Default: what you pinned."),
+        typer.Option("--pin", metavar="ID", help="A question to draw; repeats. Default: what you pinned."),
     ] = None,
 ) -> None:
     """Write the findings as one HTML file that opens with no server and no network."""
-    from missdiag_core.report.choices import open_view
-    from missdiag_core.report.document import story_of, write_report
+    from missdiag_core.report.choices import open_views
+    from missdiag_core.report.document import story_of, write_brief, write_report
     from missdiag_core.report.pins import read_story
 
     refuse_overwrite(out, db)
-    view = open_view(db, dataset, systems or (), metric, severity, cohort)
-    document = write_report(view, story_of(view, pins) if pins else read_story(db))
+    if brief and pins:
+        raise MissDiagError("The brief has no pins. Leave out --pin, or --brief.")
+    view, *others = open_views(db, datasets or [None], systems or (), metric, severity, cohort)
+    if brief:
+        document = write_brief(view, others)
+    else:
+        document = write_report(view, story_of(view, pins) if pins else read_story(db), others)
     with replacing(out) as stream:
         stream.write(document)
     notify(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB).")

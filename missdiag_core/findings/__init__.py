@@ -10,6 +10,7 @@ from missdiag_core.sections.section import Chart, Finding, Folded, Options, Para
 from missdiag_core.stats.view import View
 
 _MODULES = (
+    "brief.sections",
     "profile.sections",
     "outcomes.sections",
     "outcomes.reactions",

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -15,9 +16,10 @@ from missdiag_core.files import replacing
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.resources import PINS_VARIABLE, user_folder
+from missdiag_core.sections.section import noun_of
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View, choose_view
-from missdiag_core.wording import listed
+from missdiag_core.wording import LOST, listed
 
 MOST_PINS = 40
 QUESTION = "question"
@@ -51,6 +53,8 @@ class Pin(BaseModel):
     """The chart's own choices; or a question's `instance` and `operator`, and any `system`, `draw`, `graph` or edit."""
     operators: list[str] = Field(default_factory=list)
     """Empty for the paper's four."""
+    among: list[str] = Field(default_factory=list)
+    """What the default choice came to when a chart was pinned, so that no later sweep adds to it."""
     note: str = ""
     live: LiveAnswer | None = None
 
@@ -64,13 +68,16 @@ class Pin(BaseModel):
             cohort=view.cohort,
             systems=list(view.chosen),
             operators=[] if tuple(view.study.operators) == PAPER_OPERATORS else view.study.operators,
-            options={name: value for name, value in options.items() if value},
+            among=[] if view.chosen or what == QUESTION else systems_shown(view),
+            # No default is named, so that one chart is always the same pin.
+            options={name: value for name, value in options.items() if value and (name, value) != ("measure", LOST)},
         )
 
     @property
     def key(self) -> str:
         """The same for two pins of one thing, whatever their notes."""
-        return digest(self.model_dump(exclude={"note", "live"}))
+        systems = sorted(self.systems or self.among)
+        return digest(self.model_dump(exclude={"note", "live", "among"}) | {"systems": systems})
 
     @property
     def draw(self) -> int:
@@ -83,6 +90,10 @@ class Pin(BaseModel):
         if lacking := [name for name in operators if name not in study.all_operators]:
             raise MissDiagError(f"{self.dataset!r} was not run under {listed(lacking)}.")
         view = choose_view(study, self.systems, self.metric, self.severity, self.cohort, operators)
+        if self.among:
+            if not (kept := tuple(name for name in self.among if name in study.systems.index)):
+                raise MissDiagError(f"{self.dataset!r} no longer has {listed(self.among)}.")
+            view = replace(view, among=kept)
         if self.what == QUESTION:
             instance_id, operator = self.options.get("instance"), self.options.get("operator")
             if operator not in operators or not (study.instances["instance_id"] == instance_id).any():
@@ -91,6 +102,34 @@ class Pin(BaseModel):
                 raise MissDiagError(f"None of these systems of {self.dataset!r} has draw {self.draw}.")
         return view
 
+    def lacking_in(self, study: Study) -> list[str]:
+        """A warning, if some of the systems that it was pinned with have been removed."""
+        gone = [name for name in self.among if name not in study.systems.index]
+        return [f"Removed from the file since this was pinned: {listed(gone)}."] if gone else []
+
+    def rename(self, dataset: str, system: str | None, new: str) -> None:
+        """Follow a system of a data set, or with no `system` the data set itself, to its `new` name."""
+        noun, old = ("system", system) if system else ("data set", dataset)
+
+        def renamed(names: list[str]) -> list[str]:
+            return [new if name == old else name for name in names]
+
+        for key, value in self.options.items():
+            # The second of a comparison may be of another data set.
+            home = self.options.get("against", self.dataset) if key == "second" else self.dataset
+            if noun_of(key) == noun and (home == dataset or not system):
+                self.options[key] = renamed(value) if isinstance(value, list) else renamed([value])[0]
+        if self.dataset == dataset and system:
+            self.systems, self.among = renamed(self.systems), renamed(self.among)
+        elif self.dataset == dataset:
+            self.dataset = new
+
+
+def systems_shown(view: View) -> list[str]:
+    """Those that a chart of the view can hold: at any severity, and under any operators."""
+    views = [*(replace(view, severity=severity) for severity in view.study.severities), *view.others]
+    return [name for name in view.asked if any(name in each.systems for each in views)]
+
 
 class Story(BaseModel):
     format_version: Literal[1] = 1
@@ -98,7 +137,9 @@ class Story(BaseModel):
     pins: list[Pin] = Field(default_factory=list)
 
     def position(self, pin: Pin) -> int | None:
-        return next((position for position, each in enumerate(self.pins) if each.key == pin.key), None)
+        # An older file has no `among`.
+        keys = pin.key, pin.model_copy(update={"among": []}).key
+        return next((position for position, each in enumerate(self.pins) if each.key in keys), None)
 
     def add(self, pin: Pin) -> None:
         """At the end, unless it is there already or there is no room."""
@@ -106,7 +147,8 @@ class Story(BaseModel):
             self.pins.append(pin)
 
     def remove(self, pin: Pin) -> None:
-        self.pins = [each for each in self.pins if each.key != pin.key]
+        if (position := self.position(pin)) is not None:
+            del self.pins[position]
 
     def move(self, pin: Pin, steps: int) -> None:
         if (position := self.position(pin)) is not None:
@@ -162,7 +204,7 @@ def question_pin(view: View, text: str) -> Pin | None:
     """From `ID/OPERATOR/SEVERITY` or an id alone, as `--pin` and `pin=` give it. None if the data set lacks it."""
     study, ids = view.study, view.study.instances["instance_id"]
     if (ids == text).any():
-        losses = pd.Series(view.delta[view.rows_of(view.under_test)][:, (ids == text).to_numpy()].mean((0, 1)))
+        losses = pd.Series(view.draw_delta[0, view.rows_of(view.under_test)][:, (ids == text).to_numpy()].mean((0, 1)))
         return Pin.of(QUESTION, view, instance=text, operator=study.operators[int(losses.fillna(-101).argmax())])
     instance_id, operator, alpha = (["", "", *text.rsplit("/", 2)])[-3:]
     severity = pd.to_numeric(alpha, errors="coerce")

@@ -8,14 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from missdiag_core.errors import unknown_name
-from missdiag_core.findings import all_findings
+from missdiag_core.findings import all_findings, datasets
 from missdiag_core.findings.compare import numbers as comparison
 from missdiag_core.findings.compare.remedies import on_trade
 from missdiag_core.findings.compare.sections import both_table, shares_table
 from missdiag_core.findings.compare.words import on_pair, scope, stamp_of
 from missdiag_core.findings.doubts import single_edges
 from missdiag_core.findings.outcomes.sections import SHARES_LAYOUT
-from missdiag_core.findings.profile.numbers import profile, public_table
+from missdiag_core.findings.profile.numbers import public_table
 from missdiag_core.findings.profile.sections import left_out_operators, profile_stamp, profile_table, profiles_table
 from missdiag_core.findings.provenance import operator_meanings
 from missdiag_core.notices import notify
@@ -25,7 +25,6 @@ from missdiag_core.sections.cells import COMPLETE_ALL, COMPLETE_ALL_KEY, operato
 from missdiag_core.sections.section import Options, Section, Table
 from missdiag_core.sections.stamp import Stamp, omissions, size
 from missdiag_core.stats.pairing import Pair
-from missdiag_core.stats.statistics import with_holm
 from missdiag_core.stats.study import open_study
 from missdiag_core.stats.view import View, default_severity, usual_study
 from missdiag_core.wording import LOST, MEASURES, over_draws
@@ -41,24 +40,16 @@ _DIFFERENCES_KEY = (
 def write_profiles(views: Sequence[View], file_format: str = "table", measure: str = LOST) -> str:
     """The profiles of `views`, which differ in their data sets, under every operator.
 
-    Holm's correction is over all the cells of one set of operators, in all the data sets.
+    A terminal has the data sets one below the other, and a document side by side.
     """
     if file_format not in FORMATS:
         raise unknown_name("format", file_format, FORMATS)
-    sets: dict[str, list[View]] = {}
-    for view in views:
-        for each in (view, *view.others):
-            sets.setdefault(each.study.label, []).append(each)
-    tables = [
-        with_holm(pd.concat([profile(view, measure) for view in same], ignore_index=True)) for same in sets.values()
-    ]
     if file_format in RECORDS:
-        return RECORDS[file_format](public_table(pd.concat(tables, ignore_index=True), measure))
-    sections = [
-        _profile_section(same, table, measure, file_format)
-        for same, table in zip(sets.values(), tables, strict=True)
-        if len(table)
-    ]
+        return RECORDS[file_format](public_table(datasets.profiles(views, measure), measure))
+    if len(views) > 1 and file_format != "table":
+        return _written([Section(exhibits=[datasets.best_table(views, measure)])], file_format)
+    sets = datasets.by_operators(views, measure)
+    sections = [_profile_section(same, table, measure, file_format) for same, table in sets if len(table)]
     if file_format == "table" and sections and len(views) == 1 and measure == LOST:
         shown = (each for each in all_findings().values() if each.in_terminal)
         findings = (each for each in shown if views[0].included.any() or not each.needs_cohort)
