@@ -18,3 +18,9 @@ PINS_VARIABLE = "MISSDIAG_PINS"
 def user_folder() -> Path:
     """For what a user made and has no other place for."""
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "missdiag"
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("MISSDIAG_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "missdiag"

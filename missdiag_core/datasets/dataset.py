@@ -14,6 +14,8 @@ from missdiag_core.spool import Spool
 
 LabelledEdges = tuple[Sequence[Edge], Mapping[str, str]]
 ReadBackground = Callable[[], LabelledEdges]
+ENDPOINT = "endpoint"
+"""The identity of a graph that cannot be read whole. Its states are told apart question by question."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Data plus protocol: the instances of a data set."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from missdiag_core.datasets.big_graph import big_graph, kept_edges, question_reader, without_skipped
 from missdiag_core.datasets.dataset import Dataset, LabelledEdges
+from missdiag_core.datasets.endpoint.address import is_endpoint
+from missdiag_core.datasets.formats.in_memory import Data, Source
 from missdiag_core.datasets.generated import credit_of
 from missdiag_core.datasets.graph_digest import graph_digest
 from missdiag_core.datasets.graph_formats.collector import GraphFile, NoSuchColumn
@@ -26,8 +29,10 @@ from missdiag_core.protocol.instance import Instance, Row
 from missdiag_core.protocol.masks import Masks
 from missdiag_core.protocol.name_hashes import NameHashes
 from missdiag_core.protocol.names_in_text import KnownNames
-from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
+from missdiag_core.protocol.rdf_graph import RdfGraph
 from missdiag_core.spool import Spool
+
+_MASKED = "-masked"
 
 
 @dataclass(frozen=True)
@@ -40,32 +45,37 @@ class LoadedData:
     tally: MissingAnswers
 
 
-def load_dataset(data: str, protocol: Protocol) -> Dataset:
+StoredAbout = Callable[[str], Mapping[str, Any]]
+"""From a data set's name to what a results file says about it, if a run is to go on with that."""
+
+
+def load_dataset(data: Data, protocol: Protocol, stored: StoredAbout = lambda _: {}) -> Dataset:
     """The data set of `read_dataset`, with a warning if its answers are not in its graphs."""
-    loaded = read_dataset(data, protocol)
+    loaded = read_dataset(data, protocol, stored)
     for warning in loaded.tally.warnings():
         notify(warning)
     return loaded.dataset
 
 
-def read_dataset(data: str, protocol: Protocol) -> LoadedData:
+def read_dataset(data: Data, protocol: Protocol, stored: StoredAbout = lambda _: {}) -> LoadedData:
     """Read and check all input, so that no bad row turns up after something was written."""
     location, makers, reach = locate(data), operator_makers(protocol), protocol.steps_in_reach
-    own_background = protocol.context > 0 and not protocol.background
+    name = protocol.name or location.name
+    stored_name = name if protocol.name or not protocol.mask_names else name + _MASKED
+    kg = big_graph(protocol, location, lambda: stored(stored_name).get("kg_copy"))
+    graph, file = (kg.graph, kg.file) if kg else (None, None)
+    rdf = graph if isinstance(graph, RdfGraph) else None
+    # An RDF graph is its own background by default, and so is no file to read for that.
+    others = tuple(each for each in protocol.background if not (rdf and each == protocol.kg))
+    by_default = protocol.context > 0 and not others
     identity: dict[str, Any] = {"seed": protocol.seed, "context": protocol.context, "hops": protocol.hops}
-    identity |= {"kg": None, "background": "own" if own_background else None} | ({"reach": reach} if reach else {})
-    file = graph = None
-    if protocol.kg is not None:
-        file = read_graph_file(graph_path(protocol.kg), protocol.kg_columns)
-        graph = KnowledgeGraph(file.edges, file.labels, protocol.max_degree or EDGES_PER_NODE, file.ids)
-        identity["kg"] = graph_digest(graph.edges, graph.labels)
-        if graph.max_degree != EDGES_PER_NODE:
-            identity["max_degree"] = graph.max_degree
-    reader = QuestionReader(protocol.columns, protocol.skip_invalid, graph)
+    identity |= {"kg": None, "background": "own" if by_default else None} | ({"reach": reach} if reach else {})
+    identity |= kg.identity if kg else {}
+    reader = question_reader(protocol, graph)
     anchors: set[str] = set()
     names = KnownNames() if protocol.mask_names else NameHashes()
     # Masks go by the names of all rows, so that --limit changes none.
-    reads_all = own_background or (protocol.mask_names and not graph)
+    reads_all = (by_default and not rdf) or (protocol.mask_names and not graph)
     if graph:
         names.add(graph.edges, graph.labels)
 
@@ -82,19 +92,25 @@ def read_dataset(data: str, protocol: Protocol) -> LoadedData:
             yield row
 
     spooled = Spool(linked())
-    about = _about(location, reader, protocol) | {"credit": location.credit or credit_of(spooled[0])}
+    about = _about(location, reader, others) | {"credit": location.credit or credit_of(spooled[0])}
+    about |= kg.about if kg else {}
     reader.report()
 
     background = Background(anchors)
-    if own_background:
+    if rdf and (by_default or others != protocol.background):
+        # Not the other rows' supports, which an endpoint would have to be asked for whatever the --limit.
+        for source in anchors:
+            background.touching[source].update(spare := rdf.left_out_at(source))
+            background.labels |= {term: rdf.labels[term] for edge in spare for term in edge if term in rdf.labels}
+    if by_default and not rdf:
         for row in spooled:
             background.add(row.edges, row.labels)
         for part in _graphs_in(location.other_splits(), protocol, file):
             background.add(*part)
             names.add(*part)
-    elif protocol.context:
+    elif protocol.context and others:
         parts = set()
-        for edges, labels in _graphs_in(_background_files(protocol), protocol, file):
+        for edges, labels in _graphs_in(_background_files(others), protocol, file):
             background.add(edges, labels)
             names.add(edges, labels)
             parts.add(graph_digest(sorted(edges), labels))
@@ -106,11 +122,10 @@ def read_dataset(data: str, protocol: Protocol) -> LoadedData:
     )
     if tally.missing[CUT_OFF]:
         about["cut_off_answers"] = tally.missing[CUT_OFF]
-    name = protocol.name or location.name
     named = Dataset(
         name, instances, identity, about, protocol.severities, {}, protocol.draws, protocol.reach is not None
     )
-    named = replace(named, background=partial(_whole_background, location, protocol))
+    named = replace(named, background=partial(_whole_background, location, protocol, others))
     if isinstance(names, KnownNames):
         for row in () if graph else spooled:
             names.add((), row.labels, (*row.sources, *row.answers))
@@ -118,16 +133,24 @@ def read_dataset(data: str, protocol: Protocol) -> LoadedData:
     else:
         dataset = replace(named, node_names=names.pack())
     # The graph is not read again for an operator.
-    today = (lambda: (file.edges, file.labels)) if file and not protocol.background else cache(named.background)
+    today = (lambda: (file.edges, file.labels)) if file and not others else cache(named.background)
     known = Known(named, dataset, graph, today)
     dataset = replace(dataset, operators={name: make(known) for name, make in makers.items()})
     return LoadedData(dataset, spooled[0], file, tally)
 
 
-def _whole_background(location: Location, protocol: Protocol) -> LabelledEdges:
-    file = read_graph_file(graph_path(protocol.kg), protocol.kg_columns) if protocol.kg else None
+def _whole_background(location: Location, protocol: Protocol, backgrounds: tuple[str, ...]) -> LabelledEdges:
+    at_endpoint = bool(protocol.kg and is_endpoint(protocol.kg))
+    if at_endpoint and not backgrounds:
+        raise MissDiagError(
+            "False facts and the remedy `completed` draw on the whole graph, which is not fetched from an endpoint. "
+            "Give a part of it, as RDF, with --background FILE."
+        )
+    file = None
+    if protocol.kg and not at_endpoint:
+        file = without_skipped(read_graph_file(graph_path(protocol.kg), protocol.kg_columns), protocol)
     edges, labels = (list(file.edges), dict(file.labels)) if file else ([], {})
-    files = _background_files(protocol) if file or protocol.background else [*location.files, *location.other_splits()]
+    files = _background_files(backgrounds) if file or backgrounds else [*location.files, *location.other_splits()]
     distinct: set[Edge] = set()
     for part, own_labels in _graphs_in(files, protocol, file):
         distinct.update(part)
@@ -136,12 +159,12 @@ def _whole_background(location: Location, protocol: Protocol) -> LabelledEdges:
     return [*edges, *distinct], labels
 
 
-def _background_files(protocol: Protocol) -> Iterator[Path]:
-    for name in protocol.background:
+def _background_files(names: Iterable[str]) -> Iterator[Source]:
+    for name in names:
         yield from [graph_path(name)] if name in GRAPHS or holds_graph(graph_path(name)) else locate(name).files
 
 
-def _graphs_in(files: Iterable[Path], protocol: Protocol, kg: GraphFile | None) -> Iterator[LabelledEdges]:
+def _graphs_in(files: Iterable[Source], protocol: Protocol, kg: GraphFile | None) -> Iterator[LabelledEdges]:
     """A background file is a graph, or questions with their support."""
     for file in files:
         readers = (QuestionReader(columns, protocol.skip_invalid) for columns in (protocol.columns, {}))
@@ -151,7 +174,9 @@ def _graphs_in(files: Iterable[Path], protocol: Protocol, kg: GraphFile | None) 
             yield from ((row.edges, row.labels) for row in reader.rows([file]))
             reader.report()
         else:
-            yield _background_graph(file, protocol)
+            assert isinstance(file, Path)
+            edges, labels = _background_graph(file, protocol)
+            yield kept_edges(edges, protocol), labels
 
 
 def _background_graph(file: Path, protocol: Protocol) -> LabelledEdges:
@@ -163,13 +188,13 @@ def _background_graph(file: Path, protocol: Protocol) -> LabelledEdges:
         return read_graph(file)  # the columns were meant for --kg
 
 
-def _about(location: Location, reader: QuestionReader, protocol: Protocol) -> dict[str, Any]:
+def _about(location: Location, reader: QuestionReader, backgrounds: Iterable[str]) -> dict[str, Any]:
     # Names only: a results file gets handed on, and need not carry the sender's folders.
     return {
         "layout": reader.description,
         "files": [file.name for file in location.files],
-        "background": [Path(name).name for name in protocol.background],
-        "kg": protocol.kg and Path(protocol.kg).name,
+        "background": [Path(name).name for name in backgrounds],
+        "kg": None,
         "skipped": len(reader.skipped),
     }
 
@@ -203,7 +228,7 @@ def with_masked_names(dataset: Dataset, known: KnownNames, keep_name: bool) -> D
     extent = "also in relations" if known.in_relations else True
     return replace(
         dataset,
-        name=dataset.name if keep_name else f"{dataset.name}-masked",
+        name=dataset.name if keep_name else dataset.name + _MASKED,
         instances=instances,
         namer=masks.node,
         identity={**dataset.identity, "mask_names": extent},

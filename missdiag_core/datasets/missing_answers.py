@@ -11,6 +11,8 @@ from missdiag_core.protocol.text import name_key
 from missdiag_core.protocol.version import Version
 
 CUT_OFF, TOO_FAR, ABSENT = "cut off", "too far", "absent"
+UNKNOWN, NOT_NEAR = "unknown", "not near"
+"""At an endpoint, where the cause cannot be told: a support that a limit made smaller, and any other."""
 _FEW = 0.5
 
 
@@ -51,6 +53,11 @@ class MissingAnswers:
         limits = f"At most {count(self.graph.max_degree, 'edge')} per node and {self.graph.max_edges:,} per question"
         questions = f"{self.capped:,} of {count(self.questions, 'question')}"
         effect = f"{limits} are followed. That made the support of {questions} smaller"
+        if unknown := self.missing[UNKNOWN]:
+            return (
+                f"{effect}, and may have cut off {unknown:,} of {count(self.answers, 'gold answer')}, such as "
+                f"{self.examples[UNKNOWN]!r}. Raise --max-degree, or leave bookkeeping out with --skip-relation."
+            )
         if not self.missing[CUT_OFF]:
             return f"{effect}, and cut off no gold answer."
         return (
@@ -59,7 +66,7 @@ class MissingAnswers:
         )
 
     def warnings(self) -> list[str]:
-        found = [f"Warning: {self.cap_report()}"] if self.missing[CUT_OFF] else []
+        found = [f"Warning: {self.cap_report()}"] if self.missing[CUT_OFF] or self.missing[UNKNOWN] else []
         if self.with_gold_node < _FEW * self.questions:
             found.append(
                 f"Warning: few answers align with the graph: some gold answer is a node in "
@@ -79,7 +86,9 @@ def _missing(instance: Instance, graph: KnowledgeGraph, hops: int) -> Iterator[M
     for index, answer in enumerate(instance.gold.answers):
         if index in aligned:
             continue
-        if not (nodes := [node for name in instance.gold.names_of(index) for node in graph.named(name)]):
+        if not graph.is_whole:
+            yield Missing(answer, UNKNOWN if instance.id in graph.capped else NOT_NEAR)
+        elif not (nodes := [node for name in instance.gold.names_of(index) for node in graph.named(name)]):
             yield Missing(answer, ABSENT)
         elif instance.id in graph.capped and graph.within(hops, instance.sources, nodes):
             yield Missing(answer, CUT_OFF)

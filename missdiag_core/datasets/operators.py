@@ -12,7 +12,9 @@ from pathlib import Path, PureWindowsPath
 from random import Random
 from typing import Any, NamedTuple
 
+from missdiag_core.datasets.big_graph import without_skipped
 from missdiag_core.datasets.dataset import Dataset, ReadBackground
+from missdiag_core.datasets.endpoint.address import is_endpoint
 from missdiag_core.datasets.false_facts import CONFLICTING_FACT, WRONG_FACT, FalseFacts
 from missdiag_core.datasets.formats.detect import read_records
 from missdiag_core.datasets.formats.record import Record, is_blank
@@ -350,6 +352,8 @@ def _triples_in(cell: Any, what: str, labels: dict[str, str]) -> list[Edge]:
 def _snapshot(name: str, argument: str, protocol: Protocol) -> Maker:
     if not (path := graph_path(argument)).exists():
         raise MissDiagError(f"{argument}: no such file. A snapshot is a graph, in any format that --kg reads.")
+    if protocol.kg and is_endpoint(protocol.kg):
+        raise MissDiagError(f"{argument}: a snapshot is compared with all of today's graph, so --kg must be a file.")
 
     def make(known: Known) -> Operator:
         if known.shown.identity.get("mask_names") not in (None, True):
@@ -361,7 +365,7 @@ def _snapshot(name: str, argument: str, protocol: Protocol) -> Maker:
         except NoSuchColumn:
             file = read_graph_file(path, {})  # the columns were meant for today's export
         today = (known.graph.edges, known.graph.labels) if known.graph else known.background()
-        other = without_renaming(today, known.graph.ids if known.graph else {}, file)
+        other = without_renaming(today, known.graph.ids if known.graph else {}, without_skipped(file, protocol))
         snapshot = Snapshot(PureWindowsPath(argument).name, other, today, known.shown.namer)
         return snapshot.operator(name, known.named, known.graph)
 

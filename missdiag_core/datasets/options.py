@@ -1,13 +1,18 @@
 """The protocol's options. The command line, `sweep.toml` and `missdiag.load` all take theirs from here."""
 
 import os
+import re
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
+from missdiag_core.datasets.endpoint.address import is_url
+from missdiag_core.protocol.graph import EDGES_PER_NODE
+from missdiag_core.protocol.rdf_terms import local_name
+
 DEFAULT_SEVERITIES = (0.1, 0.3, 0.5)
-_MAY_BE_ONE = ("operators", "background")
+_MAY_BE_ONE = ("operators", "background", "skip_relations")
 KG_COLUMN_HELP = "The graph's column for head, relation, tail or a node's name, by name or number."
 
 
@@ -34,7 +39,7 @@ class Protocol:
     )
     context: int = _option(2, "--context K", "Most context edges to add to a graph. Default: 2.", ge=0)
     background: tuple[str, ...] = _option((), "--background FILE", "Where context edges come from. Default: the data.")
-    kg: str | None = _option(None, "--kg FILE", "One big graph to cut each question's support from.")
+    kg: str | None = _option(None, "--kg FILE|URL", "One big graph, or a SPARQL endpoint, to cut supports from.")
     hops: int | None = _option(None, "--hops H", "With --kg: how far from the sources the support goes.", ge=1, le=10)
     reach: int | str | None = _option(
         None,
@@ -43,6 +48,9 @@ class Protocol:
     )
     max_degree: int | None = _option(
         None, "--max-degree N", "With --kg: most edges to follow from one node. Default: 100.", ge=1
+    )
+    skip_relations: tuple[str, ...] = _option(
+        (), "--skip-relation PATTERN", "With --kg: a relation to leave out, by its name or IRI. * stands for any text."
     )
     kg_columns: dict[str, str] = _option({}, "--kg-column PART=NAME", KG_COLUMN_HELP, example="head=source")
     seed: int = _option(0, "--seed N", "Seeds every order and draw. Default: 0.")
@@ -79,8 +87,19 @@ class Protocol:
             raise ValueError("--kg and --hops go together: give both or neither")
         if self.max_degree is not None and self.kg is None:
             raise ValueError("--max-degree goes with --kg")
+        if self.skip_relations and self.kg is None:
+            raise ValueError("--skip-relation goes with --kg")
+        if any(is_url(each) and each != self.kg for each in self.background):
+            raise ValueError("--background is a file. An endpoint's own context edges come with --kg")
         if self.kg_columns and self.kg is None and not self.background and "snapshot:" not in str(self.operators):
             raise ValueError("--kg-column goes with --kg or --background")
+
+    @property
+    def most_edges(self) -> int:
+        return self.max_degree or EDGES_PER_NODE
+
+    def skips(self, relation: str) -> bool:
+        return any(matches(pattern, relation) for pattern in self.skip_relations)
 
     @property
     def steps_in_reach(self) -> int | None:
@@ -88,6 +107,12 @@ class Protocol:
         if self.reach is None:
             return self.hops
         return int(text) if (text := str(self.reach).strip()).isdecimal() else None
+
+
+def matches(pattern: str, relation: str) -> bool:
+    """Whether a pattern of `--skip-relation` fits the whole of a relation, or the end of its IRI."""
+    expression = ".*".join(map(re.escape, pattern.split("*")))
+    return any(re.fullmatch(expression, name) for name in (relation, local_name(relation) if "://" in relation else ""))
 
 
 def _listed(value: Any) -> tuple[Any, ...]:

@@ -12,11 +12,11 @@ from missdiag_core.datasets.dataset import Dataset, LabelledEdges
 from missdiag_core.datasets.same_nodes import Terms, in_terms_of, terms_of
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
-from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.graph import EDGES_PER_NODE, Edge
 from missdiag_core.protocol.hashing import hasher
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.masks import Namer
-from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE, KnowledgeGraph
+from missdiag_core.protocol.neighbourhood import KnowledgeGraph
 from missdiag_core.protocol.operators.base import SNAPSHOT, Draw, Operator
 from missdiag_core.protocol.version import Version, beyond_reach
 
@@ -62,7 +62,7 @@ class Snapshot:
     def operator(self, name: str, named: Dataset, graph: KnowledgeGraph | None) -> Operator:
         """With `graph`, which is today's, supports are cut again. Otherwise the rows' own edges are compared."""
         self._hops = named.identity["hops"]
-        changes_of = self._cutting(graph.with_more(self._new)) if graph else self._comparing()
+        changes_of = self._cutting(graph.with_more(self._new, self._labels)) if graph else self._comparing()
         shares = 0.0
         for instance in named:
             changes = changes_of(instance)

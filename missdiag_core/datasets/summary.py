@@ -5,16 +5,25 @@ from collections.abc import Iterable
 from statistics import median
 
 from missdiag_core.datasets.load import LoadedData
-from missdiag_core.datasets.missing_answers import ABSENT, CUT_OFF, TOO_FAR, MissingAnswers, look_alikes
+from missdiag_core.datasets.missing_answers import (
+    ABSENT,
+    CUT_OFF,
+    NOT_NEAR,
+    TOO_FAR,
+    UNKNOWN,
+    MissingAnswers,
+    look_alikes,
+)
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import conditions_at, places_of
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.neighbourhood import KnowledgeGraph
 from missdiag_core.protocol.operators import PAPER_OPERATORS
 from missdiag_core.protocol.operators.base import REASONS
+from missdiag_core.protocol.rdf_terms import is_compound, local_name
 
 _LOW_SHARE = 0.8
-_SHOWN = 3
+_SHOWN, _RELATIONS_SHOWN = 3, 5
 _LONGEST_TERM = 70
 _ADVICE = {
     "no_sources": "Give each row `sources` (or --column sources=NAME), or word the questions with the nodes' labels.",
@@ -61,7 +70,7 @@ def summarise(loaded: LoadedData) -> str:
         f"Layout     {dataset.about['layout']}",
         *_as_read(loaded),
         f"Questions  {len(dataset):,}, {totals['several']:,} of them with several answers",
-        f"Skipped    {dataset.about['skipped']:,} invalid rows",
+        f"Skipped    {dataset.about['skipped']:,} rows",
         f"Support    {spread}",
         f"Context    {sum(context):,} edges added, to {share(sum(map(bool, context)))} questions",
         f"Sources    {share(totals['with_source'])} questions have one; "
@@ -92,14 +101,28 @@ def _as_read(loaded: LoadedData) -> list[str]:
     """The first triples, in which a column read as the wrong part shows at once."""
     file, graph, row = loaded.graph_file, loaded.tally.graph, loaded.first_row
     lines = []
-    if file and graph:
+    if graph:
         sizes = f"{count(len(graph.edges), 'triple')} and {count(len(graph.nodes), 'node')}"
-        lines.append(f"Graph      {sizes} in {file.description}")
+        origin = f"in {file.description}" if file else f"fetched from {loaded.dataset.about['kg']}"
+        lines.append(f"Graph      {sizes} {origin}")
+        if compounds := sum(is_compound(node, graph.labels.get(node, "")) for node in graph.nodes):
+            lines.append(f"           {count(compounds, 'nameless compound node')}; passing through one is one hop")
+        if not file:
+            lines += _commonest_relations(graph)
     lines.append("Triples    (head, relation, tail), the first " + ("of the graph" if file else f"of row {row.id!r}"))
     edges, labels = (file.edges, file.labels) if file else (row.edges, row.labels)
     for edge in edges[:_SHOWN]:
         lines.append(f"           ({', '.join(_on_one_line(labels.get(term, term)) for term in edge)})")
     return lines
+
+
+def _commonest_relations(graph: KnowledgeGraph) -> list[str]:
+    """Bookkeeping shows among them, under the names that `--skip-relation` takes."""
+    sizes = Counter(relation for _, relation, _ in graph.edges).most_common(_RELATIONS_SHOWN)
+    return [
+        f"{'' if place else 'Relations':<10} {size / len(graph.edges):4.0%} {_on_one_line(local_name(relation))}"
+        for place, (relation, size) in enumerate(sizes)
+    ]
 
 
 def _on_one_line(term: str) -> str:
@@ -112,6 +135,8 @@ def _on_missing_answers(tally: MissingAnswers) -> list[str]:
         CUT_OFF: "cut off by the limits on edges. Raise --max-degree.",
         TOO_FAR: f"in the graph, but not within {count(tally.hops or 0, 'hop')} of a source. Check the sources, or "
         "raise --hops.",
+        UNKNOWN: "not in a support that the limits on edges made smaller. Raise --max-degree, or --hops.",
+        NOT_NEAR: f"not within {count(tally.hops or 0, 'hop')} of a source under that name. Raise --hops, or give ids.",
         ABSENT: f"not in the graph under that name. {_ADVICE['no_answer_node']}",
     }
     return [

@@ -10,6 +10,9 @@ Edge = tuple[str, str, str]
 Adjacency = Mapping[str, Sequence[tuple[str, int]]]
 """For each node: the far end and the position of every edge that touches it."""
 
+EDGES_PER_NODE = 100
+"""The most edges followed out of one node by default, so that a hub such as `male` does not bring in half the graph."""
+
 
 def nodes_of(edges: Iterable[Edge]) -> list[str]:
     """The nodes, in order of first appearance."""

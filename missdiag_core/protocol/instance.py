@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from missdiag_core.protocol.gold import Alignment, Gold
 from missdiag_core.protocol.graph import Adjacency, Edge, distances, nodes_of
 from missdiag_core.protocol.hashing import digest, digest_of_json
 from missdiag_core.protocol.numbered import LazyAdjacency, Numbered
+from missdiag_core.protocol.rdf_terms import is_compound
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,15 @@ class Instance:
     @cached_property
     def numbered(self) -> Numbered:
         return Numbered.of(self.edges)
+
+    @cached_property
+    def literals_and_compounds(self) -> NDArray[np.bool_]:
+        """For each of `numbered.terms`, whether it is either. Only RDF has them, where every resource has a label."""
+        terms, labels = self.numbered.terms, self.labels
+        if not (self.edges and (relation := self.edges[0][1]) in labels and "://" in relation):
+            return np.zeros((2, len(terms)), bool)
+        real = self.unmasked.get
+        return np.array([(term not in labels, is_compound(real(term, term), labels.get(term, ""))) for term in terms]).T
 
     @cached_property
     def nodes(self) -> list[str]:

@@ -11,6 +11,7 @@ from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.linking import mentions
 from missdiag_core.protocol.names_in_text import Finder, KnownNames, Mention, names_nothing
+from missdiag_core.protocol.rdf_terms import is_compound
 from missdiag_core.protocol.text import fold, normalise
 
 # The pairs of consonants are rare in real names, so that a mask is seldom one by chance.
@@ -84,12 +85,13 @@ class Masks:
 
     def node(self, node: str, label: str | None) -> tuple[str, str]:
         """A `Namer`, for a node that is added to a masked instance."""
-        name = self._of(node if label is None else label)
+        name = label if label and is_compound(node, label) else self._of(node if label is None else label)
         return name if label is None else self._id(node), name
 
     def _of_labels(self, instance: Instance) -> dict[str, str]:
         """The mask of each node's label that does not stay, by its normal form."""
-        labels = {node: normalise(instance.label(node)) for node in instance.nodes}
+        named = (node for node in instance.nodes if not is_compound(node, instance.label(node)))
+        labels = {node: normalise(instance.label(node)) for node in named}
         named_after = {label: label for label in labels.values() if not names_nothing(label)}
         in_use = set(named_after)
         for node, label in labels.items():

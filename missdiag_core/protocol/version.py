@@ -58,9 +58,13 @@ class Version:
         present, found = np.ones(len(heads), bool), np.zeros(len(heads), bool)
         present[list(self.removed)] = False
         reached = np.fromiter(map(set(self.instance.sources).__contains__, terms), bool, len(terms))
+        literal, compound = self.extended.literals_and_compounds
         for _ in range(self.instance.reach):
+            named = reached & ~compound
+            reached[heads[present & named[tails] & compound[heads]]] = True
+            reached[tails[present & named[heads] & compound[tails]]] = True
             found = present & (reached[heads] | reached[tails])
-            reached[heads[found]] = reached[tails[found]] = True
+            reached[heads[found]] = reached[tails[found & ~literal[tails]]] = True
         return frozenset(np.flatnonzero(present & ~found).tolist())
 
     @property

@@ -9,11 +9,11 @@ import openai
 
 from missdiag_core.answers import FAILED, TOO_LONG
 from missdiag_core.errors import MissDiagError
+from missdiag_core.rate_limits import PATIENCE, RateLimiter
 from precompute.backends.base import RESUME, Call, ModelInfo
 from precompute.backends.completion import SPENT_ON_THINKING, Completion, read_completion
 from precompute.backends.dialect import Dialect
 from precompute.backends.refusal import Cause, Refusal, read_refusal
-from precompute.backends.traffic import PATIENCE, RateLimiter
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.5, 8
 # Only a call that is refused while others are answered gets this far.

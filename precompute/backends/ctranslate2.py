@@ -12,10 +12,11 @@ from filelock import FileLock
 
 from missdiag_core.notices import notify
 from missdiag_core.protocol.hashing import digest
+from missdiag_core.resources import cache_folder
 from precompute.backends.base import ModelInfo
 from precompute.backends.local import Failure, Job, LocalBackend, is_out_of_memory
 from precompute.backends.vocabulary import Tokens, Vocabulary, load_tokenizer
-from precompute.backends.weights import cache_folder, loading
+from precompute.backends.weights import loading
 
 Result = TypeVar("Result")
 _TOKENS_PER_BATCH = 1024

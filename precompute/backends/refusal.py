@@ -2,12 +2,12 @@
 
 import json
 import re
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
+
+from missdiag_core.rate_limits import retry_after
 
 
 class Cause(Enum):
@@ -76,7 +76,7 @@ def read_refusal(status: int, body: Any, headers: Mapping[str, str]) -> Refusal:
     said = [text for name, text in fields if name in _MESSAGE_FIELDS] or [text for _, text in fields]
     message = f"error {status}: {': '.join(dict.fromkeys(said)) or 'no reason given'}"
     codes = " ".join(text for _, text in fields if text not in said)
-    wait = _wait_in_headers(headers) or _wait_in_words(message)
+    wait = retry_after(headers) or _wait_in_words(message)
     return Refusal(message, _cause(status, f"{message} {codes}", wait), status, codes, wait)
 
 
@@ -117,16 +117,6 @@ def _fields(value: Any, name: str = "message") -> Iterator[tuple[str, str]]:
     elif value is not None and (text := str(value).strip()):
         title = re.search(r"<title>([^<]+)</title>", text, re.I)
         yield name, title[1] if title else text
-
-
-def _wait_in_headers(headers: Mapping[str, str]) -> float:
-    for name, unit in (("retry-after-ms", "ms"), ("retry-after", "s")):
-        if re.fullmatch(r"\d+(\.\d+)?", given := headers.get(name, "")):
-            return float(given) * _SECONDS_IN[unit]
-    try:
-        return max(0, parsedate_to_datetime(given).timestamp() - time.time())
-    except (ValueError, OverflowError):
-        return 0
 
 
 def _wait_in_words(message: str) -> float:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 import platform
 import re
 from collections.abc import Iterator
@@ -117,12 +116,6 @@ def usual_dtype(device: str, is_here: bool) -> str:
         if any(torch.cuda.get_device_capability(gpu) < (8, 0) for gpu in range(torch.cuda.device_count())):
             return "float16"
     return "bfloat16"
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("MISSDIAG_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "missdiag"
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from missdiag_core.datasets.dataset import Dataset
+from missdiag_core.datasets.dataset import ENDPOINT, Dataset
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.conditions import COMPLETE, Condition, Place, conditions_at
@@ -94,6 +94,7 @@ class _StoredRows:
         with store.reader.together():
             self._digests, self._unchecked = store.digests(), store.graph_keys()
         self.stored_draws = max((draw + 1 for keys in self._unchecked.values() for _, _, draw in keys), default=0)
+        self._at_endpoint = dataset.identity["kg"] == ENDPOINT
         self.kept = 0
         self.grows = False
         """Whether the run adds any condition to the file."""
@@ -112,6 +113,12 @@ class _StoredRows:
 
     def check_the_others(self) -> None:
         """The stored rows that the run leaves out share profiles with those that it adds."""
+        if self._at_endpoint and self._unchecked and any(each.id not in self._digests for each in self._dataset):
+            raise MissDiagError(
+                f"{self._store.writer.path}: {self._store.dataset!r} has questions that this run leaves out, such as "
+                f"{next(iter(self._unchecked))!r}, so nothing shows that the endpoint's graph is the same for the new "
+                "ones. Give those questions too, or another --name."
+            )
         for instance_id, stored in self._unchecked.items():
             built_in = [place for place in stored if place.operator in OPERATORS]
             self._checked_conditions(self._instance(instance_id), built_in, stored)
@@ -122,6 +129,11 @@ class _StoredRows:
 
     def _stored_twin(self, instance: Instance) -> Instance:
         twin = self._instance(instance.id)
+        if self._at_endpoint and (twin.question, twin.edges) != (instance.question, instance.edges):
+            raise MissDiagError(
+                f"{self._store.writer.path}: the question {instance.id!r} of {self._store.dataset!r}, or the endpoint's "
+                f"graph around it, has changed since it was stored. {_ADVICE}"
+            )
         if twin.row_digest != instance.row_digest:
             raise MissDiagError(
                 f"{self._store.writer.path}: the row {instance.id!r} of {self._store.dataset!r} has changed since it "

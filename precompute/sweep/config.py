@@ -1,5 +1,6 @@
 """`sweep.toml`, which the command line's options are another way to write."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +15,8 @@ from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.notices import notify
 from missdiag_core.settings import Settings
+from missdiag_core.store.connection import is_absent
+from missdiag_core.store.reader import Reader
 from precompute.engine.prose_reader import ProseReader
 from precompute.engine.workers import Workers
 from precompute.llm.pipeline import PipelineSettings
@@ -59,7 +62,7 @@ class SweepConfig(Settings):
         specs = self.specs(where, overrides or {})
         workers = Workers(self.workers, self.ray_address)
         check_systems(specs, workers.has_gpu())
-        dataset = load_dataset(self.data, self._protocol(where))
+        dataset = load_dataset(self.data, self._protocol(where), self._stored_about)
         scorer = make_scorer(self.metrics, self.judge, self.defaults)
         if "explain_budget" in self.model_fields_set and not (self.explain or self.fresh):
             notify("Warning: --explain-budget has no effect without --explain, so nothing is explained.")
@@ -81,6 +84,11 @@ class SweepConfig(Settings):
         PipelineSettings.parse(self.defaults, f"{where}, defaults")
         specs = [_spec(table, defaults, f"{where}, system {n}") for n, table in enumerate(self.system, start=1)]
         return with_set(with_wrapped(specs), overrides)
+
+    def _stored_about(self, dataset: str) -> Mapping[str, Any]:
+        path = Path(self.db).expanduser()
+        stored = None if self.fresh or is_absent(path) else Reader(path).dataset(dataset)
+        return json.loads(stored.about) if stored else {}
 
     def _protocol(self, where: str) -> Protocol:
         return Protocol.parse(self.protocol, f"{where}, protocol")

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import unquote
 
 from missdiag_core.datasets.formats.streams import open_text
 from missdiag_core.datasets.formats.xml_text import feed, xml_parser
@@ -14,6 +13,7 @@ from missdiag_core.datasets.graph_formats.collector import GraphFile
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.rdf_terms import label_rank, labelled_as, local_name
 
 XML, JSON_LD = "rdf", "jsonld"
 _LINE_BASED, _TURTLE_LIKE = ("nt", "nq"), ("ttl", "trig", "n3")
@@ -51,7 +51,7 @@ def read_rdf(path: Path, syntaxes: Sequence[str]) -> GraphFile:
             source: Any = _Utf8(stream, syntax)
             try:
                 quads = pyoxigraph.parse(source, rdf_format, base_iri=None if syntax in _LINE_BASED else _BASE)
-                return GraphFile(*_graph_of(quads, path, syntax in _LINE_BASED), name)
+                return GraphFile(*_graph_of(quads, path, syntax in _LINE_BASED), name, is_rdf=True)
             except SyntaxError as error:
                 failure = error
     place = f", line {failure.lineno}" if failure.lineno else ""
@@ -77,7 +77,7 @@ def _graph_of(quads: Iterable[Any], path: Path, is_line_based: bool) -> tuple[li
             edges.append((resources[quad.subject], resources[quad.predicate], resources[tail]))
         elif quad.predicate.value.endswith(_LABEL_RELATIONS):
             head = resources.id_of(quad.subject)
-            name = {"en": 0, "": 1}.get((tail.language or "").partition("-")[0], 2), tail.value
+            name = label_rank(tail.language or ""), tail.value
             names[head] = min(name, names.get(head, name))
         else:
             edges.append((resources[quad.subject], resources[quad.predicate], sys.intern(tail.value)))
@@ -85,9 +85,8 @@ def _graph_of(quads: Iterable[Any], path: Path, is_line_based: bool) -> tuple[li
         notify(f"{path}: left out {count(quoted, 'statement')} about other statements.")
 
     def label(resource: str) -> str:
-        # Wikidata labels the property entity/P31, and states facts with prop/direct/P31.
-        name = names.get(resource) or names.get(resource.replace("/prop/direct/", "/entity/"))
-        return name[1] if name else unquote(resource.rstrip("/#").rpartition("/")[2].rpartition("#")[2])
+        name = names.get(resource) or names.get(labelled_as(resource))
+        return name[1] if name else local_name(resource)
 
     return edges, {resource: label(resource) for resource in resources.values()}
 

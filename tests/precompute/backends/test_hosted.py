@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from missdiag_core import rate_limits
 from missdiag_core.errors import MissDiagError
-from precompute.backends import traffic
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from precompute.engine.pool import LocalPool
@@ -38,8 +38,8 @@ def clock(monkeypatch):
     def sleep(_, seconds):
         clock.now += max(seconds, 1e-6)
 
-    monkeypatch.setattr(traffic, "monotonic", lambda: clock.now)
-    monkeypatch.setattr(traffic.RateLimiter, "sleep", sleep)
+    monkeypatch.setattr(rate_limits, "monotonic", lambda: clock.now)
+    monkeypatch.setattr(rate_limits.RateLimiter, "sleep", sleep)
     return clock
 
 

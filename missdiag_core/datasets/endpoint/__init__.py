@@ -1,0 +1,1 @@
+"""`--kg URL`: a graph behind a SPARQL endpoint."""

@@ -1,0 +1,87 @@
+"""Support cut from RDF, by rules that a SPARQL endpoint can follow too."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from hashlib import md5
+from heapq import nsmallest
+from urllib.parse import quote
+
+from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.instance import Row
+from missdiag_core.protocol.neighbourhood import KnowledgeGraph, far_end
+from missdiag_core.protocol.rdf_terms import iri_of, is_compound, local_name
+
+MOST_OF_A_RELATION = 100_000
+"""A relation with more edges at one node is not followed from it. No server could order the 40 million of a type."""
+_CANDIDATES = 500
+
+
+def sample_key(node: str, other: str) -> str:
+    """MD5, since SPARQL has that; and of ASCII, since servers differ in how they encode the rest."""
+    return md5(quote(node + other, safe="", errors="replace").encode(), usedforsecurity=False).hexdigest()
+
+
+class RdfGraph(KnowledgeGraph):
+    """Every resource is in `labels`, so any other node is a literal."""
+
+    spare = 100
+
+    @property
+    def candidates(self) -> int:
+        """The most edges of one relation, at one node, among which those to follow are chosen."""
+        return max(_CANDIDATES, self.max_degree + self.spare)
+
+    def named(self, name: str) -> list[str]:
+        if name not in self.nodes and (iri := iri_of(name)) and iri in self.nodes:
+            return [iri]
+        return super().named(name)
+
+    def sources(self, row: Row) -> tuple[str, ...]:
+        found = (node for name in row.sources for node in self.named(name) or [name])
+        return tuple(dict.fromkeys(found)) or super().sources(row)
+
+    def support(self, row: Row, hops: int) -> Row:
+        """An answer that is given by its id is also known by its node and that node's label."""
+        row = super().support(row, hops)
+        answers, aliases = [], dict(row.aliases)
+        for answer in row.answers:
+            names = aliases.pop(answer, ())
+            nodes = [node for name in (answer, *names) if (node := self._node_with_id(name, row))]
+            if node := self._node_with_id(answer, row):
+                answer, names = self.labels[node], (*aliases.get(self.labels[node], ()), answer, *names)
+            answers.append(answer)
+            # The label also, since a system may know an answer that the support lacks.
+            if others := dict.fromkeys((*names, *nodes, *(self.labels[node] for node in nodes))).keys() - {answer}:
+                aliases[answer] = (*names, *sorted(others.difference(names)))
+        return replace(row, answers=tuple(answers), aliases=aliases)
+
+    def left_out_at(self, source: str) -> list[Edge]:
+        """The next edges that would be followed from a source, were the limit higher."""
+        return self._edges_out_of(source)[self.max_degree :]
+
+    def _node_with_id(self, name: str, row: Row) -> str | None:
+        iri = iri_of(name) or ""
+        return iri if iri in row.labels or self.labels.get(iri, local_name(iri)) != local_name(iri) else None
+
+    def _is_literal(self, node: str) -> bool:
+        return node not in self.labels
+
+    def _is_compound(self, node: str) -> bool:
+        return is_compound(node, self.labels.get(node, ""))
+
+    def _to_choose_from(self, node: str, edges: Iterable[Edge]) -> Sequence[Edge]:
+        roles = defaultdict(set)
+        for edge in edges:
+            roles[edge[1], edge[0] == node].add(edge)
+        chosen: list[Edge] = []
+        key = partial(sample_key, node)
+        for role in roles.values():
+            if len(role) > MOST_OF_A_RELATION:
+                self._crowded.add(node)
+            elif len(role) > self.candidates:
+                chosen += nsmallest(self.candidates, role, key=lambda edge: key(far_end(edge, node)))
+            else:
+                chosen += role
+        return chosen
