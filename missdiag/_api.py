@@ -1,7 +1,7 @@
 """The functions behind `import missdiag`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from inspect import Parameter, signature
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 
 from missdiag._results import File, Results, as_list
 from missdiag_core.datasets.dataset import Dataset
+from missdiag_core.datasets.formats.in_memory import rows_of
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
@@ -24,18 +25,20 @@ from precompute.systems.registry import SystemSpec, parse_spec
 Systems = Sequence[Any] | Mapping[str, Any]
 
 
-def load(data: File, **options: Any) -> Dataset:
-    """Read a file or a benchmark under a protocol, and check all of it.
+def load(data: File | pd.DataFrame | Iterable[Mapping[str, Any]], **options: Any) -> Dataset:
+    """Read questions under a protocol, and check all of it.
 
     Args:
-        data: A file of questions, or a name such as "atlas:dev".
+        data: A file of questions, a name such as "atlas:dev", a DataFrame or a list of dicts. The last two are read as
+            a file of JSON Lines is, and are named after their content unless `name` is given.
         options: The keys of `[protocol]` in a `sweep.toml`. `operators` may also hold functions, or be a dict by name.
 
     Returns:
         The data set, for `run` or `perturb`.
     """
     given = {key: value for key, value in options.items() if value is not None}
-    return load_dataset(os.fspath(data), Protocol.parse(given, "load"))
+    protocol = Protocol.parse(given, "load")
+    return load_dataset(os.fspath(data) if isinstance(data, str | os.PathLike) else rows_of(data), protocol)
 
 
 # So that `help` and a notebook's completion show the options.

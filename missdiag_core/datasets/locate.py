@@ -1,11 +1,13 @@
 """From the DATA argument to files."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from missdiag_core.datasets.formats.in_memory import Data, Rows, Source
+from missdiag_core.datasets.limits import listed
 from missdiag_core.errors import MissDiagError, first_line, unknown_name
 from missdiag_core.notices import notify
 from missdiag_core.resources import DATA
@@ -16,25 +18,38 @@ KGQAGEN_REVISION = "145034b656c0009568697e370afe6a18f6c7c053"
 
 @dataclass(frozen=True)
 class _Benchmark:
-    file: Callable[[str], Path]
+    files: Callable[[str], list[Path]]
     splits: tuple[str, ...]
-    """The splits that share no row."""
-    unions: tuple[str, ...] = ()
+    """Those that share no row. Each is background for the others."""
+    alone: tuple[str, ...] = ()
+    """Those that are their own background."""
     credit: str = ""
+
+
+def _rog(name: str, revision: str, credit: str) -> _Benchmark:
+    """No other split is background: they run to gigabytes, and a subgraph already holds its sources' edges."""
+    return _Benchmark(
+        lambda split: split_files(f"rmanluo/RoG-{name}", "validation" if split == "dev" else split, revision),
+        (),
+        ("train", "dev", "validation", "test"),
+        f"{credit}, with the Freebase subgraphs of RoG (Luo et al., ICLR 2024)",
+    )
 
 
 _BENCHMARKS = {
     "atlas": _Benchmark(
-        lambda split: DATA / "atlas" / f"{split}.jsonl",
+        lambda split: [DATA / "atlas" / f"{split}.jsonl"],
         ("train", "dev"),
         credit="template-generated geography questions over facts from GeoNames (CC BY 4.0)",
     ),
     "kgqagen": _Benchmark(
-        lambda split: kgqagen_file(split),
+        lambda split: [kgqagen_file(split)],
         ("train", "dev", "test"),
         ("full",),
         "KGQAGen-10k (Zhang et al., NeurIPS 2025), over Wikidata",
     ),
+    "webqsp": _rog("webqsp", "c0632533135a06f8c5d536b420deec5fcb5c58f3", "WebQSP (Yih et al., ACL 2016)"),
+    "cwq": _rog("cwq", "b0f6275586286312c4e99ef4b0adc65463c91f8e", "CWQ (Talmor and Berant, NAACL 2018)"),
 }
 GRAPHS = {"atlas:today": DATA / "atlas" / "today.tsv", "atlas:2019": DATA / "atlas" / "2019.tsv"}
 
@@ -47,13 +62,15 @@ def graph_path(name: str) -> Path:
 @dataclass(frozen=True)
 class Location:
     name: str
-    files: list[Path]
+    files: Sequence[Source]
     other_splits: Callable[[], list[Path]] = list
     """Fetched only if the default background is needed."""
     credit: str = ""
 
 
-def locate(data: str) -> Location:
+def locate(data: Data) -> Location:
+    if isinstance(data, Rows):
+        return Location(data.name, [data])
     path = Path(data).expanduser()
     prefix, _, split = data.rpartition(":")
     if path.is_file():
@@ -65,10 +82,15 @@ def locate(data: str) -> Location:
         return _in_folder(path, "dev")
     if prefix in _BENCHMARKS:
         benchmark = _BENCHMARKS[prefix]
-        if split not in benchmark.splits + benchmark.unions:
-            raise unknown_name(f"split of {prefix}", split, benchmark.splits + benchmark.unions)
-        others = [other for other in benchmark.splits if other != split and split not in benchmark.unions]
-        return Location(data, [benchmark.file(split)], lambda: list(map(benchmark.file, others)), benchmark.credit)
+        if split not in benchmark.splits + benchmark.alone:
+            raise unknown_name(f"split of {prefix}", split, benchmark.splits + benchmark.alone)
+        others = [other for other in benchmark.splits if other != split and split not in benchmark.alone]
+        return Location(
+            data,
+            benchmark.files(split),
+            lambda: [file for other in others for file in benchmark.files(other)],
+            benchmark.credit,
+        )
     if data.startswith("hf:"):
         if not re.fullmatch(r"hf:[\w.-]+/[\w.-]+", prefix) or not split:
             raise MissDiagError(f"{data}: a hub data set is written hf:OWNER/NAME:SPLIT.")
@@ -99,23 +121,35 @@ def kgqagen_file(split: str) -> Path:
         return Path(hf_hub_download(KGQAGEN, name, repo_type="dataset", revision=KGQAGEN_REVISION))
 
 
-def split_files(repository: str, split: str) -> list[Path]:
+def split_files(repository: str, split: str, revision: str | None = None) -> list[Path]:
     """The Parquet files of one split, in order. `CONFIG/SPLIT` picks among several configurations."""
     from huggingface_hub import hf_hub_download, list_repo_files
 
+    if revision and (kept := _downloaded(repository, split, revision)):
+        return kept
     folder, _, name = split.rpartition("/")
     with _explaining(repository, "the split's Parquet files"):
-        parquet = sorted(file for file in list_repo_files(repository, repo_type="dataset") if file.endswith(".parquet"))
+        files = list_repo_files(repository, repo_type="dataset", revision=revision)
+        parquet = sorted(file for file in files if file.endswith(".parquet"))
         of_split = re.compile(rf"(^|/){re.escape(name)}(-\d+-of-[^/]+|/[^/]+|\.parquet)$")
         files = [file for file in parquet if of_split.search(file) and file.startswith(f"{folder}/" if folder else "")]
         if not files:
             raise MissDiagError(f"hf:{repository} has no split {split!r}. Its Parquet files: {parquet[:12] or 'none'}.")
         if len(folders := {str(PurePosixPath(file).parent) for file in files}) > 1:
             raise MissDiagError(
-                f"hf:{repository} has the split {name!r} in several folders ({', '.join(sorted(folders))}). "
+                f"hf:{repository} has the split {name!r} in several folders ({listed(sorted(folders))}). "
                 f"Choose one, as in hf:{repository}:{min(folders).split('/')[0]}/{name}."
             )
-        return [Path(hf_hub_download(repository, file, repo_type="dataset")) for file in files]
+        return [Path(hf_hub_download(repository, file, repo_type="dataset", revision=revision)) for file in files]
+
+
+def _downloaded(repository: str, split: str, revision: str) -> list[Path]:
+    """The split's files, if the hub's cache has them all. Listing them needs the hub, and a run must resume without."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    folder = Path(HF_HUB_CACHE, f"datasets--{repository.replace('/', '--')}", "snapshots", revision, "data")
+    files = sorted(file for file in folder.glob(f"{split}-*.parquet") if file.is_file())
+    return files if all(f"-of-{len(files):05}" in file.name for file in files) else []
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from missdiag_core.datasets.formats.in_memory import Source
 from missdiag_core.datasets.formats.streams import read_lines
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.terms import text_of
@@ -15,9 +16,14 @@ _ENTITIES, _RELATIONS = "entities.txt", "relations.txt"
 
 
 class NsmFolder:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._vocabulary = cache(lambda name: [line.strip() for line in read_lines(folder / name)])
+    def __init__(self, questions: Source) -> None:
+        self._folder = questions.parent if isinstance(questions, Path) else None
+        self._vocabulary = cache(self._lines)
+
+    def _lines(self, vocabulary: str) -> list[str]:
+        if self._folder is None:
+            raise BadRow(f"its numbers count the lines of {vocabulary}, so pass its folder instead")
+        return [line.strip() for line in read_lines(self._folder / vocabulary)]
 
     def generic_fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """A row of theirs with the fields of ours."""
@@ -48,7 +54,7 @@ class NsmFolder:
 
     def _are_lines(self, values: Iterable[Any], vocabulary: str) -> bool:
         """Whether values such as "0" and 0.0 count lines of the vocabulary. Among names, "1990" is a name."""
-        return all(map(_is_whole_number, values)) and (self._folder / vocabulary).is_file()
+        return all(map(_is_whole_number, values)) and bool(self._folder and (self._folder / vocabulary).is_file())
 
     def _name(self, value: Any, vocabulary: str, by_line: bool) -> str:
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Rows in JSON: one on each line, in an array, or in an object that wraps them."""
+"""Rows in JSON: one on each line, in an array, in an object that wraps them, or each under its id."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -8,7 +8,7 @@ from typing import Any
 from missdiag_core.datasets.formats.json_stream import DECODER, JsonStream, cause_of
 from missdiag_core.datasets.formats.record import IsHeader, Record, field_name, record_of
 from missdiag_core.datasets.formats.streams import open_text, read_lines
-from missdiag_core.datasets.limits import MAX_NESTING, MAX_ROW_CHARACTERS, TOO_DEEP, BadRow
+from missdiag_core.datasets.limits import MAX_NESTING, MAX_ROW_CHARACTERS, TOO_DEEP, BadRow, listed
 from missdiag_core.errors import MissDiagError
 
 _NESTED = frozenset([list, dict])
@@ -25,12 +25,16 @@ def has_value_per_line(path: Path) -> bool:
 
 
 def read_json_lines(path: Path) -> Iterator[Record]:
-    for number, line in enumerate(read_lines(path), start=1):
+    return records_in(read_lines(path), "line")
+
+
+def records_in(lines: Iterable[str], unit: str) -> Iterator[Record]:
+    for number, line in enumerate(lines, start=1):
         if line.strip():
             try:
-                yield _record(f"line {number}", DECODER.decode(line.strip()))
+                yield _record(f"{unit} {number}", DECODER.decode(line.strip()))
             except (ValueError, RecursionError, BadRow) as error:
-                yield Record(f"line {number}", problem=cause_of(error))
+                yield Record(f"{unit} {number}", problem=cause_of(error))
 
 
 def read_json_array(path: Path) -> Iterator[Record]:
@@ -45,33 +49,51 @@ def read_json_object(path: Path, is_header: IsHeader) -> tuple[str, Iterator[Rec
     with open_text(path) as stream:
         document = JsonStream(stream)
         try:
-            keys, holders = _survey(document, is_header)
+            keys, holders, is_keyed = _survey(document, is_header)
         except BadRow as problem:
             if document.line > 1:
                 raise MissDiagError(f"{path}, line {document.line}: {problem}.") from None
             return "JSON Lines", read_json_lines(path)
         is_one_line = document.line == 1
     if is_header(list(map(field_name, keys))):
-        holders = []
+        holders, is_keyed = [], False
+    if is_keyed and not holders:
+        return "JSON, keyed by id", _numbered(path, _keyed(path))
     if len(holders) > 1:
-        raise MissDiagError(f"{path}: several lists hold rows ({', '.join(holders)}). Save the one you want by itself.")
+        raise MissDiagError(f"{path}: several lists hold rows ({listed(holders)}). Save the one you want by itself.")
     if is_one_line and not holders:
         return "JSON Lines", read_json_lines(path)
     return "JSON", _numbered(path, _objects(path, holders[0] if holders else None))
 
 
-def _survey(document: JsonStream, is_header: IsHeader) -> tuple[list[str], list[str]]:
-    """The outer object's keys, and those of them that hold a list of rows."""
-    keys, holders = [], {}
+def _survey(document: JsonStream, is_header: IsHeader) -> tuple[list[str], list[str], bool]:
+    """The outer object's keys, those of them that hold a list of rows, and whether any holds one row."""
+    keys, holders, is_keyed = [], {}, False
     for key in document.members():
         keys.append(key)
-        if document.peek() != "[":
+        if document.peek() == "[":
+            for value in document.elements():
+                if key not in holders and isinstance(value, dict) and is_header(list(map(field_name, value))):
+                    holders[key] = True
+        elif document.peek() == "{":
+            names = ["id"]
+            for name in document.members():
+                names.append(field_name(name))
+                document.value()
+            is_keyed = is_keyed or bool(is_header(names))
+        else:
             document.skip()
-            continue
-        for value in document.elements():
-            if key not in holders and isinstance(value, dict) and is_header(list(map(field_name, value))):
-                holders[key] = True
-    return keys, list(holders)
+    return keys, list(holders), is_keyed
+
+
+def _keyed(path: Path) -> Iterator[Any]:
+    """The rows of `{id: row}`. An id inside a row goes before its key."""
+    with open_text(path) as stream:
+        document = JsonStream(stream)
+        for key in document.members():
+            row = document.value()
+            yield {"id": key, **row} if isinstance(row, dict) and "id" not in map(field_name, row) else row
+        document.end()
 
 
 def _array(document: JsonStream) -> Iterator[Any]:

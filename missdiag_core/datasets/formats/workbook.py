@@ -15,6 +15,7 @@ from missdiag_core.datasets.formats.record import IsHeader, Record, field_name, 
 from missdiag_core.datasets.formats.streams import open_bytes
 from missdiag_core.datasets.formats.tables import HEADER_SEARCH_ROWS, Line, under_header
 from missdiag_core.datasets.formats.xml_text import xml_parser
+from missdiag_core.datasets.limits import listed
 from missdiag_core.errors import MissDiagError, first_line
 
 _NUMBER_FORMAT = re.compile(r"(?P<before>[^#0]*)(?P<whole>[#0,]+)(?:\.(?P<decimals>0+))?(?P<after>[^#0]*)")
@@ -43,7 +44,7 @@ def read_workbook(path: Path, is_header: IsHeader) -> Iterator[Record]:
 
 def only_sheet(path: Path, sheets: dict[str, list[Line]]) -> list[Line]:
     if len(sheets) > 1:
-        raise MissDiagError(f"{path}: several sheets hold data ({', '.join(sheets)}). Save the one you want by itself.")
+        raise MissDiagError(f"{path}: several sheets hold data ({listed(sheets)}). Save the one you want by itself.")
     return next(iter(sheets.values()), [])
 
 

@@ -133,7 +133,7 @@ def test_parquet_with_a_duration(tmp_path):
 
 def test_messages_name_the_remedy(tmp_path):
     with pytest.raises(MissDiagError, match=r"no gold answer.*--skip-invalid"):
-        one_row(tmp_path, answers=[])
+        only(write_rows(tmp_path / "d.jsonl", [row(1, answers=[]), row(2)]))
     duckdb.connect(path := tmp_path / "results.duckdb").close()
     with pytest.raises(MissDiagError, match="such as a results file"):
         read_records(path, lambda names: "condition_id" in names)

@@ -1,12 +1,13 @@
 import hashlib
 import io
 import os
+import re
 
 import pandas as pd
 import pytest
 
 from missdiag_core.datasets.locate import KGQAGEN_REVISION
-from tests.support.data import DANUBE, QUESTION
+from tests.support.data import DANUBE, QUESTION, saved
 from tests.support.processes import missdiag
 from tests.support.servers import refusal, serving
 
@@ -25,15 +26,15 @@ FILES = {
 }
 
 
-def hub(request, _):
+def hub(request, _, files=FILES, revision=KGQAGEN_REVISION):
     if "/tree/" in request.path:
         return (
             200,
             {},
-            [{"type": "file", "path": name, "size": len(content), "oid": "0"} for name, content in FILES.items()],
+            [{"type": "file", "path": name, "size": len(content), "oid": "0"} for name, content in files.items()],
         )
-    if content := next((content for name, content in FILES.items() if request.path.endswith(name)), None):
-        return 200, {"X-Repo-Commit": KGQAGEN_REVISION, "ETag": hashlib.sha256(content).hexdigest()}, content
+    if content := next((content for name, content in files.items() if request.path.endswith(name)), None):
+        return 200, {"X-Repo-Commit": revision, "ETag": hashlib.sha256(content).hexdigest()}, content
     return refusal(404, "no such file")
 
 
@@ -48,6 +49,27 @@ def test_a_split_is_downloaded_and_a_benchmarks_others_are_its_background(tmp_pa
         report = validate(data, address, tmp_path).stdout
     assert "KGQAGen rows in Parquet" in report
     assert f"Context    {context} edges added" in report
+
+
+def test_rogs_splits_are_fetched_whole_at_a_pinned_revision_and_then_need_no_hub(tmp_path):
+    def shard(number):
+        fields = {"id": f"W-{number}", "question": QUESTION, "answer": ["Danube"], "q_entity": ["Vienna"]}
+        return saved(pd.DataFrame([fields | {"graph": list(map(list, DANUBE))}]).to_parquet)
+
+    files = {f"data/validation-0000{number}-of-00002-9ee8.parquet": shard(number) for number in range(2)}
+    files["data/train-00000-of-00001-d810.parquet"] = b"never read"
+
+    def rog(request, _):
+        if not (asked := re.search(r"/rmanluo/RoG-(?:webqsp|cwq)/(?:tree|resolve)/([0-9a-f]{40})", request.path)):
+            return refusal(404, "no such revision")
+        return hub(request, _, files, asked[1])
+
+    with serving(rog) as address:
+        for name in "webqsp", "cwq":
+            report = validate(f"{name}:dev", address, tmp_path).stdout
+            assert "RoG rows in Parquet" in report and "Questions  2," in report
+    with serving(lambda *_: refusal(403, "closed")) as address:
+        assert validate("cwq:dev", address, tmp_path).stdout == report
 
 
 def test_without_the_hub_the_message_says_to_pass_a_file(tmp_path):
