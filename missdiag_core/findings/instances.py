@@ -184,9 +184,9 @@ def _kept(view: View, focus: Focus) -> Array:
     position, (_, delta, included) = view.study.operators.index(focus.operator), _figures(view, focus)
     feasible, moved = view.removals.feasible[:, position], delta[None]
     if focus.cause and included.any():
-        # A cause belongs to one draw, and so do the loss and the gain that it is asked for with.
-        by_draw = np.ma.masked_invalid(view.draw_delta[..., position][:, view.rows_of(focus.systems)]).mean(1)
-        moved = np.where(_has_cause(view, focus), by_draw.filled(np.nan), np.nan)
+        # A cause belongs to one answer, and so do the loss and the gain that it is asked for with.
+        by_answer = view.draw_delta[..., position][:, view.rows_of(focus.systems)]
+        moved = np.where(_has_cause(view, focus), by_answer, np.nan).reshape(-1, len(delta))
     lucky = focus.show == "unsupported" and having_part(view, focus.systems, focus.operator, UNSUPPORTED)
     lists: dict[str, Array] = {
         "cohort": included,
@@ -202,11 +202,9 @@ def _kept(view: View, focus: Focus) -> Array:
 
 
 def _has_cause(view: View, focus: Focus) -> Array:
-    """Draws × instances: whether the δ of any of the systems has the cause."""
-    if not focus.cause or not set(focus.named) <= set(view.systems):
-        return np.zeros((1, len(view.study.instances)), bool)
+    """Draws × the focus's systems × instances: whether the δ has its cause."""
     codes = draw_cause_codes(view)[..., view.study.operators.index(focus.operator)]
-    return (codes[:, view.rows_of(focus.systems)] == CAUSES.index(focus.cause)).any(1)
+    return codes[:, view.rows_of(focus.systems)] == CAUSES.index(focus.cause)
 
 
 def _narrowed(view: View, focus: Focus) -> Array:
@@ -215,7 +213,7 @@ def _narrowed(view: View, focus: Focus) -> Array:
     if (focus.cause or focus.versus or focus.also) and not set(focus.named) <= set(view.systems):
         return ~keep
     if focus.cause:
-        keep &= _has_cause(view, focus).any(0)
+        keep &= _has_cause(view, focus).any((0, 1))
     if focus.slice:
         keep &= members(view, focus.slicing, focus.systems).get(focus.slice, False) if focus.slicing else False
     if focus.versus:

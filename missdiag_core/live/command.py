@@ -23,7 +23,7 @@ def live_command(study: Study, system: str) -> str | None:
     What the file does not hold, such as a path or a password, is a word in capitals.
     """
     identity = {"kind": study.systems.at[system, "kind"]} | study.systems.at[system, "settings"]
-    if identity["kind"] == "file":
+    if "file" in (identity["kind"], study.systems.at[system, "kind"]):
         return None
     command = ["missdiag", "dashboard", str(study.reader.path), "--live", _spec(system, identity)]
     for key, value in _settings(identity):

@@ -218,7 +218,7 @@ def on_marks(case: Case, system: str | None, operator: str, edges: Collection[in
     hidden = _not_drawn(culprits.edges, edges) if culprits else ""
     sentences = [f"{count(len(culprits.edges), 'culprit')}{hidden}."] if culprits and hidden else []
     read, retrieves = case.edges_read(system, operator), case.retrieves(system, operator)
-    did = f"{isolated(system)} {'retrieved' if retrieves else 'read'}"
+    did = f"{isolated(system or '')} {'retrieved' if retrieves else 'read'}"
     if case.reads_everything(system, operator):
         which = " that it was given" if case.graph.reach or case.added(operator) else " that was left"
         sentences.append(f"{did} every edge{'' if operator == COMPLETE else which}.")
@@ -231,7 +231,7 @@ def on_inferred(case: Case, system: str | None, operator: str, drawn: Collection
     """How many edges the system's rules added, and how many of those had been removed. Empty if they added none."""
     if not (inferred := case.inferred(system, operator)):
         return ""
-    sentence = f"{isolated(system)} inferred {count(len(inferred), 'edge')}{_not_drawn(inferred, drawn)}"
+    sentence = f"{isolated(system or '')} inferred {count(len(inferred), 'edge')}{_not_drawn(inferred, drawn)}"
     if not (recovered := len(case.absent(operator).intersection(inferred.values()))):
         return f"{sentence}."
     share = "" if len(inferred) == 1 else f"{recovered:,} of them "
