@@ -140,7 +140,8 @@ class DatasetStore:
         return self.reader.systems(self.dataset)
 
     def put_system(self, row: SystemRow) -> None:
-        """Add a system, or replace what is stored about it."""
+        """Add a system that is about to run, or replace what is stored about it."""
+        self.writer.announce(self.dataset, row.system)
         self.writer.replace("systems", [row])
 
     def supersede(self, system: str, verdict: str | None = None) -> None:

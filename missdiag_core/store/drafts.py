@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
-from filelock import FileLock, Timeout
 
-from missdiag_core.errors import MissDiagError, first_line
+from missdiag_core.errors import first_line
 from missdiag_core.notices import notify
 from missdiag_core.store import connection, engines, migrations, schema
 
@@ -36,32 +35,6 @@ class Draft(NamedTuple):
     def copy(self, source: Source, table: str, columns: str = "*", where: str = "true", **values: object) -> None:
         """Add rows of a source's table. `values` are the named parameters of `columns` and `where`."""
         self.database.execute(f"INSERT INTO {table} SELECT {columns} FROM {source.table(table)} WHERE {where}", values)
-
-
-def lock_of(path: Path) -> Path:
-    target = path.resolve()
-    return target.with_name(f"{target.name}.lock")
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """The sole right to write to `path`. Refuses a file that is not ours, and a second writer."""
-    if not connection.is_absent(path):
-        connection.verify(path)
-    lock = FileLock(lock_of(path), blocking=False)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise MissDiagError(
-            f"{path}: another sweep is writing to this file. Wait for it to end, or use another --db."
-        ) from None
-    except OSError as error:
-        raise MissDiagError(f"{path}: its folder cannot be written to: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.store import connection
-from missdiag_core.store.drafts import Draft, drafting, locked
+from missdiag_core.store.drafts import Draft, drafting
+from missdiag_core.store.locks import locked
 from missdiag_core.store.merging import CALLS_IN, merge_into, retire_calls
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import TABLES

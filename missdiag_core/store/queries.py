@@ -249,11 +249,14 @@ class Queries:
         )
 
     def equivalents(self, severity: float, draws: Mapping[str, int], included: pd.DataFrame) -> pd.DataFrame:
-        """The pairs that only semantic matching accepts, among the answers that `exits` looks at."""
+        """The pairs that only semantic matching accepts, among the answers that `exits` looks at.
+
+        `draw` is the first that has the pair.
+        """
         return self._frame(
-            "SELECT DISTINCT predicted, gold, system, instance_id, operator "
+            "SELECT predicted, gold, system, instance_id, operator, min(draw) AS draw "
             f"FROM {_SHOWN_OUTCOMES} JOIN equivalents {BY_ANSWER} JOIN included USING (instance_id, operator) "
-            "ORDER BY ALL",
+            "GROUP BY ALL ORDER BY ALL",
             *(severity, list(draws), list(draws.values())),
             included=included,
         )
@@ -312,7 +315,8 @@ class Queries:
         """Each system's errors, the commonest first, with one condition that each befell."""
         return self._frame(
             "SELECT system, status, error, count(*) AS conditions, "
-            "unnest(min({'instance_id': instance_id, 'operator': operator, 'severity': severity})) FROM outcomes "
+            "unnest(min({'draw': draw, 'instance_id': instance_id, 'operator': operator, 'severity': severity})) "
+            "FROM outcomes "
             "WHERE dataset = $1 AND status <> 'ok' GROUP BY system, status, error "
             "ORDER BY conditions DESC, system, error"
         )

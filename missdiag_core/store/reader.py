@@ -19,7 +19,7 @@ from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.name_hashes import NameHashes
-from missdiag_core.store import codecs, connection
+from missdiag_core.store import codecs, connection, locks
 from missdiag_core.store.rows import AnswerRow, DatasetRow, OutcomeRow, SystemRow
 from missdiag_core.store.schema import BY_ANSWER, OF_SYSTEM, TABLES, VIEWS
 
@@ -176,12 +176,22 @@ class Reader:
         return {row.call_key: Exchange.of(row.prompt, row.reply) for row in rows}
 
     def unfinished(self) -> list[Progress]:
-        """The systems, of any data set, that still have conditions to come."""
+        """The systems, of any data set, that a live sweep has yet to finish."""
+        live = locks.running(self.path)
+        return [each for dataset, each in self._short_of_plan() if (dataset, each.system) in live]
+
+    def stopped(self, dataset: str) -> list[Progress]:
+        """A data set's unfinished systems that no sweep is working on."""
+        live = locks.running(self.path)
+        return [each for name, each in self._short_of_plan() if name == dataset and (name, each.system) not in live]
+
+    def _short_of_plan(self) -> list[tuple[str, Progress]]:
         rows = self.rows(
-            "SELECT system, count(status) AS done, planned FROM systems LEFT JOIN outcomes USING (dataset, system) "
+            "SELECT dataset, system, count(status) AS done, planned FROM systems "
+            "LEFT JOIN outcomes USING (dataset, system) "
             "GROUP BY dataset, system, position, planned HAVING done < planned ORDER BY done = 0, position"
         )
-        return [Progress(*row) for row in rows]
+        return [(dataset, Progress(*row)) for dataset, *row in rows]
 
     @contextmanager
     def view(self, name: str) -> Iterator[pa.RecordBatchReader]:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from missdiag_core.notices import notify
-from missdiag_core.store import codecs, connection, drafts, row_groups
+from missdiag_core.store import codecs, connection, drafts, locks, row_groups
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 
@@ -38,10 +38,11 @@ class Writer:
         self._chunks: defaultdict[str, list[pa.Table]] = defaultdict(list)
         self._committed_at, self._bytes_since_commit = time.monotonic(), 0
         self._leaves_apart = False
+        self._running: set[tuple[str, str]] = set()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            stack.enter_context(drafts.locked(self.path))
+            stack.enter_context(locks.locked(self.path))
             if connection.is_absent(self.path):
                 drafts.create(self.path)
             self.reader = Reader(self.path, patience=_LONG_WAIT_SECONDS)
@@ -58,6 +59,11 @@ class Writer:
 
     def __exit__(self, *error: object) -> None:
         self._lock.close()
+
+    def announce(self, dataset: str, system: str) -> None:
+        """Let readers know that this system's run has not stopped, for as long as the writer lives."""
+        self._running.add((dataset, system))
+        locks.list_as_running(self.path, self._running)
 
     def execute(self, sql: str, *parameters: Any) -> None:
         """Queue a statement. A commit runs its statements first, and then adds its rows."""

@@ -13,7 +13,8 @@ from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import managing
 from missdiag_core.store.connection import is_absent
 from missdiag_core.store.dataset_store import DatasetStore
-from missdiag_core.store.drafts import delete_file, lock_of
+from missdiag_core.store.drafts import delete_file
+from missdiag_core.store.locks import lock_of
 from missdiag_core.store.probes import ProbeStore
 from missdiag_core.store.reader import Reader
 from precompute.sweep.named_system import NamedSystem
