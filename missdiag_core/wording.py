@@ -18,6 +18,7 @@ MISLED = "misled"
 """Part of `WRONG`."""
 ALPHA_KEY = "α is the share of a question's edges that an operator may change."
 PAIRED_INTERVALS = "Intervals are paired 95% Bayesian bootstrap intervals."
+SCORE_INTERVALS = "Intervals are 95% Bayesian bootstrap intervals."
 
 
 class Measure(NamedTuple):

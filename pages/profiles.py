@@ -1,4 +1,4 @@
 from missdiag_core.dashboard.frame import show_findings
 from missdiag_core.dashboard.primer import show_primer
 
-show_findings("profiles", before=show_primer)
+show_findings("profiles", below_chart=show_primer)

@@ -1,6 +1,6 @@
 """The pages, and links between them that carry the filters along."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qs
@@ -81,7 +81,16 @@ def filters_of(view: View | Pin) -> dict[str, Any]:
 
 
 def link(page: str, label: str, **parameters: Any) -> None:
+    if url.REPORT_FILTERS in parameters:
+        # It opens a pin, which names no choice that was at its default.
+        parameters = dict.fromkeys(url.CHOICES) | parameters
     st.page_link(_script(page), label=label, query_params=url.carried(parameters), icon=":material/arrow_forward:")
+
+
+def cards(systems: Iterable[str]) -> dict[str, str]:
+    """The address of each system's card."""
+    carried = url.carried({url.REPORT_FILTERS: None})
+    return {name: url.address("report", carried | {"card": [name]}) for name in systems}
 
 
 @contextmanager

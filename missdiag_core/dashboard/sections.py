@@ -14,11 +14,13 @@ import streamlit as st
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.pinning import pin_button
 from missdiag_core.dashboard.text import say
+from missdiag_core.dashboard.width import is_narrow
 from missdiag_core.findings import all_findings
-from missdiag_core.render.downloads import FORMATS
+from missdiag_core.render.downloads import FORMATS, figure_buttons
 from missdiag_core.report.pins import Pin
 from missdiag_core.sections import cells
 from missdiag_core.sections.cells import Cell, key_to
+from missdiag_core.sections.plots import drawing_narrow
 from missdiag_core.sections.section import (
     FEW,
     Chart,
@@ -32,6 +34,7 @@ from missdiag_core.sections.section import (
     Section,
     Table,
 )
+from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.view import View
 from missdiag_core.wording import LOST
 
@@ -46,16 +49,24 @@ def page_options() -> Options:
     return Options({key: url.read_all(key) for key in st.query_params}, url.note_unknown, FEW)
 
 
-def show_section(section: Section, finding: str, view: View | None, folded: bool = False) -> None:
-    """`finding` names the one that gave it. What is `folded` has its heading on the fold."""
+def show_section(
+    section: Section,
+    finding: str,
+    view: View | None,
+    folded: bool = False,
+    below_chart: Callable[[], object] | None = None,
+) -> None:
+    """`finding` names the one that gave it. What is `folded` has its heading on the fold, and its notes in full."""
     if section.heading and not folded:
         st.subheader(as_text(section.heading), anchor=False)
     say(*section.lead, tone="finding")
     say(*section.warnings, tone="warning", short=True)
     _show_exhibits(section.opening, finding, view, section.hint)
+    if below_chart:
+        below_chart()
     say(*section.further)
     _show_exhibits(section.rest, finding, view)
-    say(*section.small_print, tone="note", short=True)
+    say(*section.small_print, tone="note", short=not folded)
 
 
 def _show_exhibits(exhibits: Sequence[Exhibit], finding: str, view: View | None, hint: str = "") -> None:
@@ -64,7 +75,7 @@ def _show_exhibits(exhibits: Sequence[Exhibit], finding: str, view: View | None,
             case Chart():
                 _show_chart(exhibit, finding, view, hint)
             case Table():
-                show_table(exhibit, hint)
+                show_table(exhibit, hint, view)
             case Controls():
                 _show_controls(exhibit.choices)
             case Command():
@@ -92,9 +103,11 @@ def _show_controls(choices: Sequence[Choice]) -> None:
 
 
 def _show_chart(chart: Chart, name: str, view: View | None, hint: str) -> None:
+    with drawing_narrow(is_narrow()):
+        figure = chart.draw()
     with st.container(key=f"chart_{name}", gap=None):
         event = st.plotly_chart(
-            chart.draw(),
+            figure,
             theme=None,
             key=f"plot_{name}",
             on_select="rerun",
@@ -108,27 +121,33 @@ def _show_chart(chart: Chart, name: str, view: View | None, hint: str) -> None:
                 # A pin names no default, so that one chart is always the same pin.
                 options = {key: value for key, value in chart.options.items() if (key, value) != ("measure", LOST)}
                 pin_button(Pin.of(name, view, **options), "Pin chart", type="tertiary")
-            saved = escape(
-                json.dumps({"chart": name, "filename": chart.stamp.file_name(name), "caption": chart.caption()})
-            )
-            buttons = (f'<button data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png"))
-            st.html(f'<div class="saving" data-saved="{saved}">{"".join(buttons)}</div>', width="content")
+            st.html(figure_buttons(chart, name), width="content")
+        if cards := _cards(chart.stamp, view):
+            st.html(f'<div data-cards="{escape(json.dumps(cards))}"></div>')
     for point in event["selection"]["points"][:1]:
         if (keys := point.get("customdata")) and (parameters := chart.leads_to(json.loads(keys[0]))):
             navigation.open_instances(parameters)
 
 
-def show_table(table: Table, hint: str = "") -> None:
-    """It sorts by its headers, and is paged if long."""
-    name, frame, stamp, leads_to = table.name, table.frame, table.stamp, table.leads_to
-    if frame.empty:
+def _cards(stamp: Stamp, view: View | None) -> dict[str, str]:
+    """A name in an exhibit of another data set's figures need not be the view's system."""
+    return navigation.cards(view.systems) if view and stamp.dataset == view.study.dataset else {}
+
+
+def show_table(table: Table, hint: str = "", view: View | None = None) -> None:
+    """It sorts by its headers, and is paged if long. The names of the `view`'s systems open their cards."""
+    name, stamp, leads_to = table.name, table.stamp, table.leads_to
+    if table.frame.empty:
         say("There is nothing to list.", tone="note")
         return
+    frame, cards = _sorted(table.frame, name), _cards(stamp, view)
     pages = range(1, math.ceil(len(frame) / PAGE_ROWS) + 1)
     start = PAGE_ROWS * (url.read(f"{name}_page", pages, 1, quietly=True) - 1)
     carried = url.carried()
 
     def link(row: int, column: str) -> str | None:
+        if column == "System" and (card := cards.get(cells.cell_of(frame.at[row, column]).text)):
+            return card
         parameters = leads_to(row, column) if leads_to else None
         return None if parameters is None else url.address("instance", url.query({**carried, **parameters}))
 
@@ -152,20 +171,28 @@ def _below(name: str) -> Any:
 # A table in plain HTML. Its cells and headers are ordinary links, so nothing happens until one is followed.
 
 
+def _sort_of(frame: pd.DataFrame, name: str) -> int:
+    """The number of the column that the URL sorts by, from 1; negative for falling order."""
+    return int(url.read(f"{name}_sort", range(-frame.shape[1], frame.shape[1] + 1), 0, quietly=True))
+
+
+def _sorted(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Its index holds each row's number as it was."""
+    frame = frame.reset_index(drop=True)
+    if not (sort := _sort_of(frame, name)):
+        return frame
+    column = cells.worded(frame).iloc[:, [abs(sort) - 1]]
+    values = cells.sort_values(column.iloc[:, 0])
+    values = values if cells.right_aligned(column)[0] else values.map(lambda value: str(value).casefold())
+    return frame.loc[values.sort_values(ascending=sort > 0, kind="stable").index]
+
+
 def table_html(
     frame: pd.DataFrame, name: str, part: slice, link: Callable[[int, str], str | None], most_rows: int
 ) -> str:
-    """The rows `part` of `frame`, once it is sorted as the URL says. `link` gives the address behind a cell, if any."""
-    shown = cells.worded(frame).reset_index(drop=True)
-    kinds = ["number" if right else "text" for right in cells.right_aligned(shown)]
-    # The number of a column, from 1; negative for falling order.
-    sort = url.read(f"{name}_sort", range(-len(kinds), len(kinds) + 1), 0, quietly=True)
-    if sort:
-        values = cells.sort_values(shown.iloc[:, abs(sort) - 1])
-        values = values if kinds[abs(sort) - 1] == "number" else values.map(lambda value: str(value).casefold())
-        shown = shown.loc[values.sort_values(ascending=sort > 0, kind="stable").index]
-    shown = shown.iloc[part]
-
+    """The rows `part` of a sorted `frame`. `link` gives the address behind a cell, if any."""
+    worded, sort = cells.worded(frame), _sort_of(frame, name)
+    kinds, shown = ["number" if right else "text" for right in cells.right_aligned(worded)], worded.iloc[part]
     headers = (_header(name, n, title, kinds[n - 1], sort) for n, title in enumerate(shown.columns, start=1))
     rows = (
         _row(values, kinds, [link(number, column) for column in frame.columns])
@@ -192,6 +219,7 @@ def _row(values: list[Cell], kinds: list[str], addresses: list[str | None]) -> s
     drawn = []
     for position, (cell, kind, address) in enumerate(zip(values, kinds, addresses, strict=True)):
         text = escape(cell.text[:_LONGEST_CELL] + "…" * (len(cell.text) > _LONGEST_CELL) + cell.mark)
+        text = f"<b>{text}</b>" if cell.bold else text
         text += f" <small>[{escape(cell.aside)}]</small>" if cell.aside else ""
         if address:
             # Tab stops once at each place that a row leads to.

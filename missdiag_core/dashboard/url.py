@@ -13,7 +13,11 @@ Query = dict[str, list[str]]
 REPORT_FILTERS = "report"
 """Holds the report's own filters while one of its pins is open."""
 FILTERS = ("dataset", "systems", "operators", "metric", "severity", "cohort")
-CARRIED = (*FILTERS, "pin", REPORT_FILTERS)
+DISPLAY = ("measure", "shown", "axis")
+"""The choices on a page that suit any data set."""
+CHOICES = (*DISPLAY, "by", "cuts", "removal", "first", "second", "against")
+"""Those that stay as they are through any move to another page and back."""
+CARRIED = (*FILTERS, *CHOICES, "pin", REPORT_FILTERS)
 _HELD, _UNKNOWN = "held", "unknown"
 _LIST_PIXELS, _TEXT_PIXELS = 310, 220
 
@@ -150,7 +154,7 @@ def show_choice(choice: Choice) -> None:
     label, bound = choice.label, _bound(choice.key, choice.value, choice.resets)
     bound["help"] = choice.help
     if choice.look == "buttons":
-        visibility: Any = "collapsed" if choice.key in ("measure", "shown") else "visible"
+        visibility: Any = "collapsed" if choice.key in DISPLAY else "visible"
         st.segmented_control(
             label, choice.values, required=True, format_func=choice.title, label_visibility=visibility, **bound
         )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,18 +12,18 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.findings.profile.numbers import profile
 from missdiag_core.findings.profile.words import controls_aside
-from missdiag_core.notices import count
 from missdiag_core.protocol.operators import PLACEBO
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import Cell, estimate_cell
 from missdiag_core.sections.plots import Panels, Spec, padded_range
 from missdiag_core.sections.section import Chart, Finding, Folded, Options, Section, Table
 from missdiag_core.sections.stamp import Stamp
+from missdiag_core.stats import ranking
 from missdiag_core.stats.memory import Memory, remembered
 from missdiag_core.stats.statistics import Array, estimate_change, with_holm
 from missdiag_core.stats.study import draws_reached, mean_score
 from missdiag_core.stats.view import View
-from missdiag_core.wording import LOST, listed, points, title_of, with_interval
+from missdiag_core.wording import LOST, PAIRED_INTERVALS, listed, points, title_of
 
 DRAW_COLUMNS = ["system", "operator", "draw", "n", "delta", "ci_low", "ci_high", "p_holm"]
 PLACEBO_COLUMNS = ["system", "operator", "n", "delta", "ci_low", "ci_high", "scores_changed", "answers_changed"]
@@ -34,6 +34,7 @@ PLACEBO_KEY = (
     "The placebo removes nothing and gives the edges in another order. “Beyond placebo” is an operator's Δ minus the "
     "placebo's, question by question."
 )
+_TERMS = "Each draw removes other edges. The placebo removes none, and only changes their order."
 _TITLE = "Is it the seed, or noise?"
 _TESTED = {"beyond": "delta", "beyond_low": "ci_low", "beyond_high": "ci_high", "beyond_note": "note"}
 _DOTS_WIDTH = 0.36
@@ -155,60 +156,94 @@ def _percent(changed: Array, draws: Sequence[int]) -> Array:
 # Words
 
 
+class _Verdict(NamedTuple):
+    """Of one check under one operator: the systems under test whose loss passes it, and those whose loss does not."""
+
+    passed: list[str]
+    failed: list[str]
+
+
+def _verdicts(checks: Checks, operator: str) -> tuple[_Verdict, _Verdict]:
+    """Whether a loss is significant in every draw; and whether it significantly exceeds the placebo's.
+
+    A system with too few questions for a test is in neither list. Nor is one whose answers no order changes, since
+    its placebo shows nothing.
+    """
+
+    def verdict(cells: pd.DataFrame, sign: str) -> _Verdict:
+        own = cells[(cells["operator"] == operator) & cells["system"].isin(checks.view.under_test)]
+        own = own.dropna(subset="p_holm")
+        holds = (own["distinct"] & (own[sign] > 0)).groupby(own["system"], sort=False).all()
+        return _Verdict(holds.index[holds].tolist(), holds.index[~holds].tolist())
+
+    placebo, none = checks.placebo, _Verdict([], [])
+    moved = placebo.loc[(placebo["operator"] == PLACEBO) & (placebo["answers_changed"] > 0), "system"]
+    return (
+        verdict(by_draw(checks.view, checks.repeated), "delta") if checks.repeated else none,
+        verdict(placebo[placebo["system"].isin(moved)], "beyond") if len(moved) else none,
+    )
+
+
+def on_checks(checks: Checks) -> list[str]:
+    """The answer, for the operator that costs most; and then whether it is the same for the others."""
+    operator = ranking.worst_operator(checks.view).best
+    seed, noise = _verdicts(checks, operator)
+    claims = [
+        f"{'is' if passed else 'is not'} {what} for {listed(systems)}"
+        for what, verdict in (("significant in every draw", seed), ("significantly above the placebo's", noise))
+        for passed, systems in ((False, verdict.failed), (True, verdict.passed))
+        if systems
+    ]
+    if not claims:
+        return [
+            "This run cannot tell. It takes a system other than a control, enough questions, and either several draws "
+            "or answers that change with the order of the edges."
+        ]
+    if seed.failed or noise.failed:
+        answer = "It may be, for some" if seed.passed or noise.passed else "It may be"
+    elif seed.passed and noise.passed:
+        answer = "Neither, where it was checked"
+    else:
+        answer = "Not the seed" if seed.passed else "Not noise from the order of the edges"
+    said = [f"{answer}: the loss under {title_of(operator)} {'; it '.join(claims)}."]
+    others = [name for name in checks.view.study.operators if name != operator]
+    if unsure := [name for name in others if any(each.failed for each in _verdicts(checks, name))]:
+        said.append(f"Under {listed(map(title_of, unsure))}, at least one system's loss fails a check.")
+    return said
+
+
 def on_spread(checks: Checks) -> list[str]:
-    """The widest range between draws, and the cells on which single draws disagree."""
+    """The widest range between draws."""
     view = checks.view
     if not checks.repeated or (cells := checks.spread[checks.spread["system"].isin(view.under_test)]).empty:
         return []
     widest = cells.loc[(cells["highest"] - cells["lowest"]).idxmax()]
     if widest["highest"] == widest["lowest"]:
         return [f"All draws give the same Δ in every cell{controls_aside(view)}."]
-    said = [
+    return [
         f"Δ varies most{controls_aside(view)} for {widest['system']} under {title_of(widest['operator'])}: from "
         f"{points(widest['lowest'])} to {points(widest['highest'])} points over its {widest['draws']} draws."
     ]
-    if len(unsure := cells[cells["distinct"].between(1, cells["draws"] - 1)]):
-        names = (f"{row.system} under {title_of(row.operator)}" for row in unsure.itertuples())
-        said.append(f"One draw alone tells Δ from zero, and another does not, for {listed(names)}.")
-    return said
 
 
 def on_placebo(checks: Checks) -> list[str]:
-    """What the order alone changes, and which operators were tested against that and could not be told from it."""
+    """What the order alone changes."""
     cells = checks.placebo[checks.placebo["system"].isin(checks.view.under_test)].dropna(subset="delta")
-    if cells.empty:
-        return []
-    own, operators = cells[cells["operator"] == PLACEBO], cells[cells["operator"] != PLACEBO]
-    moved, said = own[own["answers_changed"] > 0], []
-    if len(moved):
+    own, said = cells[cells["operator"] == PLACEBO], []
+    if len(moved := own[own["answers_changed"] > 0]):
         most = moved.sort_values(["scores_changed", "answers_changed"]).iloc[-1]
         among = f", the most of {len(own)} systems" if len(own) > 1 else ""
         said.append(
-            f"With nothing removed, another order of the edges changes {points(most['scores_changed'])}% of the scores "
-            f"of {most['system']}{among}, and {points(most['answers_changed'])}% of its answers. Its placebo Δ is "
-            f"{with_interval(most)}."
+            f"Another order of the same edges changes {points(most['scores_changed'])}% of the scores "
+            f"of {most['system']}{among}."
         )
         if shifted := moved.loc[moved["distinct"], "system"].tolist():
-            said.append(f"The placebo's own Δ can be told from zero for {listed(shifted)}.")
+            said.append(f"The placebo's own Δ is significant for {listed(shifted)}.")
     if blind := own.loc[own["answers_changed"] == 0, "system"].tolist():
         said.append(
             f"The order changed no answer of {listed(blind)}. A system that sorts or indexes the edges never sees it, "
             "so this rules out no other noise."
         )
-    return said + _against_placebo(operators[operators["system"].isin(moved["system"])])
-
-
-def _against_placebo(cells: pd.DataFrame) -> list[str]:
-    tested, said = cells.dropna(subset="p_holm"), []
-    alike: dict[str, list[str]] = {}
-    for operator, rows in tested[~tested["distinct"]].groupby("operator", sort=False):
-        alike.setdefault(listed(rows["system"]), []).append(title_of(str(operator)))
-    for systems, operators in alike.items():
-        said.append(f"For {systems}, the Δ under {listed(operators)} cannot be told from the placebo.")
-    if len(tested) < len(cells):
-        said.append(f"{count(len(cells) - len(tested), 'cell')} had too few instances for a test against the placebo.")
-    elif len(tested) and not alike:
-        said.append(f"For {listed(tested['system'].unique())}, every operator's Δ can be told from the placebo's.")
     return said
 
 
@@ -223,7 +258,7 @@ def placebo_gaps(checks: Checks) -> list[str]:
         if fewer := [system for system, orders in checks.placebo_draws.items() if orders < view.draws[system]]:
             said.append(f"The placebo has fewer draws than the operators for {listed(fewer)}.")
         if (size := checks.placebo["n"].max()) < (cohort := view.included.any(1).sum()):
-            said.append(f"The placebo, and each Δ beside it, rests on {size:,} of the {cohort:,} instances.")
+            said.append(f"The placebo, and each Δ beside it, rests on {size:,} of the {cohort:,} questions.")
     return said
 
 
@@ -233,13 +268,13 @@ def placebo_gaps(checks: Checks) -> list[str]:
 def check_dots(means: pd.DataFrame, draws: pd.DataFrame, metric_title: str, sheet: int | None = None) -> Figure:
     """A panel for each system. `means` has a row for each operator and the placebo; `draws`, one for each draw."""
     operators, systems = means["operator"].unique().tolist(), means["system"].unique().tolist()
-    panels = Panels([plots.plain(system, 34) for system in systems], 170, sheet)
+    panels = Panels([plots.plain(system, 34) for system in systems], 132, sheet)
     by_cell = defaultdict(list)
     for draw in draws.itertuples():
         by_cell[draw.system, draw.operator].append(draw)
     for row in means.itertuples():
         panel, x = systems.index(row.system), operators.index(row.operator)
-        colour, symbol = plots.mark_of(row.operator)
+        colour, symbol = plots.mark_of(row.operator, operators)
         mean = _dots([row], [x], [title_of(row.operator)], {"color": colour, "symbol": symbol, "size": 11})
         if pd.notna(row.ci_low):
             ends = {"array": [row.ci_high - row.delta], "arrayminus": [row.delta - row.ci_low]}
@@ -272,7 +307,7 @@ def _dots(rows: list[Any], places: list[float], headings: list[str], marker: Spe
 
 def _spread_table(checks: Checks) -> pd.DataFrame:
     names = {"system": "System", "operator": "Operator", "n": "N", "delta": "Δ", "lowest": "Lowest Δ"}
-    names |= {"highest": "Highest Δ", "sd": "SD", "draws": "Draws", "distinct": "Draws told from zero"}
+    names |= {"highest": "Highest Δ", "sd": "SD", "draws": "Draws", "distinct": "Significant draws"}
     return checks.spread[list(names)].rename(columns=names)
 
 
@@ -301,27 +336,37 @@ def _placebo_table(checks: Checks) -> pd.DataFrame:
 
 def _checks(view: View, options: Options) -> Iterator[Section]:
     checks = Checks(view)
-    if options.measure().value != LOST or not (checks.repeated or view.study.has_placebo):
+    if options.measure().value != LOST or not (view.included.any() and (checks.repeated or view.study.has_placebo)):
         return
     folds = []
     if systems := [system for system in view.systems if system in (*checks.placebo_draws, *checks.repeated)]:
         # A panel for each system costs the browser more than all the rest of the page.
         folds.append(
-            Folded("The draws and the placebo as a chart", "chart", lambda: [_chart(checks, systems)], in_print="open")
+            Folded(
+                "The draws and the placebo as a chart", "chart", lambda: [_chart(checks, systems)], in_print="closed"
+            )
         )
     if checks.repeated:
-        folds.append(_folded_table(view, "Spread between draws", "draws", SPREAD_KEY, partial(_spread_table, checks)))
+        folds.append(_folded_table(checks, "Spread between draws", "draws", SPREAD_KEY, _spread_table, on_spread))
     if checks.placebo_draws:
-        folds.append(_folded_table(view, "Beside the placebo", "placebo", PLACEBO_KEY, partial(_placebo_table, checks)))
-    yield Section(
-        _TITLE, finding=[*on_spread(checks), *on_placebo(checks)], warnings=placebo_gaps(checks), exhibits=folds
-    )
+        folds.append(_folded_table(checks, "Beside the placebo", "placebo", PLACEBO_KEY, _placebo_table, on_placebo))
+    notes = [_TERMS, *placebo_gaps(checks)]
+    yield Section(_TITLE, finding=on_checks(checks), exhibits=folds, notes=notes)
 
 
-def _folded_table(view: View, title: str, name: str, key: str, make: Callable[[], pd.DataFrame]) -> Folded:
+def _folded_table(
+    checks: Checks,
+    title: str,
+    name: str,
+    key: str,
+    make: Callable[[Checks], pd.DataFrame],
+    say: Callable[[Checks], list[str]],
+) -> Folded:
     def content() -> list[Section]:
-        stamp = Stamp.measuring(view, systems=tuple(dict.fromkeys((table := make())["System"])), figures=key)
-        return [Section(title, key, exhibits=[Table(name, table, stamp)])]
+        stamp = Stamp.measuring(
+            checks.view, systems=tuple(dict.fromkeys((table := make(checks))["System"])), figures=key
+        )
+        return [Section(title, key, finding=say(checks), exhibits=[Table(name, table, stamp)])]
 
     return Folded(title, name, content, in_print="open")
 
@@ -331,9 +376,9 @@ def _chart(checks: Checks, systems: Sequence[str]) -> Chart:
     placebo = checks.placebo[checks.placebo["operator"] == PLACEBO].assign(operator="placebo")
     means = pd.concat([table[table["system"].isin(systems)], *([placebo] if len(placebo) else [])])
     means, draws = means.dropna(subset="delta"), by_draw(view, checks.repeated)
-    key = ["Filled marks are Δ, with paired 95% intervals.", *(["Rings are single draws."] if len(draws) else [])]
-    draw = partial(check_dots, means, draws, view.title)
-    return Chart(_TITLE, draw, Stamp.measuring(view, systems=tuple(systems)), key, len(systems))
+    key = ["Filled marks are Δ, with 95% intervals.", *(["Rings are single draws."] if len(draws) else [])]
+    stamp = Stamp.measuring(view, systems=tuple(systems), intervals=PAIRED_INTERVALS)
+    return Chart(_TITLE, partial(check_dots, means, draws, view.title), stamp, key, len(systems))
 
 
 FINDINGS = (

@@ -9,7 +9,7 @@ from missdiag_core.sections.stamp import size
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import COHORTS, View
-from missdiag_core.wording import over_draws, title_of
+from missdiag_core.wording import ALPHA_KEY, over_draws, title_of
 
 
 def models(view: View) -> dict[str, list[str]]:
@@ -21,10 +21,20 @@ def models(view: View) -> dict[str, list[str]]:
     return found
 
 
+def scope(view: View) -> list[str]:
+    """What a view's figures rest on, the most needed first."""
+    study, draws = view.study, over_draws(view.draws).removeprefix(",")
+    said = [
+        f"{study.dataset}, {size(view)} questions; {view.title}{view.at_severity}.",
+        ALPHA_KEY if study.has_severity else "",
+        f"Data: {study.about['credit']}." if study.about.get("credit") else "",
+        f"Figures are means{draws}." if draws else "",
+    ]
+    return list(filter(None, said))
+
+
 def summary(view: View) -> str:
-    study = view.study
-    credit = f": {study.about['credit']}" if study.about.get("credit") else ""
-    return f"{study.dataset}{credit}. {size(view)}; {view.title}{view.at_severity}{over_draws(view.draws)}."
+    return " ".join(scope(view))
 
 
 def backbones(view: View) -> str:

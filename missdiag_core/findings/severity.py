@@ -11,8 +11,8 @@ from plotly.graph_objects import Figure
 from missdiag_core.findings.outcomes.numbers import outcomes
 from missdiag_core.findings.outcomes.sections import SHARES_HEADING, on_outcomes, shares_cell
 from missdiag_core.findings.profile.numbers import curves, profile
-from missdiag_core.findings.profile.sections import linked_columns, profile_cells
-from missdiag_core.findings.profile.words import on_profile, rivals_of
+from missdiag_core.findings.profile.sections import intervals_of, linked_columns, profile_cells
+from missdiag_core.findings.profile.words import controls_aside, on_profile, rivals_of
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import cells_of, number_cell
 from missdiag_core.sections.plots import Panels, orphans_key, padded_range
@@ -20,9 +20,9 @@ from missdiag_core.sections.section import Chart, Controls, Exhibit, Finding, Fo
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats import ranking
 from missdiag_core.stats.view import View
-from missdiag_core.wording import LOST, MEASURES, SHARES, listed, points, title_of
+from missdiag_core.wording import ALPHA_KEY, LOST, MEASURES, listed, points, title_of
 
-_AXES = {"severity": "Severity α", "realised": "Share really changed"}
+_AXES = {"severity": "By α", "realised": "By share really changed"}
 
 
 # Words
@@ -34,12 +34,11 @@ def on_severity(view: View, curves: pd.DataFrame, measure: str = LOST) -> list[s
     if low == high:
         return [f"Only α = {low:g} was run for these systems. Add more with --severity to see a curve."]
     if measure == LOST:
-        shares = (f"At α = {high:g}, {each[0].lower()}{each[1:]}" for each in on_outcomes(replace(view, severity=high)))
-        said = [*on_growth(view, low, high), *shares]
+        said = on_growth(view, low, high) + [_at(high, each) for each in on_outcomes(replace(view, severity=high))[:1]]
     else:
         hardest = replace(view, severity=high)
         first, *rest = on_profile(hardest, profile(hardest, measure), measure)
-        said = [f"At α = {high:g}, {first[0].lower()}{first[1:]}", *rest]
+        said = [_at(high, first), *rest]
     removed = rows[rows["severity"] == high].groupby("operator")["realised"].mean()
     if removed.min() < 0.8 * removed.max():
         said.append(
@@ -49,6 +48,10 @@ def on_severity(view: View, curves: pd.DataFrame, measure: str = LOST) -> list[s
     return said
 
 
+def _at(severity: float, sentence: str) -> str:
+    return f"At α = {severity:g}, {sentence[0].lower()}{sentence[1:]}"
+
+
 def gaps_in_curves(view: View, curves: pd.DataFrame) -> list[str]:
     """Where the curves lack a point, or rest on other instances or draws from one point to the next."""
     said, gaps = [], defaultdict(list)
@@ -56,7 +59,7 @@ def gaps_in_curves(view: View, curves: pd.DataFrame) -> list[str]:
         drawn = set(curves.loc[curves["severity"] == severity, "system"])
         if lacking := [system for system in curves["system"].unique() if system not in drawn]:
             finished = replace(view, chosen=tuple(lacking), severity=severity).systems
-            why = "too few instances are finished" if finished else "nothing was run or scored there"
+            why = "too few questions are finished" if finished else "nothing was run or scored there"
             gaps[listed(lacking), why].append(f"{severity:g}")
     for (who, why), severities in gaps.items():
         said.append(f"No point is drawn at α = {listed(severities)} for {who}: {why}.")
@@ -64,7 +67,7 @@ def gaps_in_curves(view: View, curves: pd.DataFrame) -> list[str]:
     if uneven := [name for name in view.systems if len({each[name] for each in draws if name in each}) > 1]:
         said.append(f"The number of draws differs from one severity to another for {listed(uneven)}.")
     if (curves.groupby(["system", "operator"])["n"].nunique() > 1).any():
-        said.append("The severities were not all run on the same instances, so N differs along a curve.")
+        said.append("The severities were not all run on the same questions, so N differs along a curve.")
     return said
 
 
@@ -72,18 +75,24 @@ def on_growth(view: View, low: float, high: float) -> list[str]:
     """Under which operator Δ grows most from one severity to another; nothing if no system was run at both."""
     if not (growth := ranking.steepest(view, low, high)):
         return []
-    lead, span = growth.lead, f"From α = {low:g} to {high:g}"
-    who = listed(growth.systems) + (" on average" if len(growth.systems) > 1 else "")
+    lead, span, systems = growth.lead, f"From α = {low:g} to {high:g}", growth.systems
+    name = title_of(lead.best)
+    whose = f"the loss of {systems[0]}"
+    if len(systems) > 1:
+        which = controls_aside(view) if systems == view.under_test else f" that ran at both{controls_aside(view)}"
+        whose = f"the mean loss of the {len(systems)} systems{which}"
     if not lead.tested:
-        return [f"{span}, there are too few instances to test whether Δ grows."]
+        return [f"{span}, there are too few questions to test whether {whose} grows."]
     if not lead.above_zero:
-        return [f"{span}, Δ does not clearly grow for {who} under {title_of(lead.best)}, the steepest as measured."]
-    ends = f"from {points(growth.start)} to {points(growth.start + lead.means[lead.best])} points, for {who}"
+        return [f"{span}, {whose} does not grow significantly under {name}, the steepest as measured."]
+    ends = f"from {points(growth.start)} to {points(growth.start + lead.means[lead.best])} points"
+    if len(lead.means) == 1:
+        return [f"{span}, {whose} grows significantly under {name}, {ends}."]
     if not lead.rivals:
-        return [f"{span}, Δ grows most under {title_of(lead.best)}: {ends}."]
+        return [f"{span}, {whose} grows most under {name}: {ends}, significantly more than under any other operator."]
     return [
-        f"{span}, Δ grows under {title_of(lead.best)}: {ends}. "
-        f"That growth of {points(lead.means[lead.best])} cannot be told from that under {rivals_of(lead, title_of)}."
+        f"{span}, {whose} grows significantly under {name}, {ends}. "
+        f"That rise ({points(lead.means[lead.best])}) is not significantly more than under {rivals_of(lead, title_of)}."
     ]
 
 
@@ -96,11 +105,11 @@ def severity_curves(
     """With `realised`, against the share of edges that really went."""
     curves = curves.dropna(subset="delta")
     curves = curves.assign(x=curves["realised" if realised else "severity"])
-    panels = Panels([plots.system_label(row, 34) for row in curves.drop_duplicates("system").itertuples()], 170, sheet)
+    panels = Panels([plots.system_label(row, 34) for row in curves.drop_duplicates("system").itertuples()], 132, sheet)
     panel_of = {system: panel for panel, system in enumerate(curves["system"].unique())}
     bands, lines = [], []
     for (system, operator), rows in curves.groupby(["system", "operator"], sort=False):
-        colour, symbol = plots.mark_of(operator)
+        colour, symbol = plots.mark_of(operator, curves["operator"])
         points = list(rows.itertuples())
         line = {
             "type": "scatter",
@@ -172,14 +181,17 @@ def _severity(view: View, options: Options) -> Iterator[Section]:
     measure = (choice := options.measure()).value
     axis = options.one("axis", "Plot against", _AXES, look="buttons", title=_AXES.__getitem__)
     table, words = curves(view, measure), MEASURES[measure]
-    exhibits: list[Exhibit] = [Controls([choice, axis])]
-    if len(drawn := table.dropna(subset="delta")):
+    shown = options.shown(view)
+    exhibits: list[Exhibit] = [Controls([choice, axis, shown.choice])]
+    if len(drawn := shown.of(table).dropna(subset="delta")):
         draw = partial(severity_curves, drawn, view.title, axis.value == "realised", measure=measure)
         title = f"{'Δ' if measure == LOST else words.title} as more edges go"
-        key, stamp = ["Bands are 95% intervals.", *orphans_key(drawn)], _stamp(view, drawn, measure)
+        key = [f"A line is {words.meaning}, and its band the 95% interval.", *orphans_key(drawn), *shown.key]
+        key[1:1] = [ALPHA_KEY] if axis.value == "severity" else []
+        stamp, kept = _stamp(view, drawn, measure), {"axis": axis.value, "measure": measure, **shown.options}
         leads_to = by_row(table, "system", "operator", "severity", only=linked_columns(measure))
         exhibits += [
-            Chart(title, draw, stamp, key, len(stamp.systems), options={"axis": axis.value, "measure": measure}),
+            Chart(title, draw, stamp, key, len(stamp.systems), options=kept),
             Folded(
                 "Every point",
                 "table",
@@ -188,18 +200,17 @@ def _severity(view: View, options: Options) -> Iterator[Section]:
         ]
     yield Section(
         "Severity",
-        f"Each line is one operator. It shows {words.meaning}, as more edges go, with its 95% interval as a band."
-        + ("" if measure in SHARES else " Steeper is more fragile."),
-        "Click a point for its instances.",
-        on_severity(view, table, measure),
-        gaps_in_curves(view, table),
-        exhibits,
+        hint="Click a point for its questions.",
+        finding=on_severity(view, table, measure),
+        warnings=gaps_in_curves(view, table),
+        exhibits=exhibits,
     )
 
 
 def _stamp(view: View, table: pd.DataFrame, measure: str) -> Stamp:
     several = "Each is the mean over the draws that a system has there." if view.study.draws.max() > 1 else ""
-    return Stamp.of_all_severities(view, systems=tuple(table["system"].unique()), figures=several).in_measure(measure)
+    systems, intervals = tuple(table["system"].unique()), intervals_of(measure)
+    return Stamp.of_all_severities(view, systems=systems, figures=several, intervals=intervals).in_measure(measure)
 
 
 FINDINGS = (Finding("severity", "severity", _severity),)

@@ -64,7 +64,7 @@ def segments(
         hovers = [
             f"{plots.plain(row.system)} · {title_of(row.operator)}<br>{label_of(part)}: {meaning}<br>"
             f"{points(row.percent)}% ({interval(row.ci_low, row.ci_high) or row.note}), "
-            f"from {row.instances:,} of {row.n:,} instances"
+            f"from {row.instances:,} of {row.n:,} questions"
             for row in rows.itertuples()
         ]
         trace = {"type": "bar", "orientation": "h", "name": label_of(part), "legendrank": rank, "width": 0.72}

@@ -16,7 +16,7 @@ from missdiag_core.sections.plots import Spec, orphans_key
 from missdiag_core.sections.section import Chart, Finding, Folded, Options, Section, Table, by_row
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.view import View
-from missdiag_core.wording import listed, points, title_of, with_interval
+from missdiag_core.wording import PAIRED_INTERVALS, listed, points, title_of, with_interval
 
 _SPELLED_OUT = 3
 _FORETOLD_KEY = (
@@ -78,7 +78,7 @@ def over_time(losses: pd.DataFrame, metric_title: str) -> Figure:
 
 
 def _stamp(view: View, losses: pd.DataFrame) -> Stamp:
-    return Stamp.of(_views(view)[0], systems=tuple(losses["system"].unique())).in_measure()
+    return Stamp.of(_views(view)[0], systems=tuple(losses["system"].unique()), intervals=PAIRED_INTERVALS).in_measure()
 
 
 def _foretold(view: View, _: Options) -> Iterator[Section]:

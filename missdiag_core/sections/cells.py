@@ -12,12 +12,14 @@ from missdiag_core.wording import LOST, MEASURES, interval, label_of, points, ti
 
 COMPLETE_ALL = "Complete, all"
 COMPLETE_ALL_KEY = (
-    f"The cohort is no random sample: “Complete” is the figure on it, and “{COMPLETE_ALL}” on all instances."
+    f"The cohort is no random sample: “Complete” is the figure on it, and “{COMPLETE_ALL}” on all questions."
 )
+GROUPED = " · "
+"""In a heading, between a group of columns and the column's own name."""
 ORPHANS_MARK, DISTINCT_MARK = "†", "*"
 MARKS = {
-    DISTINCT_MARK: "can be told from zero, after correcting for testing all the cells (Holm).",
-    ORPHANS_MARK: "keeps nodes that lost all their edges, and so can name an answer that a prompt would lack.",
+    DISTINCT_MARK: "differs significantly from zero, after Holm's correction over all the cells.",
+    ORPHANS_MARK: "keeps nodes that lost all their edges, so it can name an answer that a prompt would lack.",
 }
 # The columns whose values are our own identifiers.
 _IDENTIFIERS = ("Cause", "Evidence", "Exit", "Status", "Direction", "Family")
@@ -33,6 +35,7 @@ class Cell:
     aside: str = ""
     """Shown in brackets, or on a second line."""
     bold: bool = False
+    """The best of its column."""
 
     @property
     def value(self) -> Any:

@@ -3,7 +3,9 @@
 import html
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 from zlib import crc32
 
@@ -24,28 +26,54 @@ _MARKS = [
     ("#D55E00", "triangle-up"),
     ("#56B4E9", "cross"),
     ("#E69F00", "star"),
-    ("#882255", "hexagram"),
-    ("#6F5FC9", "bowtie"),
 ]
-_FIXED = (*PAPER_OPERATORS, "wrong_fact", "conflicting_fact")
+_FIXED = dict(zip((*PAPER_OPERATORS, "wrong_fact", "conflicting_fact"), _MARKS, strict=True))
+_SPARE_COLOURS = ("#882255", "#6F5FC9", "#999933", "#8C613C", "#117733", "#CC3344")
+_SPARE_MARKERS = ("hexagram", "bowtie", "triangle-down", "pentagon", "hourglass", "triangle-left")
 GREY, GRID, CLEAR = "#8a8f98", "rgba(138,143,152,0.22)", "rgba(0,0,0,0)"
 FONT = "Source Sans, Source Sans Pro, Helvetica, Arial, sans-serif"
 LEGEND: Spec = {"orientation": "h", "x": 0, "xref": "container", "y": 1, "yref": "container", "yanchor": "top"}
 PER_SHEET = 12
 """As many panels as fit on a sheet of A4."""
-_MOST_COLUMNS, _GAP_PIXELS, _TOP_PIXELS, _BOTTOM_PIXELS = 3, 74, 62, 50
+_LONGEST_ON_A_PHONE = 17
+_COLUMNS = {4: 2, 7: 4, 8: 4}
+_GAP_PIXELS, _TOP_PIXELS, _BOTTOM_PIXELS = 56, 56, 46
 # From Paul Tol's colour-blind-safe sets, so that no part of a stack looks like an operator.
 PART_COLOURS = ("#882255", "#6F5FC9", "#DDCC77", "#88CCEE", "#999933", "#AAAAAA", "#44AA99", "#CC6677")
 ERROR_BAR: Spec = {"type": "data", "symmetric": False, "color": GREY, "thickness": 1.5, "width": 3}
 INTERVALS = "Whiskers are paired 95% intervals; a bar without one has too few instances, or no variation."
 
 
-def mark_of(operator: str) -> tuple[str, str]:
-    """The colour and marker that an operator has everywhere. What does nothing to the edges is grey."""
-    if operator in (COMPLETE, PLACEBO, "placebo"):
-        return GREY, "x"
-    spare = len(_FIXED) + crc32(operator.encode()) % (len(_MARKS) - len(_FIXED))
-    return _MARKS[_FIXED.index(operator) if operator in _FIXED else spare]
+_NARROW = ContextVar("narrow", default=False)
+
+
+@contextmanager
+def drawing_narrow(narrow: bool) -> Iterator[None]:
+    """Within it, figures are laid out for the width of a phone."""
+    token = _NARROW.set(narrow)
+    try:
+        yield
+    finally:
+        _NARROW.reset(token)
+
+
+def is_narrow() -> bool:
+    return _NARROW.get()
+
+
+def mark_of(operator: str, among: Iterable[str] = ()) -> tuple[str, str]:
+    """The colour and marker of an operator. What does nothing to the edges is grey.
+
+    Those of a user's own follow from its name, unless that would give it the same as another `among` which it is drawn.
+    """
+    marks = _FIXED | dict.fromkeys((COMPLETE, PLACEBO, "placebo"), (GREY, "x"))
+    size, free = len(_SPARE_COLOURS), []
+    for number, name in enumerate(sorted({operator, *among} - marks.keys())):
+        # Once every colour is taken, they are used again with other markers.
+        free = free or list(range(size))
+        free.remove(place := min(free, key=lambda each: (each - crc32(name.encode())) % size))
+        marks[name] = _SPARE_COLOURS[place], _SPARE_MARKERS[(place + number // size) % size]
+    return marks[operator]
 
 
 def faded(colour: str, opacity: float) -> str:
@@ -58,7 +86,9 @@ def plain(text: str, longest: int = 200) -> str:
 
 
 def system_label(row: Any, longest: int = 44) -> str:
-    return plain(row.system, longest) + (f" {ORPHANS_MARK}" if row.keeps_orphans else "")
+    return plain(row.system, min(longest, _LONGEST_ON_A_PHONE) if is_narrow() else longest) + (
+        f" {ORPHANS_MARK}" if row.keeps_orphans else ""
+    )
 
 
 def hover(row: Any, *heading: str, symbol: str = "Δ") -> str:
@@ -66,7 +96,7 @@ def hover(row: Any, *heading: str, symbol: str = "Δ") -> str:
     if span := interval(row.ci_low, row.ci_high):
         # A score has an interval and no test.
         in_doubt = not row.distinct and pd.notna(row.p_holm)
-        lines.append(f"95% interval {span}{'; cannot be told from zero' if in_doubt else ''}")
+        lines.append(f"95% interval {span}{'; not significant' if in_doubt else ''}")
     elif row.note:
         lines.append(f"no interval: {row.note}")
     if pd.notna(row.n):
@@ -125,7 +155,8 @@ class Panels:
         """With `sheet`, only the panels of that printed sheet are drawn, counting from 0."""
         self._first = 0 if sheet is None else sheet * PER_SHEET
         self._titles = titles if sheet is None else titles[self._first : self._first + PER_SHEET]
-        self._columns = 2 if len(titles) == 4 else min(_MOST_COLUMNS, len(titles))
+        # Up to eight take two rows, which fit on a laptop's first screen.
+        self._columns = 1 if is_narrow() else len(titles) if len(titles) < 4 else _COLUMNS.get(len(titles), 3)
         self._rows = math.ceil(len(self._titles) / self._columns)
         self._pixels = pixels if len(titles) > self._columns else round(1.5 * pixels)
         self._traces: list[Spec] = []
@@ -161,8 +192,8 @@ class Panels:
                 layout[f"yaxis{suffix}"] |= untitled | {"showticklabels": False}
             place = {"x": across[0], "y": top, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
             titles.append({"text": f"<b>{title}</b>", "showarrow": False} | place)
-        # A long legend takes two lines.
-        above = _TOP_PIXELS + (24 if sum(map(len, self._in_legend)) > 70 else 0)
+        # A long legend takes more lines.
+        above = _TOP_PIXELS + 22 * (sum(map(len, self._in_legend)) // (28 if is_narrow() else 70))
         margin = {"l": 8, "r": 8, "t": above, "b": _BOTTOM_PIXELS}
         return figure(self._traces, height + above + _BOTTOM_PIXELS, annotations=titles, margin=margin, **layout)
 

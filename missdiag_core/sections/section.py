@@ -23,7 +23,7 @@ FEW, ALL = "few", "all"
 """The values of the option `shown`."""
 _NOUNS = {"by": "way of slicing", "removal": "operator", "exit_under": "operator", "operators": "set of operators"}
 _NOUNS |= dict.fromkeys(("dataset", "against"), "data set")
-_NOUNS |= dict.fromkeys(("systems", "first", "second", "versus", "also", "trace", "fixes_for"), "system")
+_NOUNS |= dict.fromkeys(("systems", "first", "second", "versus", "also", "trace", "fixes_for", "card"), "system")
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,8 @@ class Chart:
 
     def caption(self) -> list[str]:
         """All that it must say once it has left its page."""
-        return [
-            each
-            for each in (self.title + "." * (self.title[-1:] not in ".?"), *self.stamp.sentences(), *self.key)
-            if each
-        ]
+        title = self.title if self.title.endswith("?") else f"{self.title}."
+        return list(dict.fromkeys(filter(None, [title, *self.stamp.sentences(), *self.key])))
 
     def sheets(self) -> list[Figure]:
         """The chart in pieces that each fit on a printed page."""
@@ -183,6 +180,7 @@ class Shown:
     """For the chart's `Controls`. It is not drawn if there are too few systems to leave any out."""
     key: tuple[str, ...] = ()
     """The rule, if any are left out."""
+    hidden: tuple[str, ...] = ()
 
     @property
     def options(self) -> Parameters:
@@ -190,7 +188,7 @@ class Shown:
         return {self.choice.key: self.choice.value} if len(self.choice.values) > 1 else {}
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[table["system"].isin(self.systems)]
+        return table[~table["system"].isin(self.hidden)]
 
 
 class Options:
@@ -221,7 +219,12 @@ class Options:
         return Choice(key, label, "".join(self.all(key)[-1:]), "text", **look)
 
     def measure(self, measures: Iterable[str] = MEASURES) -> Choice:
-        return self.one("measure", "Show", measures, look="buttons", title=lambda name: MEASURES[name].title)
+        offered = list(measures)
+        # The choice goes along from page to page, and not every page has every measure.
+        lacking = self._on_unknown and set(self.all("measure")) & (MEASURES.keys() - offered)
+        return (Options() if lacking else self).one(
+            "measure", "Show", offered, look="buttons", title=lambda name: MEASURES[name].title
+        )
 
     def operator(self, view: View) -> Choice:
         study = view.study
@@ -240,7 +243,7 @@ class Options:
         if choice.value == ALL:
             return Shown(every, choice)
         rule = f"Drawn: {len(few)} of {len(every)} systems, the best on complete graphs from each family in turn."
-        return Shown(few, choice, (rule,))
+        return Shown(few, choice, (rule,), tuple(name for name in every if name not in few))
 
     def _among(self, key: str, named: Sequence[str], offered: Sequence[str]) -> list[str]:
         for name in named:

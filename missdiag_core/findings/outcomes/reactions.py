@@ -18,7 +18,7 @@ from missdiag_core.protocol.name_hashes import NameHashes
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import cells_of, estimate_cell
 from missdiag_core.sections.plots import Spec, orphans_key
-from missdiag_core.sections.section import Chart, Controls, Exhibit, Finding, Folded, Options, Section, Table
+from missdiag_core.sections.section import Chart, Controls, Exhibit, Finding, Folded, Options, Section, Table, detail
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.statistics import Array, estimate_change, with_holm
@@ -118,21 +118,21 @@ def on_abstention(view: View, operator: str, abstention: pd.DataFrame) -> list[s
     rows = abstention[abstention["system"].isin(view.under_test)]
     cohort = view.included[:, view.study.operators.index(operator)].sum()
     gone = span(abstention["n"])
-    said = [f"{title_of(operator)} removed every gold answer from {gone} of {count(cohort, 'instance')}."]
+    said = [f"{title_of(operator)} removed every gold answer from {gone} of {count(cohort, 'question')}."]
     moved = rows[rows["distinct"]].sort_values("delta", ascending=False)
     said += [
-        f"{row.system} declines {'more' if row.delta > 0 else 'less'} once the answer is gone: on {row.after:.0f}% "
-        f"of them, against {row.complete:.0f}% when their graphs are complete."
+        f"{row.system} declines significantly {'more' if row.delta > 0 else 'less'} once the answer is gone: "
+        f"on {row.after:.0f}% of them, against {row.complete:.0f}% when their graphs are complete."
         for row in moved.head(_SPELLED_OUT).itertuples()
     ]
     if len(moved) > _SPELLED_OUT:
-        said.append(f"The rate also changes for {listed(moved['system'].iloc[_SPELLED_OUT:])}.")
+        said.append(f"The rate also changes significantly for {listed(moved['system'].iloc[_SPELLED_OUT:])}.")
     rest = rows[~rows["distinct"]]
     if never := rest.loc[rest["after"] == 0, "system"].tolist():
         said.append(f"{listed(never)} {'declines' if len(never) == 1 else 'decline'} none of them.")
     if others := rest.loc[rest["after"] > 0, "system"].tolist():
         untested = rest["p_holm"].isna().all()
-        verdict = "these are too few for a test" if untested else "no change in declining can be told from chance"
+        verdict = "these are too few for a test" if untested else "the change in declining is not significant"
         said.append(f"For {listed(others)}, {verdict}.")
     return said
 
@@ -148,7 +148,7 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
     first = table.drop_duplicates("system")
     systems = first["system"].tolist()
     hovers = [
-        f"{plots.plain(row.system)}<br>declines {points(row.complete)}% of the same instances' complete graphs"
+        f"{plots.plain(row.system)}<br>declines {points(row.complete)}% of the same questions' complete graphs"
         for row in abstention.itertuples()
     ]
     complete: Spec = {"type": "scatter", "mode": "markers", "name": "Declines on complete graphs", "marker": _DIAMOND}
@@ -156,11 +156,11 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
     complete |= {"hovertext": hovers, "hoverinfo": "text", "cliponaxis": False}
     return plots.figure(
         [*shares.segments(table, "system", systems, REACTIONS, _COLOURS), *([complete] if any(complete["x"]) else [])],
-        120 + _ROW_PIXELS * len(systems),
-        xaxis=plots.axis(f"% of the {span(first['n'])} instances whose answer left the graph", range=[0, 100]),
+        (190 if plots.is_narrow() else 120) + _ROW_PIXELS * len(systems),
+        xaxis=plots.axis(f"% of the {span(first['n'])} questions whose answer is gone", range=[0, 100]),
         yaxis=shares.rows_axis([plots.system_label(row, 34) for row in first.itertuples()]),
         barmode="relative",
-        margin={"l": 8, "r": 16, "t": 56, "b": 8},
+        margin={"l": 8, "r": 16, "t": 126 if plots.is_narrow() else 56, "b": 8},
     )
 
 
@@ -169,7 +169,7 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
 
 def _folded(view: View, options: Options) -> Iterator[Section]:
     label = "Does it know that it doesn't know? The shares where every gold answer has gone"
-    yield Section(exhibits=[Folded(label, "reactions", partial(_reactions, view, options), in_print="closed")])
+    yield detail(label, "reactions", partial(_reactions, view, options))
 
 
 def _reactions(view: View, options: Options) -> Iterator[Section]:
@@ -181,20 +181,23 @@ def _reactions(view: View, options: Options) -> Iterator[Section]:
             reactions(view, operator),
             f"What each system does once {title_of(operator)} has removed the answer",
         )
-        never = [] if rates["complete"].any() else ["No system declines on the same instances' complete graphs."]
+        never = [] if rates["complete"].any() else ["No system declines on the same questions' complete graphs."]
         key = [shares.drawn_meanings(REACTIONS, table), *never, *orphans_key(table)]
         draw = partial(reaction_bars, table, rates)
         exhibits += [
             Chart(title, draw, Stamp.of(view), key, leads_to=to_condition, options={"operator": operator}),
             Folded("Every reaction, and the rise in declining", "unsupported", partial(_tables, view, operator)),
         ]
-    said = " ".join(on_abstention(view, operator, rates))
-    yield Section(finding=[said], exhibits=exhibits, is_blank=rates.empty)
+    said = on_abstention(view, operator, rates)
+    yield Section(finding=[" ".join(said[:2]), " ".join(said[2:])], exhibits=exhibits, is_blank=rates.empty)
 
 
 def _tables(view: View, operator: str) -> list[Table]:
-    gone = f"The percentages are of the N instances from which {title_of(operator)} removed every gold answer."
-    rates, stamp = abstention(view, operator), Stamp.of(view, figures=gone)
+    gone = f"The percentages are of the N questions from which {title_of(operator)} removed every gold answer."
+    rates, stamp = (
+        abstention(view, operator),
+        Stamp.of(view, figures=gone, intervals="Intervals are 95%, and paired for a rise."),
+    )
     names = {"system": "System", "n": "N", "complete": "Declines when complete, %", "after": "Declines afterwards, %"}
     return [
         Table(

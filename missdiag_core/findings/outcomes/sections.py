@@ -1,6 +1,7 @@
 """The three shares in words, as bars and as tables."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,7 @@ from missdiag_core.wording import (
     DECLINED,
     MISLED,
     RIGHT,
+    SCORE_INTERVALS,
     UNSUPPORTED,
     WRONG,
     interval,
@@ -60,25 +62,23 @@ def on_outcomes(view: View) -> list[str]:
     moved, after = lost[operator], after[after["operator"] == operator].set_index("system")
     before = after[WRONG].mean() - moved[WRONG]
     if len(after) == 1:
-        row = after.iloc[0]
-        said = [
-            f"Under {title_of(operator)}, {after.index[0]} is wrong on {with_interval(estimate_of(row, WRONG), '%')}, "
-            f"against {points(before)}% on complete graphs, and declines {points(row[DECLINED])}%."
-        ]
+        who, wrong = f"{after.index[0]} is", with_interval(estimate_of(after.iloc[0], WRONG), "% of the questions")
+        declines, more = "It declines", []
     else:
+        who = f"the {len(after)} systems{controls_aside(view)} are"
+        wrong, declines = f"{points(after[WRONG].mean())}% of the questions on average", "They decline"
         least, most = after[WRONG].idxmin(), after[WRONG].idxmax()
-        said = [
-            f"Under {title_of(operator)}, the {len(after)} systems{controls_aside(view)} are wrong on "
-            f"{points(after[WRONG].mean())}% on average, against {points(before)}% on complete graphs, and decline "
-            f"{points(after[DECLINED].mean())}%."
-        ]
         ends = (f"{points(after.at[name, WRONG])}% for {name}" for name in (least, most))
-        said += [f"As measured, the wrong share runs from {' to '.join(ends)}."] if least != most else []
+        more = [f"As measured, the wrong share runs from {' to '.join(ends)}."] if least != most else []
     if (misled := after[MISLED].mean()) > 0:
-        said.append(f"{points(misled)}% are misled: they name a node that the added edges brought in.")
+        more.append(f"{points(misled)}% of the answers are misled: they name a node that the added edges brought in.")
     if (lucky := after[UNSUPPORTED].mean()) > 0:
-        said.append(f"{points(after[RIGHT].mean())}% are right, and {points(lucky)}% right without evidence.")
-    return [" ".join(said)]
+        more.append(f"{points(after[RIGHT].mean())}% of the answers are right, {points(lucky)}% without evidence.")
+    said = (
+        f"Under {title_of(operator)}, {who} wrong on {wrong}, against {points(before)}% on complete graphs. "
+        f"{declines} to answer {points(after[DECLINED].mean())}%."
+    )
+    return [said, *([" ".join(more)] if more else [])]
 
 
 def _moved(view: View, operator: str) -> dict[str, float]:
@@ -98,6 +98,7 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
     """A row for each system, with a bar of 100% for the complete graphs and one for each operator."""
     first, operators = table.drop_duplicates("system"), list(table["operator"].unique())
     systems, table = first["system"].tolist(), table[table["n"] > 0]
+    narrow = plots.is_narrow()
     legend = {RIGHT: "Right with evidence", MISLED: "Wrong, misled"}
     legend |= {WRONG: "Wrong, not misled"} if table[MISLED].any() else {}
     widths = table[list(PARTS)].assign(
@@ -107,7 +108,7 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
     for part, colour in COLOURS.items():
         rows = table.assign(part=part, start=start, width=widths[part])[widths[part] > 1e-9]
         start = start + widths[part]
-        labelled = rows["width"] >= _LABELLED_PER_COLUMN * len(operators)
+        labelled = rows["width"] >= _LABELLED_PER_COLUMN * len(operators) * (2.2 if narrow else 1)
         trace: Spec = {"type": "bar", "orientation": "h", "name": legend.get(part) or label_of(part), "width": 0.76}
         trace |= {
             "base": rows["start"].tolist(),
@@ -126,11 +127,11 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
     headings = [plots.plain(title_of(operator), 24) for operator in operators]
     return plots.figure(
         traces,
-        84 + _ROW_PIXELS * len(systems),
-        xaxis=plots.labelled_axis(middles, headings, side="top", range=[0, middles[-1] + 50]),
+        (190 if narrow else 70) + _ROW_PIXELS * len(systems),
+        xaxis=plots.labelled_axis(middles, headings, side="top", range=[0, middles[-1] + 50], tickangle=-90 * narrow),
         yaxis=rows_axis([plots.system_label(row, 34) for row in first.itertuples()]),
         barmode="overlay",
-        margin={"l": 8, "r": 8, "t": 68, "b": 8},
+        margin={"l": 8, "r": 8, "t": 174 if narrow else 54, "b": 8},
     )
 
 
@@ -184,13 +185,13 @@ def _every_share(table: pd.DataFrame, stamp: Stamp) -> Table:
     def leads_to(row: int, heading: str) -> Parameters | None:
         return to_condition(keys[row] | {"part": parts[heading]}) if heading in parts else None
 
-    return Table("outcomes", frame, stamp, leads_to)
+    return Table("outcomes", frame, replace(stamp, intervals=SCORE_INTERVALS), leads_to)
 
 
 # Sections
 
 
-def _outcomes(view: View, _: Options) -> Iterator[Section]:
+def _outcomes(view: View, options: Options) -> Iterator[Section]:
     views = [each for each in (view, *view.others) if each.included.any()]
     if not views:
         return
@@ -198,16 +199,25 @@ def _outcomes(view: View, _: Options) -> Iterator[Section]:
     sizes = " ".join(
         f"{listed(map(title_of, each.study.operators))}: {size(each)}{over_draws(each.draws)}." for each in views
     )
-    stamp = Stamp.of(views[0], systems=tuple(table["system"].unique()), figures=f"In percent of the instances. {sizes}")
-    key = [meaning for part, meaning in _MEANINGS.items() if (table[part] > 0).any()]
+    stamp = Stamp.of(views[0], systems=tuple(table["system"].unique()), figures=f"In percent of the questions. {sizes}")
+    shown = options.shown(view)
+    drawn = shown.of(table)
+    key = [meaning for part, meaning in _MEANINGS.items() if (drawn[part] > 0).any()]
+    chart = Chart(
+        _HEADING,
+        partial(outcome_bars, drawn),
+        replace(stamp, systems=tuple(drawn["system"].unique())),
+        ["Each bar is 100% of the questions.", *key, *orphans_key(drawn), *shown.key],
+        leads_to=to_condition,
+        options=shown.options,
+    )
     summary = Section(about=SHARES_LAYOUT, exhibits=[Table("shares", _summary(table), stamp.saying(SHARES_LAYOUT))])
     yield Section(
         _HEADING,
-        "A score cannot tell a false answer from none. These shares can, and add up to 100%.",
-        "Click a part of a bar for its instances.",
-        [said for each in views for said in on_outcomes(each)],
+        hint="Click a part of a bar for its questions.",
+        finding=[*on_outcomes(views[0]), *(" ".join(on_outcomes(each)) for each in views[1:])],
         exhibits=[
-            Chart(_HEADING, partial(outcome_bars, table), stamp, [*key, *orphans_key(table)], leads_to=to_condition),
+            chart,
             Folded("As a table", "shares", lambda: [summary], in_print="open"),
             Folded("Every share, with its interval", "outcomes", lambda: [_every_share(table, stamp)]),
         ],

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from missdiag_core.findings.doubts import doubts
-from missdiag_core.findings.profile.heatmap import how_to_read, profile_heatmap
+from missdiag_core.findings.profile.heatmap import COLOURS_KEY, profile_heatmap
 from missdiag_core.findings.profile.numbers import in_system_order, leaves_out_instances, profile
 from missdiag_core.findings.profile.words import on_profile, profile_warnings
 from missdiag_core.findings.provenance import backbones, operator_meanings
@@ -23,12 +23,26 @@ from missdiag_core.sections.cells import (
     system_cell,
 )
 from missdiag_core.sections.plots import orphans_key
-from missdiag_core.sections.section import Chart, Controls, Finding, Folded, Options, Section, Table, by_row
+from missdiag_core.sections.section import Chart, Controls, Finding, Folded, Options, Section, Shown, Table, by_row
 from missdiag_core.sections.stamp import Stamp, omissions, size, without_folders
 from missdiag_core.stats.view import View
-from missdiag_core.wording import DECLINED, KEPT, LEFT, LOST, MEASURES, RIGHT, WRONG, listed, over_draws, title_of
+from missdiag_core.wording import (
+    DECLINED,
+    KEPT,
+    LEFT,
+    LOST,
+    MEASURES,
+    PAIRED_INTERVALS,
+    RIGHT,
+    SCORE_INTERVALS,
+    WRONG,
+    listed,
+    over_draws,
+    title_of,
+)
 
-HATCHING = "A hatched cell cannot be told from zero, after correcting for testing all the cells (Holm)."
+HATCHING = "Hatched: not significant."
+_CORRECTED = "Significance is at the 5% level, after Holm's correction over all systems and operators, drawn or not."
 _ROW = ["dataset", "system"]
 _TITLES = {
     LOST: "What each system loses to each removal",
@@ -86,13 +100,27 @@ def profiles_table(profiles: pd.DataFrame, measure: str = LOST) -> pd.DataFrame:
     return table
 
 
-def profile_stamp(view: View, measure: str = LOST) -> Stamp:
-    return Stamp.measuring(view, measure, figures=f"{size(view)} instances.")
+def profile_stamp(view: View, measure: str = LOST, **changes: Any) -> Stamp:
+    return Stamp.measuring(
+        view, measure, figures=f"{size(view)} questions.", intervals=intervals_of(measure), **changes
+    )
+
+
+def intervals_of(measure: str) -> str:
+    return PAIRED_INTERVALS if measure in (LOST, KEPT) else SCORE_INTERVALS
 
 
 def heatmap_key(table: pd.DataFrame, measure: str = LOST) -> list[str]:
     hatching = [HATCHING] if measure == LOST and not table["distinct"].all() else []
-    return [*([COMPLETE_ALL_KEY] if leaves_out_instances(table) else []), *hatching, *orphans_key(table)]
+    cells = [f"Each cell is {MEASURES[measure].meaning}, above its 95% interval."] * int(table["ci_low"].notna().any())
+    return [*cells, *hatching, *orphans_key(table), *([COMPLETE_ALL_KEY] if leaves_out_instances(table) else [])]
+
+
+def _heatmap(view: View, measure: str, shown: Shown) -> Chart:
+    drawn = shown.of(profile(view, measure))
+    stamp = profile_stamp(view, measure, systems=shown.systems).saying(_CORRECTED if measure == LOST else "")
+    draw, key = partial(profile_heatmap, drawn, view.title, measure), [*heatmap_key(drawn, measure), *shown.key]
+    return Chart(_TITLES[measure], draw, stamp, key, options={"measure": measure, **shown.options})
 
 
 def linked_columns(measure: str) -> Collection[str] | None:
@@ -120,20 +148,15 @@ def _cells_table(name: str, table: pd.DataFrame, stamp: Stamp, measure: str) -> 
 def _profiles(view: View, options: Options) -> Iterator[Section]:
     measure = (choice := options.measure()).value
     table, stamp = profile(view, measure), profile_stamp(view, measure)
-    draw = partial(profile_heatmap, table, view.title, measure)
+    shown, every_cell = options.shown(view), "Every cell" + (", with its test" if measure == LOST else "")
     yield Section(
         "Profiles",
-        how_to_read(measure),
-        "Click a cell for the instances behind it.",
-        on_profile(view, table, measure),
-        [*doubts(view), *profile_warnings(view)],
-        [
-            Controls([choice]),
-            Chart(_TITLES[measure], draw, stamp, heatmap_key(table, measure), options={"measure": measure}),
-        ],
-        [operator_meanings([view]), backbones(view)],
+        hint="Click a cell for its questions, or a name for its card.",
+        finding=on_profile(view, table, measure),
+        warnings=[*doubts(view), *profile_warnings(view)],
+        exhibits=[Controls([choice, shown.choice]), _heatmap(view, measure, shown)],
+        notes=[COLOURS_KEY[measure], _CORRECTED if measure == LOST else "", operator_meanings([view]), backbones(view)],
     )
-    every_cell = "Every cell" + (", with its test" if measure == LOST else "")
     yield Section(
         exhibits=[
             Folded("As the paper's table", "table", lambda: [_main_table(view, measure)], in_print="open"),
@@ -158,7 +181,7 @@ def _other_operators(view: View, options: Options) -> Iterator[Section]:
     draw = partial(profile_heatmap, table, view.title, measure)
     yield Section(
         "More operators",
-        "Each has its own instances and its own test, and changes no figure above.",
+        "Each has its own questions and its own test, and changes no figure above.",
         finding=said,
         warnings=gaps,
         exhibits=[
@@ -177,16 +200,18 @@ def _without_severity(views: Sequence[View]) -> list[str]:
 def others_stamp(view: View, measure: str) -> Stamp:
     draws = {name: draws for each in view.others for name, draws in each.draws.items()}
     cohorts = " or ".join(dict.fromkeys(each.cohort for each in view.others))
-    notes = tuple(without_folders(note, view.study.reader.path) for note in left_out_operators(view))
-    stamp = Stamp.of(view, systems=tuple(draws), cohort=cohorts, notes=notes).in_measure(measure)
+    notes = tuple(without_folders(note, view.study.reader.path) for note in left_out_operators(view, False))
+    stamp = Stamp.of(
+        view, systems=tuple(draws), cohort=cohorts, notes=notes, intervals=intervals_of(measure)
+    ).in_measure(measure)
     return stamp.saying(" ".join(f"{_titles(each)}: {size(each)}{over_draws(each.draws)}." for each in view.others))
 
 
-def left_out_operators(view: View) -> list[str]:
+def left_out_operators(view: View, with_advice: bool = True) -> list[str]:
     """What the figures under the other sets of operators lack."""
     study, said = view.study, []
     for each in view.others:
-        said += [under(each, sentence) for sentence in omissions(each)]
+        said += [under(each, sentence) for sentence in omissions(each, with_advice)]
         if not each.study.is_paper and (idle := [name for name in view.wanted if name not in each.wanted]):
             said.append(f"Not run under {_titles(each)}: {listed(idle)}.")
     ran = dict.fromkeys(name for system in view.asked for each in study.sets_of(system) for name in each)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from missdiag_core.notices import count
 from missdiag_core.stats import ranking
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.ranking import Key, Lead
@@ -17,32 +16,39 @@ def on_profile(view: View, profile: pd.DataFrame, measure: str = LOST) -> list[s
     """From the `profile` of a view in that `measure`."""
     cells = profile[profile["system"].isin(view.under_test) & (profile["n"] > 0)]
     if cells.empty:
-        return ["No instance is in this cohort. Try the feasible cohort, or fewer systems."]
+        return ["No question is in this cohort. Try the feasible cohort, or fewer systems."]
     if (cells["note"] == TOO_FEW).all():
         return [
-            f"The evidence is too thin to say anything: {count(cells['n'].max(), 'instance')}, where an interval needs "
-            f"{FEWEST_GROUPS} independent instances or groups."
+            f"There are too few questions to test anything: {cells['n'].max():,}, where it takes {FEWEST_GROUPS} "
+            "independent questions or groups."
         ]
     if measure != LOST:
         return on_afterwards(view, cells, measure)
-    said = [on_worst(view, cells)]
-    helped = cells[cells["distinct"] & (cells["delta"] < 0)].sort_values("delta")
-    if len(helped):
+    said = [on_worst(view, cells), _on_significance(cells), _on_worst_cell(view, cells)]
+    if len(helped := cells[cells["distinct"] & (cells["delta"] < 0)].sort_values("delta")):
         gains = (
-            f"{row.system} gains {points(-row.delta)} under {title_of(row.operator)}" for row in helped.itertuples()
+            f"{row.system} gains {points(-row.delta)} points under {title_of(row.operator)}"
+            for row in helped.itertuples()
         )
-        said.append(f"A removal can help: {listed(gains)}.")
-    elif (best := cells.loc[cells["delta"].idxmin()])["delta"] < 0:
-        said.append(
-            f"No removal clearly helps. The largest gain, {points(-best['delta'])} points for {best['system']} under "
-            f"{title_of(best['operator'])}, may be chance."
-        )
-    if unclear := (~cells["distinct"]).sum():
-        silent = [name for name, rows in cells.groupby("operator", sort=False) if not rows["distinct"].any()]
-        where = f", among them all under {listed(map(title_of, silent))}" if silent and unclear < len(cells) else ""
-        scope = controls_aside(view)
-        said.append(f"The evidence is too thin to tell {unclear} of {len(cells)} cells{scope} from zero{where}.")
-    return said
+        said.append(f"A removal can help significantly: {listed(gains)}.")
+    return list(filter(None, said))
+
+
+def _on_significance(cells: pd.DataFrame) -> str:
+    """For how many systems each operator's loss is significant."""
+    if len(cells) == 1:
+        return ""
+    losses = cells[cells["distinct"] & (cells["delta"] > 0)]
+    if losses.empty:
+        return "No single loss is significant: each could be chance."
+    systems, by_operator = cells["system"].nunique(), losses["operator"].value_counts()
+    if systems == 1:
+        said = f"Its loss is significant under {listed(map(title_of, by_operator.index), len(by_operator))}."
+    else:
+        parts = [f"{number} under {title_of(str(name))}" for name, number in by_operator.items()]
+        parts[0] = parts[0].replace(" under ", f" of the {systems} systems under ", 1)
+        said = f"The loss is significant for {listed(parts, len(parts))}."
+    return said + (" Any other loss could be chance." if (~cells["distinct"] & (cells["delta"] > 0)).any() else "")
 
 
 @remembered
@@ -68,7 +74,7 @@ def _strong_control(view: View) -> str | None:
     )
     return (
         f"The control {control} scores {points(scores[control].mean())} {view.title} without {lacks}. "
-        f"{listed(matched)} {'does' if len(matched) == 1 else 'do'} not clearly score more."
+        f"{listed(matched)} {'does' if len(matched) == 1 else 'do'} not score significantly more."
     )
 
 
@@ -89,46 +95,46 @@ def _mostly_context(view: View) -> str | None:
 
 def controls_aside(view: View) -> str:
     """To follow a claim about the systems under test, if others are shown too."""
-    return " (controls aside)" if len(view.under_test) < len(view.systems) else ""
+    return " (controls not counted)" if len(view.under_test) < len(view.systems) else ""
 
 
 def rivals_of(lead: Lead[Key], name: Callable[[Key], str]) -> str:
     """Those that the first cannot be told from, each with its figure."""
-    notes = dict.fromkeys(lead.untested, ", with too few instances to test")
+    notes = dict.fromkeys(lead.untested, ", with too few questions to test")
     return listed(f"{name(key)} ({points(lead.means[key])}{notes.get(key, '')})" for key in lead.rivals)
 
 
 def on_worst(view: View, cells: pd.DataFrame) -> str:
-    """Which operator hurts most, and whom. `cells` is the profile of the systems under test."""
+    """Which operator hurts most. `cells` is the profile of the systems under test."""
     lead, systems = ranking.worst_operator(view), cells["system"].nunique()
+    name, alone = title_of(lead.best), len(view.study.operators) == 1
     if lead.means[lead.best] <= 0:
-        alone = len(view.study.operators) == 1
-        return f"{f'{title_of(lead.best)} does not lower' if alone else 'No operator lowers'} the score on average."
-    by_cell = cells.set_index(["system", "operator"])
+        return f"{f'{name} does not lower' if alone else 'No operator lowers'} the score on average."
     if systems == 1:
-        own = by_cell.loc[view.under_test[0], lead.best]
+        own = cells.set_index("operator").loc[lead.best]
         # The sentence must agree with the cell's hatching.
-        lead, size = lead._replace(above_zero=own["distinct"]), f"{view.under_test[0]} loses {with_interval(own)}"
+        lead, size = lead._replace(above_zero=own["distinct"]), f"{own['system']} loses {with_interval(own)}"
     else:
-        size = f"{points(lead.means[lead.best])} points on average over {systems} systems"
-    if len(view.study.operators) == 1:
-        doubt = "" if lead.above_zero else " That cannot be told from zero." if lead.tested else " That is untested."
-        said = f"Under {title_of(lead.best)}, {'Δ is ' if systems > 1 else ''}{size}.{doubt}"
-    elif lead.above_zero and not lead.rivals:
-        said = f"{title_of(lead.best)} hurts most: {size}."
-    elif not lead.tested:
-        said = f"{title_of(lead.best)} has the largest Δ as measured, on too few instances to test: {size}."
-    else:
-        level = rivals_of(lead, title_of) if lead.above_zero else "zero"
-        said = f"{title_of(lead.best)} has the largest Δ: {size}. It cannot be told from {level}."
-    if systems == 1:
-        return said
-    cell = ranking.worst_cell(view)
-    said += f" The largest loss measured is that of {_cell(cell.best)}: {with_interval(by_cell.loc[cell.best])}"
-    if not cell.rivals:
-        return f"{said}, clearly more than any other{controls_aside(view)}."
-    more = f" and {len(cell.rivals) - 1} more" if len(cell.rivals) > 1 else ""
-    return f"{said}, which cannot be told from that of {_cell(cell.rivals[0])}{more}."
+        size = f"the {systems} systems{controls_aside(view)} lose {points(lead.means[lead.best])} points on average"
+    if not lead.tested or not lead.above_zero:
+        doubt = "That loss is not significant." if lead.tested else "There are too few questions to test that."
+        return f"Under {name}, {size}{'' if alone else ', the most as measured'}. {doubt}"
+    if alone:
+        return f"Under {name}, {size}. That loss is significant."
+    if lead.rivals:
+        rivals = rivals_of(lead, title_of)
+        return f"Under {name}, {size}. That is significant, but not significantly more than under {rivals}."
+    return f"{name} hurts most: {size}, significantly more than under any other operator."
+
+
+def _on_worst_cell(view: View, cells: pd.DataFrame) -> str:
+    if cells["system"].nunique() == 1 or not (cells["delta"] > 0).any():
+        return ""
+    lead = ranking.worst_cell(view)
+    said = f"{_cell(lead.best)} loses most: {with_interval(cells.set_index(['system', 'operator']).loc[lead.best])}"
+    if not lead.rivals:
+        return f"{said}, significantly more than any other{controls_aside(view)}."
+    return f"As measured, {said}. That is not significantly more than {listed(map(_cell, lead.rivals), 1)}."
 
 
 def _cell(key: tuple[str, str]) -> str:
@@ -149,17 +155,19 @@ def on_afterwards(view: View, cells: pd.DataFrame, measure: str) -> list[str]:
         )
         ends = (f"{with_interval(row, unit)} for {_cell((row['system'], row['operator']))}" for row in (least, most))
         aside = f" Too few answers were right to judge {listed(weak)}." if len(weak) else ""
-        return [f"As measured, the {what} runs from {' to '.join(ends)}.{aside}"]
+        return [f"As measured, the {what} runs from {' to '.join(ends)}{controls_aside(view)}.{aside}"]
     said = []
-    for operator, lead in ranking.best_afterwards(view).items():
+    leads, worst = ranking.best_afterwards(view), ranking.worst_operator(view).best
+    for operator, lead in sorted(leads.items(), key=lambda item: item[0] != worst):
         first = f"After {title_of(operator)}, {lead.best} scores {points(lead.means[lead.best])}"
         if not lead.tested:
-            said.append(f"{first}. There are too few instances to test that against the others.")
+            said.append(f"{first}. There are too few questions to test that against the others.")
         elif lead.rivals:
-            said.append(f"{first}, which cannot be told from {rivals_of(lead, str)}.")
+            said.append(f"{first}. That is not significantly more than {rivals_of(lead, str)}.")
         else:
             second = list(lead.means)[1]
             said.append(
-                f"{first}, clearly the most{controls_aside(view)}. Next is {second}, with {points(lead.means[second])}."
+                f"{first}, significantly more than any other system{controls_aside(view)}. "
+                f"Next is {second}, with {points(lead.means[second])}."
             )
     return said

@@ -203,17 +203,13 @@ def test_the_placebo_is_paired_with_each_operator(uneven, cohort):
     assert operators["p_holm"].tolist() == pytest.approx(holm(np.array(p_values)).tolist(), nan_ok=True)
 
 
-def test_the_sentences_claim_only_what_was_tested(drawn, monkeypatch):
+def test_the_sentences_claim_only_what_was_tested(drawn):
     checks = Checks(view_of(drawn, cohort="feasible"))
     said = " ".join(sentences.on_placebo(checks))
     assert "The order changed no answer of matcher." in said
-    (alike,) = [each for each in sentences.on_placebo(checks) if each.endswith("cannot be told from the placebo.")]
-    for row in checks.placebo.query("system == @FIRST and operator != 'reorder'").itertuples():
-        assert (row.operator.capitalize()[:6] in alike) == (row.p_holm >= 0.05)
-    monkeypatch.setattr(Checks, "placebo", checks.placebo.assign(p_holm=np.nan))
-    said = " ".join(sentences.on_placebo(checks))
-    assert "cannot be told" not in said
-    assert "4 cells had too few instances" in said
+    row = checks.placebo.query("system == @FIRST and operator == 'answer_adjacent'").iloc[0]
+    claim = f"is {'not ' * bool(row.p_holm >= 0.05)}significantly above the placebo's for {FIRST}."
+    assert sentences.on_checks(checks)[0].endswith(claim)
 
 
 def test_they_are_laid_out_for_the_report_and_the_terminal(drawn):
@@ -270,5 +266,5 @@ def test_a_prediction_file_gives_the_same_figures_and_a_missing_placebo_leaves_t
     assert np.array_equal(*view.draw_delta.swapaxes(0, 1), equal_nan=True)
     assert view.shared.all()
     assert sentences.placebo_gaps(Checks(view)) == [
-        "The placebo, and each Δ beside it, rests on 39 of the 40 instances."
+        "The placebo, and each Δ beside it, rests on 39 of the 40 questions."
     ]
