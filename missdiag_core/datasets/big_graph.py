@@ -48,7 +48,7 @@ def big_graph(protocol: Protocol, location: Location, stored_copy: Callable[[], 
 
 
 def question_reader(protocol: Protocol, graph: KnowledgeGraph | None) -> QuestionReader:
-    return QuestionReader(protocol.columns, protocol.skip_invalid, graph)
+    return QuestionReader(protocol.columns, protocol.skip_invalid, graph, links_text=not isinstance(graph, RdfGraph))
 
 
 def kept_edges(edges: Sequence[Edge], protocol: Protocol) -> Sequence[Edge]:
@@ -77,9 +77,9 @@ def _at_endpoint(
     if lost:
         first = f"{lost[0].id!r}, whose source is {lost[0].sources[0]!r}" if lost[0].sources else repr(lost[0].id)
         message = (
-            f"{about['kg']} has no source of {len(lost):,} of {count(len(rows), 'question')}, such as {first}. A source "
-            "is an id, an IRI or an exact label, and is not sought in a question's text. Name the field that has the "
-            "sources with --column sources=NAME."
+            f"{about['kg']} has no source of {len(lost):,} of {count(len(rows), 'question')}, such as {first}. "
+            "A source is an id, an IRI or an exact label, and is not sought in a question's text. Name the field that "
+            "has the sources with --column sources=NAME."
         )
         if len(lost) == len(rows):
             raise MissDiagError(message[0].upper() + message[1:])

@@ -21,7 +21,7 @@ from missdiag_core.protocol.operators.base import SNAPSHOT, Draw, Operator
 from missdiag_core.protocol.version import Version, beyond_reach
 
 _FEWEST_SHARED, _EXAMPLES = 0.1, 3
-_ENOUGH_TWINS = 5
+_ENOUGH_TWINS, _FEW_NEW = 5, 50
 _DAY = re.compile(r"([0-9]{1,4})([-/.])([0-9]{1,2})\2([0-9]{1,4})")
 _SORT_KEY = hasher("snapshot")
 
@@ -75,6 +75,11 @@ class Snapshot:
         if not touched:
             notify(f"Warning: {self._file} changes no question's graph, so its Δ of 0 shows nothing about a system.")
         if not graph and named.identity["background"] in (None, "own") and not named.about["background"] and self._new:
+            if len(self._new) > max(_FEW_NEW, len(self._theirs) / 2):
+                raise MissDiagError(
+                    f"{self._file}: no question has {len(self._new):,} of its {len(self._theirs):,} triples, so true "
+                    "facts would count as outdated. Give today's whole graph as --kg or --background."
+                )
             notify(
                 f"{self._file} is compared with the rows' own edges, so any fact that no row has counts as outdated. "
                 "If you have today's whole graph, give it as --background."

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from hashlib import md5
 from heapq import nsmallest
-from urllib.parse import quote
 
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Row
@@ -18,9 +17,13 @@ MOST_OF_A_RELATION = 100_000
 _CANDIDATES = 500
 
 
+def hex_md5(text: str) -> str:
+    return md5(text.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+
 def sample_key(node: str, other: str) -> str:
-    """MD5, since SPARQL has that; and of ASCII, since servers differ in how they encode the rest."""
-    return md5(quote(node + other, safe="", errors="replace").encode(), usedforsecurity=False).hexdigest()
+    """MD5, since SPARQL has that. Each is hashed alone, since Virtuoso garbles what is not ASCII when it joins them."""
+    return hex_md5(hex_md5(other) + hex_md5(node))
 
 
 class RdfGraph(KnowledgeGraph):

@@ -131,8 +131,8 @@ class _StoredRows:
         twin = self._instance(instance.id)
         if self._at_endpoint and (twin.question, twin.edges) != (instance.question, instance.edges):
             raise MissDiagError(
-                f"{self._store.writer.path}: the question {instance.id!r} of {self._store.dataset!r}, or the endpoint's "
-                f"graph around it, has changed since it was stored. {_ADVICE}"
+                f"{self._store.writer.path}: the question {instance.id!r} of {self._store.dataset!r}, or the "
+                f"endpoint's graph around it, has changed since it was stored. {_ADVICE}"
             )
         if twin.row_digest != instance.row_digest:
             raise MissDiagError(

@@ -1,6 +1,6 @@
 """The stored answers of a system, lent to one that only revises them, so that nothing is asked twice."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -10,7 +10,6 @@ from missdiag_core.notices import notify
 from missdiag_core.protocol.version import Version
 from missdiag_core.store.codecs import answer_of, key_of, unpack_trace
 from missdiag_core.store.dataset_store import DatasetStore
-from precompute.contract import Request
 from precompute.engine.engine import Engine
 from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.named_system import NamedSystem
@@ -29,9 +28,6 @@ class Loan:
         rows |= {key_of(row): row for row in same_readings(store.writer.path, lender.name, stale, reader)}
         self._rows = {(row.instance_id, row.graph_key): row for row in rows.values()}
         self._traces = store.traces(lender.name)
-
-    def has(self, version: Version) -> bool:
-        return (version.instance.id, version.key) in self._rows
 
     def answer(self, version: Version) -> Answer | None:
         """The borrower's answer, if the lender has one for this graph."""
@@ -68,19 +64,17 @@ class Lenders:
         lender = self.of(borrower)
         return {(key.instance_id, key.graph_key) for key in self.store.answered(lender.name)} if lender else set()
 
-    def loan(self, borrower: NamedSystem, engine: Engine, work: Iterable[Request] | None) -> Loan | None:
-        """For `work`, or for any graph. Lent answers may join new ones only if the system still gives them."""
+    def loan(self, borrower: NamedSystem, engine: Engine) -> Loan | None:
+        """Answers are lent only if the system still gives them."""
         if not (lender := self.of(borrower)):
             return None
-        loan = Loan(borrower, lender, self.store, engine.reader)
-        is_trusted = not lender.core.is_opaque or lender.name in self.together
-        if not (is_trusted or (work is not None and all(loan.has(each.version) for each in work))):
+        if lender.core.is_opaque and lender.name not in self.together:
             try:
                 check_answers(lender, self.store, engine)
             except Changed:
                 notify(f"{borrower.name}: {lender.name} has changed, so none of its stored answers is used.")
                 return None
-        return loan
+        return Loan(borrower, lender, self.store, engine.reader)
 
 
 def revises(borrower: NamedSystem, other: NamedSystem) -> bool:

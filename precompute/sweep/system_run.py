@@ -158,7 +158,7 @@ class SystemRun:
             notify(f"{named.name}: {total - len(backlog.remaining):,} of {total:,} conditions are already stored.")
         if not backlog.remaining:
             return 0
-        loan = self._lenders.loan(named, engine, backlog.work())
+        loan = self._lenders.loan(named, engine)
         if loan:
             notify(
                 f"{named.name}: revises the stored answers of {loan.lender.name}, and asks only for any that it lacks."
@@ -183,7 +183,7 @@ class SystemRun:
         if self.named.core.by_condition:
             notify(f"{self.named.name}: cannot be explained, since a prediction file has no answers for new graphs.")
         else:
-            session = Session(self.named, engine, scorer, self.store, self._lenders.loan(self.named, engine, None))
+            session = Session(self.named, engine, scorer, self.store, self._lenders.loan(self.named, engine))
             Explainer(self.named, self.store, self._plan, session, scorer, budget, only).run(quiet)
 
     @contextmanager

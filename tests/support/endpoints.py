@@ -1,7 +1,6 @@
 """Real SPARQL servers on loopback, and a proxy that makes one misbehave."""
 
 import json
-import socket
 import subprocess
 import sys
 import threading
@@ -13,6 +12,8 @@ from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import httpx2
+
+from tests.support.processes import free_port
 
 OXIGRAPH = Path(sys.executable).with_name("oxigraph")
 VIRTUOSO_GRAPH = "http://example.org/graph"
@@ -36,12 +37,6 @@ ServerThreads = 10
 [SPARQL]
 ResultSetMaxRows = {most_rows}
 """
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -65,29 +65,33 @@ class EndpointGraph(RdfGraph):
     def _rows(self, look_up: LookUp, read_rows: ReadRows) -> list[Row]:
         """How a row is read depends on which names are nodes, so the file is read until it asks for no new one."""
         while True:
+            self._wanted.clear()
             rows = list(read_rows(self))
             for row in rows:
                 self.sources(row)
-            if not (names := sorted(self._wanted - self._named.keys())):
+            if not (names := sorted(self._wanted)):
                 break
-            self._find(look_up, names)
+            # Ids come first, since the label beside one is needed only if the id is no node.
+            iris = {name: iri for name in names if (iri := iri_of(name))}
+            self._fetch(look_up, iris.values())
+            if found := {name: [iri] for name, iri in iris.items() if self._is_node(iri)}:
+                self._named |= found
+            else:
+                self._named |= self._with_labels(look_up, names)
         # A source that is no node has no edges.
         self._followed |= {name: [] for name, nodes in self._named.items() if not nodes and name not in self._followed}
         return rows
 
-    def _find(self, look_up: LookUp, names: Sequence[str]) -> None:
-        """By id, or else by the label that the node is shown with."""
-        iris = {name: iri for name in names if (iri := iri_of(name))}
-        self._fetch(look_up, iris.values())
-        self._named |= {name: [iri] for name, iri in iris.items() if self._is_node(iri)}
-        labelled = look_up(LABELLED, [name for name in names if name not in self._named])
+    def _with_labels(self, look_up: LookUp, names: Sequence[str]) -> dict[str, list[str]]:
+        """The nodes that are shown with each name, and do not just have it in some other language."""
+        labelled = look_up(LABELLED, names)
         self._label(look_up, chain(*labelled.values()))
         namesakes = {
             name: [node for node in nodes if normalise(self._labels[node]) == normalise(name)]
             for name, nodes in labelled.items()
         }
         self._fetch(look_up, chain(*namesakes.values()))
-        self._named |= {name: list(filter(self._is_node, nodes)) for name, nodes in namesakes.items()}
+        return {name: list(filter(self._is_node, nodes)) for name, nodes in namesakes.items()}
 
     def _is_node(self, resource: str) -> bool:
         return bool(self._followed[resource]) or resource in self._crowded

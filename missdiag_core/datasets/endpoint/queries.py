@@ -8,7 +8,7 @@ from typing import NamedTuple
 from missdiag_core.datasets.endpoint.client import Client, Rows, Term
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.neighbourhood import far_end
-from missdiag_core.protocol.rdf_graph import MOST_OF_A_RELATION, RdfGraph, sample_key
+from missdiag_core.protocol.rdf_graph import MOST_OF_A_RELATION, RdfGraph, hex_md5, sample_key
 from missdiag_core.protocol.rdf_terms import IRI, LABEL_RELATIONS, label_rank
 
 _ROWS_PER_QUERY = 5_000
@@ -126,16 +126,21 @@ class Queries:
                 if self._is_fact(row["p"].value):
                     yield row["n"].value, row["p"].value, row["x"]
 
-    def _sample(self, node: str, relation: str, is_out: bool) -> Iterator[Term]:
-        """Those that `RdfGraph` would choose among."""
-        query = f"""SELECT DISTINCT ?text ?kind ?key WHERE {{
-  {_triple(f"<{node}>", f"<{relation}>", is_out)} FILTER(!isBlank(?x){"" if is_out else f" && ?x != <{node}>"})
-  BIND(STR(?x) AS ?text) BIND(IF(isIRI(?x), "uri", "literal") AS ?kind) BIND(MD5(ENCODE_FOR_URI(CONCAT({_text(node)}, STR(?x)))) AS ?key)
-}} ORDER BY ?key LIMIT {self._rule.candidates}"""
-        for row in self._select(lambda _: query, [f"{relation} at {node}"], "text", "kind", "key"):
-            if row["key"].value.lower() != sample_key(node, row["text"].value):
-                raise self._client.error(f"its MD5 is not the standard one, so the edges of {node} cannot be sampled")
-            yield Term(row["text"].value, row["kind"].value)
+    def _sample(self, node: str, relation: str, is_out: bool) -> list[Term]:
+        """At least those that `RdfGraph` would choose among. Virtuoso hashes only IRIs as the standard says."""
+        triple = _triple(f"<{node}>", f"<{relation}>", is_out)
+
+        def select(query: str) -> Rows:
+            return self._select(lambda _: query, [f"{relation} at {node}"], "x")
+
+        key = f'BIND(MD5(CONCAT(MD5(STR(?x)), "{hex_md5(node)}")) AS ?key)'
+        pattern = f"{triple} FILTER(isIRI(?x){'' if is_out else f' && ?x != <{node}>'}) {key}"
+        rows = select(f"SELECT DISTINCT ?x ?key WHERE {{ {pattern} }} ORDER BY ?key LIMIT {self._rule.candidates}")
+        if any("key" not in row or row["key"].value != sample_key(node, row["x"].value) for row in rows):
+            rows = select(f"SELECT DISTINCT ?x WHERE {{ {triple} }}")
+        elif is_out:
+            rows += select(f"SELECT DISTINCT ?x WHERE {{ {triple} FILTER(isLiteral(?x)) }}")
+        return [row["x"] for row in rows]
 
     def _select(self, query: Callable[[Sequence[str]], str], items: Sequence[str], *variables: str) -> Rows:
         # Virtuoso gives one row with nothing bound where a GROUP BY finds no group.
@@ -184,7 +189,8 @@ def _labels_of(languages: str, resources: Sequence[str]) -> str:
 
 def _with_label(texts: Sequence[str]) -> str:
     forms = " ".join(_text(text) + tag for text in texts for tag in ("", "@en", "@mul"))
-    return f"SELECT DISTINCT ?n ?x WHERE {{ VALUES ?x {{ {forms} }} ?n ?p ?x . FILTER(?p IN ({_iris(LABEL_RELATIONS, ', ')})) }}"
+    pattern = f"VALUES ?x {{ {forms} }} ?n ?p ?x . FILTER(?p IN ({_iris(LABEL_RELATIONS, ', ')}))"
+    return f"SELECT DISTINCT ?n ?x WHERE {{ {pattern} }}"
 
 
 def _with_label_like(texts: Sequence[str]) -> str:

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import re
+import shlex
 import time
 from random import Random
 
@@ -13,12 +15,12 @@ from missdiag_core.datasets.load import load_dataset, read_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.summary import summarise
 from missdiag_core.errors import MissDiagError
-from missdiag_core.protocol import rdf_graph
 from missdiag_core.protocol.rdf_terms import FREEBASE, WIKIDATA, local_name
 from missdiag_core.protocol.version import Version
 from precompute.sweep.config import SweepConfig
-from tests.support.data import write_rows
+from tests.support.data import REPOSITORY, write_rows
 from tests.support.endpoints import VIRTUOSO_GRAPH, oxigraph, proxy, update, virtuoso
+from tests.support.processes import missdiag
 
 XSD, LABEL = "http://www.w3.org/2001/XMLSchema#", "<http://www.w3.org/2000/01/rdf-schema#label>"
 AWKWARD = 'Zoë "Z" O\'Neil \\ } #'
@@ -147,6 +149,20 @@ def test_virtuoso_gives_them_too_under_a_low_row_limit(data, graph, tmp_path):
             load(data, f"{url}?default-graph-uri=http://example.org/none")
 
 
+def test_the_manuals_recipe_takes_a_tog_file_to_a_profile(tmp_path, server):
+    rows = [
+        {"ID": f"q{n}", "question": "Who is the spouse?", "answer": f"Person {n + 100}", "sparql": "SELECT ?secret"}
+        | {"compositionality_type": "composition", "topic_entity": {f"m.0p{n}": "Someone"}}
+        for n in range(12)
+    ]
+    (tmp_path / "cwq.json").write_text(json.dumps(rows))
+    recipe = "".join(re.findall("```sh\n(.*?)```", (REPOSITORY / "docs" / "endpoints.md").read_text(), re.DOTALL))
+    for line in recipe.replace("\\\n", "").replace("http://localhost:8890/sparql", server.url).splitlines():
+        done = missdiag(*shlex.split(line)[1:], cwd=tmp_path)
+    assert re.search(r"^oracle +12 +100\.0 ", done.stdout, re.MULTILINE)
+    assert not any("Someone" in query for query in server.queries)
+
+
 def test_sources_and_answers_are_found_by_id_or_label(data, url):
     instances = {each.id: each for each in load(data, url)}
     shown = [[each.label(node) for node in each.sources] for name, each in instances.items() if name.startswith("s")]
@@ -186,9 +202,8 @@ def test_a_hub_is_not_fetched_whole_and_a_crowded_relation_not_at_all(tmp_path, 
     assert server.headers[0]["User-Agent"].startswith("MissDiag/")
     assert "may have cut off 1 of 1 gold answer" in caplog.text
 
-    for module in (rdf_graph, "missdiag_core.datasets.endpoint.queries"):
-        target = (f"{module}.MOST_OF_A_RELATION",) if isinstance(module, str) else (module, "MOST_OF_A_RELATION")
-        monkeypatch.setattr(*target, PEOPLE - 1)
+    for module in ("protocol.rdf_graph", "datasets.endpoint.queries"):
+        monkeypatch.setattr(f"missdiag_core.{module}.MOST_OF_A_RELATION", PEOPLE - 1)
     assert next(iter(load(data, server.url))).edges == next(iter(load(data, graph))).edges == ()
 
 

@@ -89,10 +89,10 @@ def test_remedies_nest_explain_and_are_compared_with_what_they_wrap(db, tmp_path
     view = view_of(db)
     assert treated(view.study) == {"both": "filled", "safe": "plain", "filled": "plain"}
     for order in (("safe", "plain"), ("plain", "safe")):
-        (said,) = on_trade(Pair.of(view, *order))
-        assert "wrong answers fall from 100.0 to 0.0% (a gain); right answers stay at 0.0%" in said
+        said = on_trade(Pair.of(view, *order))[0]
+        assert "wrong answers fall from 100.0 to 0.0% (a significant gain), and right answers stay at 0.0%" in said
     assert "does not help" in on_trade(Pair.of(view, "both", "filled"))[0]
-    assert write_report(view).count("gains and gives up") == 2
+    assert write_report(view).count(" in place of ") == 2
 
     stored = "SELECT trace FROM traces JOIN outcomes USING (system, instance_id, graph_key) WHERE system = 'filled' "
     trace = unpack_trace(query(db, f"{stored} AND instance_id = 'q3' AND operator = 'cuts'")[0][0])
@@ -109,12 +109,13 @@ def test_grounded_asks_nothing_that_the_file_has_and_never_mixes_two_systems(db,
         "SELECT DISTINCT answers FROM predictions WHERE instance_id = 'q0' AND ",
     )
     run(load(tmp_path, limit=6), {"theirs": spec}, db)
-    monkeypatch.setenv("SAYS", "cat0")
     run(load(tmp_path, limit=6), {"lent": f"grounded:{spec}"}, db)
-    assert query(db, f"{said} system = 'lent'") == [(["kid0", "mum0"],)]
+    assert "lent: revises the stored answers of theirs" in caplog.text
+    monkeypatch.setenv("SAYS", "cat0")
+    run(load(tmp_path, limit=6), {"alone": f"grounded:{spec}"}, db)
     run(load(tmp_path, limit=6), {"anew": f"grounded:{spec}"}, db, fresh=True)
     run(load(tmp_path), {"more": f"grounded:{spec}"}, db)
-    assert query(db, f"{said} system IN ('anew', 'more')") == [(["cat0", "mum0"],)]
+    assert query(db, f"{said} system IN ('alone', 'anew', 'more')") == [(["cat0", "mum0"],)]
     assert "theirs has changed, so none of its stored answers is used" in caplog.text
 
 
