@@ -9,10 +9,11 @@ from typing import Any, Literal, overload
 
 import pandas as pd
 
+from missdiag._arguments import checked
 from missdiag._results import File, Results, as_list
 from missdiag_core.datasets.dataset import Dataset
-from missdiag_core.datasets.formats.in_memory import rows_of
 from missdiag_core.datasets.load import load_dataset
+from missdiag_core.datasets.locate import rows_of
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from precompute.engine.prose_reader import ProseReader
@@ -46,6 +47,7 @@ _OPTIONS = [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, d
 vars(load)["__signature__"] = signature(load).replace(parameters=[signature(load).parameters["data"], *_OPTIONS])
 
 
+@checked
 def perturb(dataset: Dataset, *, audit: bool = False) -> Iterator[dict[str, Any]]:
     """Every perturbed graph, for a system that runs elsewhere.
 
@@ -63,9 +65,10 @@ def perturb(dataset: Dataset, *, audit: bool = False) -> Iterator[dict[str, Any]
 def run(dataset: Dataset, systems: Systems, db: File, *, dry_run: Literal[True], **options: Any) -> pd.DataFrame: ...
 @overload
 def run(dataset: Dataset, systems: Systems, db: File, **options: Any) -> Results: ...
-def run(  # type: ignore[misc]
+@checked
+def run(
     dataset: Dataset,
-    systems: Systems,
+    systems: Any,
     db: File,
     *,
     metrics: Sequence[str] = (),

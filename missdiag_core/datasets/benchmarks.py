@@ -47,7 +47,7 @@ def qald(row: Fields) -> Fields:
     prefixes = {"wd": "http://www.wikidata.org/entity/", **dict(_PREFIX.findall(query))}
     terms = _TERM.findall(_PREFIX.sub("", query))
     iris = [whole or prefixes.get(prefix, "") + local.replace("\\", "") for whole, prefix, local in terms]
-    return {IN_QUERY: {iri: local_name(iri) for iri in iris if local_name(iri)}}
+    return {IN_QUERY: {iri: local_name(iri) for iri in iris if local_name(iri)}} if query else {}
 
 
 def grailqa(row: Fields) -> Fields:

@@ -10,6 +10,7 @@ from missdiag_core.datasets.formats.json_stream import DecimalText
 from missdiag_core.datasets.formats.record import field_name, is_blank
 from missdiag_core.datasets.limits import BadRow, listed
 from missdiag_core.datasets.terms import names_of, text_of
+from missdiag_core.protocol.text import name_key
 
 _NAMES = ("entity_name", "entityname", "name", "label", "text", "answer", "value")
 _IDS = ("answer_argument", "answerargument", "answer_id", "kb_id", "id", "mid", "qid", "uri", "iri")
@@ -44,8 +45,8 @@ def entities_in(value: Any, what: str) -> list[Entity]:
 
 def _entities(item: Any, what: str) -> Iterator[Entity]:
     if not isinstance(item, dict):
-        name, *others = names_of(item if isinstance(item, list) else [item], what) or [""]
-        yield Entity(name, aliases=tuple(others))
+        first, *others = names_of(item if isinstance(item, list) else [item], what) or [""]
+        yield Entity(first, aliases=tuple(others))
         return
     # Parquet gives each object the keys of all the others too, with no value.
     given = {key: value for key, value in item.items() if value is not None}
@@ -123,7 +124,7 @@ def _languages(value: Any) -> dict[str, Any]:
     pairs = list(value.items()) if isinstance(value, dict) else []
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         pairs = [(item.get("language"), item.get("string")) for item in value]
-    codes = [re.fullmatch(r"([a-z]{2,3})([-_]\w+)?", str(language).lower()) for language, _ in pairs]
+    codes = [re.fullmatch(r"([a-z]{2,3})([- ]\w+)?", name_key(str(language))) for language, _ in pairs]
     texts: dict[str, Any] = {}
     for code, (_, text) in zip(codes, pairs, strict=True):
         if code and isinstance(text, str) and not is_blank(text):

@@ -1,15 +1,19 @@
 """From the DATA argument to files."""
 
+import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from missdiag_core.datasets.formats.in_memory import Data, Rows, Source
-from missdiag_core.datasets.limits import listed
+from missdiag_core.datasets.limits import BadRow, listed
+from missdiag_core.datasets.terms import text_of
 from missdiag_core.errors import MissDiagError, first_line, unknown_name
 from missdiag_core.notices import notify
+from missdiag_core.protocol.hashing import digest
 from missdiag_core.resources import DATA
 
 KGQAGEN = "lianglz/KGQAGen-10k"
@@ -108,6 +112,39 @@ def _in_folder(folder: Path, split: str) -> Location:
     raise MissDiagError(
         f"{folder}: there is no {split}_simple.json or {split}.json here. Pass the question file itself."
     )
+
+
+def rows_of(data: Any) -> Rows:
+    """A DataFrame or a list of dicts, for `locate`."""
+    import pandas as pd
+
+    description = "DataFrame" if isinstance(data, pd.DataFrame) else "list"
+    if isinstance(data, pd.DataFrame):
+        if not data.columns.is_unique:
+            raise MissDiagError(f"The DataFrame has the column {data.columns[data.columns.duplicated()][0]!r} twice.")
+        named = [name for name in data.index.names if name is not None and name not in data.columns]
+        data = (data.reset_index(named) if named else data).to_dict("records")
+    elif not isinstance(data, Iterable) or isinstance(data, Mapping | bytes):
+        raise MissDiagError(
+            f"load: data is a file, a benchmark's name, a DataFrame or a list of dicts, not {type(data).__name__}."
+        )
+
+    def plain(value: Any) -> Any:
+        if value is pd.NA or value is pd.NaT:
+            return None
+        if isinstance(value, Mapping | Set):
+            return dict(value) if isinstance(value, Mapping) else sorted(value, key=str)
+        return value.tolist() if hasattr(value, "tolist") else text_of(value, "each value")
+
+    lines = []
+    for number, row in enumerate(data, start=1):
+        try:
+            if not isinstance(row, Mapping):
+                raise BadRow(f"a row must be a dict, not {type(row).__name__}")
+            lines.append(json.dumps(row, default=plain))
+        except (BadRow, TypeError, ValueError, RecursionError) as problem:
+            raise MissDiagError(f"The {description}, row {number}: {first_line(problem)}.") from None
+    return Rows(f"rows-{digest(sorted(lines))[:6]}", description, tuple(lines))
 
 
 # Data sets on the Hugging Face hub.

@@ -23,6 +23,7 @@ from missdiag_core.notices import count, notify
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.neighbourhood import KnowledgeGraph
+from missdiag_core.protocol.text import name_key
 
 _LONGEST_CAUSE = 360
 _LOOK_AHEAD = 1000
@@ -200,14 +201,14 @@ class QuestionReader:
                     layout, fields = self._recognised(record, file_format)
                     if (columns := layouts.columns_of(layout, fields, self._chosen))["id"] in fields:
                         return Counter()
-                    times[""] += 1
-                    times[layouts.required_text(fields, columns, "question")] += 1
+                    times[""] += 1  # even if no row has a question
+                    times[name_key(layouts.required_text(fields, columns, "question"))] += 1
         return times
 
     def _with_id(self, row: Row, fields: Fields, times_asked: Mapping[str, int]) -> Row:
         """The id follows from the question alone, so that it outlasts a new order, and a changed answer is noticed."""
-        identifier, group = digest(row.question)[:12], row.group
-        if times_asked[row.question] > 1:
+        identifier, group = digest(name_key(row.question))[:12], row.group
+        if times_asked[name_key(row.question)] > 1:
             group = group or identifier
             identifier += "-" + digest(json.dumps(fields, sort_keys=True, default=str))[:6]
         self._made_ids[identifier] += 1

@@ -83,7 +83,7 @@ def read_path_questions(path: Path) -> Iterator[Record]:
 def _path_question(line: str) -> dict[str, Any] | None:
     """Of the path, only the sources are kept. Questions with the same sources and relations are paraphrases."""
     question, answer, path, answers, *_ = [cell.strip() for cell in line.split("\t")] + [""] * 3
-    if not answers and answer.endswith("/)"):
+    if answer.endswith("/)"):
         # Names have brackets too, so the list begins at the one before which stands a name of the list.
         divisions = ((answer[: at.start()], answer[at.end() : -1]) for at in re.finditer(r"\(", answer))
         answers = next((rest for first, rest in divisions if f"/{first}/" in f"/{rest}"), "")

@@ -282,6 +282,13 @@ def test_rows_in_memory_are_read_as_a_file_is(tmp_path):
             missdiag.load(data)
 
 
+def test_rows_must_be_loaded_before_they_are_run(tmp_path):
+    with pytest.raises(MissDiagError, match="run: dataset must be a Dataset"):
+        missdiag.run([row()], "hub", tmp_path / "r.duckdb")
+    results = missdiag.run(missdiag.load([row()], name="mine"), lambda *_, **__: ["Danube"], tmp_path / "r.duckdb")
+    assert set(results.predictions().dataset) == {"mine"}
+
+
 def test_the_recipe_for_crucial_triples(tmp_path, monkeypatch):
     manual = (REPOSITORY / "docs" / "operators.md").read_text(encoding="utf-8")
     (recipe,) = [code for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "crucial_triples" in code]
