@@ -36,7 +36,6 @@ from missdiag_core.sections.section import (
 )
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.view import View
-from missdiag_core.wording import LOST
 
 PAGE_ROWS = 100
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>$~&]|:(?! )|-(?=-)")
@@ -118,10 +117,8 @@ def _show_chart(chart: Chart, name: str, view: View | None, hint: str) -> None:
         with _below(f"chart_{name}"):
             say(" ".join([*chart.key, hint]).strip(), tone="note")
             if view:
-                # A pin names no default, so that one chart is always the same pin.
-                options = {key: value for key, value in chart.options.items() if (key, value) != ("measure", LOST)}
-                pin_button(Pin.of(name, view, **options), "Pin chart", type="tertiary")
-            st.html(figure_buttons(chart, name), width="content")
+                pin_button(Pin.of(name, view, **chart.options), "Pin chart", type="tertiary")
+            st.html(figure_buttons(chart, name, is_narrow()), width="content")
         if cards := _cards(chart.stamp, view):
             st.html(f'<div data-cards="{escape(json.dumps(cards))}"></div>')
     for point in event["selection"]["points"][:1]:

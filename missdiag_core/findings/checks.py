@@ -188,12 +188,11 @@ def on_checks(checks: Checks) -> list[str]:
     """The answer, for the operator that costs most; and then whether it is the same for the others."""
     operator = ranking.worst_operator(checks.view).best
     seed, noise = _verdicts(checks, operator)
-    claims = [
-        f"{'is' if passed else 'is not'} {what} for {listed(systems)}"
-        for what, verdict in (("significant in every draw", seed), ("significantly above the placebo's", noise))
-        for passed, systems in ((False, verdict.failed), (True, verdict.passed))
-        if systems
-    ]
+    claims: dict[str, list[str]] = defaultdict(list)
+    for what, verdict in (("significant in every draw", seed), ("significantly above the placebo's", noise)):
+        for verb, systems in (("is not", verdict.failed), ("is", verdict.passed)):
+            if systems:
+                claims[listed(systems)].append(f"{verb} {what}")
     if not claims:
         return [
             "This run cannot tell. It takes a system other than a control, enough questions, and either several draws "
@@ -205,10 +204,11 @@ def on_checks(checks: Checks) -> list[str]:
         answer = "Neither, where it was checked"
     else:
         answer = "Not the seed" if seed.passed else "Not noise from the order of the edges"
-    said = [f"{answer}: the loss under {title_of(operator)} {'; it '.join(claims)}."]
+    reasons = "; that of ".join(f"{systems} {' and '.join(own)}" for systems, own in claims.items())
+    said = [f"{answer}: under {title_of(operator)}, the loss of {reasons}."]
     others = [name for name in checks.view.study.operators if name != operator]
     if unsure := [name for name in others if any(each.failed for each in _verdicts(checks, name))]:
-        said.append(f"Under {listed(map(title_of, unsure))}, at least one system's loss fails a check.")
+        said.append(f"Under {listed(map(title_of, unsure))}, chance is not ruled out for at least one system.")
     return said
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from missdiag_core.answers import VARYING
 from missdiag_core.notices import count
-from missdiag_core.protocol.neighbourhood import EDGES_PER_NODE
+from missdiag_core.protocol.graph import EDGES_PER_NODE
 from missdiag_core.sections.stamp import size
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.study import Study
@@ -52,12 +52,17 @@ def protocol_paragraph(view: View) -> str:
     support = "the benchmark's own triples"
     if protocol.get("kg"):
         support = f"the undirected {protocol['hops']}-hop neighbourhood of the sources in {about['kg']}"
+        support += f", as fetched at {about['kg_fetched']}" if about.get("kg_fetched") else ""
+        if skipped := protocol.get("skip_relations"):
+            support += f", without the relations {', '.join(skipped)}"
         support += f", following at most {protocol.get('max_degree', EDGES_PER_NODE):,} edges from one node"
         if cut_off := about.get("cut_off_answers"):
             support += f" (which cut off {count(cut_off, 'gold answer')})"
     context = "no context edges"
     if protocol["context"]:
-        background = " and ".join(about["background"]) or "the data's own triples"
+        background = " and ".join(about["background"]) or (
+            "that graph" if protocol.get("kg") else "the data's own triples"
+        )
         context = f"up to {count(protocol['context'], 'context edge')} for each question, drawn from {background}"
     sentences = [
         f"The data set {study.dataset} has {count(len(study.instances), 'question')} from {', '.join(about['files'])}"

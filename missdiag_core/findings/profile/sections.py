@@ -23,7 +23,19 @@ from missdiag_core.sections.cells import (
     system_cell,
 )
 from missdiag_core.sections.plots import orphans_key
-from missdiag_core.sections.section import Chart, Controls, Finding, Folded, Options, Section, Shown, Table, by_row
+from missdiag_core.sections.section import (
+    ALL,
+    Chart,
+    Controls,
+    Finding,
+    Folded,
+    Options,
+    Section,
+    Shown,
+    Table,
+    by_row,
+    detail,
+)
 from missdiag_core.sections.stamp import Stamp, omissions, size, without_folders
 from missdiag_core.stats.view import View
 from missdiag_core.wording import (
@@ -231,13 +243,17 @@ def _titles(view: View) -> str:
 
 def _afterwards(view: View, options: Options) -> Iterator[Section]:
     measure = options.measure().value
-    words, said = MEASURES[measure], on_profile(view, profile(view, measure), measure)
-    heading = f"Which is better afterwards? {words.title}"
-    yield Section(heading, f"Each cell is {words.meaning}.", finding=said, exhibits=[_main_table(view, measure)])
+    words = MEASURES[measure]
+
+    def content() -> Iterator[Section]:
+        said = on_profile(view, profile(view, measure), measure)
+        yield Section(about=f"Each cell is {words.meaning}.", finding=said, exhibits=[_main_table(view, measure)])
+
+    yield detail(f"Which is better afterwards? {words.title}", "afterwards", content)
 
 
 FINDINGS = (
-    Finding("profiles", "profiles", _profiles),
+    Finding("profiles", "profiles", _profiles, lambda _: [{"shown": ALL}]),
     Finding("operators", "profiles", _other_operators, needs_cohort=False),
     Finding("afterwards", None, _afterwards, lambda _: [{"measure": LEFT}, {"measure": KEPT}]),
 )

@@ -48,11 +48,11 @@ def test_a_key_explains_only_what_is_drawn(demo):
 def test_the_checks_answer_first_and_name_only_the_systems_that_were_tested(demo, monkeypatch):
     checks = Checks(view_of(demo))
     said = on_checks(checks)[0]
-    assert said.startswith("Neither, where it was checked: the loss under Answer-adjacent is significant in every draw")
+    assert said.startswith("Neither, where it was checked: under Answer-adjacent, the loss of NSM")
     draws = by_draw(checks.view, checks.repeated).query("operator == 'answer_adjacent'")
     assert all(draws.loc[draws["system"] == name, "distinct"].all() for name in checks.repeated if name in said)
     # The order changes no answer of the trained networks, so their placebo shows nothing.
-    assert said.endswith("significantly above the placebo's for flan-t5-small.")
+    assert said.endswith("in every draw; that of flan-t5-small is significantly above the placebo's.")
     assert on_checks(Checks(view_of(demo, "NSM")))[0].startswith("Not the seed:")
     assert on_checks(Checks(view_of(demo, "guess")))[0].startswith("It may be")
     assert on_checks(Checks(view_of(demo, "ToG")))[0].startswith("This run cannot tell")
