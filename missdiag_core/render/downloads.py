@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
@@ -18,13 +18,15 @@ from missdiag_core.sections.stamp import Stamp
 FIGURE_SCRIPT = Markup((files("missdiag_core.render") / "figures.js").read_text(encoding="utf-8"))
 """What `figure_buttons` need, once in a page."""
 _FORMULA_START = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_ENDS = "Columns that end in “low” and “high” are the ends of a 95% interval."
 # Without it, Excel reads the file in the machine's own encoding.
 _BYTE_ORDER_MARK = "\ufeff"
 
 
-def figure_buttons(chart: Chart, name: str = "figure") -> Markup:
-    """They save the plot that is nearest to them in the page."""
-    saved = json.dumps({"filename": chart.stamp.file_name(name), "caption": chart.caption()})
+def figure_buttons(chart: Chart, name: str = "figure", on_phone: bool = False) -> Markup:
+    """They save the plot that is nearest to them in the page. `on_phone`, they hold the wide figure and save that."""
+    figure = json.loads(chart.draw().to_json(validate=False)) if on_phone else None
+    saved = json.dumps({"filename": chart.stamp.file_name(name), "caption": chart.caption(), "figure": figure})
     buttons = "".join(f'<button data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png", "pdf"))
     return Markup('<div class="saving" data-saved="{}">{}</div>').format(saved, Markup(buttons))
 
@@ -49,14 +51,19 @@ def to_json(table: pd.DataFrame) -> str:
 def to_markdown(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:
     """A pipe table, with `notes` as a paragraph below it."""
 
-    def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(_markdown, cells))} |\n"
+    def line(texts: Iterable[str]) -> str:
+        return f"| {' | '.join(texts)} |\n"
 
     rule = f"|{'|'.join('---:' if right else '---' for right in right_aligned(table))}|\n"
-    rows = "".join(line([one_line(cell) for cell in cells]) for cells in cell_rows(table))
-    return (
-        line(list(map(str, table.columns))) + rule + rows + (f"\nData: {_markdown(' '.join(notes))}\n" if notes else "")
-    )
+    rows = "".join(line(map(_markdown_cell, cells)) for cells in cell_rows(table))
+    below = f"\nData: {_markdown(' '.join(notes))}\n" if notes else ""
+    return line(_markdown(str(name)) for name in table.columns) + rule + rows + below
+
+
+def _markdown_cell(cell: Cell) -> str:
+    if not (cell.bold and cell.text):
+        return _markdown(one_line(cell))
+    return f"**{_markdown(cell.text + cell.mark)}** {_markdown(one_line(replace(cell, text='', mark='')))}".rstrip()
 
 
 def _markdown(text: str) -> str:
@@ -71,6 +78,8 @@ def _spreadsheet(table: pd.DataFrame, stamp: Stamp) -> str:
         is_plain = not any(isinstance(value, Cell) for value in values)
         for suffix in dict.fromkeys(suffix for each in parts for suffix in each):
             columns[f"{name}{suffix}"] = values.array if is_plain else [each.get(suffix) for each in parts]
+    if any(name.endswith(" low") for name in columns):
+        stamp = replace(stamp, intervals=f"{stamp.intervals} {_ENDS}".strip())
     stamped = {name: value for name, value in _for(table, stamp).columns().items() if name not in columns}
     return _BYTE_ORDER_MARK + to_csv(pd.DataFrame(columns).assign(**stamped))
 

@@ -33,7 +33,7 @@ window.onSaveFigure ??= (() => {
 
   // Dark on white, and one size whatever the window's. The caption is added below all that plotly draws.
   async function captioned(plot, caption) {
-    const font = { ...plot.layout.font, color: "#262730", family: FAMILY }, top = plot._fullLayout.height;
+    const font = { ...plot.layout.font, color: "#262730", family: FAMILY }, top = plot.layout.height;
     const figure = { data: plot.data, layout: { ...plot.layout, font } };
     const drawn = await Plotly.toImage(figure, { format: "svg", width: WIDTH, height: top, imageDataOnly: true });
     const svg = new DOMParser().parseFromString(drawn, "image/svg+xml").documentElement;
@@ -73,28 +73,29 @@ window.onSaveFigure ??= (() => {
   const unicode = (text) => hex(`\ufeff${text}`.split("").map((unit) => unit.charCodeAt(0)), 4);
   const stream = (entries, content) => `<< ${entries} /Length ${content.length} >>\nstream\n${content}\nendstream`;
 
+  function pointsAlong(curve) {
+    const step = curve.getTotalLength() / CURVE_STEPS;
+    return Array.from({ length: CURVE_STEPS }, (_, n) => curve.getPointAtLength(step * (n + 1))).map(({ x, y }) => [x, y]);
+  }
+
+  const joined = (points, isNew) => points.map((point, n) => `${numbers(...point)} ${isNew && !n ? "m" : "l"}`).join(" ");
+
   function outline(element) {
-    if (element.tagName !== "path") {
-      return `${numbers(...["x", "y", "width", "height"].map((side) => element[side].baseVal.value))} re`;
-    }
+    if (element.tagName === "rect") return `${numbers(...["x", "y", "width", "height"].map((side) => element[side].baseVal.value))} re`;
+    if (element.tagName !== "path") return `${joined(pointsAlong(element), true)} h`;
     let here = [0, 0], start = here;
     const steps = (element.getAttribute("d") ?? "").match(/[a-df-z][^a-df-z]*/gi) ?? [];
-    return steps.flatMap((step) => {
-      const kind = step[0].toUpperCase(), values = numbersIn(step), from = here, points = [];
+    return steps.map((step) => {
+      const kind = step[0].toUpperCase(), values = numbersIn(step), points = [];
       const origin = () => (kind === step[0] ? [0, 0] : here);
       if (kind === "Z") here = start;
-      else if (kind === "H") points.push((here = [origin()[0] + values[0], here[1]]));
-      else if (kind === "V") points.push((here = [here[0], origin()[1] + values[0]]));
+      else if (kind === "H") points.push([origin()[0] + values[0], here[1]]);
+      else if (kind === "V") points.push([here[0], origin()[1] + values[0]]);
       else if ("ML".includes(kind)) while (values.length) points.push((here = origin().map((at) => at + values.shift())));
-      else {
-        const curve = svgElement("path", { d: `M${from}${step}` }), length = curve.getTotalLength();
-        for (let n = 1; n <= CURVE_STEPS; n++) {
-          const { x, y } = curve.getPointAtLength((length * n) / CURVE_STEPS);
-          points.push((here = [x, y]));
-        }
-      }
+      else points.push(...pointsAlong(svgElement("path", { d: `M${here}${step}` })));
+      here = points.at(-1) ?? here;
       if (kind === "M") start = points[0];
-      return kind === "Z" ? "h" : points.map((point, n) => `${numbers(...point)} ${kind === "M" && !n ? "m" : "l"}`);
+      return kind === "Z" ? "h" : joined(points, kind === "M");
     }).join(" ");
   }
 
@@ -251,7 +252,7 @@ window.onSaveFigure ??= (() => {
       const content =
         kind === "text" ? this.text(element, opacity)
         : kind === "image" ? this.cells(element, opacity)
-        : kind === "path" || kind === "rect" ? this.shape(element, style, opacity)
+        : element instanceof SVGGeometryElement ? this.shape(element, style, opacity)
         : Array.from(element.children, (child) => this.drawn(child, opacity)).join("");
       const moved = element.transform?.baseVal.consolidate(), clip = this.referred(style.clipPath);
       return content && `q ${moved ? `${matrix(moved.matrix)} cm` : ""} ${clip ? `${outline(clip.firstChild)} W n` : ""} ${content} Q\n`;
@@ -292,8 +293,8 @@ window.onSaveFigure ??= (() => {
   return async (event) => {
     const button = event.target.closest(".saving button");
     if (!button) return;
-    const { filename, caption } = JSON.parse(button.parentElement.dataset.saved), { format } = button.dataset;
-    const plot = button.closest(":has(.js-plotly-plot)").querySelector(".js-plotly-plot");
+    const { filename, caption, figure } = JSON.parse(button.parentElement.dataset.saved), { format } = button.dataset;
+    const plot = figure ?? button.closest(":has(.js-plotly-plot)").querySelector(".js-plotly-plot");
     const file = await { svg: asSvg, png: asPng, pdf: asPdf }[format](await captioned(plot, caption), caption[0]);
     const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: `${filename}.${format}` });
     link.click();

@@ -1,19 +1,23 @@
-"""A table in booktabs LaTeX that fits the line, whatever its names and however many columns it has."""
+"""A table in booktabs LaTeX that fits the line and the page, whatever its names and however many cells it has."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from textwrap import wrap
 from unicodedata import normalize
 
 import pandas as pd
 from pylatexenc import latexencode
 
-from missdiag_core.sections.cells import Cell, cell_rows, right_aligned
+from missdiag_core.sections.cells import GROUPED, Cell, cell_rows, right_aligned
 
 _MOST_COLUMNS, _MOST_NAMING_COLUMNS = 12, 4
-_HEADING_CHARACTERS, _CELL_CHARACTERS = 10, 30
+_HEADING_CHARACTERS, _CELL_CHARACTERS, _WRAPPED_CHARACTERS = 10, 30, 24
+# With its headings and notes, a table of so many lines fills a page of the `article` class.
+_MOST_LINES = 42
+_TOO_TALL = r"% Too tall for a float. \input it outside any, and it breaks across pages."
 
 # pylatexenc's macros for other characters need font encodings or packages that the document may not load.
 _IN_EVERY_DOCUMENT = re.compile("(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -ſΑ-ω–—‘’“”†‡…€→−≈≤≥]")
@@ -42,6 +46,8 @@ _ENCODER = latexencode.UnicodeToLatexEncoder(
 
 @dataclass
 class _Column:
+    group: str
+    """The heading that it shares with its neighbours, if any."""
     heading: str
     cells: Sequence[Cell]
     right: bool
@@ -50,33 +56,75 @@ class _Column:
 def to_latex(table: pd.DataFrame, notes: Sequence[str] = ()) -> str:
     """A `tabular` with `notes` below it, to put in a `table` or `table*`. A Family column becomes headings.
 
-    One that is wider than the line is scaled down. Columns that would make it too small go on in further `tabular`s.
+    One that is wider than the line is scaled down. Columns that would make it too small, and rows that would not fit
+    on the page, go on in further `tabular`s. A `longtable` could be neither scaled nor set on a page of two columns.
     """
     families = table["Family"].tolist() if "Family" in table else [""] * len(table)
-    table = table.drop(columns="Family", errors="ignore")
+    if len(list(groupby(families))) == len(set(families)):
+        table = table.drop(columns="Family", errors="ignore")
+    else:  # Sorted by something else, it would have a heading every row or two.
+        families = [""] * len(table)
     rows = list(cell_rows(table))
     columns = [
-        _Column(str(name), [row[at] for row in rows], right)
+        _Column(*str(name).rpartition(GROUPED)[::2], [row[at] for row in rows], right)
         for at, (name, right) in enumerate(zip(table.columns, right_aligned(table), strict=True))
     ]
+    parts = [(part, _heights(part, families)) for part in _parts(columns)]
+    tabulars = [_tabular(part, families, page) for part, heights in parts for page in _pages(part[0], heights)]
+    is_tall = sum(sum(heights) for _, heights in parts) > _MOST_LINES
     lines = [
+        *([_TOO_TALL] if is_tall else []),
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begingroup\fontsize{8}{9.5}\selectfont\setlength{\tabcolsep}{3pt}\noindent",
-        "\n\\medskip\\noindent\n".join(_tabular(part, families) for part in _parts(columns)),
+        ("\n" + r"\filbreak" * is_tall + "\\medskip\\noindent\n").join(tabulars),
     ]
     if notes:
-        lines.append(rf"\smallskip\raggedright {_breakable(' '.join(notes))}\par")
+        lines.append(rf"\nopagebreak\smallskip\raggedright\noindent {_breakable(' '.join(notes))}\par")
     return "\n".join([*lines, r"\endgroup", ""])
 
 
+def _shared_out(sizes: Sequence[int], kinds: Sequence[object], most: int) -> list[range]:
+    """Places in runs of about one size, and of at most `most`. Neighbours of one kind stay together if they fit."""
+    blocks = [list(places) for _, places in groupby(range(len(sizes)), kinds.__getitem__)]
+    runs: list[range] = []
+    usual = sum(sizes) / max(1, math.ceil(sum(sizes) / most))
+    for block in blocks:
+        for places in [block] if sum(sizes[at] for at in block) <= most else [[at] for at in block]:
+            filled = sum(sizes[at] for at in runs[-1]) if runs else usual
+            has_room = filled < usual and filled + sum(sizes[at] for at in places) <= most
+            runs.append(range(runs.pop().start if has_room else places[0], places[-1] + 1))
+    return runs
+
+
 def _parts(columns: list[_Column]) -> list[list[_Column]]:
-    """Groups of columns, of about one size. Each repeats the columns that say which row is which."""
+    """The columns in sets that fit the line. Each repeats the columns that say which row is which."""
     if len(columns) <= _MOST_COLUMNS:
         return [columns]
     names = columns[: _naming_columns(columns)]
     rest = columns[len(names) :]
-    each = math.ceil(len(rest) / math.ceil(len(rest) / (_MOST_COLUMNS - len(names))))
-    return [names + rest[start : start + each] for start in range(0, len(rest), each)]
+    groups = [column.group or at for at, column in enumerate(rest)]
+    return [
+        names + [rest[at] for at in run] for run in _shared_out([1] * len(rest), groups, _MOST_COLUMNS - len(names))
+    ]
+
+
+def _pages(first: _Column, heights: Sequence[int]) -> list[range]:
+    """The rows in sets that fit the page. Those that start alike, such as a system's, stay together."""
+    return _shared_out(heights, [cell.text for cell in first.cells], _MOST_LINES) or [range(0)]
+
+
+def _heights(columns: Sequence[_Column], families: Sequence[str]) -> list[int]:
+    """About how many lines each row takes, with its intervals and any heading above it."""
+
+    def lines(text: str) -> int:
+        return math.ceil(len(text) / (_CELL_CHARACTERS if len(text) <= _CELL_CHARACTERS else _WRAPPED_CHARACTERS))
+
+    return [
+        max(1, *(lines(column.cells[at].text) for column in columns))
+        + max(lines(column.cells[at].aside) for column in columns)
+        + bool(family and (at == 0 or family != families[at - 1]))
+        for at, family in enumerate(families)
+    ]
 
 
 def _naming_columns(columns: Sequence[_Column]) -> int:
@@ -88,26 +136,46 @@ def _naming_columns(columns: Sequence[_Column]) -> int:
     return _MOST_NAMING_COLUMNS
 
 
-def _tabular(columns: Sequence[_Column], families: Sequence[str]) -> str:
+def _tabular(columns: Sequence[_Column], families: Sequence[str], rows: range) -> str:
     kinds = "".join("r" if column.right else "l" for column in columns)
     lines = [
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
+        *([_across(columns, "Continued")] if rows.start else []),
         r"\toprule",
+        *_group_headings(columns),
         " & ".join(map(_heading, columns)) + r" \\",
     ]
-    for position, family in enumerate(families):
-        if position == 0 or family != families[position - 1]:
-            lines.append(r"\midrule")
-            if family:
-                lines.append(rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\emph{{{_escaped(family)}}}}} \\")
+    for position in rows:
+        if position == rows.start or families[position] != families[position - 1]:
+            lines += [r"\midrule", *([_across(columns, families[position])] if families[position] else [])]
         cells = [column.cells[position] for column in columns]
         has_asides = any(cell.aside for cell in cells)
         # Figures stand on a long name's last line, so that their intervals come right below them.
-        lines.append(" & ".join(_wrapped(cell.text, cell.mark, "b" if has_asides else "t") for cell in cells) + r" \\")
+        lines.append(" & ".join(_text(cell, "b" if has_asides else "t") for cell in cells) + r" \\")
         if has_asides:
             lines.append(" & ".join(map(_aside, cells)) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}\par"])
+
+
+def _across(columns: Sequence[_Column], text: str) -> str:
+    return rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\emph{{{_escaped(text)}}}}} \\"
+
+
+def _group_headings(columns: Sequence[_Column]) -> list[str]:
+    """A line that names each group above its columns, and the rules below those names."""
+    names, rules, done = [], "", 0
+    for group, members in groupby(column.group for column in columns):
+        size = len(list(members))
+        names.append(rf"\multicolumn{{{size}}}{{c}}{{{_wrapped(group)}}}")
+        rules += rf"\cmidrule(l){{{done + 1}-{done + size}}}" if group else ""
+        done += size
+    return [" & ".join(names) + r" \\", rules] if rules else []
+
+
+def _text(cell: Cell, align: str) -> str:
+    text = _wrapped(cell.text, cell.mark, align)
+    return rf"\textbf{{{text}}}" if cell.bold else text
 
 
 def _heading(column: _Column) -> str:

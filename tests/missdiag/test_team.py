@@ -88,7 +88,7 @@ def test_behind_nginx_the_page_connects_only_with_the_password_and_under_its_nam
         expect(page.get_by_role("heading", name="Published", exact=True)).to_be_visible()
 
         # Under a path: a deep link, a download, and a link of our own.
-        page.goto(f"https://{NAME}:{under_path}/missdiag/slices")
+        page.goto(f"https://{NAME}:{under_path}/missdiag/slices?table=True")
         table = page.locator(".st-key-table_slices")
         assert "atlas:dev" in download(page, table.get_by_role("button", name="CSV")).path().read_text("utf-8")
         table.locator("td a").first.click()
