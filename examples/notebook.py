@@ -1,4 +1,4 @@
-"""The Python API, from data to a figure."""
+"""The Python API, from data to the questions that broke and a figure."""
 
 import missdiag
 
@@ -10,4 +10,9 @@ def last_tail(question: str, sources: list[str], triples: list[tuple[str, str, s
 dataset = missdiag.load("atlas:dev", limit=50)
 results = missdiag.run(dataset, ["hub", last_tail], "notebook.duckdb", metrics=["exact_f1"])
 print(results.profile())
+
+rows = results.predictions()
+worst = rows[rows["in_profile"]].nlargest(3, "delta")
+print(worst[["system", "operator", "question", "answers", "delta"]])
+
 results.figure("curves").write_html("curves.html")

@@ -1,4 +1,4 @@
-"""A public view of a results file, as CSV, JSON Lines or Parquet."""
+"""A public view of a results file, as a DataFrame, CSV, JSON Lines or Parquet."""
 
 import csv
 import json
@@ -6,14 +6,52 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
+from pyarrow import compute, parquet
 
 from missdiag_core.errors import MissDiagError
 from missdiag_core.files import drafted, replacing
 from missdiag_core.findings.critical.fixes import PUBLIC_COLUMNS, fixes, repaired
+from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.render.downloads import spreadsheet_text
 from missdiag_core.stats.study import Study
+from missdiag_core.stats.view import View
 from missdiag_core.store.reader import Reader
+
+_CONDITION = ["system", "instance_id", "operator", "severity", "draw"]
+
+
+def view_rows(view: View, name: str, **equal: str) -> pd.DataFrame:
+    """The rows of an SQL view for the data set and the systems asked for, and with these values."""
+    wanted = compute.field("system").isin(list(view.asked))
+    for column, value in {"dataset": view.study.dataset, **equal}.items():
+        wanted &= compute.field(column) == value
+    with view.study.reader.view(name) as batches:
+        table = pa.Table.from_batches((batch.filter(wanted) for batch in batches), batches.schema)
+    # pandas would hold them as NumPy arrays, which compare and print unlike lists.
+    lists = {each.name: table[each.name].to_pylist() for each in table.schema if pa.types.is_list(each.type)}
+    return table.drop_columns(list(lists)).to_pandas().assign(**lists)[table.column_names]
+
+
+def question_rows(view: View) -> pd.DataFrame:
+    """`predictions` with its scores under the view's metric, in points, and whether a row enters the profile."""
+    study, rows = view.study, view_rows(view, "predictions")
+    scored = rows[_CONDITION].merge(view_rows(view, "results", metric=view.metric), how="left", on=_CONDITION)
+    places = (
+        study.systems.index.get_indexer(rows["system"]),
+        pd.Index(study.instances["instance_id"]).get_indexer(rows["instance_id"]),
+    )
+    complete, is_complete = study.scores(view.metric).complete[places], rows["operator"] == COMPLETE
+    counted, pairs = pd.Series(False, rows.index), pd.MultiIndex.from_frame(rows[["instance_id", "operator"]])
+    for each in (view, *view.others):
+        drawn = (rows["draw"] < rows["system"].map(each.draws)) & (is_complete | (rows["severity"] == each.severity))
+        counted |= drawn & pairs.isin(pd.MultiIndex.from_frame(each.included_pairs))
+    return rows.assign(
+        complete_score=100 * complete,
+        score=100 * scored["score"].mask(is_complete, complete),
+        delta=100 * scored["delta"],
+        cause=scored["cause"],
+        in_profile=counted,
+    )
 
 
 def export_view(db: Path, view: str, out: Path) -> int:
