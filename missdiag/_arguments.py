@@ -1,7 +1,7 @@
 """The types of the public API's arguments, checked against their annotations."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
@@ -20,6 +20,7 @@ _WORDS = {
     bool: "True or False",
     os.PathLike: "a path",
     Collection: "a list of strings",
+    Sequence: "a list",
     Mapping: "a dict",
 }
 # NumPy's numbers come out of every DataFrame.

@@ -32,11 +32,13 @@ window.onSaveFigure ??= (() => {
   }
 
   // Dark on white, and one size whatever the window's. The caption is added below all that plotly draws.
-  async function captioned(plot, caption) {
-    const font = { ...plot.layout.font, color: "#262730", family: FAMILY }, top = plot.layout.height;
-    const figure = { data: plot.data, layout: { ...plot.layout, font } };
-    const drawn = await Plotly.toImage(figure, { format: "svg", width: WIDTH, height: top, imageDataOnly: true });
-    const svg = new DOMParser().parseFromString(drawn, "image/svg+xml").documentElement;
+  async function captioned(plot, caption, holder) {
+    const font = { ...plot.layout.font, color: "#262730", family: FAMILY };
+    const settings = { format: "svg", width: WIDTH, height: plot.layout.height, imageDataOnly: true };
+    const drawn = await Plotly.toImage({ data: plot.data, layout: { ...plot.layout, font } }, settings);
+    const svg = holder.appendChild(new DOMParser().parseFromString(drawn, "image/svg+xml").documentElement);
+    // A colour bar or a legend can reach beyond the figure's own height.
+    const keys = svg.querySelector(".infolayer").getBBox(), top = Math.ceil(Math.max(settings.height, keys.y + keys.height));
     const lines = wrapped(caption.join(" ")), height = top + CAPTION_LINE * lines.length + 2 * MARGIN;
     const style = `font: ${CAPTION_SIZE}px ${FAMILY}; fill: #5c616b; white-space: pre`;
     const baseline = (line) => top + MARGIN + CAPTION_SIZE + CAPTION_LINE * line;
@@ -279,15 +281,7 @@ window.onSaveFigure ??= (() => {
   async function asPdf(svg, title) {
     const images = new Map();
     for (const image of svg.querySelectorAll("image")) images.set(image, await loaded(image.href.baseVal));
-    // Out of sight, and out of reach of the page's styles.
-    const holder = document.documentElement.appendChild(document.createElement("div"));
-    holder.style = "all: initial; position: fixed; opacity: 0; font-kerning: none; font-variant-ligatures: none; text-rendering: geometricPrecision";
-    holder.attachShadow({ mode: "open" }).append(svg);
-    try {
-      return new Blob([new Pdf(svg, images).file(title)], { type: "application/pdf" });
-    } finally {
-      holder.remove();
-    }
+    return new Blob([new Pdf(svg, images).file(title)], { type: "application/pdf" });
   }
 
   return async (event) => {
@@ -295,10 +289,17 @@ window.onSaveFigure ??= (() => {
     if (!button) return;
     const { filename, caption, figure } = JSON.parse(button.parentElement.dataset.saved), { format } = button.dataset;
     const plot = figure ?? button.closest(":has(.js-plotly-plot)").querySelector(".js-plotly-plot");
-    const file = await { svg: asSvg, png: asPng, pdf: asPdf }[format](await captioned(plot, caption), caption[0]);
-    const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: `${filename}.${format}` });
-    link.click();
-    setTimeout(URL.revokeObjectURL, 60_000, link.href);
+    // The browser measures only what is in the page. This is out of sight, and out of reach of the page's styles.
+    const holder = document.documentElement.appendChild(document.createElement("div"));
+    holder.style = "all: initial; position: fixed; opacity: 0; pointer-events: none; font-kerning: none; font-variant-ligatures: none; text-rendering: geometricPrecision";
+    try {
+      const svg = await captioned(plot, caption, holder.attachShadow({ mode: "open" }));
+      const href = URL.createObjectURL(await { svg: asSvg, png: asPng, pdf: asPdf }[format](svg, caption[0]));
+      Object.assign(document.createElement("a"), { href, download: `${filename}.${format}` }).click();
+      setTimeout(URL.revokeObjectURL, 60_000, href);
+    } finally {
+      holder.remove();
+    }
   };
 })();
 document.addEventListener("click", window.onSaveFigure);

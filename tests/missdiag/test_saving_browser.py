@@ -42,7 +42,7 @@ def test_a_pdf_has_every_kind_of_mark_and_letter_and_nothing_reaches_into_the_ca
     names = ["Dvořák −1 † é", "東京 (x) \\", "القاهرة", HOSTILE]
     hatched = {"color": "#0072B2", "pattern": {"shape": [".", "/"], "solidity": 0.5, "fgcolor": "white"}}
     traces = [
-        {"type": "heatmap", "z": [[1, None], [3, 4]], "xgap": 3, "colorbar": {"lenmode": "pixels", "len": 150, "y": 0.8, "yanchor": "top"}},
+        {"type": "heatmap", "z": [[1, None], [3, 4]], "xgap": 3, "colorbar": {"lenmode": "pixels", "len": 260}},
         {"type": "bar", "x": [2, 3], "y": [1, 3], "marker": hatched, "error_y": {"array": [1, 1]}},
         {"type": "scatter", "x": [0, 3], "y": [2, 9], "marker": {"size": 30}, "line": {"dash": "dash", "width": 5}},
     ]
