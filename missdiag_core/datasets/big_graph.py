@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from missdiag_core.datasets.dataset import ENDPOINT
-from missdiag_core.datasets.endpoint.address import is_endpoint
 from missdiag_core.datasets.graph_digest import graph_digest
 from missdiag_core.datasets.graph_formats.collector import GraphFile
 from missdiag_core.datasets.graphs import read_graph_file
@@ -35,7 +34,7 @@ def big_graph(protocol: Protocol, location: Location, stored_copy: Callable[[], 
         return None
     rule: dict[str, Any] = {"max_degree": protocol.most_edges} if protocol.most_edges != EDGES_PER_NODE else {}
     rule |= {"skip_relations": sorted(protocol.skip_relations)} if protocol.skip_relations else {}
-    if is_endpoint(protocol.kg):
+    if protocol.at_endpoint:
         graph, about = _at_endpoint(protocol, location, stored_copy())
         return BigGraph(graph, None, {"kg": ENDPOINT, **rule}, about)
     file = read_graph_file(graph_path(protocol.kg), protocol.kg_columns)

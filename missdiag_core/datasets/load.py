@@ -9,7 +9,6 @@ from typing import Any
 
 from missdiag_core.datasets.big_graph import big_graph, kept_edges, question_reader, without_skipped
 from missdiag_core.datasets.dataset import Dataset, LabelledEdges
-from missdiag_core.datasets.endpoint.address import is_endpoint
 from missdiag_core.datasets.formats.in_memory import Data, Source
 from missdiag_core.datasets.generated import credit_of
 from missdiag_core.datasets.graph_digest import graph_digest
@@ -140,14 +139,13 @@ def read_dataset(data: Data, protocol: Protocol, stored: StoredAbout = lambda _:
 
 
 def _whole_background(location: Location, protocol: Protocol, backgrounds: tuple[str, ...]) -> LabelledEdges:
-    at_endpoint = bool(protocol.kg and is_endpoint(protocol.kg))
-    if at_endpoint and not backgrounds:
+    if protocol.at_endpoint and not backgrounds:
         raise MissDiagError(
             "False facts and the remedy `completed` draw on the whole graph, which is not fetched from an endpoint. "
             "Give a part of it, as RDF, with --background FILE."
         )
     file = None
-    if protocol.kg and not at_endpoint:
+    if protocol.kg and not protocol.at_endpoint:
         file = without_skipped(read_graph_file(graph_path(protocol.kg), protocol.kg_columns), protocol)
     edges, labels = (list(file.edges), dict(file.labels)) if file else ([], {})
     files = _background_files(backgrounds) if file or backgrounds else [*location.files, *location.other_splits()]

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 from missdiag_core.datasets.big_graph import without_skipped
 from missdiag_core.datasets.dataset import Dataset, ReadBackground
-from missdiag_core.datasets.endpoint.address import is_endpoint
 from missdiag_core.datasets.false_facts import CONFLICTING_FACT, WRONG_FACT, FalseFacts
 from missdiag_core.datasets.formats.detect import read_records
 from missdiag_core.datasets.formats.record import Record, is_blank
@@ -352,7 +351,7 @@ def _triples_in(cell: Any, what: str, labels: dict[str, str]) -> list[Edge]:
 def _snapshot(name: str, argument: str, protocol: Protocol) -> Maker:
     if not (path := graph_path(argument)).exists():
         raise MissDiagError(f"{argument}: no such file. A snapshot is a graph, in any format that --kg reads.")
-    if protocol.kg and is_endpoint(protocol.kg):
+    if protocol.at_endpoint:
         raise MissDiagError(f"{argument}: a snapshot is compared with all of today's graph, so --kg must be a file.")
 
     def make(known: Known) -> Operator:

@@ -7,11 +7,12 @@ from copy import copy
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
-from missdiag_core.datasets.endpoint.address import is_url
 from missdiag_core.protocol.graph import EDGES_PER_NODE
 from missdiag_core.protocol.rdf_terms import local_name
 
 DEFAULT_SEVERITIES = (0.1, 0.3, 0.5)
+COPY = ".fetched.gz"
+"""How the name of a copy of an endpoint's answers ends."""
 _MAY_BE_ONE = ("operators", "background", "skip_relations")
 KG_COLUMN_HELP = "The graph's column for head, relation, tail or a node's name, by name or number."
 
@@ -95,6 +96,11 @@ class Protocol:
             raise ValueError("--kg-column goes with --kg or --background")
 
     @property
+    def at_endpoint(self) -> bool:
+        """Whether `kg` is an endpoint, or a copy of what one gave."""
+        return self.kg is not None and (is_url(self.kg) or self.kg.endswith(COPY))
+
+    @property
     def most_edges(self) -> int:
         return self.max_degree or EDGES_PER_NODE
 
@@ -107,6 +113,10 @@ class Protocol:
         if self.reach is None:
             return self.hops
         return int(text) if (text := str(self.reach).strip()).isdecimal() else None
+
+
+def is_url(name: str) -> bool:
+    return name.strip().lower().startswith(("http://", "https://"))
 
 
 def matches(pattern: str, relation: str) -> bool:

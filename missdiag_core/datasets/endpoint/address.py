@@ -8,18 +8,6 @@ from pathlib import Path
 from missdiag_core.resources import cache_folder
 from missdiag_core.secrets import is_credential
 
-COPY = ".fetched.gz"
-"""How the name of a kept copy ends."""
-
-
-def is_url(name: str) -> bool:
-    return name.strip().lower().startswith(("http://", "https://"))
-
-
-def is_endpoint(name: str) -> bool:
-    """Whether `--kg` names an endpoint, or a copy of what one gave."""
-    return is_url(name) or name.endswith(COPY)
-
 
 @dataclass(frozen=True)
 class Address:

@@ -11,7 +11,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Self
 
-from missdiag_core.datasets.endpoint.address import COPY
+from missdiag_core.datasets.options import COPY
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.files import drafted
 

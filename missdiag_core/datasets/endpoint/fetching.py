@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from missdiag_core.datasets.endpoint.address import COPY, Address, is_url
+from missdiag_core.datasets.endpoint.address import Address
 from missdiag_core.datasets.endpoint.client import Client, Unreachable
 from missdiag_core.datasets.endpoint.copies import Copy, NotKept
 from missdiag_core.datasets.endpoint.graph import EDGES, LABEL, LABELLED, EndpointGraph, LookUp, ReadRows
 from missdiag_core.datasets.endpoint.queries import Queries
-from missdiag_core.datasets.options import Protocol
+from missdiag_core.datasets.options import COPY, Protocol, is_url
 from missdiag_core.errors import MissDiagError, first_line
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.hashing import digest, hasher

@@ -92,7 +92,7 @@ def test_remedies_nest_explain_and_are_compared_with_what_they_wrap(db, tmp_path
         said = on_trade(Pair.of(view, *order))[0]
         assert "wrong answers fall from 100.0 to 0.0% (a significant gain), and right answers stay at 0.0%" in said
     assert "does not help" in on_trade(Pair.of(view, "both", "filled"))[0]
-    assert write_report(view).count(" in place of ") == 2
+    assert write_report(view).count(" in place of plain, ") == 2
 
     stored = "SELECT trace FROM traces JOIN outcomes USING (system, instance_id, graph_key) WHERE system = 'filled' "
     trace = unpack_trace(query(db, f"{stored} AND instance_id = 'q3' AND operator = 'cuts'")[0][0])
