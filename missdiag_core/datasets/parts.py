@@ -18,6 +18,8 @@ PROSE = ("keywords", "description")
 """What GraphRAG and LightRAG have in place of a relation's name."""
 _KINDS = [stem + ending for stem in (*RELATION_WORDS, "edge") for ending in ("name", "label", "type")]
 _RELATIONS = (*_KINDS, "label", "type", "edge", "property", "name", *PROSE, "relationid", "predicateid", "key")
+_MEASURES = ("weight", "score", "confidence")
+_COLUMNS = {name for names in (*_ENDS, RELATION_WORDS, _RELATIONS, _MEASURES) for name in names if len(name) > 1}
 
 
 class TripleColumns(NamedTuple):
@@ -46,6 +48,21 @@ def find_parts(
             named = _positions(free, RELATION_WORDS)[:1] or _positions(free, _RELATIONS)
             return TripleColumns(start, end, named if relation is None else (relation,))
     return None
+
+
+def usual_columns(names: Sequence[object]) -> int:
+    """How many of `names` are what a graph's columns are often called."""
+    return len(_COLUMNS.intersection(map(bare, names)))
+
+
+def missing_end(names: Sequence[object]) -> str | None:
+    """`head` or `tail`, if only the other has a column of a usual name."""
+    has_head, has_tail = (any(pair[end] in map(bare, names) for pair in _ENDS) for end in (0, 1))
+    return None if has_head == has_tail else "tail" if has_head else "head"
+
+
+def is_measure(name: object) -> bool:
+    return bare(name) in _MEASURES
 
 
 def _positions(free: dict[str, int], names: Sequence[str]) -> tuple[int, ...]:

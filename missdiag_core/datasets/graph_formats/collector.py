@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from missdiag_core.datasets.formats.record import field_name
 from missdiag_core.datasets.graph_formats.node_names import NodeNames
 from missdiag_core.datasets.limits import BadRow
-from missdiag_core.datasets.parts import PROSE, TripleColumns, bare, find_parts
+from missdiag_core.datasets.parts import PROSE, TripleColumns, bare, find_parts, missing_end
 from missdiag_core.datasets.terms import GraphBuilder, text_of
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.notices import count, notify
+from missdiag_core.protocol.details import Details
 from missdiag_core.protocol.graph import Edge
 
 UNNAMED = "related to"
@@ -22,6 +23,8 @@ _NO_NAME = (None, "", "Directed", "Undirected")
 _NO_RELATION = re.compile(
     r"|unnamed\d+|index.*|.*(id|ids|weight|score|degree|rank|count|time|date)|(cre|upd)atedat|value|confidence|properties|directed|(source|target)port"
 )
+_MENTIONS = ("mentions", "mentionedin", "hasentity", "fromchunk")
+"""How LangChain, LlamaIndex and Neo4j's graph builders tie an entity to the text that it was found in."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class GraphFile:
     """The format, and the columns that were read."""
     ids: dict[str, str] = field(default_factory=dict)
     """For each id that the export gave a named node, the node."""
+    is_rdf: bool = False
 
 
 class NoSuchColumn(MissDiagError):
@@ -50,30 +54,38 @@ class EdgeLayout:
     is_prose: bool = False
     """The relation may be a model's text, with GraphRAG's and LightRAG's quotes and separators."""
     may_be_unnamed: bool = False
+    names: tuple[str, ...] = ()
+    """Of all the row's fields, bare."""
 
 
 class GraphCollector:
     """Collects the edges and nodes that a reader finds in `path`. `columns` are those of `--kg-column`."""
 
-    def __init__(self, path: Path, columns: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, columns: Mapping[str, str], details: Details | None = None) -> None:
         for part in columns:
             if part not in (*_TRIPLE, "name"):
                 raise MissDiagError(f"--kg-column: {unknown_name('part', part, (*_TRIPLE, 'name'))}")
         self.path = path
         self.chosen = {part: field_name(name) for part, name in columns.items() if part in _TRIPLE}
         self.terms = GraphBuilder()
-        self.nodes = NodeNames(self.terms, columns.get("name"))
-        self.chunks: set[str] = set()
-        """The nodes that are passages of text, and no entities."""
+        self.nodes = NodeNames(self.terms, columns.get("name"), details)
+        self.details = details
+        self.is_undirected = False
+        """Whether an edge that does not say so itself is."""
         self._layouts: dict[tuple[Any, ...], EdgeLayout] = {}
+        self._links: dict[object, tuple[EdgeLayout, TripleColumns | None]] = {}
         self._columns_read = ""
         self._unnamed = 0
 
-    def parts_in(self, names: Sequence[Any]) -> TripleColumns | None:
-        """Where a row with these field names has its parts. A chosen column is a name, or a position from 1."""
+    def parts_in(self, names: Sequence[Any], fixed: Mapping[str, int] | None = None) -> TripleColumns | None:
+        """Where a row with these field names has its parts. A chosen column is a name, or a position from 1.
+
+        `fixed` has the positions that the format lays down, which only a chosen column overrides.
+        """
         numbers = {str(at + 1): at for at in range(len(names))}
         positions = numbers | {field_name(name): at for at, name in enumerate(names) if not str(name).isdigit()}
-        return find_parts(tuple(names), *(positions.get(self.chosen.get(part, "\0")) for part in _TRIPLE))
+        given = dict(fixed or {}) | {part: positions.get(name) for part, name in self.chosen.items()}
+        return find_parts(tuple(names), *map(given.get, _TRIPLE))
 
     def names_all_parts(self, names: Sequence[Any]) -> bool:
         """Whether a row is surely a header. Single letters are that only as h, r, t or s, p, o."""
@@ -84,20 +96,23 @@ class GraphCollector:
             return False
         return len(bare(names[parts.head])) > 1 or bool(chosen) or given >= set("hrt") or given >= set("spo")
 
-    def layout(self, names: Sequence[Any], is_table: bool = True) -> EdgeLayout:
+    def layout(self, names: Sequence[Any], is_table: bool = True, fixed: Mapping[str, int] | None = None) -> EdgeLayout:
         """The layout of rows with these field names. In a table, every row has a relation if there is a column."""
         listed, known = ", ".join(map(str, names)), {*map(field_name, names), *map(str, range(1, len(names) + 1))}
         missing = [part for part, name in self.chosen.items() if name not in known]
         if missing and (is_table or missing != ["relation"]):
             raise NoSuchColumn(f"{self.path}: there is no column {self.chosen[missing[0]]!r} (it has: {listed}).")
-        if not (parts := self.parts_in(names)):
+        if not (parts := self.parts_in(names, fixed)):
+            if end := missing_end(names):
+                raise BadRow(f"the header has no {end} column among {listed}. Name it with --kg-column {end}=NAME")
             raise BadRow(f"the head and tail are not clear among {listed}. Name them with --kg-column head=NAME")
         relations = () if "relation" in missing else parts.relations or self._only_other(names, parts)
         if relations and not self._columns_read:
             read = (names[parts.head], " or ".join(str(names[at]) for at in relations), names[parts.tail])
             self._columns_read = "; " + ", ".join(f"{part} = {name}" for part, name in zip(_TRIPLE, read, strict=True))
         is_prose = any(bare(names[at]) in PROSE for at in relations)
-        return EdgeLayout(parts.head, parts.tail, relations, is_prose, is_prose or not (is_table and relations))
+        may_be_unnamed = is_prose or not (is_table and relations)
+        return EdgeLayout(parts.head, parts.tail, relations, is_prose, may_be_unnamed, tuple(map(bare, names)))
 
     def by_position(self, width: int, first: int = 0) -> EdgeLayout:
         """The layout of rows of `width` cells without names, whose triple begins at `first` unless the user chose."""
@@ -124,6 +139,23 @@ class GraphCollector:
             layout = self._layouts[names] = self.layout(names, is_table)
         self.add_row(layout, [*fields.values()])
 
+    def add_link(self, fields: Mapping[str, Any], typed_by: str | None = None) -> None:
+        """Add an edge whose format fixes its ends as `source` and `target`, and perhaps its relation as `typed_by`.
+
+        The other fields are its properties, which replace none of these unless the user chose them.
+        """
+        names, cells = tuple(fields), [*fields.values()]
+        if (key := (names, typed_by)) not in self._links:
+            has_ends = "head" in self.chosen or "tail" in self.chosen
+            fixed = {"relation": typed_by} | ({} if has_ends else {"head": "source", "tail": "target"})
+            at = {part: names.index(name) for part, name in fixed.items() if name}
+            self._links[key] = self.layout(names, False, at), None if has_ends or typed_by else find_parts(names)
+        layout, named = self._links[key]
+        # An undirected export may swap the ends, which properties such as `subject` and `object` then put right.
+        if named and (cells[named.head], cells[named.tail]) == (fields["target"], fields["source"]):
+            layout = replace(layout, head=named.head, tail=named.tail)
+        self.add_row(layout, cells)
+
     def add_row(self, layout: EdgeLayout, cells: Sequence[Any]) -> None:
         head, relation, tail = cells[layout.head], None, cells[layout.tail]
         for at in layout.relations:
@@ -136,20 +168,46 @@ class GraphCollector:
             relation = UNNAMED
             self._unnamed += 1
         self.terms.add(head, relation, tail)
+        if self.details:
+            self._add_details(self.details, (head, relation, tail), layout, cells)
+
+    def _add_details(self, details: Details, triple: Sequence[Any], layout: EdgeLayout, cells: Sequence[Any]) -> None:
+        edge = head, relation, tail = self.terms.term(triple[0]), self.terms.term(triple[1]), self.terms.term(triple[2])
+        fields = {name: cell for name, cell in zip(layout.names, cells, strict=False) if isinstance(cell, str)}
+        for name, texts in (("description", details.descriptions), ("keywords", details.keywords)):
+            if text := _prose(fields.get(name)):
+                texts[edge] = min(text, texts.get(edge, text))
+        directed = fields.get("directed", "false" if self.is_undirected else "").lower()
+        if directed == "false" or fields.get("type") == "Undirected":
+            details.undirected.add(relation)
+        for node, at in ((head, layout.head), (tail, layout.tail)) if layout.names else ():
+            if kind := fields.get(re.sub("(name|id)$", "", layout.names[at]) + "type"):
+                details.kinds[node] = kind if details.kinds.get(node, kind) == kind else ""
 
     def finish(self, file_format: str) -> GraphFile:
         if "relation" in self.chosen and self._unnamed and not self._columns_read:
             raise NoSuchColumn(f"{self.path}: no edge has the field {self.chosen['relation']!r}.")
         edges = self.terms.edges()
-        facts = [edge for edge in edges if self.chunks.isdisjoint(edge)] if self.chunks else edges
+        facts = self._without_sources(edges) if self.nodes.chunks or self.nodes.documents else edges
         if len(facts) < len(edges):
-            notify(f"{self.path}: left out {count(len(edges) - len(facts), 'edge')} to chunks of text.")
+            notify(
+                f"{self.path}: left out {count(len(edges) - len(facts), 'edge')} to source documents or chunks of text."
+            )
         edges, ids = self.nodes.named(facts, self.path)
+        if self.details:
+            self.details.rename(ids)
         for remark, example in self.terms.remarks.items():
             notify(f"{self.path}: {remark}: {example}.")
         if self._unnamed:
             notify(f"{self.path}: the relation is {UNNAMED!r} for {count(self._unnamed, 'edge')} that had none.")
         return GraphFile(edges, self.terms.labels, file_format + self._columns_read, ids)
+
+    def _without_sources(self, edges: list[Edge]) -> list[Edge]:
+        """A document that does more than mention entities, as one with an author does, is an entity itself."""
+        edges = [edge for edge in edges if self.nodes.chunks.isdisjoint(edge[::2])]
+        others = {relation for relation in {edge[1] for edge in edges} if bare(relation) not in _MENTIONS}
+        sources = self.nodes.documents - {end for edge in edges if edge[1] in others for end in edge[::2]}
+        return [edge for edge in edges if sources.isdisjoint(edge[::2])]
 
 
 def unquoted(name: Any) -> Any:

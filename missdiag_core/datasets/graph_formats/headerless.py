@@ -19,7 +19,6 @@ from missdiag_core.protocol.descriptions import is_description
 
 SAMPLE_ROWS = 200
 _BY_NAME = "add --kg-column head=NAME, and likewise for relation and tail."
-_ADVICE = "Name the columns by header or by number, as in --kg-column head=1 --kg-column relation=2 --kg-column tail=3."
 
 
 def split_lines(path: Path) -> Iterator[Line]:
@@ -95,10 +94,25 @@ def _relation_is_at(sample: Sequence[Cells], column: int, other: int) -> bool:
     return not all(is_qualifier(cells[column + 1]) for cells in sample) or len(values) < len(others)
 
 
+def _likely_parts(sample: Sequence[Cells], first: int, width: int) -> dict[str, int]:
+    """The tail is the column that has most names in common with the head, and the relation is next to it."""
+    values = [{str(cells[at]).strip() for cells in sample} for at in range(width)]
+    shared = {at: len(values[first] & values[at]) for at in range(first + 1, width)}
+    # Where no tail is also a head, the relations are still the fewer.
+    tail = max(shared, key=lambda at: (shared[at], at < first + 3, len(values[at]), at))
+    others = [at for at in shared if at != tail]
+    return {"head": first, "relation": min(others, key=lambda at: (shared[at] > 0, abs(at - tail), at)), "tail": tail}
+
+
 def _check_columns(path: Path, sample: Sequence[Cells], first: int, width: int) -> None:
     for cells in sample:
         if not all(map(is_qualifier, cells[first + 3 : width])):
-            raise MissDiagError(f"{path}: its rows have {width} cells, as in {str(list(cells))[:100]}. {_ADVICE}")
+            parts = _likely_parts(sample, first, width)
+            options = " ".join(f"--kg-column {part}={at + 1}" for part, at in parts.items())
+            raise MissDiagError(
+                f"{path}: its rows have {width} cells, as in {str(list(cells))[:100]}. Name the columns by header or "
+                f"number. For example, {options} reads that row as {str([cells[at] for at in parts.values()])[:100]}."
+            )
     if width > first + 3:
         notify(f"{path}: the columns after the triple are ignored: {str(list(sample[0][first + 3 : width]))[:100]}.")
     below = [str(cell).strip() for cells in sample[1:] for cell in cells]

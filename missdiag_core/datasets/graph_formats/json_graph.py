@@ -8,7 +8,7 @@ from missdiag_core.datasets.formats.json_text import has_value_per_line
 from missdiag_core.datasets.formats.streams import open_text
 from missdiag_core.datasets.graph_formats.collector import EdgeLayout, GraphCollector, GraphFile, unquoted
 from missdiag_core.datasets.limits import BadRow
-from missdiag_core.datasets.parts import bare
+from missdiag_core.datasets.parts import bare, usual_columns
 from missdiag_core.errors import MissDiagError
 
 _NODE_LISTS = ("nodes", "vertices", "entities")
@@ -35,7 +35,7 @@ class _Reader:
         self._collector, self._document = collector, document
         self.format = "JSON"
         self._number = 0
-        self._has_nodes = False
+        self._has_nodes = self._is_network = False
         self._header: EdgeLayout | None = None
         self._width = 0
 
@@ -65,6 +65,8 @@ class _Reader:
             name, opener = bare(key), document.peek()
             if opener not in ("[", "{"):
                 others[key] = document.value()
+                if name == "directed":
+                    self._is_network, self._collector.is_undirected = True, others[key] is False
             elif name in _NODE_LISTS:
                 self._read_nodes()
             elif name == "columns" and opener == "[":  # pandas' orient="split"
@@ -101,14 +103,14 @@ class _Reader:
                 self._add_node(identifier, node)
             elif "name" in node:
                 self.format = "LlamaIndex's property graph store"
-                self._collector.nodes.add(identifier, {"name": node["name"]})
+                self._collector.nodes.add(identifier, {"name": node["name"], "type": node.get("label")})
             else:
-                self._collector.chunks.add(self._collector.terms.term(identifier))
+                self._collector.nodes.chunks.add(self._collector.terms.term(identifier))
 
     def _add_node(self, default_id: Any, node: dict[str, Any]) -> None:
         fields = _flat(node, "data")
         identifier = fields.pop("id", default_id)
-        self._collector.nodes.add(unquoted(identifier), _flat(fields, "properties"))
+        self._collector.nodes.add(unquoted(identifier), _flat(fields, "properties"), fields.get("labels"))
 
     def _add_all(self, items: Iterable[Any]) -> None:
         self._number = 1
@@ -127,13 +129,16 @@ class _Reader:
             for end in item["start"], item["end"]:
                 if end.get("properties"):
                     self._add_node(None, end)
-            ends = {"start": item["start"].get("id"), "end": item["end"].get("id"), "label": item.get("label")}
-            self._collector.add_fields(_flat(item, "properties") | ends if self._collector.chosen else ends)
+            ends = {"source": item["start"].get("id"), "target": item["end"].get("id"), "label": item.get("label")}
+            self._collector.add_link(_flat(item, "properties") | ends, "label")
         else:
             fields = _flat(item, "data") if "data" in item else item
             if "key" in fields and not isinstance(fields["key"], str):  # networkx numbers parallel edges by default
                 del fields["key"]
-            self._collector.add_fields(fields, is_table=not self._has_nodes and "source" not in fields)
+            if (self._has_nodes or self._is_network) and "source" in fields and "target" in fields:
+                self._collector.add_link(fields)
+            else:
+                self._collector.add_fields(fields, is_table=not self._has_nodes and "source" not in fields)
 
     def _add_triples(self, item: Any) -> None:
         collector, is_list = self._collector, isinstance(item, list)
@@ -141,7 +146,11 @@ class _Reader:
             if not is_list or len(item) != self._width:
                 raise BadRow(f"a row must be a list of {self._width} values, as its header is")
             collector.add_row(self._header, item)
-        elif self._number == 1 and is_list and collector.names_all_parts(list(map(str, item))):
+        elif (
+            self._number == 1
+            and is_list
+            and (collector.names_all_parts(list(map(str, item))) or usual_columns(item) > 2)
+        ):
             self._take_header(item)
         elif collector.chosen and is_list:
             collector.add_row(collector.by_position(len(item)), item)

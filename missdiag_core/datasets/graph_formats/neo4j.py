@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from missdiag_core.datasets.formats import tables
@@ -13,7 +14,7 @@ from missdiag_core.datasets.graph_formats.rows import add_rows
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
 
-_ROLE = re.compile(r"[^:]*:(?P<role>id|start_id|end_id|type)(?:\((?P<space>[^)]*)\))?(?:\{.*\})?", re.IGNORECASE)
+_ROLE = re.compile(r"[^:]*:(?P<role>id|start_id|end_id|type|label)(?:\((?P<space>[^)]*)\))?(?:\{.*\})?", re.IGNORECASE)
 
 
 def _roles(header: Cells) -> dict[str, tuple[int, str | None]]:
@@ -85,10 +86,11 @@ def add_nodes(collector: GraphCollector, folder: Path) -> list[str]:
 def _add_node_file(collector: GraphCollector, path: Path, delimiter: str) -> None:
     _, header = next(rows := tables.delimited_rows(path, delimiter))
     (at, space), names = _roles(header)["id"], _properties(header)
+    labels = _roles(header).get("label")
 
     def add(cells: Cells) -> None:
         properties = {name: cell for name, cell in zip(names, cells, strict=False) if name != "id" or names[at] != "id"}
-        collector.nodes.add(collector.nodes.in_space(space, cells[at]), properties)
+        collector.nodes.add(collector.nodes.in_space(space, cells[at]), properties, labels and cells[labels[0]])
 
     add_rows(path, rows, header, add)
 
@@ -99,12 +101,14 @@ def add_apoc(collector: GraphCollector, header: Cells, rows: Iterable[tables.Lin
     identifier, start = names.index("_id"), names.index("_start")
     # A node and a relationship may both have a property `name`. The node's comes first.
     properties = {name: names.index(name) for name in names if not name.startswith("_")}
+    labels = names.index("_labels") if "_labels" in names else None
     wanted = ("_start", "_end", "_type", *collector.chosen.values())
-    layout = collector.layout([name if name in wanted else "" for name in names])
+    layout = replace(collector.layout([name if name in wanted else "" for name in names]), names=tuple(names))
 
     def add(cells: Cells) -> None:
         if is_blank(cells[start]):
-            collector.nodes.add(cells[identifier], {name: cells[at] for name, at in properties.items()})
+            own = {name: cells[at] for name, at in properties.items()}
+            collector.nodes.add(cells[identifier], own, None if labels is None else cells[labels])
         else:
             collector.add_row(layout, cells)
 

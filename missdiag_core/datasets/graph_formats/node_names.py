@@ -12,27 +12,43 @@ from missdiag_core.datasets.parts import bare
 from missdiag_core.datasets.terms import GraphBuilder, text_of
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
+from missdiag_core.protocol.details import Details
 from missdiag_core.protocol.graph import Edge
 
 _NAMES = ("name", "entityname", "displayname", "fullname")
 _CAPTIONS = ("label", "title", "id")
 """A name in some tools; in others a kind of node, or a tooltip."""
+_KINDS = ("entity_type", "node_type", "type", "kind")
 _CODE = re.compile(r"\S*\d\S*")
 
 
 class NodeNames:
     """A node is known by its name, which stays the same from one export to the next, as its id need not."""
 
-    def __init__(self, terms: GraphBuilder, chosen: str | None) -> None:
+    def __init__(self, terms: GraphBuilder, chosen: str | None, details: Details | None) -> None:
         """`chosen` is the property that the user said holds the names."""
-        self._terms, self._chosen = terms, chosen
+        self._terms, self._chosen, self._details = terms, chosen, details
+        self.chunks: set[str] = set()
+        """The nodes that are passages of text, and no entities."""
+        self.documents: set[str] = set()
         self._listed: set[str] = set()
         self._names: dict[str, str] = {}
         self._captions: dict[str, str] = {}
         self._fallbacks: dict[str, str] = {}
 
-    def add(self, identifier: Any, properties: Mapping[str, Any]) -> None:
+    def add(self, identifier: Any, properties: Mapping[str, Any], labels: object = None) -> None:
+        """`labels` are Neo4j's, as a list or joined in any way."""
         self._listed.add(node := self._terms.term(identifier))
+        kinds = re.findall(r"\w+", str(labels)) if labels else []
+        if kinds and "__Entity__" not in kinds:
+            if "Chunk" in kinds or "__Chunk__" in kinds:
+                self.chunks.add(node)
+            elif "Document" in kinds or "__Document__" in kinds:
+                self.documents.add(node)
+        if self._details:
+            given = (*kinds, *(properties.get(key) for key in _KINDS))
+            if kind := next((kind for kind in given if isinstance(kind, str) and kind[:1] not in "_"), None):
+                self._details.kinds[node] = kind
         for key, is_name in _naming_keys(tuple(properties), self._chosen):
             if not is_blank(value := properties[key]) and not isinstance(value, list | dict):
                 (self._names if is_name else self._captions)[node] = text_of(value, "a node's name")

@@ -1,7 +1,7 @@
 """Graphs in tables with a header: delimited text, xlsx and Parquet."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -14,7 +14,7 @@ from missdiag_core.datasets.graph_formats import headerless, neo4j
 from missdiag_core.datasets.graph_formats.collector import EdgeLayout, GraphCollector, GraphFile
 from missdiag_core.datasets.graph_formats.rows import add_rows, filled, is_comment
 from missdiag_core.datasets.limits import BadRow
-from missdiag_core.datasets.parts import find_parts
+from missdiag_core.datasets.parts import PROSE, bare, find_parts, is_measure, missing_end, usual_columns
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
 
@@ -22,22 +22,25 @@ _RELATION = re.compile(r"relation|predicate|relationship|type\(\w+\)")
 
 
 def read_delimited(collector: GraphCollector) -> GraphFile:
-    if delimiter := tables.delimiter_of(collector.path, partial(_may_be_header, collector)):
-        rows = tables.delimited_rows(collector.path, delimiter)
-        start = list(islice(rows, headerless.SAMPLE_ROWS))
-        if (at := _header_position(collector, start)) is not None:
-            return _read(collector, start[at], chain(start[at + 1 :], rows), "TSV" if delimiter == "\t" else "CSV")
+    for may_be_header in (partial(_may_be_header, collector), _may_be_incomplete_header):
+        if delimiter := tables.delimiter_of(collector.path, may_be_header):
+            rows = tables.delimited_rows(collector.path, delimiter)
+            start = list(islice(rows, headerless.SAMPLE_ROWS))
+            if (at := _header_position(collector, start, may_be_header)) is not None:
+                return _read(collector, start[at], chain(start[at + 1 :], rows), "TSV" if delimiter == "\t" else "CSV")
     headerless.add_table(collector, headerless.split_lines(collector.path))
     return collector.finish("text without a header")
 
 
 def read_workbook(collector: GraphCollector) -> GraphFile:
     sheets = workbook.sheets_of(collector.path)
-    headers = {title: _header_position(collector, rows[: headerless.SAMPLE_ROWS]) for title, rows in sheets.items()}
-    if headed := {title: sheets[title][at:] for title, at in headers.items() if at is not None}:
-        with_rows = {title: rows for title, rows in headed.items() if len(rows) > 1}
-        header, *rows = workbook.only_sheet(collector.path, with_rows or headed)
-        return _read(collector, header, _padded(rows, len(header[1])), "xlsx")
+    for may_be_header in (partial(_may_be_header, collector), _may_be_incomplete_header):
+        starts = {title: rows[: headerless.SAMPLE_ROWS] for title, rows in sheets.items()}
+        headers = {title: _header_position(collector, rows, may_be_header) for title, rows in starts.items()}
+        if headed := {title: sheets[title][at:] for title, at in headers.items() if at is not None}:
+            with_rows = {title: rows for title, rows in headed.items() if len(rows) > 1}
+            header, *rows = workbook.only_sheet(collector.path, with_rows or headed)
+            return _read(collector, header, _padded(rows, len(header[1])), "xlsx")
     read = []
     for title, rows in sheets.items():
         if (width := headerless.usual_width(rows[: headerless.SAMPLE_ROWS])) >= 3:
@@ -53,8 +56,12 @@ def read_parquet(collector: GraphCollector) -> GraphFile:
         names = table.schema_arrow.names
         layout = collector.by_position(3) if names == ["0", "1", "2"] else _layout(collector, ("its columns", names))
         # Other columns can be far larger, as GraphRAG's lists of text units are.
-        wanted = [names[at] for at in (layout.head, layout.tail, *layout.relations)]
-        add = partial(collector.add_row, replace(layout, head=0, tail=1, relations=tuple(range(2, len(wanted)))))
+        used = [layout.head, layout.tail, *layout.relations]
+        used += [at for at, name in enumerate(layout.names) if collector.details and name.endswith((*PROSE, "type"))]
+        wanted, relations = [names[at] for at in used], tuple(range(2, 2 + len(layout.relations)))
+        add = partial(
+            collector.add_row, replace(layout, head=0, tail=1, relations=relations, names=tuple(map(bare, wanted)))
+        )
         batches = table.iter_batches(batch_size=4096, columns=list(set(wanted)), use_threads=False)
         rows = (row for batch in batches for row in zip(*(batch[name].to_pylist() for name in wanted), strict=True))
         add_rows(collector.path, ((f"row {number}", row) for number, row in enumerate(rows, start=1)), wanted, add)
@@ -103,6 +110,8 @@ def _is_relation(name: object) -> bool:
 
 def _names_only_the_relation(names: Cells) -> bool:
     """As `drug, relation, disease` does, and a Cypher query's `n.name, type(r), m.name`."""
+    if missing_end(names) and any(map(is_measure, names)):
+        return False
     return len(names) == 3 and sum(map(_is_relation, names)) == 1 and not find_parts(tuple(names))
 
 
@@ -114,10 +123,15 @@ def _may_be_header(collector: GraphCollector, names: Cells) -> bool:
     return find_parts(tuple(names)) is not None or _names_only_the_relation(names)
 
 
-def _header_position(collector: GraphCollector, rows: list[Line]) -> int | None:
+def _may_be_incomplete_header(names: Cells) -> bool:
+    """As `source, type, weight` is, which must not pass for a triple."""
+    return width_of(names) >= 3 and usual_columns(names) >= 2
+
+
+def _header_position(collector: GraphCollector, rows: list[Line], may_be_header: Callable[[Cells], bool]) -> int | None:
     """Which of the first rows is the header. A fact such as `start, leads to, end` only looks like one."""
     for at, (place, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
-        if not _may_be_header(collector, cells):
+        if not may_be_header(cells):
             continue
         names = [field_name(cell) for cell in cells]
         above = [row for _, row in rows[:at] if filled(row) >= filled(cells) and not is_comment(row)]
