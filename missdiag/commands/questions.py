@@ -22,6 +22,10 @@ def questions(
     count: Annotated[int, typer.Option(metavar="N", min=1, help="How many questions to make.")] = 200,
     hops: Annotated[int, typer.Option(metavar="H", min=1, max=10, help="The most hops to an answer.")] = 2,
     seed: Annotated[int, typer.Option(metavar="N", help="Seeds the choice of questions.")] = 0,
+    wording: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A TOML file with each relation's wording. It is drafted if it is missing."),
+    ] = None,
     kg_column: Annotated[
         list[str] | None,
         typer.Option(metavar="PART=NAME", help=f"{KG_COLUMN_HELP} Repeats."),
@@ -29,18 +33,39 @@ def questions(
 ) -> None:
     """Make a benchmark from a bare graph: questions from templates, with gold answers from the graph."""
     from missdiag_core.datasets import generated
-    from missdiag_core.datasets.graphs import read_graph
+    from missdiag_core.datasets.formats.streams import read_lines
+    from missdiag_core.datasets.graphs import read_graph_file
     from missdiag_core.generation.benchmark import MOST_ANSWERS, generate
+    from missdiag_core.generation.labelled import LabelledWorld
+    from missdiag_core.generation.wording_file import draft_wording, read_wording
+    from missdiag_core.protocol.details import Details
 
-    kg, out = kg.expanduser(), out.expanduser()
-    refuse_overwrite(out, kg)
-    columns = options.pairs("--kg-column", kg_column, "head=source")
-    rows = list(islice(generate(*read_graph(kg, columns), hops, seed), count))
+    kg, out, wording = kg.expanduser(), out.expanduser(), wording and wording.expanduser()
+    refuse_overwrite(out, kg, wording)
+    graph = read_graph_file(kg, options.pairs("--kg-column", kg_column, "head=source"), details := Details())
+    world = LabelledWorld(graph.edges, graph.labels, details)
+    if wording and wording.exists():
+        world.word_by(read_wording("".join(read_lines(wording)), wording, world))
+    elif wording:
+        draft_wording(wording, world)
+        notices.notify(f"Drafted {wording}. Correct its sentences, fill in the empty ones, and run this again.")
+    if left_out := world.left_out():
+        listed = ", ".join(repr(name[:40]) for name in left_out[:5]) + ", ..." * (len(left_out) > 5)
+        advice = f"Word them in {wording}." if wording else "To word them, add --wording FILE, which drafts that file."
+        several = notices.count(len(left_out), "relation")
+        notices.notify(f"Left out {several} with no clear wording or direction: {listed}. {advice}")
+    rows = list(islice(generate(world, hops, seed, graph.is_rdf), count))
+    if not (rows or world.wording):
+        world.word_by({}, quotes=True)
+        if rows := list(islice(generate(world, hops, seed, graph.is_rdf), count)):
+            notices.notify("Warning: no question could be put into English, so these quote the graph's own words.")
     if not rows:
         raise MissDiagError(
             f"{kg}: no question can be made. One needs a source and at most {MOST_ANSWERS} answers, each with a short "
-            "name that no other node has, and wording that does not name an answer."
+            "name that no other node has, and a relation whose wording does not name an answer."
         )
+    if any(edge[1] != text for edge, text in details.descriptions.items() if edge in details.keywords):
+        notices.notify("The rows' triples hold keywords. For the descriptions, add --kg-column relation=description.")
     with replacing(out) as stream:
         stream.writelines(json.dumps(row | {generated.FIELD: kg.name}, ensure_ascii=False) + "\n" for row in rows)
     _sum_up(rows, count, out)

@@ -1,49 +1,59 @@
 """A benchmark from a bare graph: the drawn queries that make fair questions, as rows."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from random import Random
 from typing import Any
 
 from missdiag_core.generation.drawing import Drawn, draw_queries
-from missdiag_core.generation.labelled import DESCRIBED, LabelledWorld
-from missdiag_core.generation.queries import TooWide, run_query, walk
+from missdiag_core.generation.labelled import DESCRIBED, KEYWORDS, LabelledWorld
+from missdiag_core.generation.prose import stands_alone
+from missdiag_core.generation.queries import Query, Step, TooWide, run_query, walk
 from missdiag_core.generation.support import Distractors
-from missdiag_core.generation.wording import question_for
-from missdiag_core.protocol.descriptions import hints_at
+from missdiag_core.generation.wording import Leg, question_for
+from missdiag_core.protocol.descriptions import NEAR, hints_at
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.linking import Linker
 from missdiag_core.protocol.neighbourhood import KnowledgeGraph
+from missdiag_core.protocol.rdf_graph import RdfGraph
 
 MOST_ANSWERS, MOST_PROOF, MOST_TRIPLES = 5, 12, 20
-_WIDEST, _FACTS_PER_NODE = 500, 20
+_FEW = 20
+"""Keywords make vaguer questions than descriptions do, so those are added only to fewer than this."""
+_WIDEST, _FACTS_PER_NODE, _USES_OF_A_SENTENCE = 500, 20, 4
 _WALKS_PER_TURN, _PATIENCE = 100, 30
 """A kind of question that is rare in a graph misses turns, and after this many in a row it counts as used up."""
 
 
-def generate(edges: Collection[Edge], labels: Mapping[str, str], hops: int, seed: int) -> Iterator[dict[str, Any]]:
+def generate(world: LabelledWorld, hops: int, seed: int, is_rdf: bool = False) -> Iterator[dict[str, Any]]:
     """Rows in the generic layout, for as long as new questions turn up.
 
     Args:
-        edges: The whole graph. Its order makes no difference.
-        labels: The label of each term that has an id.
+        world: The whole graph. The order of its edges makes no difference.
         hops: The most hops from a source to an answer. Chains and intersections of each length take turns.
         seed: The same seed gives the same rows.
+        is_rdf: Whether `--kg` will cut the graph as RDF, and so not walk through a literal.
     """
-    writer = _Writer(KnowledgeGraph(edges, labels), hops, Random(seed))
+    writer = _Writer(world, (RdfGraph if is_rdf else KnowledgeGraph)(world.edges, world.labels), hops, Random(seed))
     kinds = [writer.turns(branches, length) for branches in (1, 2) for length in range(1, hops + 1)]
-    for turn in zip_longest(*kinds):
-        yield from filter(None, turn)
+    made = 0
+    for row in filter(None, chain.from_iterable(zip_longest(*kinds))):
+        made += 1
+        yield row
+    if made < _FEW:
+        yield from writer.by_keywords
 
 
 class _Writer:
-    def __init__(self, graph: KnowledgeGraph, hops: int, random: Random) -> None:
-        self._graph, self._hops, self._random = graph, hops, random
-        self._world = LabelledWorld(graph.edges, graph.labels)
+    def __init__(self, world: LabelledWorld, graph: KnowledgeGraph, hops: int, random: Random) -> None:
+        self._world, self._graph, self._hops, self._random = world, graph, hops, random
+        self.by_keywords: list[dict[str, Any]] = []
         self._distractors = Distractors(cache(self._facts_about), lambda _: True, MOST_TRIPLES)
+        self._uses: Counter[str] = Counter()
         self._tried: set[object] = set()
         self._groups: dict[frozenset[Edge], str] = {}
 
@@ -57,23 +67,25 @@ class _Writer:
 
     def _row(self, drawn: Drawn) -> dict[str, Any] | None:
         world, (query, sources) = self._world, drawn
-        if not self._is_new(drawn.key):
+        if not self._is_new(drawn.key(world.meaning_of)):
             return None
         try:
             answers, proof = run_query(world, query, sources, _WIDEST)
         except TooWide:
             return None
-        if not self._is_fair(drawn, answers, proof):
+        if not self._is_fair(drawn, answers, proof) or not (question := self._question(drawn)):
             return None
-        question = question_for(query, list(map(world.label, sources)))
         if self._gives_away(question, drawn, answers, proof) or not self._is_within_reach(sources, proof):
             return None
-        if not self._is_new(question):
+        # Otherwise the few sentences about a hub would end most questions.
+        sentences = [name for name, _ in query.steps if name.startswith(DESCRIBED)] * (len(query.steps) > 1)
+        if any(self._uses[each] == _USES_OF_A_SENTENCE for each in sentences) or not self._is_new(question):
             return None
+        self._uses.update(set(sentences))
         final_relation = min(edge[1] for edge in proof if answers[0] in (edge[0], edge[2]))
         support = self._distractors.around(proof, sources, answers, final_relation, self._random)
         rarest = min(sources, key=lambda source: len(world.touching[source]))
-        return {
+        row = {
             # Results are paired by id, so two files share one only where they share the question.
             "id": digest(question)[:12],
             "question": question,
@@ -84,6 +96,43 @@ class _Writer:
             "shape": query.shape,
             "query_hops": query.hops,
         }
+        if self._is_by_keywords(query):
+            self.by_keywords.append(row)
+            return None
+        return row
+
+    def _is_by_keywords(self, query: Query) -> bool:
+        """Whether it rests on keywords, though the graph has descriptions."""
+        has_keywords = any(name.startswith(KEYWORDS) for name, _ in query.steps)
+        return has_keywords and bool(self._world.details.descriptions) and not self._world.quotes
+
+    def _question(self, drawn: Drawn) -> str | None:
+        world, (query, sources) = self._world, drawn
+        if self._is_by_keywords(query) and len(query.steps) > 1:
+            return None
+        branches = [self._legs({source}, steps) for source, steps in zip(sources, query.branches, strict=True)]
+        meeting = set.intersection(*(reached for _, reached in branches))
+        for (each, _), steps in zip(branches, query.branches, strict=True):
+            each[-1] = world.leg(steps[-1], meeting)
+        then, _ = self._legs(meeting, query.then)
+        legs = [leg for each, _ in branches for leg in each] + then
+        later = [leg for each, _ in branches for leg in each[1:]] + then
+        if not (world.quotes or all(stands_alone(leg.sentences[0], NEAR) for leg in later if leg.is_prose)):
+            return None
+        # A user may have given a relation only questions, or only one of its two.
+        is_asked = len(branches) == 1 or bool(then)
+        if not (all(leg.statement for leg in legs[: len(legs) - is_asked]) and legs[-1].sentences):
+            return None
+        return question_for(
+            [(world.label(source), each) for source, (each, _) in zip(sources, branches, strict=True)], then
+        )
+
+    def _legs(self, reached: set[str], steps: Sequence[Step]) -> tuple[list[Leg], set[str]]:
+        legs = []
+        for step in steps:
+            reached = {far for node in reached for far, _ in self._world.follow(node, step)}
+            legs.append(self._world.leg(step, reached))
+        return legs, reached
 
     def _is_new(self, key: object) -> bool:
         is_new = key not in self._tried
@@ -104,7 +153,7 @@ class _Writer:
         """Whether the question names an answer or a node on the way, or an answer's name holds a source's."""
         label, (query, sources) = self._world.label, drawn
         hidden = [label(node) for node in nodes_of(proof) if node not in sources]
-        prose = " ".join(name for name, _ in query.steps if name.startswith(DESCRIBED))
+        prose = " ".join(name for name, _ in query.steps if name.startswith((DESCRIBED, KEYWORDS)))
         return (
             _mentions(question, hidden)
             or any(hints_at(prose, name) for name in hidden)

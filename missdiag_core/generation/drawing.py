@@ -1,11 +1,11 @@
 """Seeded queries, each read off a random walk, so that it has an answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
-from missdiag_core.generation.labelled import LabelledWorld, meaning_of
+from missdiag_core.generation.labelled import LabelledWorld
 from missdiag_core.generation.queries import Query, Step, far_end
 from missdiag_core.protocol.graph import Edge
 
@@ -14,8 +14,7 @@ class Drawn(NamedTuple):
     query: Query
     sources: tuple[str, ...]
 
-    @property
-    def key(self) -> object:
+    def key(self, meaning_of: Callable[[Step], Step]) -> object:
         """The same for two that ask the same, in other words or in another order."""
         branches = (tuple(map(meaning_of, steps)) for steps in self.query.branches)
         return frozenset(zip(self.sources, branches, strict=True)), tuple(map(meaning_of, self.query.then))
@@ -66,9 +65,10 @@ def _drawn(world: LabelledWorld, branches: Sequence[_Path], then: _Path) -> Draw
             return None
         steps.append(found)
     query = Query(tuple(steps[:-1]), steps[-1])
-    return None if any(_turns_back(branch + query.then) for branch in query.branches) else Drawn(query, sources)
+    return None if any(_turns_back(world, branch + query.then) for branch in query.branches) else Drawn(query, sources)
 
 
-def _turns_back(steps: Sequence[Step]) -> bool:
+def _turns_back(world: LabelledWorld, steps: Sequence[Step]) -> bool:
     """As "the parents of the children of X" does, which asks less than its hops say."""
+    meaning_of = world.meaning_of
     return any(meaning_of((name, not forward)) == meaning_of(after) for (name, forward), after in pairwise(steps))

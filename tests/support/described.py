@@ -44,7 +44,7 @@ def by_words(question, sources, triples):
         return set(re.findall(r"\w+", text.lower()))
 
     here = sources[0]
-    for sentence in question.split(". ")[:-1]:
+    for sentence in question.split(". "):
         ways = [
             (len(words(sentence) & words(text) - words(here)), tail if head == here else head)
             for head, text, tail in triples

@@ -10,6 +10,7 @@ from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.generation.benchmark import generate
+from missdiag_core.generation.labelled import LabelledWorld
 from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.masks import Masks
 from missdiag_core.protocol.names_in_text import KnownNames
@@ -30,7 +31,7 @@ ELSEWHERE = [
 
 @pytest.fixture(params=["own triples", "--kg"])
 def load(request, tmp_path):
-    rows = [row for row, _ in zip(generate(described_edges(), {}, 2, 0), range(40), strict=False)]
+    rows = [row for row, _ in zip(generate(LabelledWorld(described_edges(), {}), 2, 0), range(40), strict=False)]
     data = str(write_rows(tmp_path / "q.jsonl", rows))
     support = {"kg": str(write_graphrag(tmp_path)), "hops": 2} if request.param == "--kg" else {}
     return lambda **options: load_dataset(data, Protocol(severities=[0.3], **support, **options))
