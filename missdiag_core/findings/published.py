@@ -3,30 +3,39 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from plotly.graph_objects import Figure
 
+from missdiag_core.findings import bars
 from missdiag_core.findings.causes import EXACT
-from missdiag_core.findings.metrics import BARS_KEY, BOTH_METRICS, metric_bars, metrics_table
+from missdiag_core.findings.metrics import BOTH_METRICS, POINTS_KEY, metric_points, metrics_table
 from missdiag_core.findings.profile.heatmap import profile_heatmap
 from missdiag_core.findings.profile.numbers import profile
 from missdiag_core.findings.profile.sections import heatmap_key, profile_table
 from missdiag_core.findings.slices import GAP_KEY, partition_of, slice_bars, slices_table
+from missdiag_core.notices import count
 from missdiag_core.resources import DATA
+from missdiag_core.sections import plots
 from missdiag_core.sections.section import Chart, Finding, Folded, Options, Parameters, Section, Table, nowhere
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
+from missdiag_core.wording import ALPHA_KEY, PAIRED_INTERVALS, listed, points, title_of
 
 SEVERITY = 0.3
 LABEL = "{} (published)"
 PUBLISHED_CREDIT = (
     "Published by Wang, Dong, Liu and Ren in “MissDiag: Diagnostic Evaluation of Incomplete-Knowledge Robustness in "
-    "KGQA and KG-RAG”, on KGQAGen-10k dev at α = 0.3. Not measured here, and shown without intervals."
+    "KGQA and KG-RAG”, on KGQAGen-10k dev at α = 0.3. Not measured here, and with no interval or test."
 )
-_PAPER = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{SEVERITY}", "the paper's", ())
+CAVEAT = "The paper's pipelines ran on Qwen2.5-7B-Instruct. Where the data or the model differs, compare patterns only."
+_PAPER = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{SEVERITY}", "the paper's", (), citation=PUBLISHED_CREDIT)
+_SOURCE = "Source: Wang, Dong, Liu and Ren."
+_SHORT_CAVEAT = "Yours may have other data and models, so compare the pattern and not the size."
+_NO_COUNTERPART = "no counterpart"
 
 
 # Numbers
@@ -61,103 +70,191 @@ def counterparts(study: Study, systems: list[str]) -> dict[str, str]:
     published = published_profile().drop_duplicates("system")
     found = {}
     for system in systems:
-        kind, model = study.systems.at[system, "kind"], str(study.systems.at[system, "settings"].get("model"))
-        for row in () if study.systems.at[system, "settings"].get("instructions") else published.itertuples():
-            if row.kind == kind and (kind != "direct" or _labelled(model).lower() == row.system.lower()):
+        kind, settings = study.systems.loc[system, ["kind", "settings"]]
+        # A text changes the prompt. A graph network has a setting of the same name, which is a number.
+        if isinstance(told := settings.get("instructions"), str) and told:
+            continue
+        for row in published.itertuples():
+            if row.kind == kind and (
+                kind != "direct" or _labelled(str(settings.get("model"))).lower() == row.system.lower()
+            ):
                 found[system] = row.system
     return found
 
 
 def beside_published(own: pd.DataFrame, published: pd.DataFrame, pairs: dict[str, str]) -> pd.DataFrame:
-    """The published rows, each system followed by those of ours that match it."""
-    parts = []
+    """The published rows, each system followed by those of ours that match it; and then the rest of ours."""
+    own, parts = own.assign(published=False), []
     for name, rows in published.groupby("system", sort=False):
-        parts += [rows, own[own["system"].map(pairs) == name].assign(published=False)]
+        parts += [rows, own[own["system"].map(pairs) == name]]
+    parts.append(own[~own["system"].isin(pairs)].assign(family=_NO_COUNTERPART))
     return pd.concat([part for part in parts if len(part)], ignore_index=True)
+
+
+class Beside(NamedTuple):
+    """The paper's profiles, with those of the user's systems that can stand beside them."""
+
+    rows: pd.DataFrame
+    stamp: Stamp
+    left_out: list[str]
+    """Which of the user's systems are not among them, and why."""
+
+    @classmethod
+    def of(cls, view: View | None) -> "Beside":
+        rows, stamp = published_profile(), _PAPER.in_measure()
+        if view is None:
+            return cls(rows, stamp, [])
+        if why := _why_not_comparable(view):
+            return cls(rows, stamp, [f"Your systems are not shown, since {why}."])
+        asked = [name for name in view.asked if view.family(name) != "control"] or view.asked
+        view = replace(view, metric=EXACT, severity=SEVERITY)
+        systems = [name for name in view.under_test if name in asked] if view.included.any() else []
+        lacking = [name for name in asked if name not in systems]
+        why = f"too few results under these operators, in exact F1 at α = {SEVERITY}"
+        left_out = [f"Not shown, with {why}: {listed(lacking, len(lacking))}."] if lacking else []
+        if not systems:
+            return cls(rows, stamp, left_out)
+        own = profile(view)
+        rows = beside_published(own[own["system"].isin(systems)], rows, counterparts(view.study, systems))
+        dataset, citation = f"{view.study.dataset} beside {_PAPER.dataset}", f"{PUBLISHED_CREDIT} {CAVEAT}"
+        stamp = Stamp.measuring(view, dataset=dataset, systems=tuple(systems), citation=citation)
+        return cls(rows, stamp, [*left_out, *stamp.notes])
+
+    def leads_to(self, point: dict[str, Any]) -> Parameters | None:
+        return point | {"metric": EXACT, "severity": SEVERITY} if point["system"] in self.stamp.systems else None
+
+
+def _why_not_comparable(view: View) -> str:
+    if not view.study.is_paper:
+        return "the paper has none of the operators chosen"
+    if EXACT not in view.study.metrics:
+        return "they are not scored in exact F1, the paper's metric"
+    return "" if SEVERITY in view.study.severities else f"they were not run at α = {SEVERITY}, as the paper's were"
 
 
 def _labelled(model: str) -> str:
     return LABEL.format(model.rpartition("/")[2])
 
 
+# Words and figure
+
+
+def on_published(rows: pd.DataFrame) -> str:
+    """From `Beside.rows`: which operator hurts most in the paper, and for how many of the user's systems too."""
+    deltas = rows.pivot(index=["published", "system"], columns="operator", values="delta")
+    paper = deltas.loc[True]
+    worst = paper.mean().idxmax()
+
+    def hurt_most(table: pd.DataFrame) -> str:
+        number = (table[worst] > table.drop(columns=worst).max(axis=1)).sum()
+        return f"all {number} systems" if 1 < number == len(table) else f"{number} of {count(len(table), 'system')}"
+
+    said = (
+        f"In the paper, {title_of(worst)} removal hurts most for {hurt_most(paper)}, and costs them "
+        f"{points(paper[worst].min())} to {points(paper[worst].max())} points."
+    )
+    if rows["published"].all() or (yours := deltas.loc[False]).isna().any(axis=None):
+        return said
+    return f"{said} Among yours, as measured, it hurts most for {hurt_most(yours)}."
+
+
+def published_points(rows: pd.DataFrame) -> Figure:
+    """A row for each operator, with a mark for each of the paper's systems, and below those for each of the user's."""
+    hover = [plots.hover(row, row.system, title_of(row.operator)) for row in rows.itertuples()]
+    placed, traces = bars.Rows(rows.assign(label=rows["operator"].map(title_of), hover=hover)), []
+    apart = 0 if rows["published"].all() else 0.16
+    for published, own in placed.table.groupby("published", sort=False):
+        name, colour, symbol = ("Published", plots.GREY, "circle") if published else ("Yours", "#6F5FC9", "diamond")
+        trace = bars.points_of(
+            own.assign(y=own["y"] + (-apart if published else apart)), "delta", ["system", "operator"]
+        )
+        trace |= {"type": "scatter", "mode": "markers", "name": name, "showlegend": True}
+        traces.append(trace | {"marker": {"color": colour, "symbol": symbol, "size": 10, "opacity": 0.7}})
+    return placed.figure(traces, "Points of exact F1 lost")
+
+
 # Sections. They need no view, so that their page has something to show before any run.
 
 
-def _profiles(view: View | None, _: Options) -> Iterator[Section]:
-    rows, stamp, warnings = published_profile(), _PAPER.in_measure(), []
-    if view and view.study.is_paper and EXACT in view.study.metrics and SEVERITY in view.study.severities:
-        view = replace(view, metric=EXACT, severity=SEVERITY)
-        if pairs := counterparts(view.study, view.systems):
-            rows = beside_published(profile(view), rows, pairs)
-            stamp = Stamp.measuring(view, dataset=f"{view.study.dataset} beside {_PAPER.dataset}", systems=tuple(pairs))
-            warnings = [
-                f"A row without “(published)” is yours, on {view.study.dataset}, in exact F1 at α = {SEVERITY}. The "
-                "paper's pipelines ran on Qwen2.5-7B-Instruct. Where the data or the model differs, compare "
-                "patterns only.",
-                *stamp.notes,
-            ]
-    yours = set(rows.loc[~rows["published"], "system"])
-
-    def leads_to(cell: dict[str, Any]) -> Parameters | None:
-        return cell | {"metric": EXACT, "severity": SEVERITY} if cell["system"] in yours else None
-
+def _overview(view: View | None, _: Options) -> Iterator[Section]:
+    beside = Beside.of(view)
+    key = ["Each mark is one system.", _SOURCE, *([_SHORT_CAVEAT] if beside.stamp.systems else [])]
+    whose = f"on {view.study.dataset}, in exact F1 at α = {SEVERITY}" if view and beside.stamp.systems else ""
+    yours = [f"Yours are {whose}, and without the controls if there are others."] if whose else []
+    chart = Chart(
+        "The paper's losses" + " beside yours" * bool(beside.stamp.systems),
+        partial(published_points, beside.rows),
+        beside.stamp,
+        key,
+        leads_to=beside.leads_to,
+    )
     yield Section(
         "Published",
-        "The paper's figures, drawn like your own: each cell is Δ in points of exact F1, and brown is a loss.",
-        finding=[PUBLISHED_CREDIT],
-        warnings=warnings,
-        exhibits=[
-            Chart(
-                "The published profiles",
-                partial(profile_heatmap, rows, "exact F1"),
-                stamp,
-                heatmap_key(rows),
-                leads_to=leads_to,
-            ),
-            Folded(
-                "Published profiles, as a table",
-                "table",
-                lambda: [Table("published_profiles", profile_table(rows), stamp)],
-            ),
-        ],
+        finding=[on_published(beside.rows)],
+        warnings=beside.left_out,
+        exhibits=[chart],
+        notes=[*yours, ALPHA_KEY, beside.stamp.citation],
     )
+
+
+def _profiles(view: View | None, _: Options) -> Iterator[Section]:
+    def content() -> Iterator[Section]:
+        rows, stamp, left_out = beside = Beside.of(view)
+        yours = ["A row without “(published)” is yours."] if stamp.systems else []
+        stamp = replace(stamp, intervals=PAIRED_INTERVALS if stamp.systems else "")
+        draw, key = partial(profile_heatmap, rows, "exact F1"), [*yours, *heatmap_key(rows), _SOURCE]
+        yield Section(
+            warnings=left_out,
+            exhibits=[
+                Chart("The published profiles", draw, stamp, key, leads_to=beside.leads_to),
+                Table("published_profiles", profile_table(rows), stamp),
+            ],
+            notes=[stamp.citation],
+        )
+
+    yield Section(exhibits=[Folded("System by system", "table", content)])
 
 
 def _metrics(_: View | None, __: Options) -> Iterator[Section]:
     def content() -> Iterator[Section]:
-        rows, stamp = published_metrics(), replace(_PAPER, metric=BOTH_METRICS).in_measure()
-        chart = Chart(
-            f"Published Δ under {BOTH_METRICS}", partial(metric_bars, rows), stamp, [BARS_KEY], leads_to=lambda _: None
-        )
+        caveat = "The semantic figures use the language models' own feasible questions, not the 1,050."
+        rows, stamp = published_metrics(), replace(_PAPER, metric=BOTH_METRICS, figures=caveat).in_measure()
+        title, draw = f"Published losses under {BOTH_METRICS}", partial(metric_points, rows)
+        chart = Chart(title, draw, stamp, [POINTS_KEY, _SOURCE], leads_to=lambda _: None)
         yield Section(
-            exhibits=[chart, Table("published_metrics", metrics_table(rows), stamp)],
-            notes=["The semantic figures use the language models' own feasible instances, not the 1,050."],
+            exhibits=[chart, Table("published_metrics", metrics_table(rows), stamp)], notes=[caveat, PUBLISHED_CREDIT]
         )
 
-    yield Section(exhibits=[Folded("Published: exact beside semantic F1", "metrics", content)])
+    yield Section(exhibits=[Folded("The paper's exact and semantic F1", "metrics", content)])
 
 
 def _slices(_: View | None, __: Options) -> Iterator[Section]:
     def content() -> Iterator[Section]:
         rows, key = published_slices(), "The four direct models are averaged."
-        stamp = replace(_PAPER, figures=f"{GAP_KEY} {key}").in_measure()
+        gap = f"{GAP_KEY} As printed, some gaps differ from the subtraction by 0.1."
+        stamp = replace(_PAPER, slicing="answers and size").in_measure()
         table = slices_table(rows).rename(columns={"Slice": "Slice (published)"})
         chart = Chart(
             "The published slices",
-            partial(slice_bars, rows, "exact F1 (published)"),
+            partial(slice_bars, rows, "exact F1"),
             stamp,
-            [key],
+            [key, _SOURCE],
             leads_to=lambda _: None,
         )
         yield Section(
-            exhibits=[chart, Table("published_slices", table, stamp)],
-            notes=["As printed: some gaps differ from the subtraction by 0.1."],
+            exhibits=[chart, Table("published_slices", table, stamp.saying(f"{key} {gap}"))],
+            notes=[gap, PUBLISHED_CREDIT],
         )
 
-    yield Section(exhibits=[Folded("Published: slices, averaged over the four direct models", "slices", content)])
+    yield Section(exhibits=[Folded("The paper's slices", "slices", content)])
 
 
-SECTIONS = {"published_profiles": _profiles, "published_metrics": _metrics, "published_slices": _slices}
+SECTIONS = {
+    "published": _overview,
+    "published_profiles": _profiles,
+    "published_metrics": _metrics,
+    "published_slices": _slices,
+}
 FINDINGS = tuple(
     Finding(name, "published", sections, nowhere, needs_cohort=False) for name, sections in SECTIONS.items()
 )

@@ -8,22 +8,21 @@ from typing import Any
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from missdiag_core.findings import shares
-from missdiag_core.findings.causes import to_condition
+from missdiag_core.findings import bars, shares
+from missdiag_core.findings.causes import marked_name, to_condition
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.evidence import gold_with_an_edge
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.scoring.matching import match_exactly
 from missdiag_core.scoring.metrics import metric_named
-from missdiag_core.sections import plots
-from missdiag_core.sections.plots import Panels, orphans_key
-from missdiag_core.sections.section import Chart, Finding, Folded, Options, Section
+from missdiag_core.sections.plots import orphans_key
+from missdiag_core.sections.section import Chart, Finding, Options, Section, detail
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.view import View
 from missdiag_core.store import behaviour
 from missdiag_core.store.codecs import version_of
-from missdiag_core.wording import title_of
+from missdiag_core.wording import interval, isolated, points, title_of
 
 FOUND, UNUSED, NOT_RETRIEVED, REMOVED = "found", "retrieved_but_not_used", "not_retrieved", "removed"
 ABSENT = "never_in_the_graph"
@@ -103,12 +102,12 @@ def on_retrieval(retrieval: pd.DataFrame) -> list[str]:
         percent, sentences = rows.pivot(index="operator", columns="part", values="percent"), []
         if COMPLETE in percent.index:
             sentences.append(
-                f"On complete graphs, {system} misses {percent.at[COMPLETE, NOT_RETRIEVED]:.0f}% of the gold answers "
-                f"with their evidence not retrieved, and {percent.at[COMPLETE, UNUSED]:.0f}% with it retrieved."
+                f"On complete graphs, {isolated(system)} misses {percent.at[COMPLETE, NOT_RETRIEVED]:.0f}% of the gold "
+                f"answers with their evidence not retrieved, and {percent.at[COMPLETE, UNUSED]:.0f}% with it retrieved."
             )
         if len(removed := percent[REMOVED].drop(COMPLETE, errors="ignore")):
             ends = " to ".join(dict.fromkeys(f"{share:.0f}" for share in (removed.min(), removed.max())))
-            sentences.append(f"Under the operators, {system} misses {ends}% with their evidence removed.")
+            sentences.append(f"After a removal, {isolated(system)} misses {ends}% whose evidence is gone.")
         said.append(" ".join(sentences))
     return said
 
@@ -116,44 +115,37 @@ def on_retrieval(retrieval: pd.DataFrame) -> list[str]:
 # Figure
 
 
-def retrieval_bars(table: pd.DataFrame, sheet: int | None = None) -> Figure:
-    """A panel for each system, with a bar for the complete graphs and for each operator."""
-    conditions = table["operator"].unique().tolist()
-    panels = Panels([plots.system_label(row, 34) for row in table.drop_duplicates("system").itertuples()], 120, sheet)
-    for panel, (_, rows) in enumerate(table.groupby("system", sort=False)):
-        for trace in shares.segments(rows, "operator", conditions, FATES, _COLOURS):
-            panels.add(panel, trace, trace["name"])
-    x_axis = plots.axis("% of gold answers", range=[0, 100])
-    return panels.figure(x_axis, shares.rows_axis(list(map(title_of, conditions))), barmode="relative")
+def retrieval_bars(table: pd.DataFrame) -> Figure:
+    """For each system, a bar for the complete graphs and one for each operator."""
+    hover = [
+        f"{FATES[row.part]}<br>{points(row.percent)}% ({interval(row.ci_low, row.ci_high) or row.note}), "
+        f"from {row.instances:,} of {row.n:,} questions"
+        for row in table.itertuples()
+    ]
+    headings = [marked_name(row) for row in table.itertuples()]
+    rows = table.assign(heading=headings, label=table["operator"].map(title_of), hover=hover)
+    return bars.stacked_bars(rows, "part", "percent", _COLOURS, ["system", "operator", "part"], "% of gold answers")
 
 
 # Sections
 
 
 def _retrieval(view: View, _: Options) -> Iterator[Section]:
-    if (table := retrieval(view)).empty:
-        return
+    if len(table := retrieval(view)):
+        yield detail("Removed, not retrieved, or not used?", "fates", lambda: [_fates_section(view, table)])
+
+
+def _fates_section(view: View, table: pd.DataFrame) -> Section:
     # Of the view's metric, these figures take only the way of matching.
     matching = "semantic" if metric_named(view.metric).semantic else "exact"
     stamp = Stamp.of(view, metric=f"{matching} recall", systems=tuple(table["system"].unique()))
     evidence = "An answer's evidence is a shortest path to it from each source."
     others = ["The other systems do not say what they retrieved."] * (len(stamp.systems) < len(view.systems))
     key = [shares.drawn_meanings(FATES, table), evidence, *others, *orphans_key(table)]
-    figures = stamp.saying("The percentages are of an instance's gold answers, as the mean over N instances.")
-    yield Section(
-        "Removed, not retrieved, or not used?",
-        finding=on_retrieval(table),
-        exhibits=[
-            Chart(
-                "Where each gold answer is lost",
-                partial(retrieval_bars, table),
-                stamp,
-                key,
-                len(stamp.systems),
-                to_condition,
-            ),
-            Folded("Every share", "fates", lambda: [shares.shares_table("fates", table, "Gold answer", figures)]),
-        ],
+    figures = stamp.saying("The percentages are of a question's gold answers, as the mean over N questions.")
+    chart = Chart("Where each gold answer is lost", partial(retrieval_bars, table), stamp, key, leads_to=to_condition)
+    return Section(
+        finding=on_retrieval(table), exhibits=[chart, shares.shares_table("fates", table, "Gold answer", figures)]
     )
 
 

@@ -9,21 +9,33 @@ import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.findings import bars
 from missdiag_core.findings.provenance import decoding, protocol_paragraph
 from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.operators import PLACEBO
 from missdiag_core.protocol.operators.base import REASONS
-from missdiag_core.sections import plots
 from missdiag_core.sections.cells import Cell, headed
-from missdiag_core.sections.section import Chart, Controls, Finding, Folded, Options, Section, Table, by_row, nowhere
+from missdiag_core.sections.plots import PART_COLOURS
+from missdiag_core.sections.section import (
+    Chart,
+    Controls,
+    Finding,
+    Folded,
+    Options,
+    Parameters,
+    Section,
+    Table,
+    nowhere,
+)
 from missdiag_core.sections.stamp import Stamp, omissions
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
-from missdiag_core.wording import label_of, listed, title_of
+from missdiag_core.wording import isolated, listed, title_of
 
 _EXAMPLE = ("System", "Status", "Error", "For example")
 _UNKNOWN = "unknown"
+_COLOURS = {status: PART_COLOURS[(at + 3) % len(PART_COLOURS)] for at, status in enumerate(["feasible", *REASONS])}
 _PER_ANSWER = "What one answer costs. A call counts at what it first took, also where the cache held its reply."
 _SPENT = "What each run really spent, with explaining and asking again. Times are UTC."
 
@@ -41,7 +53,7 @@ def graph_sizes(study: Study) -> pd.DataFrame:
     """The least, median, mean and greatest numbers of edges and of gold answers."""
     columns = {"support_edges": "support edges", "context_edges": "context edges", "answer_count": "gold answers"}
     sizes = study.instances[list(columns)].rename(columns=columns).astype(float)
-    return sizes.agg(["min", "median", "mean", "max"]).T.reset_index(names="per instance")
+    return sizes.agg(["min", "median", "mean", "max"]).T.reset_index(names="per question")
 
 
 def work(study: Study) -> pd.DataFrame:
@@ -102,39 +114,39 @@ def settings(study: Study, system: str) -> pd.DataFrame:
 
 
 def run_status(view: View) -> list[str]:
-    """How many instances are feasible at the view's severity, and whether any system's work is missing."""
-    study = view.study
+    """First how many systems are done and how many questions are feasible; then what is missing, and what to do."""
+    study, systems = view.study, view.study.systems
     at = study.severities.index(view.severity)
-    common, planned = (
-        (study.common[at] & study.removals.feasible[at].any(1)).sum(),
-        study.removals.planned[at].any(1).sum(),
-    )
-    feasible = f"Feasible for every operator{view.at_severity}: {common:,} of {count(planned, 'instance')}."
-    missing = omissions(replace(view, chosen=()))
-    return [feasible, *(missing or ["Every system has finished, with no failed condition and no prompt too long."])]
+    common = (study.common[at] & study.removals.feasible[at].any(1)).sum()
+    planned = study.removals.planned[at].any(1).sum()
+    # Of every set of operators, where `omissions` knows only the view's.
+    done = (~systems[["running", "failed", "too_long"]].any(axis=1)).sum()
+    shown = " shown" * (len(study.operator_sets) > 1)
+    some = f"{done} of {count(len(systems), 'system')} {'has' if done == 1 else 'have'}"
+    who = "Every system has" if done == len(systems) else some
+    which = f"{common:,} of {count(planned, 'question')}"
+    said = [f"{who} answered all that was asked. Every operator{shown} can be applied to {which}."]
+    stopped = {each.system: each for each in study.reader.stopped(study.dataset)}
+    if stopped:
+        parts = [f"{isolated(name)} (at {each.done:,} of {each.planned:,})" for name, each in stopped.items()]
+        said.append(
+            f"Stopped: {listed(parts, len(parts))}. To resume, run the same `missdiag run` command again: it keeps "
+            "what is stored."
+        )
+    if running := [name for name in systems.index[systems["running"]] if name not in stopped]:
+        said.append(f"Running: {listed(running, len(running))}.")
+    if failed := systems.index[systems["failed"] > 0].tolist():
+        said.append(f"Some answers of {listed(failed)} failed. The same command asks for them again.")
+    return [*said, *omissions(replace(view, chosen=()))]
 
 
 # Figure
 
 
 def feasibility_bars(feasibility: pd.DataFrame) -> Figure:
-    operators, traces = feasibility["operator"].unique().tolist(), []
-    for order, status, rows in plots.in_order(feasibility, "status", {"feasible": ""} | REASONS):
-        texts = [
-            f"{title_of(row.operator)}: {row.instances:,} instances<br>{row.why or status}" for row in rows.itertuples()
-        ]
-        bars = plots.stack(rows, operators, "instances", order + 3, texts, "operator", "status")
-        traces.append(
-            bars
-            | {
-                "name": label_of(status),
-                "legendrank": order,
-                "text": rows["instances"].tolist(),
-                "textposition": "inside",
-            }
-        )
-    x_axis = plots.labelled_axis(list(range(len(operators))), list(map(title_of, operators)))
-    return plots.figure(traces, 300, xaxis=x_axis, yaxis=plots.axis("instances"), barmode="relative", showlegend=True)
+    hover = [f"{count(row.instances, 'question')}<br>{row.why or row.status}" for row in feasibility.itertuples()]
+    rows = feasibility.assign(label=feasibility["operator"].map(title_of), hover=hover)
+    return bars.stacked_bars(rows, "status", "instances", _COLOURS, ["operator", "status"], "Questions")
 
 
 # Sections
@@ -166,28 +178,25 @@ def _runs(view: View, options: Options) -> Iterator[Section]:
     )
 
     def sizes() -> Iterator[Table]:
-        yield Table("feasibility", headed(table), of_view, lambda row, _: _to_instances(table.iloc[row].to_dict()))
+        shown = headed(table.rename(columns={"instances": "questions"}))
+        yield Table("feasibility", shown, of_view, lambda row, _: _to_instances(table.iloc[row].to_dict()))
         yield Table("sizes", headed(graph_sizes(study)), of_view)
 
+    def progress() -> Iterator[Section]:
+        yield Section(exhibits=[Table("work", headed(work(study)), of_all)], notes=[replies])
+
+    key = "An operator is feasible for a question that has what it needs. Other questions count in none of its figures."
+    title, draw = "The questions that each operator is feasible for", partial(feasibility_bars, table)
+    status, *missing = run_status(view)
     yield Section(
         "Data and runs",
-        "What was run, and what is missing from it. An operator is infeasible for an instance that lacks what it "
-        "needs, and such an instance counts in none of that operator's figures.",
-        finding=run_status(view),
+        hint="Click a bar for its questions.",
+        finding=[status],
+        warnings=missing,
         exhibits=[
-            Chart(
-                "The instances that each operator is feasible for",
-                partial(feasibility_bars, table),
-                of_view,
-                leads_to=_to_instances,
-            ),
-            Folded(
-                "Progress and replies",
-                "work",
-                lambda: [Section(exhibits=[Table("work", headed(work(study)), of_all)], notes=[replies])],
-                is_open=True,
-            ),
-            Folded("Cost", "cost", partial(_cost, study, of_all), is_open=True),
+            Chart(title, draw, of_view, [key], leads_to=_to_instances),
+            Folded("Progress and replies", "work", progress),
+            Folded("Cost", "cost", partial(_cost, study, of_all)),
             Folded("Failed and too long", "troubles", lambda: [_troubles(view, of_all)]),
             Folded("Feasibility by reason, and graph sizes", "sizes", sizes),
             Folded("Protocol, settings and versions", "settings", partial(_settings, view, options, of_all)),
@@ -205,12 +214,23 @@ def _cost(study: Study, stamp: Stamp) -> Iterator[Section]:
 
 
 def _troubles(view: View, stamp: Stamp) -> Table:
-    troubles = view.study.queries.troubles().rename(columns={"instance_id": "instance"})
-    # The complete graph is shown beside any operator's, at any severity. The placebo has its edges.
-    troubles.loc[troubles["operator"].isin([COMPLETE, PLACEBO]), "operator"] = ""
-    troubles.loc[~troubles["severity"].isin(view.study.severities), "severity"] = view.severity
-    leads_to = by_row(troubles, "system", "instance", "operator", "severity", only=_EXAMPLE, show="everything")
-    shown = troubles.drop(columns=["operator", "severity"]).rename(columns={"instance": "for example"})
+    study, troubles = view.study, view.study.queries.troubles()
+
+    def leads_to(number: int, column: str) -> Parameters | None:
+        if column not in _EXAMPLE:
+            return None
+        row = troubles.iloc[number]
+        place = {"system": row["system"], "instance": row["instance_id"], "show": "everything"}
+        sets = [each for each in study.sets_of(row["system"]) if row["operator"] in each]
+        if row["operator"] in (COMPLETE, PLACEBO) or not sets:
+            # The complete graph is shown beside any operator's, at any severity. The placebo has its edges.
+            return place
+        place |= {"operator": row["operator"], "draw": int(row["draw"])}
+        if sets[0] != tuple(study.operators):
+            place["operators"] = "+".join(sets[0])
+        return place | ({"severity": float(row["severity"])} if study.under(sets[0]).has_severity else {})
+
+    shown = troubles.drop(columns=["operator", "severity", "draw"]).rename(columns={"instance_id": "for example"})
     return Table("troubles", headed(shown), stamp, leads_to)
 
 

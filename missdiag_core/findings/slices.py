@@ -4,34 +4,33 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, pairwise
-from textwrap import wrap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.findings import bars
 from missdiag_core.findings.provenance import how_draws_count
 from missdiag_core.protocol.evidence import EVIDENCE_STATES
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import by_operator, operator_columns
-from missdiag_core.sections.plots import INTERVALS, Spec
-from missdiag_core.sections.section import Chart, Controls, Finding, Options, Section, Table, by_row
+from missdiag_core.sections.section import Chart, Controls, Finding, Folded, Options, Section, Table, by_row
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.statistics import FEWEST_GROUPS, LEVEL, Array, estimate_change, exceeds, mean_over, with_holm
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
-from missdiag_core.wording import points, shorten, title_of
+from missdiag_core.wording import PAIRED_INTERVALS, isolated, label_of, listed, points, title_of
 
 BASELINE, TARGETED, GAP = "random", "answer_adjacent", "gap"
 PAPER, METADATA = "paper", "metadata:"
 DIMENSIONS = {
     PAPER: "Answers and size, as in the paper",
-    "answers": "Answer cardinality",
+    "answers": "Number of answers",
     "size": "Support size",
     "hops": "Hop count",
     "evidence": "Evidence state",
@@ -39,6 +38,14 @@ DIMENSIONS = {
 }
 USUAL_OPERATOR = {"evidence": TARGETED, "removed": "source_context"}
 """The dimensions that describe a removal, and so need an operator."""
+_IN_SHORT = {
+    PAPER: "size",
+    "answers": "number of answers",
+    "size": "size",
+    "hops": "hop count",
+    "evidence": "evidence state",
+    "removed": "what is removed",
+}
 _PAPER_SHARES = (0.34, 0.50, 0.16)
 _MOST_SLICES = 12
 _CARDINALITIES = ("single answer", "multi-answer")
@@ -230,71 +237,72 @@ def contrasts(view: View, slicing: Slicing, systems: Sequence[str]) -> pd.DataFr
 # Words
 
 
-def on_slices(contrasts: pd.DataFrame, systems: Sequence[str], operator: str = TARGETED) -> list[str]:
-    """Who suffers more, from `contrasts`: a paragraph for each way of splitting the instances."""
+def on_slices(
+    contrasts: pd.DataFrame, slices: Sequence[str], systems: Sequence[str], operator: str = TARGETED
+) -> list[str]:
+    """From `contrasts` and the names of all `slices`: the widest difference, what is untested, and then the rest."""
+    if len(slices) == 1:
+        return ["All the questions are in one slice, so there is nothing to compare."]
     if contrasts.empty:
-        return ["No two slices have enough instances to be tested against each other."]
+        return [f"No slice was tested against another. That takes two with {FEWEST_GROUPS} independent questions each."]
 
     def compared(row: Any) -> str:
-        lead = "The gap is wider in “{}” than in" if row.operator == GAP else "Under {1}, “{0}” loses more than"
+        more, less = (f"“{isolated(name)}”" for name in (row.more, row.less))
         figures = f"{points(row.more_delta)} against {points(row.less_delta)} points"
-        return f"{lead.format(row.more, title_of(row.operator))} “{row.less}”: {figures}."
+        if row.operator == GAP:
+            return f"Answer-adjacent exceeds Random by significantly more in {more} than in {less}: {figures}."
+        return f"Under {title_of(row.operator)}, {more} loses significantly more than {less}: {figures}."
 
-    said = []
-    for _, rows in contrasts.groupby("partition"):
-        if len(clear := rows[rows["distinct"]].drop_duplicates("operator")):
-            said.append(" ".join(map(compared, clear.itertuples())))
-            continue
-        widest = rows[rows["operator"] == operator].iloc[0]
-        said.append(
-            f"“{widest['more']}” and “{widest['less']}” cannot be told apart"
-            f"{', nor can any other two of that kind' if rows['operator'].duplicated().any() else ''}. Under "
-            f"{title_of(operator)} they lose {points(widest['more_delta'])} and {points(widest['less_delta'])} points."
-        )
-    who = systems[0] if len(systems) == 1 else f"the mean of {len(systems)} systems"
-    return [f"For {who}, {said[0][0].lower()}{said[0][1:]}", *said[1:]]
+    tested = {*contrasts["more"], *contrasts["less"]}
+    who = isolated(systems[0]) if len(systems) == 1 else f"the mean of {len(systems)} systems"
+    significant = contrasts[contrasts["distinct"]].sort_values(
+        "operator", key=lambda names: names == GAP, kind="stable"
+    )
+    if said := list(map(compared, significant.drop_duplicates(["partition", "operator"]).itertuples())):
+        said[0] = f"For {who}, {said[0].replace('Under', 'under', said[0].startswith('Under'))}"
+        if others := len(significant) - len(said):
+            said.append(f"Smaller differences that are significant too: {others:,}.")
+    else:
+        widest = contrasts[contrasts["operator"] == operator].iloc[0]
+        among = "slices" if len(tested) == len(slices) else f"the {len(tested)} slices that were tested"
+        said = [
+            f"For {who}, no difference between {among} is significant.",
+            f"The widest under {title_of(operator)} is between “{isolated(widest['more'])}” and "
+            f"“{isolated(widest['less'])}”, which lose {points(widest['more_delta'])} and "
+            f"{points(widest['less_delta'])} points.",
+        ]
+    if untested := len(slices) - len(tested):
+        were = "was" if untested == 1 else "were"
+        said.insert(1, f"{untested} of the {len(slices)} slices {were} not tested: too few independent questions.")
+    elif len(significant):
+        return said
+    return [" ".join(said[:2]), *said[2:]]
+
+
+def slicing_in_words(view: View, slicing: Slicing) -> str:
+    """With its cuts. Of the paper's two ways, only the second, since the first has no cuts."""
+    name = _IN_SHORT.get(slicing.by) or isolated(slicing.by.removeprefix(METADATA))
+    if operator := slicing.sorting_operator(view.study):
+        return f"{name} under {title_of(operator)}"
+    cuts = [f"{cut:.15g}" for cut in cuts_of(view, slicing)]
+    return f"{name}, cut at {listed(cuts, len(cuts))}" if cuts else name
 
 
 # Figure
 
 
-def slice_bars(slices: pd.DataFrame, metric_title: str) -> Figure:
-    """Each slice's Δ, operator by operator. A line divides two ways of splitting the same instances."""
-    first = slices.drop_duplicates("slice")
-    names = first["slice"].tolist()
-    placed = slices[slices["operator"] != GAP].assign(
-        x=lambda rows: rows["slice"].map(names.index), heading=slices["slice"]
+def slice_bars(slices: pd.DataFrame, metric_title: str, by: str = _IN_SHORT[PAPER]) -> Figure:
+    """Each slice's Δ, operator by operator. `by` is from `slicing_in_words`."""
+    rows = slices[slices["operator"] != GAP]
+    rows = rows.assign(
+        heading=[f"By {_IN_SHORT['answers'] if each == 'answers' else by}" for each in rows["partition"]],
+        label=rows["slice"],
+        detail=rows["n"].map("N = {:,}".format),
+        series=rows["operator"].map(title_of),
+        colour=[plots.mark_of(operator, rows["operator"])[0] for operator in rows["operator"]],
+        hover=[plots.hover(row, row.slice, title_of(row.operator)) for row in rows.itertuples()],
     )
-    traces = []
-    for operator, rows in placed.groupby("operator", sort=False):
-        group = {"name": title_of(operator), "legendgroup": operator, "offsetgroup": operator}
-        traces += [
-            trace | {"showlegend": not n} for n, trace in enumerate(plots.bars(rows, "slice", "operator", **group))
-        ]
-    lines = (wrap(shorten(row.slice, 48), 15) for row in first.itertuples())
-    labels = ["<br>".join([*map(plots.plain, name), f"N = {n:,}"]) for name, n in zip(lines, first["n"], strict=True)]
-    return plots.figure(
-        traces,
-        400,
-        xaxis=plots.labelled_axis(list(range(len(names))), labels, range=[-0.5, len(names) - 0.5]),
-        yaxis=plots.axis(f"Δ {metric_title}"),
-        barmode="group",
-        bargap=0.3,
-        **_dividers(first["partition"].tolist()),
-    )
-
-
-def _dividers(partitions: list[str]) -> Spec:
-    starts = {name: partitions.index(name) - 0.5 for name in partitions}
-    if len(starts) < 2:
-        return {}
-    upright = {"type": "line", "yref": "paper", "y0": 0, "y1": 1.06, "line": {"color": plots.GREY, "width": 1}}
-    above = {"yref": "paper", "y": 1, "yanchor": "bottom", "xanchor": "left", "xshift": 4, "showarrow": False}
-    return {
-        "shapes": [upright | {"x0": x, "x1": x} for x in list(starts.values())[1:]],
-        "annotations": [above | {"x": x, "text": f"<b>All instances, by {name}</b>"} for name, x in starts.items()],
-        "margin": {"l": 8, "r": 8, "t": 60, "b": 8},
-    }
+    return bars.interval_bars(rows, ["slice", "operator"], f"Points of {metric_title} lost")
 
 
 # Sections
@@ -337,44 +345,60 @@ def _slices(view: View, options: Options) -> Iterator[Section]:
         choices.append(removal := options.one("removal", "After removal by", study.operators, usual, title=title_of))
         slicing = Slicing(by.value, removal.value)
     elif numbers_of(study, by.value) is not None:
-        placeholder = ", ".join(f"{cut:g}" for cut in cuts_of(view, slicing))
+        placeholder = ", ".join(f"{cut:.15g}" for cut in cuts_of(view, slicing))
         choices.append(
             options.text("cuts", "Cuts", placeholder=placeholder, help="The largest value of each slice but the last.")
         )
         if (cuts := parse_cuts(choices[-1].value)) is None:
             warnings = ["Cuts are numbers with a space between them, such as 4, 7 or 1500. Using the usual ones."]
         slicing = Slicing(by.value, cuts=cuts or ())
-    about = "Δ within kinds of question, with 95% intervals."
-    if {BASELINE, TARGETED} <= set(study.operators):
-        about += (
-            " The gap is Answer-adjacent minus Random: how much worse it is to lose edges at the answer than any edges."
-        )
-    yield Section("Slices", about, "Click a bar or a cell for its instances.", exhibits=[Controls(choices)])
-    yield _results(view, slicing, chosen.value, warnings)
+    results = _results(view, slicing, chosen.value)
+    yield replace(
+        results,
+        heading="Slices",
+        warnings=[*warnings, *results.warnings],
+        exhibits=[Controls(choices), *results.exhibits],
+    )
 
 
-def _results(view: View, slicing: Slicing, chosen: Sequence[str], warnings: Sequence[str]) -> Section:
+def _results(view: View, slicing: Slicing, chosen: Sequence[str]) -> Section:
     systems = list(chosen or view.under_test)
     if (rows := slice_table(view, slicing, systems)).empty:
-        return Section(warnings=[*warnings, "No instance is feasible for all the operators that these slices compare."])
-    cuts = " ".join(map(str, cuts_of(view, slicing)))
+        return Section(warnings=["No question is feasible for all the operators that these slices compare."])
+    # A link names an evidence state by its identifier, and a reader sees its label.
+    label = label_of if slicing.by == "evidence" else str
+    named, shown = {label(name): name for name in rows["slice"]}, rows.assign(slice=rows["slice"].map(label))
+    tests = contrasts(view, slicing, systems)
+    tests = tests.assign(more=tests["more"].map(label), less=tests["less"].map(label))
+
+    cuts, by = " ".join(map(str, cuts_of(view, slicing))), slicing_in_words(view, slicing)
     place: dict[str, Any] = {"by": slicing.by, "cuts": cuts, "removal": slicing.operator, "system": list(chosen)}
-    mean = [f"The mean of {len(systems)} systems, taken per instance."] if len(systems) > 1 else []
+    mean = [f"The mean of {len(systems)} systems, taken per question."] if len(systems) > 1 else []
     gap = [GAP_KEY] if GAP in set(rows["operator"]) else []
-    stamp = Stamp.measuring(view, systems=tuple(systems), figures=" ".join([*gap, *mean]))
-    title, draw = f"Δ by slice. {dimensions(view.study)[slicing.by]}", partial(slice_bars, rows, view.title)
+    sliced = f"answers and {by}" if slicing.by == PAPER else by
+    stamp = Stamp.measuring(view, systems=tuple(systems), figures=" ".join(mean), slicing=sliced)
+    chart = Chart(
+        f"Points lost, by {sliced}",
+        partial(slice_bars, shown, view.title, by),
+        stamp,
+        ["N counts the questions.", *bars.whiskers_key(rows[rows["operator"] != GAP])],
+        leads_to=lambda point: point | place | {"slice": named[point["slice"]]},
+        options=place,
+    )
     operators = operator_columns(view.study.operators)
     leads_to = by_row(
         rows.drop_duplicates("slice"), "slice", only=("Slice", "N", "Complete"), operators=operators, **place
     )
+    of_table = replace(stamp, intervals=PAIRED_INTERVALS).saying(" ".join(gap))
+    table = Section(exhibits=[Table("slices", slices_table(shown), of_table, leads_to)], notes=gap)
     return Section(
-        finding=on_slices(contrasts(view, slicing, systems), systems, view.study.usual_operator),
-        warnings=warnings,
-        exhibits=[
-            Chart(title, draw, stamp, [INTERVALS, *mean], leads_to=lambda point: point | place, options=place),
-            Table("slices", slices_table(rows), stamp, leads_to),
+        hint="Click a bar for its questions.",
+        finding=on_slices(tests, list(named), systems, view.study.usual_operator),
+        exhibits=[chart, Folded("The slices, as a table", "table", lambda: [table], in_print="closed")],
+        notes=[
+            f"A slice is tested against the others of its kind if it has {FEWEST_GROUPS} independent questions.",
+            *how_draws_count(view),
         ],
-        notes=how_draws_count(view),
     )
 
 

@@ -12,7 +12,7 @@ from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.statistics import ROUNDING
 from missdiag_core.stats.study import Study
-from missdiag_core.wording import RIGHT, UNSUPPORTED, WRONG, points
+from missdiag_core.wording import RIGHT, UNSUPPORTED, WRONG, isolated, points
 
 _ALWAYS_STORED = {"wrappers", "instructions", "argument"}
 _CAME_LATER = {"imports", "module", "credentials", "learned"}
@@ -48,7 +48,7 @@ def _same(bare: Mapping[str, Any], stored: Mapping[str, Any]) -> bool:
 
 
 def on_trade(pair: Pair) -> list[str]:
-    """Where one of the two is a remedy for the other: on complete graphs, and where it changes most."""
+    """Where one of the two is a remedy for the other: where it changes most, and then on complete graphs."""
     systems, remedies = [view.chosen[0] for view in pair.views], treated(pair.first.study)
     if pair.across or not (sides := [at for at in (0, 1) if remedies.get(systems[at]) == systems[1 - at]]):
         return []
@@ -57,24 +57,24 @@ def on_trade(pair: Pair) -> list[str]:
     moved = (right["delta"].abs() + wrong["delta"].abs()).dropna()
     if moved.empty:
         return []
-    remedy, baseline = pair.names
+    remedy, baseline = map(isolated, pair.names)
     if moved.max() < ROUNDING:
         return [f"The remedy does not help: {remedy} is right and wrong exactly as often as {baseline}."]
-    said = []
+    said: list[str] = []
     for operator in dict.fromkeys([moved[::-1].idxmax(), COMPLETE]):
-        changes = [_change("wrong", wrong.loc[operator], -1), _change("right", right.loc[operator], 1)]
+        place, who = where([operator]), "" if said else f"with {remedy} in place of {baseline}, "
+        changes = _change("wrong", wrong.loc[operator], -1), _change("right", right.loc[operator], 1)
+        said.append(f"{place[0].upper()}{place[1:]}, {who}{changes[0]}, and {changes[1]}.")
         if abs(lucky.at[operator, "delta"]) > ROUNDING:
             before, after = map(points, lucky.loc[operator, ["second", "first"]])
-            changes[1] += f", of which those without evidence from {before} to {after}"
-        place = where([operator])
-        said.append(f"{place[0].upper()}{place[1:]}, {'; '.join(changes)}.")
-    return [f"What {remedy} gains and gives up against {baseline}. {' '.join(said)}"]
+            said[-1] += f" Right answers without evidence go from {before} to {after}%."
+    return said
 
 
 def _change(kind: str, row: pd.Series, better: int) -> str:
     if abs(row["delta"]) < ROUNDING:
         return f"{kind} answers stay at {points(row['first'])}%"
-    verdict = "a gain" if row["delta"] * better > 0 else "a cost"
-    doubt = "" if row["distinct"] else " that may be chance" if pd.notna(row["p"]) else ", untested"
+    significant = "a significant gain" if row["delta"] * better > 0 else "a significant cost"
+    verdict = significant if row["distinct"] else "not significant" if pd.notna(row["p"]) else "not tested"
     verb = "rise" if row["delta"] > 0 else "fall"
-    return f"{kind} answers {verb} from {points(row['second'])} to {points(row['first'])}% ({verdict}{doubt})"
+    return f"{kind} answers {verb} from {points(row['second'])} to {points(row['first'])}% ({verdict})"

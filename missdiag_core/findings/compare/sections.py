@@ -6,10 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.findings import bars
 from missdiag_core.findings.causes import to_condition
 from missdiag_core.findings.compare import numbers
 from missdiag_core.findings.compare.numbers import BREAKS
@@ -17,11 +19,13 @@ from missdiag_core.findings.compare.remedies import on_trade, treated
 from missdiag_core.findings.compare.words import caveats, on_pair, scope, stamp_of
 from missdiag_core.findings.outcomes.numbers import PARTS
 from missdiag_core.findings.outcomes.sections import SHARES_LAYOUT, shares_cell
+from missdiag_core.notices import count
+from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.sections import plots
-from missdiag_core.sections.cells import cells_of, estimate_cell, p_cell
-from missdiag_core.sections.plots import INTERVALS, Spec
+from missdiag_core.sections.cells import DISTINCT_MARK, cells_of, estimate_cell, p_cell
 from missdiag_core.sections.section import (
     Chart,
+    Choice,
     Controls,
     Exhibit,
     Finding,
@@ -33,9 +37,21 @@ from missdiag_core.sections.section import (
     Table,
     by_row,
 )
+from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.pairing import Pair, is_masked, mask_twin, sibling
 from missdiag_core.stats.view import View
-from missdiag_core.wording import LEFT, LOST, WRONG, title_of
+from missdiag_core.wording import (
+    ALPHA_KEY,
+    LEFT,
+    LOST,
+    PAIRED_INTERVALS,
+    WRONG,
+    isolated,
+    joined,
+    points,
+    shorten,
+    title_of,
+)
 
 SCORES_KEY = "Scores are in points, and the difference is the first system's minus the second's."
 DELTAS_KEY = "Δ is the points that a system loses to the removal, and the difference is the first's minus the second's."
@@ -52,16 +68,22 @@ BREAKS_KEY = (
 
 def difference_bars(difference: pd.DataFrame, what: str, first: str, second: str) -> Figure:
     """The figure of the system `first` minus that of `second`. `what` names the figure."""
-    rows = difference.assign(x=range(len(difference)), heading=f"{first} minus {second}")
-    x_axis = plots.labelled_axis(rows["x"].tolist(), [title_of(operator) for operator in rows["operator"]])
-    y_axis = plots.axis(f"{what}:<br>{plots.plain(first, 44)}<br>minus {plots.plain(second, 38)}")
-    layout: Spec = {"showlegend": False, "barmode": "overlay"}
-    return plots.figure(
-        plots.bars(rows, "operator", symbol="Difference", width=0.45), 360, xaxis=x_axis, yaxis=y_axis, **layout
+    every = list(difference.itertuples())
+    rows = difference.assign(
+        heading=f"{shorten(first, 30)} minus {shorten(second, 30)}",
+        label=[title_of(row.operator) + f" {DISTINCT_MARK}" * bool(row.distinct) for row in every],
+        detail=[f"{points(row.first)} against {points(row.second)}" if row.n else "no questions" for row in every],
+        colour=[plots.mark_of(row.operator)[0] for row in every],
+        hover=[plots.hover(row, title_of(row.operator), symbol="Difference") for row in every],
     )
+    return bars.interval_bars(rows, ["operator"], f"Difference in {what}")
 
 
 # Tables
+
+
+def _with_intervals(pair: Pair, figures: str) -> Stamp:
+    return replace(stamp_of(pair, figures), intervals=PAIRED_INTERVALS)
 
 
 def score_headings(pair: Pair) -> dict[str, str]:
@@ -103,7 +125,7 @@ def shares_table(pair: Pair) -> Table:
         shares = wrong[["n"]].assign(**{part: numbers.share_differences(pair, part)[side] for part in PARTS})
         columns[f"{name}: right / wrong / declined"] = cells_of(shares, shares_cell)
     columns |= {"Wrong, difference": cells_of(wrong, estimate_cell), "p (Holm)": cells_of(wrong, p_cell)}
-    return Table("shares", pd.DataFrame(columns), stamp_of(pair, SHARES_KEY))
+    return Table("shares", pd.DataFrame(columns), _with_intervals(pair, SHARES_KEY))
 
 
 def lone_breaks_table(questions: pd.DataFrame) -> pd.DataFrame:
@@ -117,11 +139,16 @@ def lone_breaks_table(questions: pd.DataFrame) -> pd.DataFrame:
 
 
 def _place_of(view: View, pair: Pair, side: int) -> dict[str, Any]:
-    """The Instance page's parameters for one of the two, on the pair's own instances as far as it can."""
-    place: dict[str, Any] = {"system": pair.views[side].chosen[0]}
+    """The Instance page's parameters for one of the two, on the pair's own questions as far as it can."""
+    own = pair.views[side]
+    place: dict[str, Any] = {"system": own.chosen[0]}
+    if own.study.label != view.study.label:
+        # The two share other operators than the page has, which may have another severity.
+        place["severity"] = own.severity if own.study.has_severity else None
+        place["operators"] = own.study.label if tuple(own.study.operators) in own.study.operator_sets else None
     if pair.across:
-        return place | {"dataset": pair.views[side].study.dataset, "systems": pair.views[side].chosen}
-    on_the_same = set(pair.together.systems) <= set(view.systems) and (view.included == pair.included).all()
+        return place | {"dataset": own.study.dataset, "systems": own.chosen}
+    on_the_same = set(pair.together.systems) <= set(view.systems) and np.array_equal(view.included, pair.included)
     return place if on_the_same else place | {"systems": pair.together.chosen}
 
 
@@ -140,17 +167,19 @@ def _lists_behind(view: View, pair: Pair) -> dict[str, dict[str, Any]]:
     }
 
 
-def _from_bar(view: View, pair: Pair, point: dict[str, Any]) -> Parameters | None:
-    if (lead := numbers.delta_differences(pair).set_index("operator")["delta"].get(point["operator"])) is None:
-        return None
-    side, column = (0, "only_first") if lead >= 0 else (1, "only_second")
-    return point | _lists_behind(view, pair).get(column, _place_of(view, pair, side))
-
-
-def _to_wrong(view: View, pair: Pair, point: dict[str, Any]) -> Parameters:
-    """The wrong answers of the one that gives more."""
-    lead = numbers.share_differences(pair, WRONG).set_index("operator").at[point["operator"], "delta"]
-    return to_condition(point | _place_of(view, pair, int(lead < 0)) | {"part": WRONG})
+def _from_bar(view: View, pair: Pair, measure: str, table: pd.DataFrame, point: dict[str, Any]) -> Parameters:
+    """To the system that the bar shows to be worse: where it alone breaks, where it is wrong, or else all it has."""
+    lead = table.set_index("operator").at[point["operator"], "delta"]
+    side = int(lead > 0 if measure == LEFT else lead < 0)
+    place = point | _place_of(view, pair, side)
+    if measure == LOST:
+        column = ("only_first", "only_second")[side]
+        # A system can also lose more with no such question, where the other was never right.
+        has_any = table.set_index("operator").at[point["operator"], column]
+        return place | {"show": "loss"} | (_lists_behind(view, pair).get(column, {}) if has_any else {})
+    if measure == WRONG:
+        return to_condition(place | {"part": WRONG})
+    return place | ({"operator": None} if point["operator"] == COMPLETE else {})
 
 
 # Sections
@@ -189,51 +218,66 @@ def _compare(view: View, options: Options) -> Iterator[Section]:
         if [choice.value for choice in choices[:2]] != [remedy, baseline] or other is not study:
             both = {"first": remedy, "second": baseline, "against": study.dataset, "measure": WRONG}
             links.append(Link(f"Does the remedy help? {remedy} against {baseline}", both))
-    yield Section(
-        "Compare",
-        "The first system minus the second, paired by instance, with 95% intervals: who scores more, who loses "
-        "more, and who is wrong more often.",
-        "Click a bar for the questions behind it.",
-        exhibits=[Controls(choices), *links],
-    )
-    if seconds:
-        yield _results(view, Pair.of(view, first.value, choices[1].value, other), options)
-    else:
-        yield Section(finding=["There is no second system. Run another, or choose another data set for the second."])
+    if not seconds:
+        lacking = "There is no second system. Run another, or choose another data set for the second."
+        yield Section("Compare", finding=[lacking], exhibits=[Controls(choices), *links])
+        return
+    try:
+        section = _results(view, Pair.of(view, first.value, choices[1].value, other), choices, options)
+    except MissDiagError as error:
+        # The controls must stay, so that another pair can be chosen.
+        section = Section("Compare", warnings=[str(error)], exhibits=[Controls(choices)])
+    yield replace(section, exhibits=[*section.exhibits, *links])
 
 
-def _results(view: View, pair: Pair, options: Options) -> Section:
+def _results(view: View, pair: Pair, choices: list[Choice], options: Options) -> Section:
+    measure, trade = options.measure((LOST, LEFT, WRONG)), on_trade(pair)
+    said = [*trade, *on_pair(pair, WRONG)] if measure.value == WRONG else [*on_pair(pair, measure.value), *trade]
     about = scope(pair) if pair.across else f"{view.study.dataset}. {scope(pair)}"
-    section = Section(about=about, finding=[*on_trade(pair), *on_pair(pair)], warnings=caveats(pair))
+    section = Section(joined(pair.names, " against "), about, "Click a bar for its questions.", said, caveats(pair))
     if not pair.included.any():
-        return section
-    measure = options.measure((LOST, LEFT, WRONG))
+        return replace(section, exhibits=[Controls(choices)])
     exhibits: list[Exhibit] = [
-        Controls([measure]),
+        Controls([*choices, measure]),
         _chart(view, pair, measure.value),
-        Table("scores", laid_out(numbers.score_differences(pair), score_headings(pair)), stamp_of(pair, SCORES_KEY)),
-        shares_table(pair),
-        _delta_table(view, pair, "difference", delta_headings(pair), DELTAS_KEY),
-        _delta_table(view, pair, "breaks", break_headings(pair), BREAKS_KEY),
+        Folded("Every figure, with its test", "table", partial(_tables, view, pair), in_print="closed"),
         Folded("The questions where only one of them breaks", "questions", partial(_lone_breaks, view, pair, options)),
     ]
-    return replace(section, exhibits=exhibits, notes=[SHARES_KEY, BREAKS_KEY])
+    return replace(section, exhibits=exhibits, notes=[ALPHA_KEY] if pair.first.study.has_severity else [])
+
+
+def _tables(view: View, pair: Pair) -> Iterator[Section]:
+    scores = laid_out(numbers.score_differences(pair), score_headings(pair))
+    tables = {
+        SCORES_KEY: Table("scores", scores, _with_intervals(pair, SCORES_KEY)),
+        DELTAS_KEY: _delta_table(view, pair, "difference", delta_headings(pair), _with_intervals(pair, DELTAS_KEY)),
+        SHARES_KEY: shares_table(pair),
+        BREAKS_KEY: _delta_table(view, pair, "breaks", break_headings(pair), stamp_of(pair, BREAKS_KEY)),
+    }
+    return (Section(exhibits=[table], notes=[key]) for key, table in tables.items())
 
 
 def _chart(view: View, pair: Pair, measure: str) -> Chart:
     if measure == LEFT:
-        table, what, verb, figures = numbers.score_differences(pair), view.title, "scores", SCORES_KEY
+        table, what, more, figures = numbers.score_differences(pair), view.title, "scores more", SCORES_KEY
     elif measure == WRONG:
-        table, what, verb, figures = numbers.share_differences(pair, WRONG), "% wrong", "is wrong", SHARES_KEY
+        table, what, more = numbers.share_differences(pair, WRONG), "% wrong", "is wrong more often"
+        figures = "The difference is the first system's percentage of wrong answers minus the second's."
     else:
-        table, what, verb, figures = numbers.delta_differences(pair), f"Δ {view.title}", "loses", DELTAS_KEY
-    first, second = pair.names
+        table, what, more, figures = numbers.delta_differences(pair), "points lost", "loses more", DELTAS_KEY
+    marked = [f"{DISTINCT_MARK} is significant, after correcting for the number of bars."] * bool(
+        table["distinct"].any()
+    )
     return Chart(
-        f"{first} against {second}",
-        partial(difference_bars, table, what, first, second),
+        joined(pair.names, " against "),
+        partial(difference_bars, table, what, *pair.names),
         stamp_of(pair, figures),
-        [f"Above zero, {first} {verb} more than {second}.", INTERVALS],
-        leads_to=partial(_to_wrong if measure == WRONG else _from_bar, view, pair),
+        [
+            f"Right of zero, {isolated(pair.names[0])} {more} than {isolated(pair.names[1])}.",
+            *bars.whiskers_key(table),
+            *marked,
+        ],
+        leads_to=partial(_from_bar, view, pair, measure, table),
         options={**_options_of(pair), "measure": measure},
     )
 
@@ -243,7 +287,7 @@ def _options_of(pair: Pair) -> dict[str, str]:
     return {"first": pair.first.chosen[0], "second": pair.second.chosen[0]} | against
 
 
-def _delta_table(view: View, pair: Pair, name: str, headings: dict[str, str], key: str) -> Table:
+def _delta_table(view: View, pair: Pair, name: str, headings: dict[str, str], stamp: Stamp) -> Table:
     deltas, lists = numbers.delta_differences(pair), _lists_behind(view, pair)
     columns = {heading: column for column, heading in headings.items()}
 
@@ -251,7 +295,7 @@ def _delta_table(view: View, pair: Pair, name: str, headings: dict[str, str], ke
         column = columns[heading]
         return lists[column] | {"operator": deltas.at[row, "operator"]} if column in lists else None
 
-    return Table(name, laid_out(deltas, headings), stamp_of(pair, key), from_cell)
+    return Table(name, laid_out(deltas, headings), stamp, from_cell)
 
 
 def _lone_breaks(view: View, pair: Pair, options: Options) -> Iterator[Section | Exhibit]:
@@ -259,15 +303,18 @@ def _lone_breaks(view: View, pair: Pair, options: Options) -> Iterator[Section |
     yield Controls([choice])
     for side in (0, 1):
         rows = numbers.lone_breaks(pair, side, operator)
+        loser, other = (isolated(pair.names[each]) for each in (side, 1 - side))
         said = (
-            f"Under {title_of(operator)}, {pair.names[side]} loses on {rows['held'].sum():,} where "
-            f"{pair.names[1 - side]} holds, and on {(~rows['held']).sum():,} where that one was never right."
+            f"Under {title_of(operator)}, {loser} loses on {count(rows['held'].sum(), 'question')} where {other} "
+            f"holds, and on {(~rows['held']).sum():,} where that one was never right."
         )
-        place = _place_of(view, pair, side) | {"operator": operator}
-        leads_to = by_row(rows.assign(instance=rows["instance_id"]), "instance", **place)
+        place = _place_of(view, pair, side) | {"operator": operator, "show": "loss"}
+        # With `versus`, the question opens on a draw in which the other holds.
+        versus = rows["held"].map({True: "" if pair.across else pair.views[1 - side].chosen[0], False: ""})
+        leads_to = by_row(rows.assign(instance=rows["instance_id"], versus=versus), "instance", "versus", **place)
         stamp = stamp_of(pair, f"{said} δ is the points that {pair.names[side]} loses, of its complete score.")
         yield Section(
-            about=said, exhibits=[Table(f"only_one_breaks_{side + 1}", lone_breaks_table(rows), stamp, leads_to)]
+            finding=[said], exhibits=[Table(f"only_one_breaks_{side + 1}", lone_breaks_table(rows), stamp, leads_to)]
         )
 
 

@@ -17,7 +17,7 @@ from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
 from missdiag_core.store import probes
-from missdiag_core.wording import points, title_of
+from missdiag_core.wording import isolated, points, title_of
 
 PUBLIC_COLUMNS = ["rank", "action", "head", "relation", "tail", "questions", "points", "total"]
 _FIRST, _ROWS_IN_PRINT = 5, 10
@@ -122,8 +122,8 @@ def needing(study: Study, system: str, operator: str, key: str) -> list[str]:
 def on_fixes(found: Fixes, system: str, operator: str) -> list[str]:
     table, measured = found.table, found.table["total"].count()
     loss = (
-        f"the {points(found.lost)} points of {metric_named(found.metric).title} that {system} loses to "
-        f"{title_of(operator)}, over {count(found.n, 'question')}"
+        f"the {points(found.lost)} points of {metric_named(found.metric).title} that {isolated(system)} "
+        f"loses to {title_of(operator)}, over {count(found.n, 'question')}"
     )
     if not measured:
         return [f"What the fixes bring back of {loss}, is not measured. Run again with --explain."]
@@ -137,7 +137,7 @@ def on_fixes(found: Fixes, system: str, operator: str) -> list[str]:
     return [said]
 
 
-def _gaps(found: Fixes) -> list[str]:
+def _gaps(found: Fixes, with_advice: bool = True) -> list[str]:
     said = []
     if found.unrepaired:
         said.append(
@@ -145,9 +145,12 @@ def _gaps(found: Fixes) -> list[str]:
             "explained, or did not come again."
         )
     if found.table["total"].head(MEASURED_ROWS).isna().any():
-        said.append("Some totals are not measured, since the list has changed. Run again with --explain.")
+        said.append(
+            "Some totals are not measured, since the list has changed." + " Run again with --explain." * with_advice
+        )
     if found.unverified:
-        said.append(f"{count(found.unverified, 'repair')} may hold a fix that can be spared. Raise --explain-budget.")
+        advice = " Raise --explain-budget." * with_advice
+        said.append(f"{count(found.unverified, 'repair')} may hold a fix that can be spared.{advice}")
     return said
 
 
@@ -163,7 +166,7 @@ def _fixes(view: View, options: Options) -> Iterator[Section]:
     system, operator = whose.value, which.value
     found = fixes(view.study, system, operator)
     table = found.table
-    stamp = Stamp(view.study.dataset, metric_named(found.metric).title, "", "", (system,), tuple(_gaps(found)))
+    stamp = Stamp(view.study.dataset, metric_named(found.metric).title, "", "", (system,), tuple(_gaps(found, False)))
     place = {"system": system, "systems": [system], "operator": operator, "metric": found.metric, "show": "everything"}
     shown = Table(
         "fixes",

@@ -15,6 +15,7 @@ from missdiag_core.stats.statistics import Array, estimate_score
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
 from missdiag_core.store import probes
+from missdiag_core.wording import joined
 
 FACT, RELATION, FRAGILE = "fact", "relation", "fragile"
 NAMES = {FACT: ["head", "relation", "tail"], RELATION: ["relation"]}
@@ -88,7 +89,8 @@ def costs(view: View, subject: str, systems: Sequence[str]) -> pd.DataFrame:
     `points` is what the score over all explained questions falls by if the fact is missing from every graph that has
     it, gains included, as the mean of the systems. For a relation, each question loses only its costliest fact of
     that relation. The other columns count: the `systems` and `questions` that it breaks, the questions in which it was
-    `tested`, and the broken ones in which it is `evidence`. `instance_id` and `edge` say where it costs most.
+    `tested`, and the broken ones in which it is `evidence`. `broken` names those systems, and `system`,
+    `instance_id` and `edge` say where it costs most.
     """
     key = f"{subject}_key"
     effects = _explained_only(view, systems, descriptions_of(view.study).effects)
@@ -102,6 +104,7 @@ def costs(view: View, subject: str, systems: Sequence[str]) -> pd.DataFrame:
     table = table.assign(
         points=share.groupby(worst[key]).sum().reindex(table.index),
         systems=broken.groupby(key)["system"].nunique(),
+        broken=broken.groupby(key)["system"].agg(lambda names: tuple(filter(set(names).__contains__, systems))),
         questions=broken.groupby(key)["instance_id"].nunique(),
         tested=worst.groupby(key)["instance_id"].nunique().reindex(table.index),
         evidence=broken[broken["evidence"]].groupby(key)["instance_id"].nunique().reindex(table.index, fill_value=0),
@@ -144,7 +147,7 @@ def name_of(view: View, key: str) -> str | None:
     effects = descriptions_of(view.study).effects
     for subject, columns in NAMES.items():
         for labels in effects.loc[effects[f"{subject}_key"] == key, columns].itertuples(index=False):
-            return " → ".join(labels)
+            return joined(labels)
     return None
 
 

@@ -1,18 +1,30 @@
 """Critical facts as charts, tables and sections."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.findings import bars
 from missdiag_core.findings.critical import numbers, words
 from missdiag_core.findings.critical.fixes import FIX_LIST
 from missdiag_core.findings.critical.numbers import ADDED, BRITTLE, CHANCE, EVIDENCE, LOSS_KINDS, UNALIGNED, UNSETTLED
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import Cell, interval_cell
-from missdiag_core.sections.plots import Panels, Spec, padded_range
-from missdiag_core.sections.section import Chart, Command, Controls, Finding, Folded, Options, Section, Table, by_row
+from missdiag_core.sections.section import (
+    Chart,
+    Command,
+    Controls,
+    Finding,
+    Folded,
+    Options,
+    Section,
+    Table,
+    by_row,
+    detail,
+)
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.view import View
 from missdiag_core.wording import interval, label_of, meanings, points, title_of
@@ -25,8 +37,7 @@ _COLOURS = {
     CHANCE: "#DDDDDD",
     ADDED: "#CC6677",
 }
-_ROW_PIXELS = 30
-_ROWS_IN_REPORT, _ROWS_FOR_EACH_OF_MANY = 10, 5
+_FIRST_ROWS, _AT_EACH_END = 5, 3
 _BY_EFFECT = {"show": "everything", "graph": "effects"}
 _SHARED = ""
 
@@ -36,34 +47,14 @@ _SHARED = ""
 
 def fragility_bars(fragility: pd.DataFrame) -> Figure:
     """One bar for each system, with its interval."""
-    rows = fragility.assign(y=range(len(fragility)))
-    traces: list[Spec] = []
-    # Those with no interval are a trace of their own, since plotly would draw them one of zero width.
-    for bounded, part in rows.dropna(subset="fragility").groupby(rows["ci_low"].notna()):
-        trace: Spec = {"type": "bar", "orientation": "h", "x": part["fragility"].tolist(), "y": part["y"].tolist()}
-        trace |= {
-            "width": 0.6,
-            "marker": {"color": plots.faded("#6F5FC9", 0.5)},
-            "customdata": plots.keys(part, "system"),
-        }
-        trace |= {"hovertext": [_hover(row) for _, row in part.iterrows()], "hoverinfo": "text"}
-        if bounded:
-            above, below = part["ci_high"] - part["fragility"], part["fragility"] - part["ci_low"]
-            trace["error_x"] = plots.ERROR_BAR | {"array": above.tolist(), "arrayminus": below.tolist()}
-        traces.append(trace)
-    labels = [
-        f"{plots.plain(row.system, 40)}  ({'≥ ' if row.undecided else ''}{row.fragile:,} of {row.right:,}) "
-        for row in rows.itertuples()
-    ]
-    return plots.figure(
-        traces,
-        70 + _ROW_PIXELS * len(rows),
-        xaxis=plots.axis("% of the right answers that one edge alone breaks", range=[0, 100]),
-        yaxis=plots.labelled_axis(rows["y"].tolist(), labels, range=[len(rows) - 0.5, -0.5]),
-        margin={"l": 8, "r": 16, "t": 8, "b": 8},
-        barmode="overlay",
-        showlegend=False,
+    rows = fragility.assign(
+        label=fragility["system"],
+        detail=[f"{'≥ ' if row.undecided else ''}{row.fragile:,} of {row.right:,}" for row in fragility.itertuples()],
+        delta=fragility["fragility"],
+        colour=plots.faded("#6F5FC9", 0.7),
+        hover=[_hover(row) for _, row in fragility.iterrows()],
     )
+    return bars.interval_bars(rows, ["system"], "% broken by one edge", (0, 100))
 
 
 def _hover(row: pd.Series) -> str:
@@ -73,22 +64,12 @@ def _hover(row: pd.Series) -> str:
     return "<br>".join(lines + ([f"{row['undecided']:,} more have untested edges"] if row["undecided"] else []))
 
 
-def loss_bars(
-    kinds: pd.DataFrame, systems: Sequence[str], operators: Sequence[str], sheet: int | None = None
-) -> Figure:
+def loss_bars(kinds: pd.DataFrame) -> Figure:
     """Each system's losses under each operator, stacked by kind."""
-    panels = Panels([plots.plain(system, 34) for system in systems], 130, sheet)
-    for (system, kind), rows in kinds.groupby(["system", "kind"], sort=False):
-        texts = [
-            f"{title_of(row.operator)} · {label_of(kind)}<br>{row.losses:,} lost, {row.one_edge:,} to one edge"
-            for row in rows.itertuples()
-        ]
-        trace: Spec = {"type": "bar", "x": [operators.index(name) for name in rows["operator"]], "width": 0.62}
-        trace |= {"y": rows["losses"].tolist(), "marker": {"color": _COLOURS[kind]}, "hoverinfo": "text"}
-        trace |= {"hovertext": texts, "customdata": plots.keys(rows, "system", "operator", "kind")}
-        panels.add(systems.index(system), trace | {"legendrank": list(LOSS_KINDS).index(kind)}, label_of(kind))
-    heights = padded_range(kinds.groupby(["system", "operator"])["losses"].sum().tolist())
-    return panels.figure(plots.operator_axis(operators), plots.axis("losses", range=heights), barmode="relative")
+    hover = [f"{label_of(row.kind)}<br>{row.losses:,} lost, {row.one_edge:,} to one edge" for row in kinds.itertuples()]
+    rows = kinds.assign(heading=kinds["system"], label=kinds["operator"].map(title_of), hover=hover)
+    keys = ["system", "operator", "critical"]
+    return bars.stacked_bars(rows.assign(critical=rows["kind"]), "kind", "losses", _COLOURS, keys, "Questions lost")
 
 
 # Tables
@@ -106,14 +87,18 @@ def losses_table(kinds: pd.DataFrame) -> pd.DataFrame:
     return kinds.assign(kind=kinds["kind"].map(label_of)).rename(columns=names)
 
 
-def costs_table(costs: pd.DataFrame, shared: bool) -> pd.DataFrame:
-    """Of facts or of relations. Only one that is `shared` says how many systems each breaks."""
+def costs_table(costs: pd.DataFrame, systems: Sequence[str]) -> pd.DataFrame:
+    """Of facts or of relations. For several `systems`, it says which of them each breaks."""
     names = {"head": "Head", "relation": "Relation", "tail": "Tail", "points": "Points"}
-    names |= {"systems": "Systems broken"} if shared else {}
+    names |= {"broken": "Systems broken"} if len(systems) > 1 else {}
     names |= {"questions": "Questions broken", "evidence": "Of those, as evidence", "tested": "Tested in"}
     # One question of thousands is worth less than 0.1 points.
     exact = [Cell(f"{value:z.2f}".replace("-", "−"), {"": value}) for value in costs["points"]]
-    table = costs.assign(points=pd.Series(exact, dtype=object))
+    broken = [
+        Cell(words.whom_it_breaks(each, systems), {"": len(each), " by name": "; ".join(each)})
+        for each in costs["broken"]
+    ]
+    table = costs.assign(points=pd.Series(exact, dtype=object), broken=pd.Series(broken, dtype=object))
     return table[[name for name in names if name in table]].rename(columns=names)
 
 
@@ -122,37 +107,44 @@ def costs_table(costs: pd.DataFrame, shared: bool) -> pd.DataFrame:
 
 def _stamp(view: View, systems: Sequence[str]) -> Stamp:
     """For what rests on single edges, and so on no severity or cohort."""
-    notes = tuple(words.gaps(view, numbers.fragility(view)))
+    notes = tuple(words.gaps(view, numbers.fragility(view), with_advice=False))
     return Stamp.of(view, systems=tuple(systems), severity="", cohort="", notes=notes)
 
 
-def _fragility(view: View, _: Options) -> Iterator[Section]:
-    heading, about = (
-        "Critical facts",
-        "What each edge costs when it alone is removed, and which edges the losses come down to.",
-    )
+def _fragility(view: View, options: Options) -> Iterator[Section]:
+    heading = "Critical facts"
     if (table := numbers.fragility(view)).empty:
-        command = Command(words.explain_command(view))
+        about, command = "What each edge costs when it alone is removed.", Command(words.explain_command(view))
         yield Section(heading, about, finding=[words.why_nothing(view)], exhibits=[command], is_blank=True)
         return
-    stamp, to_fragile = _stamp(view, table["system"].tolist()), _BY_EFFECT | {"critical": numbers.FRAGILE}
-    key, draw = [words.FRAGILITY, "Whiskers are 95% intervals."], partial(fragility_bars, table)
+    stamp = _stamp(view, table["system"].tolist()).saying(words.FRAGILITY)
+    shown, ranked = options.shown(view, _AT_EACH_END * 2, stamp.systems), words.tested_rows(view, table)
+    drawn, rule = shown.of(table).sort_values("fragility", ascending=False, kind="stable"), shown.key
+    if rule and len(ranked) > len(shown.systems):
+        # The finding names both ends, so these are the ones to draw.
+        drawn = pd.concat([ranked[:_AT_EACH_END], ranked[-_AT_EACH_END:]])
+        rule = (f"Drawn: the {_AT_EACH_END} most and least fragile of {len(ranked)} systems.",)
+    to_fragile = _BY_EFFECT | {"critical": numbers.FRAGILE}
+    chart = Chart(
+        "How often one edge alone breaks an answer",
+        partial(fragility_bars, drawn),
+        replace(stamp, systems=tuple(drawn["system"])),
+        [words.FRAGILITY_KEY, *bars.whiskers_key(drawn), *rule],
+        leads_to=lambda point: point | to_fragile,
+        options=shown.options,
+    )
     leads_to = by_row(table.assign(**to_fragile), "system", *to_fragile, only=("System", "Fragile"))
+    whole = Table("fragility", fragility_table(table), stamp, leads_to)
     yield Section(
         heading,
-        about,
-        "Click a bar or a row for its questions.",
+        words.FRAGILITY,
+        "Click a bar for its questions.",
         words.on_fragility(view, table),
         words.gaps(view, table),
         [
-            Chart(
-                "How often one edge alone breaks an answer", draw, stamp, key, leads_to=lambda point: point | to_fragile
-            ),
-            Folded(
-                "Fragility as a table",
-                "table",
-                lambda: [Table("fragility", fragility_table(table), stamp.saying(words.FRAGILITY), leads_to)],
-            ),
+            Controls([shown.choice]),
+            chart,
+            Folded("Every system's fragility", "table", lambda: [whole], in_print="closed"),
         ],
     )
 
@@ -166,80 +158,64 @@ def _costs(view: View, options: Options) -> Iterator[Section]:
     choice = options.one(
         "system", "Whose", offered, compared[0] if len(compared) == 1 else _SHARED, title=lambda name: name or shared
     )
-    yield Section("The facts and relations that cost most", exhibits=[Controls([choice])])
-    yield from _costliest(view, [choice.value] if choice.value else compared, _ROWS_IN_REPORT, explain=True)
-    yield Section(notes=[words.RANKING_CAVEAT])
+    systems = [choice.value] if choice.value else compared
+    facts = _costliest(view, systems, numbers.FACT)
+    relations = Folded(
+        "The relations that cost most",
+        "relations",
+        lambda: [_costliest(view, systems, numbers.RELATION)],
+        in_print="closed",
+    )
+    controls = [Controls([choice])] if len(offered) > 1 else []
+    yield replace(facts, heading="The facts that cost most", exhibits=[*controls, *facts.exhibits, relations])
 
 
 def _own_costs(view: View, _: Options) -> Iterator[Section]:
-    def content() -> Iterator[Section]:
-        for system in compared:
-            yield from _costliest(view, [system], _ROWS_FOR_EACH_OF_MANY, explain=False)
-
     if len(compared := numbers.compared_systems(view)) > 1:
-        yield Section(
-            exhibits=[Folded("Each system's own costliest facts and relations", "own", content, in_print="closed")]
+        yield detail(
+            "Each system's own costliest facts and relations",
+            "own",
+            lambda: (replace(_costliest(view, [name], each), notes=()) for name in compared for each in numbers.NAMES),
         )
 
 
-def _costliest(view: View, systems: Sequence[str], rows_in_print: int, explain: bool) -> Iterator[Section]:
-    whose = systems[0] if len(systems) == 1 else words.sharers(systems)
-    for subject in (numbers.FACT, numbers.RELATION):
-        if (costs := numbers.costs(view, subject, systems)).empty:
-            yield Section(notes=[words.nothing_costs(systems)], is_blank=True)
-            continue
-        links = costs.assign(
-            critical=costs["key"], instance=costs["instance_id"], trace=costs["system"], cut=costs["edge"]
-        )
-        leads_to = by_row(
-            links.assign(**_BY_EFFECT), "critical", "instance", "trace", "cut", *_BY_EFFECT, system=list(systems)
-        )
-        # What a relation's points are is said by way of a fact's.
-        figures = " ".join(words.COSTS[each] for each in dict.fromkeys([numbers.FACT, subject]))
-        table = Table(
-            f"{subject}s",
-            costs_table(costs, len(systems) > 1),
-            _stamp(view, systems).saying(figures),
-            leads_to,
-            8,
-            rows_in_print,
-        )
-        yield Section(
-            about=f"The costliest {subject}s for {whose}. {words.COSTS[subject] * explain}".strip(), exhibits=[table]
-        )
+def _costliest(view: View, systems: Sequence[str], subject: str) -> Section:
+    if (costs := numbers.costs(view, subject, systems)).empty:
+        return Section(finding=[words.nothing_costs(systems)], is_blank=True)
+    # The list is of the systems that it breaks, and opens where it costs most.
+    links = costs.assign(critical=costs["key"], instance=costs["instance_id"], trace=costs["system"], cut=costs["edge"])
+    links = links.assign(system=costs["broken"], **_BY_EFFECT)
+    leads_to = by_row(links, "critical", "instance", "trace", "cut", "system", *_BY_EFFECT)
+    # What a relation's points are is said by way of a fact's.
+    figures = " ".join(words.COSTS[each] for each in dict.fromkeys([numbers.FACT, subject]))
+    figures += f" They are the mean of {len(systems)} systems, and each row breaks at least two." * (len(systems) > 1)
+    stamp = _stamp(view, systems).saying(figures)
+    return Section(
+        hint="Click a row to see it break.",
+        finding=[words.on_costs(costs, subject, systems)],
+        exhibits=[Table(f"{subject}s", costs_table(costs, systems), stamp, leads_to, _FIRST_ROWS, _FIRST_ROWS)],
+        notes=[figures, words.RANKING_CAVEAT],
+    )
 
 
 def _losses(view: View, _: Options) -> Iterator[Section]:
-    if not (explained := numbers.explained_systems(view)):
-        return
-    heading = "What the losses come down to"
+    if numbers.explained_systems(view):
+        yield detail("What the losses come down to", "losses", lambda: [_kinds_of_loss(view)])
+
+
+def _kinds_of_loss(view: View) -> Section:
     if (kinds := numbers.loss_kinds(view)).empty:
-        yield Section(heading, finding=["These systems have no loss in this cohort."], is_blank=True)
-        return
-    systems = [system for system in explained if system in set(kinds["system"])]
+        return Section(finding=["These systems have no loss in this cohort."])
     drawn = {kind: meaning for kind, meaning in LOSS_KINDS.items() if kind in set(kinds["kind"])}
     key = [words.LOSSES, meanings(drawn), *(["Only the first draw is explained."] if view.most_draws > 1 else [])]
-    draw, stamp = partial(loss_bars, kinds, systems, view.study.operators), Stamp.of(view, systems=tuple(systems))
+    stamp = Stamp.of(view, systems=tuple(kinds["system"].unique()))
     leads_to = by_row(
         kinds.rename(columns={"kind": "critical"}), "system", "operator", "critical", only=("Kind", "Losses")
     )
-    counted = stamp.saying(f"The figures count the instances with a loss, in the first draw. {words.LOSSES}")
-    yield Section(
-        heading,
-        finding=words.on_losses(view, kinds),
-        exhibits=[
-            Chart(
-                "What each loss comes down to",
-                draw,
-                stamp,
-                key,
-                len(systems),
-                lambda point: {"critical": point.pop("kind")} | point,
-            ),
-            Folded(
-                "The losses as a table", "losses", lambda: [Table("losses", losses_table(kinds), counted, leads_to)]
-            ),
-        ],
+    counted = stamp.saying(f"The figures count the questions with a loss, in the first draw. {words.LOSSES}")
+    chart = Chart("What each loss comes down to", partial(loss_bars, kinds), stamp, key)
+    return Section(
+        finding=words.on_losses(view, kinds), exhibits=[chart, Table("losses", losses_table(kinds), counted, leads_to)]
     )
 
 

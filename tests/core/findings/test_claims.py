@@ -6,7 +6,7 @@ from scipy import stats
 from missdiag_core.findings.profile import numbers as profiles
 from missdiag_core.findings.profile.words import on_profile
 from missdiag_core.findings.severity import on_severity
-from missdiag_core.findings.slices import Slicing, contrasts, on_slices
+from missdiag_core.findings.slices import Slicing, contrasts, members, on_slices
 from missdiag_core.stats import ranking
 from tests.support.data import FORMAT_1_DEMO, QUESTION, row, write_rows
 from tests.support.studies import query, sweep, unzipped, view_of
@@ -25,10 +25,11 @@ def test_an_operator_hurts_most_only_if_it_beats_every_other(shipped):
     said = first_finding(view_of(shipped, "hub"))
     assert "hurts most" not in said
     assert "hub loses 11.3 points" in said
-    assert said.endswith("It cannot be told from Relation (7.0).")
+    assert said.endswith("but not significantly more than under Relation (7.0).")
     said = first_finding(view_of(shipped))
     assert said.startswith("Answer-adjacent hurts most")
-    assert "cannot be told from that of NuTrea" in said
+    view = view_of(shipped)
+    assert "not significantly more than NuTrea" in on_profile(view, profiles.profile(view))[2]
     assert first_finding(view_of(shipped, "closed_book")) == "No operator lowers the score on average."
 
 
@@ -52,17 +53,17 @@ def test_who_is_best_afterwards_agrees_with_a_permutation_test(shipped):
         )
         assert (lead.best, not lead.rivals) == ("ReaRev", test.pvalue < 0.05)
     assert [bool(lead.rivals) for lead in verdicts.values()] == [False, False, False, True]
-    assert "ReaRev scores 71.5, clearly the most. Next is flan-t5-small, with 49.5" in first_finding(view, "left")
+    said = " ".join(on_profile(view, profiles.profile(view, "left"), "left"))
+    assert "ReaRev scores 71.5, significantly more than any other system. Next is flan-t5-small, with 49.5" in said
 
 
 def test_growth_with_severity_is_claimed_only_where_it_is_clear(shipped):
     def said(system):
-        return on_severity(view := view_of(shipped, system), profiles.curves(view))[0]
+        return " ".join(on_severity(view := view_of(shipped, system), profiles.curves(view)))
 
-    assert "does not clearly grow" in said("SmolLM2-135M")
-    assert "from 5.0 to 19.3 points, for hub. That growth of 14.3 cannot be told from that under Relation" in said(
-        "hub"
-    )
+    assert "does not grow significantly" in said("SmolLM2-135M")
+    assert "from 5.0 to 19.3 points, for hub." in said("hub")
+    assert "(14.3) is not significantly steeper than under Relation" in said("hub")
 
 
 def test_slices_say_who_suffers_more_and_only_if_one_does(db, tmp_path):
@@ -76,9 +77,10 @@ def test_slices_say_who_suffers_more_and_only_if_one_does(db, tmp_path):
     sweep(db, write_rows(tmp_path / "d.jsonl", rows), [("mine", frail)], context=0, severities=(0.3,))
 
     def said(column):
-        return " ".join(on_slices(contrasts(view_of(db), Slicing(f"metadata:{column}"), ["mine"]), ["mine"]))
+        view, slicing = view_of(db), Slicing(f"metadata:{column}")
+        return " ".join(on_slices(contrasts(view, slicing, ["mine"]), list(members(view, slicing, ["mine"])), ["mine"]))
 
-    assert "Under Answer-adjacent, “frail” loses more than “sturdy”: 100.0 against 0.0 points." in said("kind")
-    assert "gap" not in said("kind")
-    assert said("half").endswith("cannot be told apart. Under Answer-adjacent they lose 50.0 and 50.0 points.")
-    assert said("rare").startswith("No two slices have enough instances")
+    assert "Answer-adjacent, “frail” loses significantly more than “sturdy”: 100.0 against 0.0" in said("kind")
+    assert "exceeds Random" not in said("kind")
+    assert "no difference between slices is significant" in said("half") and "lose 50.0 and 50.0" in said("half")
+    assert said("rare").startswith("No slice was tested against another.")

@@ -5,7 +5,7 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.findings import causes, metrics, published, runs, slices
 from missdiag_core.findings.causes import cause_bars
-from missdiag_core.findings.metrics import metric_bars
+from missdiag_core.findings.metrics import metric_points
 from missdiag_core.findings.profile import heatmap
 from missdiag_core.findings.profile import numbers as profiles
 from missdiag_core.findings.runs import feasibility_bars
@@ -24,7 +24,7 @@ FIGURES = {
     "left": lambda view: chart_named("profiles", view, {"measure": "left"}).draw(),
     "kept": lambda view: chart_named("profiles", view, {"measure": "kept"}).draw(),
     "kept curves": lambda view: chart_named("severity", view, {"measure": "kept"}).draw(),
-    "metrics": lambda view: metric_bars(metrics.both_metrics(view)),
+    "metrics": lambda view: metric_points(metrics.both_metrics(view)),
     "causes": lambda view: cause_bars(causes.causes(view), profiles.profile(view), "F1"),
     "feasibility": lambda view: feasibility_bars(runs.feasibility(view.study, 0.3)),
     "published": lambda _: heatmap.profile_heatmap(published.published_profile(), "F1"),
@@ -52,6 +52,9 @@ def test_only_a_bar_with_an_interval_has_whiskers_and_two_partitions_are_divided
     table = slices.slice_table(view_of(swept), slices.Slicing(), ["hub"])
     drawn = table[table["operator"] != slices.GAP]
     figure = slice_bars(table, "F1").to_dict()
-    whiskers = [length for trace in figure["data"] for length in trace.get("error_y", {}).get("array", ())]
+    whiskers = [length for trace in figure["data"] for length in trace.get("error_x", {}).get("array", ())]
     assert 0 < len(whiskers) == drawn["ci_low"].notna().sum() < len(drawn) == sum(len(t["y"]) for t in figure["data"])
-    assert [line["x0"] for line in figure["layout"]["shapes"]] == [1.5]
+    assert [each["text"] for each in figure["layout"]["annotations"]] == [
+        "<b>By number of answers</b>",
+        "<b>By size</b>",
+    ]

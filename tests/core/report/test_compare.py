@@ -112,8 +112,8 @@ def test_scores_and_losses_are_both_tested_on_the_pairs_own_instances(file):
 
     pair = Pair.of(choose_view(study_of(file, "v1")), "steady", "strong")
     said = write_comparison(pair)
-    assert "strong scores more on complete graphs (100.0 against 35.0), under Random (60.0 against 32.5)" in said
-    assert "strong loses more under Random (40.0 against 2.5)" in said
+    assert "more than steady on complete graphs (100.0 against 35.0) and under Random (60.0 against 32.5)" in said
+    assert "strong loses significantly more than steady under Random (40.0 against 2.5)" in said
     for form in ("csv", "markdown", "latex"):
         assert "27.5" in write_comparison(pair, form)
 
@@ -143,16 +143,16 @@ def test_questions_that_the_other_never_had_right_are_counted_apart(file):
 
 def test_too_few_instances_are_not_said_to_be_alike(file):
     said = write_comparison(across(file, "few", "few", "steady"))
-    assert "No test was run: there are 5 instances" in said
-    assert "told apart" not in said
+    assert "No test was run: there are 5 questions" in said
+    assert "significant" not in said
 
 
 def test_pairing_across_data_sets_goes_by_id_and_says_what_differs(file, caplog):
     found = api.compare(file, "strong", "strong", dataset="v1", baseline_dataset="v2").iloc[1]
     assert found[["n", "score", "baseline_score"]].tolist() == pytest.approx([37, 2100 / 37, 1000 / 37])
-    assert "Left out: 2 instances of strong on v1, with no such id" in caplog.text
+    assert "Left out: 2 questions of strong on v1, with no such id" in caplog.text
     assert "Left out: 1 id under which the two data sets have different questions" in caplog.text
-    assert "Of the 37 paired instances, 1 worded differently; 1 with another graph" in caplog.text
+    assert "Of the 37 paired questions, 1 worded differently; 1 with another graph" in caplog.text
     assert re.search("5 with another graph.*seed is 0 against 1", " ".join(caveats(across(file, "v1", "few"))))
     with pytest.raises(api.MissDiagError, match="3 of those name different questions"):
         caveats(across(file, "v1", "unrelated", "hub"))
@@ -229,7 +229,7 @@ def test_every_profile_and_comparison_says_how_much_the_cohort_leaves_out(mostly
     assert re.search("new +40 of 100 +100.0 +40.0 ", write_profiles([view]))
     assert "40.0" in results.figure().data[-1].text
     said = write_comparison(Pair.of(view, "new", "old"))
-    assert "40 of the 100 instances" in said and "of all 100, they score 40.0 against 100.0" in said
+    assert "40 of the 100 questions" in said and "of all 100, they score 40.0 against 100.0" in said
 
 
 def test_the_gate_uses_the_draws_that_both_have(db, caplog):
@@ -282,7 +282,7 @@ def test_masked_names_are_compared_with_the_real_ones_on_the_page_and_in_the_rep
     page = AppTest.from_file(REPOSITORY / "app.py", default_timeout=120).run().switch_page("pages/compare.py").run()
     assert "against=v1-masked" in page.main.get("page_link")[0].proto.query_string
     # `failing` is among the sidebar's systems, and has finished only 35.
-    assert "40 of the 40 instances" in " ".join(each.proto.body for each in page.main.get("html"))
+    assert "40 of the 40 questions" in " ".join(each.proto.body for each in page.main.get("html"))
     page.selectbox(key="url_against").set_value("v1-masked").run()
     said = " ".join(each.proto.body for each in page.main.get("html"))
     assert re.search(memory, said)

@@ -239,7 +239,7 @@ def test_a_severity_that_was_not_run_is_neither_infeasible_nor_filled_from_equal
     assert instances_behind(view, Focus(("hub",), show="infeasible")).empty
     assert list(instances_behind(view, Focus(("hub",), show="everything"))["evidence"][1:]) == ["(not run)"] * 2
     assert list(outcomes_table(Case.of(view, "q1"), "random")["After"]) == ["(not run)"]
-    assert run_status(view)[0].endswith("1 of 1 instance.")
+    assert run_status(view)[0].endswith("1 of 1 question.")
     assert "Not run at α = 0.31: 2 of 3 instances." in run_status(view)
 
 
