@@ -1,4 +1,6 @@
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -6,44 +8,53 @@ import streamlit as st
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.loading import database_path, snapshot
-from missdiag_core.dashboard.pinning import edit
+from missdiag_core.dashboard.pinning import edit, saved_text
+from missdiag_core.dashboard.sections import as_text, show_section
 from missdiag_core.dashboard.text import say
 from missdiag_core.errors import MissDiagError
 from missdiag_core.findings import locate_chart
+from missdiag_core.findings.brief.sections import brief_sections
 from missdiag_core.findings.provenance import protocol_paragraph
-from missdiag_core.report.document import write_report
-from missdiag_core.report.pins import EFFECTS, MOST_PINS, QUESTION, Pin, Story, question_pin, read_story, story_path
+from missdiag_core.report.choices import open_views
+from missdiag_core.report.document import write_brief, write_report
+from missdiag_core.report.pins import (
+    MOST_PINS,
+    QUESTION,
+    Pin,
+    Story,
+    question_pin,
+    read_story,
+    story_path,
+    systems_shown,
+)
+from missdiag_core.report.question import describe_pin, pin_parameters
 from missdiag_core.sections.stamp import Stamp
-from missdiag_core.stats.view import View
-from missdiag_core.viewer.edits import CUT
-from missdiag_core.wording import title_of
-
-
-def saved_text(widget: Any, label: str, key: str, value: str, save: Any, **look: Any) -> None:
-    """A text box that shows `value`, and calls `save(story, text)` when it is changed."""
-    st.session_state[key] = value
-    widget(label, key=key, on_change=lambda: edit(save, st.session_state[key]), **look)
+from missdiag_core.stats.view import View, choose_view
+from missdiag_core.wording import listed
 
 
 def describe(pin: Pin, view: View) -> None:
     """What a pin is, with a link to it that keeps the way back to this report."""
-    folds: tuple[str, ...] = ()
+    parameters = navigation.filters_of(pin)
     try:
         seen = pin.view_in(snapshot(database_path()).study(pin.dataset))
         if pin.what == QUESTION:
-            question = seen.study.instances.set_index("instance_id").at[pin.options["instance"], "question"]
-            graph = "Edge effects" if pin.options.get("graph") == EFFECTS else title_of(str(pin.options["operator"]))
-            details = [graph, *([f"draw {pin.draw}"] if pin.draw else []), *(["edited"] if CUT in pin.options else [])]
-            page, title = "instance", f"{question} ({', '.join(details)})"
+            page, title, parameters = "instance", describe_pin(seen, pin), parameters | pin_parameters(pin)
         else:
             finding, _, chart, folds = locate_chart(pin.what, seen, pin.options)
             page, title = str(finding.page), f"Chart: {chart.title}"
+            # A page draws only a few of many systems, unless it is told otherwise.
+            parameters |= {**chart.options, **pin.options} | dict.fromkeys(folds, True)
     except MissDiagError as error:
         say(f"This pin cannot be shown. {error}", tone="warning")
         return
-    say(title, f"{pin.dataset}: {seen.title}{seen.at_severity}, {pin.cohort} cohort", tone="pin")
+    if seen.among and list(seen.among) != systems_shown(replace(seen, among=())):
+        parameters["systems"] = seen.among
+    systems = f"; {listed(parameters['systems'])}" if parameters["systems"] else ""
+    scope = f"{pin.dataset}: {seen.title}{seen.at_severity}, {pin.cohort} cohort{systems}"
+    say(title, scope, *pin.lacking_in(seen.study), tone="pin")
     way_back = {url.REPORT_FILTERS: urlencode(url.query(navigation.filters_of(view)), doseq=True)}
-    navigation.link(page, "Open", **navigation.filters_of(pin), **pin.options, **way_back, **dict.fromkeys(folds, True))
+    navigation.link(page, "Open", **parameters | way_back)
 
 
 def show_pin(pin: Pin, view: View, first: bool, last: bool) -> None:
@@ -55,14 +66,8 @@ def show_pin(pin: Pin, view: View, first: bool, last: bool) -> None:
                     label, key=f"{label}_{pin.key}", disabled=at_end, on_click=edit, args=(Story.move, pin, steps)
                 )
             st.button("Unpin", key=f"unpin_{pin.key}", on_click=edit, args=(Story.remove, pin))
-        look = {
-            "placeholder": "Your note: what should the reader see here?",
-            "label_visibility": "collapsed",
-            "height": 68,
-        }
-        saved_text(
-            st.text_area, "Note", f"note_{pin.key}", pin.note, lambda story, note: story.annotate(pin, note), **look
-        )
+        hint = "Your note: what should the reader see here?"
+        saved_text(st.text_area, "Note", pin, placeholder=hint, label_visibility="collapsed", height=68)
 
 
 def linked_pins(view: View) -> list[Pin]:
@@ -73,33 +78,84 @@ def linked_pins(view: View) -> list[Pin]:
     return list(filter(None, pins.values()))
 
 
-def download(view: View, story: Story, linked: list[Pin]) -> None:
-    whole = story.model_copy(deep=True)
-    for pin in linked:
-        whole.add(pin)
-    try:
-        with st.spinner("Writing the report"):
-            document = write_report(view, whole)
-    except MissDiagError as error:
-        say(str(error), tone="error")
-        return
+def download(view: View, name: str, write: Callable[[], str]) -> None:
+    """After a plain button: a download button would fetch the file before the last thing typed has been saved."""
+    with st.spinner(f"Writing the {name}"):
+        try:
+            document = write()
+        except MissDiagError as error:
+            say(str(error), tone="error")
+            return
     with navigation.clicked_at_once():
-        st.download_button(
-            "Save", document, f"{Stamp.of(view).file_name('report')}.html", "text/html", on_click="ignore"
-        )
+        st.download_button("Save", document, f"{Stamp.of(view).file_name(name)}.html", "text/html", on_click="ignore")
+
+
+def show_brief(view: View) -> None:
+    """With the finding and its figure first, and the rest beside them."""
+    opening, *sections, scope = brief_sections(view)
+    st.subheader(as_text(opening.heading), anchor=False)
+    say(*opening.finding)
+    say(*opening.warnings, tone="warning")
+    main, beside = st.columns(2, gap="large")
+    for section in sections:
+        if section.exhibits:
+            with main:
+                show_section(replace(section, heading=""), "brief", None)
+        else:
+            with beside.container(gap=None):
+                st.html(f"<b>{section.heading}</b>")
+                say(*section.finding)
+    with main:
+        say(*scope.notes, tone="note")
+
+
+def show_card(view: View, systems: list[str]) -> None:
+    study = view.study
+    operators = tuple(study.operators) if all(map(study.covers, systems)) else ()
+    card = choose_view(
+        study, systems, view.metric, view.severity if study.has_severity else None, view.cohort, operators
+    )
+    if card.included.any():
+        show_brief(card)
+    else:
+        say(f"There are no results of {listed(systems)} under these filters.", tone="warning")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Download the card", type="primary", icon=":material/download:", disabled=not card.included.any()):
+            download(card, "card", partial(write_brief, card))
+        navigation.link("instance", "The questions behind it", system=systems, systems=systems)
+        navigation.link("report", "The whole report")
 
 
 def body(view: View) -> None:
+    if cards := list(dict.fromkeys(url.read_all("card"))):
+        show_card(view, cards)
+        return
+    say(
+        "One HTML file that needs nothing installed, and prints: a one-page brief, your pins, and then the results "
+        "under the filters that you have set.",
+        tone="lead",
+    )
     path, linked = database_path(), linked_pins(view)
-    story = read_story(path)
+    story, beside = read_story(path), []
+    if others := [name for name in snapshot(path).datasets if name != view.study.dataset]:
+        beside = url.choose_several("Other data sets, side by side with this one", "beside", others, "None")
+
+    def write(brief: bool) -> str:
+        whole, severity = read_story(path), view.severity if view.study.has_severity else None
+        for pin in linked:
+            whole.add(pin)
+        choices = [view.study.dataset, *beside], view.chosen, view.metric, severity, view.cohort
+        more = open_views(path, *choices)[1:] if beside else []
+        return write_brief(view, more, whole.title) if brief else write_report(view, whole, more)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        usual = "How systems break when facts go missing"
-        saved_text(st.text_input, "Title", "title", story.title, Story.name, placeholder=usual)
-        # A download button would fetch the report before a note that is still being typed has been saved.
-        wanted = st.button("Download the report", type="primary", icon=":material/download:")
-    if wanted:
-        download(view, story, linked)
+        saved_text(st.text_input, "Title", None, placeholder="The brief's own")
+        wanted = {
+            "report": st.button("Download the report", type="primary", icon=":material/download:"),
+            "brief": st.button("The brief alone", icon=":material/download:"),
+        }
+    for name in filter(wanted.get, wanted):
+        download(view, name, partial(write, name == "brief"))
 
     st.subheader("Your story", anchor=False)
     if not (story.pins or linked):
@@ -114,16 +170,13 @@ def body(view: View) -> None:
     if story.pins:
         say(f"Pins are saved in {story_path(path)}", tone="note")
 
-    st.subheader("The protocol that it states", anchor=False)
-    say(protocol_paragraph(view), tone="note")
+    with url.expander("The brief, which is its first page", "brief") as part:
+        if part.open:
+            show_brief(view)
+    with url.expander("The protocol that it states", "protocol"):
+        say(protocol_paragraph(view), tone="note")
 
 
-show_page(
-    "report",
-    lambda: say(
-        "One HTML file for someone who has nothing installed. It opens with your pins, each under its own filters, and "
-        "goes on to the full results under the filters that you have set. It needs no network, and prints.",
-        tone="lead",
-    ),
-    body,
-)
+# A card rests on its own system, whatever the others have finished.
+is_card = bool(url.read_all("card"))
+show_page("report", body, needs_cohort=not is_card, own_scope=is_card)

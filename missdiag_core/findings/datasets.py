@@ -182,5 +182,5 @@ def side_by_side(views: Sequence[View], measure: str = LOST) -> Section:
         finding=[" ".join(said)],
         warnings=chart.stamp.notes,
         exhibits=[chart, table, *([losses] if measure == LOST else [])],
-        notes=[table.stamp.figures, operator_meanings([each for view in views for each in (view, *view.others)])],
+        notes=[operator_meanings([each for view in views for each in (view, *view.others)])],
     )

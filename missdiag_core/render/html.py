@@ -26,13 +26,16 @@ def section_html(section: Section, level: int = 2, note: str = "", stamped: bool
     return _macros().section(section, level, note, opening, rest)
 
 
-def table_html(frame: pd.DataFrame, most_rows: int | None = None, links: Sequence[tuple[str, str, str]] = ()) -> Markup:
-    """`links` are downloads: each a title, a file name and an address."""
+def table_html(
+    frame: pd.DataFrame, most_rows: int | None = None, links: Sequence[tuple[str, str, str]] = (), about: str = ""
+) -> Markup:
+    """`links` are downloads: each a title, a file name and an address. `about` is said if any cell is bold."""
     shown = worded(frame[:most_rows])
     groups, _, names = zip(*(str(name).rpartition(GROUPED) for name in shown.columns), strict=True)
     spans = [(group, len(list(alike))) for group, alike in groupby(groups)] if any(groups) else []
-    key = [*_cut_short(frame, most_rows), *key_to(frame)]
-    return _macros().table(spans, names, cell_rows(shown), right_aligned(shown), key, links)
+    rows, key = cell_rows(shown), [*_cut_short(frame, most_rows), *key_to(frame)]
+    key = [about, *key] if any(cell.bold for row in rows for cell in row) else key
+    return _macros().table(spans, names, rows, right_aligned(shown), key, links)
 
 
 def _cut_short(frame: pd.DataFrame, most_rows: int | None) -> list[str]:
@@ -58,7 +61,7 @@ def _exhibits_html(exhibits: Iterable[Exhibit], stamped: bool) -> list[Markup]:
     pieces = []
     for each in exhibits:
         if isinstance(each, Table) and len(each.frame):
-            pieces.append(table_html(each.frame, each.rows_in_print, _downloads(each)))
+            pieces.append(table_html(each.frame, each.rows_in_print, _downloads(each), each.stamp.figures))
         elif isinstance(each, Chart):
             *others, last = (htmlsafe_json_dumps(json.loads(sheet.to_json(validate=False))) for sheet in each.sheets())
             buttons, key = figure_buttons(each), each.caption()[1:] if stamped else each.key

@@ -15,12 +15,15 @@ def section_text(section: Section) -> str:
     if section.is_blank:
         return ""
     blocks = [_lines([". ".join(filter(None, [section.heading, section.about])).replace("?. ", "? ")])]
+    # An answer that has only details below it comes before them.
+    first = [] if section.opening else section.lead
+    blocks.append(_lines(first))
     for exhibit in section.exhibits:
         if isinstance(exhibit, Table) and len(exhibit.frame):
             blocks.append(aligned(exhibit.frame[: exhibit.rows_in_print].drop(columns="Family", errors="ignore")))
         elif isinstance(exhibit, Folded) and exhibit.in_print == "open":
             blocks += map(section_text, exhibit.sections())
-    blocks.append(_lines([*section.finding, *section.warnings, *section.notes]))
+    blocks.append(_lines([*(() if first else section.finding), *section.warnings, *section.notes]))
     return "\n".join(filter(None, blocks))
 
 

@@ -27,8 +27,8 @@ from missdiag_core.viewer.drawing import viewer_assets
 
 _TELLING = 3
 _TERMS = (
-    "From here on, a fact is an edge, a way of changing the facts is an operator, a pick of facts is a draw, shuffling "
-    "is the placebo, a baseline is a control, and Δ is the points lost. On screen, tables and further charts fold open."
+    "From here on, a fact is an edge, a way of changing the facts is an operator, a choice of facts is a draw, "
+    "shuffling is the placebo, a baseline is a control, and Δ is the points lost. On screen, more folds open."
 )
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from missdiag_core.protocol.operators import PLACEBO
 from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.statistics import estimate_change, with_holm
 from missdiag_core.stats.view import View
-from missdiag_core.wording import DECLINED, LOST, WRONG
+from missdiag_core.wording import DECLINED, LOST
 
 
 class Reply(NamedTuple):
@@ -85,15 +85,17 @@ class Brief:
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        """The profile's rows, by operator and system, with the wrong and declined shares and what they were before."""
-        tables = []
-        for operator, view in self.views.items():
-            table = profile(view)
-            for part in (WRONG, DECLINED):
-                shares = profile(view, part)
-                table = table.assign(**{part: shares["delta"], f"{part}_before": shares["complete"]})
-            tables.append(table[table["operator"] == operator].set_index("system").loc[list(self.systems)])
-        return pd.concat(tables, keys=list(self.views))
+        """The profile's rows, by operator and system."""
+        return pd.concat({operator: self._cells(operator) for operator in self.views})
+
+    def _cells(self, operator: str, measure: str = LOST) -> pd.DataFrame:
+        table = profile(self.views[operator], measure)
+        return table[table["operator"] == operator].set_index("system").loc[list(self.systems)]
+
+    def shares(self, part: str) -> pd.DataFrame:
+        """By system: a share of the answers `after` its operator, and `before` on the same instances."""
+        rows = self._cells(self.operator, part)
+        return pd.DataFrame({"after": rows["delta"], "before": rows["complete"]})
 
     @cached_property
     def losses(self) -> pd.DataFrame:
@@ -142,10 +144,14 @@ class Brief:
     def is_pair(self) -> bool:
         return len(self.systems) == 2
 
+    @cached_property
+    def _pairs(self) -> list[Pair]:
+        return [Pair.of(view, *self.systems) for view in {each.key: each for each in self.views.values()}.values()]
+
     def gaps(self, part: str | None = None) -> pd.DataFrame:
         """The first's score, share or loss minus the second's, by operator and `complete`, corrected over all."""
-        pairs = (Pair.of(view, *self.systems) for view in self.views.values())
-        table = pd.concat(delta_differences(pair) if part == LOST else share_differences(pair, part) for pair in pairs)
+        differences = delta_differences if part == LOST else partial(share_differences, part=part)
+        table = pd.concat(map(differences, self._pairs))
         table = table[table["operator"].isin([COMPLETE, *self.views])].drop_duplicates("operator")
         return with_holm(table.set_index("operator"))
 

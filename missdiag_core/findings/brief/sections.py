@@ -1,8 +1,7 @@
-"""A brief as sections with one figure, cut down until they fit on a page."""
+"""A brief as sections with one figure, cut down until they are few enough words."""
 
 from collections.abc import Sequence
 from functools import partial
-from unicodedata import east_asian_width
 
 import pandas as pd
 from plotly.graph_objects import Figure
@@ -18,8 +17,6 @@ from missdiag_core.stats.view import View
 from missdiag_core.wording import points
 
 MOST_WORDS = 400
-_MOST_LETTERS = 2700
-"""With the tallest figure, these fill a sheet of A4 in a wide font."""
 _ROOMS = (
     Room(5, 30, 3, 7),
     Room(5, 30, 2, 7),
@@ -43,6 +40,7 @@ def _bars(words: Words) -> pd.DataFrame:
     sizes = [f" ({count(n, 'question')})" if n != brief.loss["n"] else "" for n in rows["n"]]
     return rows.assign(
         label=[capital(words.change(name)) + size for name, size in zip(rows["operator"], sizes, strict=True)],
+        is_focus=rows["operator"] == brief.operator,
         name=[words.names.get(system, "") for system in rows["system"]],
         text=[f"{points(row.complete)} → {points(row.left)}" for row in rows.itertuples()],
     )
@@ -63,8 +61,8 @@ def score_bars(rows: pd.DataFrame) -> Figure:
         traces += [bar | left, bar | lost | ends | {"base": own["left"].tolist()}]
     place = {"x": 0, "xanchor": "left", "yanchor": "bottom", "showarrow": False, "borderpad": 0}
     labels = [
-        place | {"y": top, "text": plots.plain(label)}
-        for top, label in dict(zip(tops, rows["label"], strict=True)).items()
+        place | {"y": row.top, "text": ("<b>{}</b>" if row.is_focus else "{}").format(plots.plain(row.label))}
+        for row in rows.assign(top=tops).drop_duplicates("operator").itertuples()
     ]
     above = 28 * (len(systems) > 1)
     return plots.figure(
@@ -116,11 +114,9 @@ def brief_sections(view: View, others: Sequence[View] = (), title: str = "") -> 
     brief, elsewhere = Brief.of(view), [Brief.of(each) for each in others if each.included.any()]
     for room in _ROOMS:
         sections, texts = _sections(Words(brief, room, elsewhere), title)
-        text = " ".join(texts)
-        letters = sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
-        if len(text.split()) <= MOST_WORDS and letters <= _MOST_LETTERS:
+        if len(" ".join(texts).split()) <= MOST_WORDS:
             break
     return sections
 
 
-FINDINGS = (Finding("brief", "report", lambda view, _: brief_sections(view), nowhere),)
+FINDINGS = (Finding("brief", None, lambda view, _: brief_sections(view), nowhere),)

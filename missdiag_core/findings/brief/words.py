@@ -128,7 +128,7 @@ class Words:
             f"{capital(', and '.join(edits) or 'with the same facts')}, it {self._reply(case.after)}."
         )
         if case.before.score <= case.after.score:
-            return [story, "None of its answers got worse with this pick of facts."]
+            return [story, "None of its answers got worse with this choice of facts."]
         rule = f"the shortest of the {case.alike:,} questions" if case.alike > 1 else "the question"
         median = "the system with the median loss, and " if len(brief.systems) > 2 else ""
         return [story, f"We chose {median}{rule} where it lost most."]
@@ -239,21 +239,20 @@ class Words:
         return f"A score of 100 means {_FULL_MARKS.get(self.brief.view.metric, 'full marks')}."
 
     def on_silence(self) -> list[str]:
-        brief, cells = self.brief, self.brief.cells.loc[self.brief.operator]
-        shares = cells[[WRONG, f"{WRONG}_before", DECLINED]]
+        brief, after = self.brief, f"After {self.change(self.brief.operator)}"
+        shares = brief.shares(WRONG).assign(silent=brief.shares(DECLINED)["after"])
         if not brief.is_pair:
             wrong, before, silent = map(_percent, shares.mean())
-            whose = "its" if len(cells) == 1 else "all"
             return [
-                f"After that change, {wrong} of {whose} answers are wrong, against {before} before, and {silent} are "
-                "“I don't know” or blank."
+                f"{after}, {wrong} of {'its' if len(shares) == 1 else 'all'} answers are wrong ({before} before), and "
+                f"{silent} are “I don't know” or blank."
             ]
         (wrong, before, silent), (other, earlier, quiet) = shares.map(_percent).to_numpy()
         first, second = self.names.values()
         return [
-            f"After that change, {wrong} of the answers of {first} are wrong ({before} before), against {other} "
-            f"({earlier}) for {second}{_gap(brief.gaps(WRONG).loc[brief.operator])}. They say “I don't know” or "
-            f"nothing in {silent} and {quiet}."
+            f"{after}, {first} is wrong in {wrong} of its answers ({before} before) and {second} in {other} "
+            f"({earlier}){_gap(brief.gaps(WRONG).loc[brief.operator])}. They say “I don't know” or nothing in {silent} "
+            f"and {quiet}."
         ]
 
     # Whether it held
@@ -265,19 +264,23 @@ class Words:
         brief, rows = self.brief, self.brief.spread
         if rows.empty:
             fixed = not brief.focus.study.has_severity
-            return "That change is fixed, so it was tried once." if fixed else "Other picks of facts were not tested."
+            return (
+                "That change is fixed, so it was tried once."
+                if fixed
+                else "Other choices of facts to change were not tested."
+            )
         if brief.is_pair and len(gaps := brief.gaps_by_draw()) > 1:
-            picks = f"Over {len(gaps)} different picks of facts"
+            picks = f"Over {len(gaps)} different choices of facts"
             if gaps.min() <= 0 <= gaps.max():
                 return f"{picks}, neither stayed ahead after that change."
             leader = self.names[brief.systems[int(gaps.max() < 0)]]
             return f"{picks}, {leader} kept {_range(gaps.abs())} points more after that change."
         if len(brief.systems) > 1:
-            return self._held(rows, "We retested {} with other picks of facts: the loss was {}clear every time")
+            return self._held(rows, "We retested {} with other choices of facts: the loss was {}clear every time")
         row = rows.iloc[0]
         clear = f", and clear in {_of(row['distinct'], row['draws'])} of them" if row["lowest"] > 0 else ""
         ends = _range(row[["lowest", "highest"]])
-        return f"Over {row['draws']} different picks of facts, the loss was {ends} points{clear}."
+        return f"Over {row['draws']} different choices of facts, the loss was {ends} points{clear}."
 
     def _on_placebo(self) -> str:
         """A system that the order never moves passes that test for nothing, and is not said to."""
@@ -325,12 +328,13 @@ class Words:
         rows = found.table.head(self.room.items)
         todo = "; ".join(f"{row.action} {self._fact((row.head, row.relation, row.tail))}" for row in rows.itertuples())
         score = "" if found.metric == self.brief.view.metric else " by another score"
+        doubt = "" if self.brief.cells["distinct"].get((operator, system)) else ", as measured"
         if pd.isna(total := rows["total"].iloc[-1]):
             gain = "What that brings back was not measured"
         else:
             gain = f"Retested, that brings back {points(total)}"
         return [
-            f"{capital(self.change(operator))} costs {self.names[system]} {points(found.lost)} points{score}.",
+            f"{capital(self.change(operator))} costs {self.names[system]} {points(found.lost)} points{score}{doubt}.",
             f"Fix first: {todo}. {gain}.",
         ]
 
@@ -350,8 +354,9 @@ class Words:
         if not loss["clear"]:
             steps += [] if brief.is_pair else ["Test more questions: a smaller loss may have been missed."]
             return steps[: self.room.items + 1]
-        cells, them = brief.cells.loc[brief.operator], "system" + "s" * (len(brief.systems) > 1)
-        if (cells[WRONG] - cells[f"{WRONG}_before"]).mean() > (cells[DECLINED] - cells[f"{DECLINED}_before"]).mean():
+        wrong, silent = (brief.shares(part).eval("after - before").mean() for part in (WRONG, DECLINED))
+        if wrong > silent:
+            them = "system" if len(brief.systems) == 1 else "systems"
             steps.append(f"Make the {them} say “I don't know” when the facts fall short, and test again.")
         if not (brief.fix_list or brief.protection):
             steps.append("Have MissDiag search for the facts that the answers depend on.")
