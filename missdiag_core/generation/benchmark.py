@@ -11,6 +11,7 @@ from missdiag_core.generation.drawing import Drawn, draw_queries
 from missdiag_core.generation.labelled import DESCRIBED, KEYWORDS, LabelledWorld
 from missdiag_core.generation.prose import stands_alone
 from missdiag_core.generation.queries import Query, Step, TooWide, run_query, walk
+from missdiag_core.generation.relations import THING
 from missdiag_core.generation.support import Distractors
 from missdiag_core.generation.wording import Leg, question_for
 from missdiag_core.protocol.descriptions import NEAR, hints_at
@@ -118,6 +119,13 @@ class _Writer:
         legs = [leg for each, _ in branches for leg in each] + then
         later = [leg for each, _ in branches for leg in each[1:]] + then
         if not (world.quotes or all(stands_alone(leg.sentences[0], NEAR) for leg in later if leg.is_prose)):
+            return None
+        # Of all the things in a text, "a certain entity" says too little, if others can be called by their type.
+        if (
+            world.details.kinds
+            and not world.quotes
+            and any(leg.is_prose and leg.kind in ("", THING) for leg in legs[:-1])
+        ):
             return None
         # A user may have given a relation only questions, or only one of its two.
         is_asked = len(branches) == 1 or bool(then)

@@ -48,7 +48,7 @@ class LabelledWorld(World):
             self.edges_of[self.label(edge[1])].append(edge)
         self._name_uses = Counter(_key(self.label(node)) for node in self.touching)
         # A model that may choose among only a few types calls many things an organization.
-        has_few_types = self.details.keywords and len(set(self.details.kinds.values())) < 8
+        has_few_types = self.details.descriptions and len(set(self.details.kinds.values())) < 8
         self._catch_all = "organization" if has_few_types else ""
         self.word_by({})
 
@@ -72,9 +72,10 @@ class LabelledWorld(World):
         return bool(key) and self._name_uses[key] == 1 and (label == node or label not in self.touching)
 
     def can_be_named(self, node: str) -> bool:
-        """Whether a question or an answer can name it: not a namesake, a blank node, a hash or a paragraph."""
+        """Whether a question or an answer can name it: not a namesake, a blank node, a hash, a list or a text."""
         label = self.label(node)
-        return len(label) <= _LONGEST_NAME and not _MACHINE_MADE.fullmatch(label) and self.is_distinct(node)
+        is_text = len(label) > _LONGEST_NAME or (label.islower() and (", " in label or label.count(" ") > 5))
+        return not (is_text or _MACHINE_MADE.fullmatch(label)) and self.is_distinct(node)
 
     def named_edges(self) -> list[tuple[str, list[Edge]]]:
         """Each relation that is asked about by its name, with its edges. The commonest come first."""
@@ -89,7 +90,9 @@ class LabelledWorld(World):
         """The step by which a question can leave `node` along `edge`; None if there is no good wording."""
         if self._goes_by_name(edge):
             relation = self.relation(name := self.label(edge[1]))
-            return (name, edge[0] == node or relation.symmetric) if relation else None
+            if not relation or (relation.is_value and edge[0] != node):
+                return None
+            return name, edge[0] == node or relation.symmetric
         far = self.label(far_end(node, edge))
         discreet = (each for each in self._sentences(node, edge) if not descriptions.hints_at(each, far))
         sentence = next(filter(None, discreet if self.quotes else map(prose.askable, discreet)), None)

@@ -1,7 +1,6 @@
 """Which sentences of an edge's description a question can be made of."""
 
 import re
-from itertools import pairwise
 
 from missdiag_core.generation import english
 from missdiag_core.generation.english import ARTICLES, COPULAS, MODALS, PREPOSITIONS, can_be, words_of
@@ -14,7 +13,7 @@ _FILLER = re.compile(rf"\b(also|further) |^(The|An?) (?={NEAR})|\b([Tt]he|[Aa]n?
 _BEFORE_VERBS = MODALS | {"to", "has"}
 _JOINING = words_of("and or but that which who whom whose when where while because how what if although than")
 _UNCLEAR = words_of("""this these those such both other another same text document context mentioned relationship
-    described discussed referenced noted entity they""")
+    described discussed referenced noted entity they speaker speakers""")
 _EMPTY = words_of("""be have do its his her their him it them not key important significant various specific closely
     directly one part associate relate link connect involve include use provide type example role play aspect component
     element concept form""")
@@ -68,13 +67,15 @@ def _asking_object(words: list[str]) -> list[str] | None:
     between, after = words[1:at], words[at + 1 :]
     if not 0 < len(between) <= _MOST_BETWEEN or sum(word in PREPOSITIONS for word in between) > 1:
         return None
+    if "to" in between[2:-1]:
+        return None
     if any(english.is_past(word) or word.endswith("ing") for word in between[2:]) or not _JOINING.isdisjoint(between):
         return None
     if between[-1] in PREPOSITIONS:
         # What follows is dropped, unless it completes the verb, as in "refers to X as a friend".
         return None if after[:1] == ["as"] and between[-1] in ("to", "of") else words[: at + 1]
-    # A second verb would not fit "What does X ...?".
-    return None if any(one in _JOINING and english.is_finite(two) for one, two in pairwise(after)) else words
+    # What an "and" goes on with may not fit "What does X ...?".
+    return words if {"and", "or", "but"}.isdisjoint(after) else None
 
 
 def content_of(text: str) -> set[str]:

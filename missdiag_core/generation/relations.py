@@ -41,6 +41,15 @@ _SAID_OF_PEOPLE = re.compile(
 _SAID_OF_THINGS = words_of("""activate affect bind border cause check connect contain depend deploy detect downregulate
     encode express import include indicate inhibit interact prevent regulate require run store treat trigger
     upregulate""")
+_VALUES = words_of("""age amount area characteristic comment cost count definition description diameter effect function
+    height length nature note population price purpose score shape size summary value weight width""")
+_AS_VERBS = {
+    **{"author": "written by", "competitor": "competes with", "creator": "created by", "developer": "developed by"},
+    **{"employer": "works for", "founder": "founded by", "headquarters": "headquartered in", "location": "located in"},
+    **{"manager": "managed by", "manufacturer": "manufactured by", "owner": "owned by", "prevention": "prevented by"},
+    **{"publisher": "published by", "treatment": "treated with"},
+}
+"""Nouns that say what a verb says, which reads better from the tail: not "What has Bergen as its location?"."""
 _SYMMETRIC = re.compile(
     r"(to )?(border|colleague|friend|neighbou?r|partner|resemble|sibling|spouse|twinned administrative body"
     r"|(adjacent|equivalent|marry|relate|similar) to|different from|same as|share (a )?border with"
@@ -61,10 +70,14 @@ class Relation:
     """What it tells of its head and of its tail: a noun such as `PERSON`, or only `THING`."""
     implies: str = ""
     """A wider meaning: what uses the database X also uses X."""
+    is_value: bool = False
+    """Whether its tail only describes its head, as a size does, so that no one would ask from there."""
 
     def reversed(self) -> "Relation":
         sentences = tuple(map(swapped, self.sentences))
-        return replace(self, sentences=sentences, inverted=not self.inverted, kinds=(self.kinds[1], self.kinds[0]))
+        return replace(
+            self, sentences=sentences, inverted=not self.inverted, kinds=(self.kinds[1], self.kinds[0]), is_value=False
+        )
 
 
 def swapped(sentence: str) -> str:
@@ -194,18 +207,16 @@ def _kind(noun: str) -> str:
 def _noun(words: list[str], many: bool) -> Relation:
     """A name for the tail, as in "the capital of HEAD"."""
     noun = english.singular(" ".join(words))
-    one = english.with_article(noun) if many or noun in ("member", "part") or noun != " ".join(words) else f"the {noun}"
-    kind = _kind(noun)
-    has = (
-        f"the {noun} {TAIL}" if kind != PERSON and " of " not in noun else f"{TAIL} as {one.replace('the ', 'its ', 1)}"
-    )
-    is_child = noun == "child"
-    kinds = (
-        PERSON * bool(_SAID_OF_PEOPLE.match(noun)),
-        kind or THING * (not re.search("(er|or|ee|ist|[ae]nt|ary|ead)$", noun)),
-    )
+    is_one_of = many or noun in ("member", "part") or noun != " ".join(words)
+    role, own = (english.with_article(noun),) * 2 if is_one_of else (f"the {noun}", f"its {noun}")
+    may_be_person = re.search("(er|or|ee|ist|[ae]nt|ary|ead)$", noun) and not noun.endswith(("ment", "factor"))
+    kinds = PERSON * bool(_SAID_OF_PEOPLE.match(noun)), _kind(noun) or THING * (not may_be_person)
+    sentences = f"{TAIL} is {role} of {HEAD}", f"{HEAD} has {TAIL} as {own}"
+    if noun in _AS_VERBS and (verb := read_relation(_AS_VERBS[noun])):
+        head, tail = (mine or other for mine, other in zip(kinds, verb.kinds, strict=True))
+        return replace(verb, sentences=sentences[: not noun.endswith("tion")] + verb.sentences, kinds=(head, tail))
     return Relation(
-        (f"{TAIL} is {one} of {HEAD}", f"{HEAD} has {has}"), "parent" if is_child else noun, is_child, kinds=kinds
+        sentences, "parent" if noun == "child" else noun, noun == "child", kinds=kinds, is_value=noun in _VALUES
     )
 
 

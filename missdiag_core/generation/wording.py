@@ -47,7 +47,7 @@ def question_for(branches: Sequence[tuple[str, Sequence[Leg]]], then: Sequence[L
         return text.ask(branches[0][0], [*branches[0][1], *then])
     # After a relative clause, it would be unclear what an "and" goes on with.
     ends = [(text.phrase(name, legs[:-1]), _Clause(legs[-1])) for name, legs in branches]
-    (first, one), (second, two) = sorted(ends, key=lambda end: bool(end[1].predicate))
+    (first, one), (second, two) = sorted(ends, key=lambda end: (bool(end[1].predicate), end[0] not in text.names))
     noun = one.noun or two.noun
     who = max(one.who, two.who, key=lambda who: (who == "what", " or " not in who, len(who)))
     is_named = one.is_simple and two.is_simple and not (one.leg.is_prose or two.leg.is_prose)
@@ -159,12 +159,13 @@ class _Text:
 
     def filled(self, sentence: str, known: str, sought: str = "") -> str:
         if known not in self.names and (named := _kinded(NEAR, sentence)):
-            # Without its noun, "has the symptom X" would say nothing.
-            is_had = re.search(r"\b(has|have) $", sentence[: named.start()])
-            role = f" as {english.with_article(named[1].strip())}" if is_had else ""
-            sentence = sentence.replace(named[0], NEAR + role)
+            sentence = sentence.replace(named[0], NEAR)
         if known not in self.names or known.lower().startswith(("the ", "a ")):
             sentence = re.sub(rf"\b(the|an?) {NEAR}", NEAR, sentence)
+        if known.startswith("that "):
+            noun = re.escape(known.removeprefix("that "))
+            sentence = re.sub(rf"(?<={NEAR}) as (an?|its|their) {noun}\b", "", sentence)
+            known = known.replace("that", "this", f"that {NEAR}" in sentence)
         return sentence.replace(FAR, sought).replace(NEAR, known)
 
     def joined(self, one: str, first: str, two: str, second: str) -> str:
@@ -174,8 +175,12 @@ class _Text:
                 return self.filled(one, f"both {first} and {second}")
             if self.names.issuperset((first, second)):
                 return one.replace(named[0], f"the {english.plural(named[1].strip())} {first} and {second}")
-        one, two = self.filled(one, first), self.filled(two, second)
-        return f"{one} and {two.removeprefix('has ') if one[:8] == two[:8] == 'has the ' else two}"
+        roles = [re.fullmatch(rf"has {NEAR} as (an?|its|their) (.*)", each) for each in (one, two)]
+        if one == two and roles[0]:
+            return f"has both {first} and {second} as {english.plural(roles[0][2])}"
+        if all(roles) or all(re.match("is (an?|the) ", each) for each in (one, two)):
+            two = two.partition(" ")[2]
+        return f"{self.filled(one, first)} and {self.filled(two, second)}"
 
     def state(self, sentence: str) -> None:
         sentence = sentence if sentence.startswith(tuple(self.names)) else sentence[0].upper() + sentence[1:]
@@ -199,7 +204,7 @@ class _Text:
         question = last.question()
         before = _Clause(legs[-2]) if len(legs) > 1 else None
         # A relative clause reads well only at the end of the question.
-        is_at_end = question and question.endswith(f"{NEAR}?") and not _kinded(NEAR, question)
+        is_at_end = question and question.endswith(f"{NEAR}?")
         if before and not before.role and is_at_end and (relative := before.relative()):
             known = self.filled(relative, self.phrase(known, legs[:-2]))
         else:

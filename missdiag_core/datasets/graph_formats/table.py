@@ -11,7 +11,7 @@ from missdiag_core.datasets.formats import tables, workbook
 from missdiag_core.datasets.formats.record import field_name
 from missdiag_core.datasets.formats.tables import HEADER_SEARCH_ROWS, Cells, Line, width_of
 from missdiag_core.datasets.graph_formats import headerless, neo4j
-from missdiag_core.datasets.graph_formats.collector import EdgeLayout, GraphCollector, GraphFile
+from missdiag_core.datasets.graph_formats.collector import EdgeLayout, GraphCollector, GraphFile, unquoted
 from missdiag_core.datasets.graph_formats.rows import add_rows, filled, is_comment
 from missdiag_core.datasets.limits import BadRow
 from missdiag_core.datasets.parts import PROSE, bare, find_parts, is_measure, missing_end, usual_columns
@@ -65,6 +65,12 @@ def read_parquet(collector: GraphCollector) -> GraphFile:
         batches = table.iter_batches(batch_size=4096, columns=list(set(wanted)), use_threads=False)
         rows = (row for batch in batches for row in zip(*(batch[name].to_pylist() for name in wanted), strict=True))
         add_rows(collector.path, ((f"row {number}", row) for number, row in enumerate(rows, start=1)), wanted, add)
+    entities = collector.path.with_name(collector.path.name.replace("relationships", "entities"))
+    if collector.details and entities != collector.path and entities.is_file():  # GraphRAG's
+        for record in tables.read_parquet(entities):
+            name, kind = record.fields.get("title") or record.fields.get("name"), record.fields.get("type")
+            if isinstance(name, str) and isinstance(kind, str):
+                collector.details.kinds[collector.terms.term(unquoted(name))] = kind
     return collector.finish("Parquet")
 
 

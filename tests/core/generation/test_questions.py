@@ -52,7 +52,7 @@ def random_graph(nodes=40, edges=130):
         ("basedIn", "Where is Ana based?", "Who or what is based in Bo?"),
         ("directed_by", "Who or what was Ana directed by?", "Who or what was directed by Bo?"),
         ("people.person.place_of_birth", "What is the place of birth of Ana?", "Who has Bo as their place of birth?"),
-        ("has_genre", "What is the genre of Ana?", "Who or what has the genre Bo?"),
+        ("has_genre", "What is the genre of Ana?", "Who or what has Bo as its genre?"),
         (
             "member of sports team",
             "Which sports team is Ana a member of?",
@@ -61,6 +61,7 @@ def random_graph(nodes=40, edges=130):
         ("need_medication", "Which medication does Ana need?", "Who or what needs the medication Bo?"),
         ("can_check_disease", "Which disease can Ana check?", "What can check the disease Bo?"),
         ("INCREASES_RISK_OF", "Who or what does Ana increase the risk of?", "Who or what increases the risk of Bo?"),
+        ("location", "Where is Ana located?", "Who or what is located in Bo?"),
         ("upregulates", "What does Ana upregulate?", "What upregulates Bo?"),
         ("used_to_treat", "Who or what is Ana used to treat?", "Who or what is used to treat Bo?"),
     ],
@@ -81,7 +82,7 @@ def test_no_relative_clause_can_swallow_the_other_branch():
     steps = [("country", False, "a"), ("spouse", True, "c"), ("owns", False, "c"), ("father", True, "e")]
     country, spouse, owns, father = (world.leg((name, way), [reached]) for name, way, reached in steps)
     assert question_for([("Peru", [country, spouse]), ("Halm", [owns])], [father]) == (
-        "A certain person has the country Peru. A second person is the spouse of that person and owns Halm. "
+        "A certain person has Peru as their country. A second person is the spouse of that person and owns Halm. "
         "Who is the father of that second person?"
     )
 
@@ -90,7 +91,7 @@ def answers_as_worded(question, edges):
     """Reads a question over `random_graph` back into constraints, and solves those by trying every node."""
     text = question
     for pattern, plain in [
-        (r"(?i)a certain entity|that entity|the same entity", "E"),
+        (r"(?i)a certain entity|that entity|this entity|the same entity", "E"),
         (r"(?i)a second entity|that second entity", "F"),
         (r"Of the entities that (\w+ \w+),", r"\1 Q."),
         (r"(?:Who or what|which) does (\w+) (own|visit)( too)?\?", r"\1 \2s Q."),
