@@ -82,7 +82,7 @@ def test_no_relative_clause_can_swallow_the_other_branch():
     steps = [("country", False, "a"), ("spouse", True, "c"), ("owns", False, "c"), ("father", True, "e")]
     country, spouse, owns, father = (world.leg((name, way), [reached]) for name, way, reached in steps)
     assert question_for([("Peru", [country, spouse]), ("Halm", [owns])], [father]) == (
-        "A certain person has Peru as their country. A second person is the spouse of that person and owns Halm. "
+        "A certain person has Peru as their country. A second person owns Halm and is the spouse of that person. "
         "Who is the father of that second person?"
     )
 
