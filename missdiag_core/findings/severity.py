@@ -75,25 +75,25 @@ def on_growth(view: View, low: float, high: float) -> list[str]:
     """Under which operator Δ grows most from one severity to another; nothing if no system was run at both."""
     if not (growth := ranking.steepest(view, low, high)):
         return []
-    lead, span, systems = growth.lead, f"From α = {low:g} to {high:g}", growth.systems
-    name = title_of(lead.best)
-    whose = f"the loss of {systems[0]}"
+    lead, span, systems = growth.lead, f"from α = {low:g} to {high:g}", growth.systems
+    name, who = title_of(lead.best), f"for {systems[0]}"
     if len(systems) > 1:
-        which = controls_aside(view) if systems == view.under_test else f" that ran at both{controls_aside(view)}"
-        whose = f"the mean loss of the {len(systems)} systems{which}"
+        which = "" if systems == view.under_test else " that ran at both"
+        who = f"on average over the {len(systems)} systems{which}{controls_aside(view)}"
     if not lead.tested:
-        return [f"{span}, there are too few questions to test whether {whose} grows."]
+        return [f"There are too few questions to test whether the loss grows {span}."]
     if not lead.above_zero:
-        return [f"{span}, {whose} does not grow significantly under {name}, the steepest as measured."]
+        return [f"The loss does not grow significantly {span} under {name}, the steepest as measured, {who}."]
     ends = f"from {points(growth.start)} to {points(growth.start + lead.means[lead.best])} points"
-    if len(lead.means) == 1:
-        return [f"{span}, {whose} grows significantly under {name}, {ends}."]
-    if not lead.rivals:
-        return [f"{span}, {whose} grows most under {name}: {ends}, significantly more than under any other operator."]
-    return [
-        f"{span}, {whose} grows significantly under {name}, {ends}. "
-        f"That rise ({points(lead.means[lead.best])}) is not significantly more than under {rivals_of(lead, title_of)}."
-    ]
+    said = [f"Under {name}, the loss grows significantly {span}: {ends}, {who}."]
+    if lead.rivals:
+        rise = points(lead.means[lead.best])
+        said.append(
+            f"The rise under {name} ({rise}) is not significantly steeper than under {rivals_of(lead, title_of)}."
+        )
+    elif len(lead.means) > 1:
+        said[0] += " That is significantly steeper than under any other operator."
+    return said
 
 
 # Figure

@@ -19,7 +19,7 @@ GROUPED = " · "
 ORPHANS_MARK, DISTINCT_MARK = "†", "*"
 MARKS = {
     DISTINCT_MARK: "differs significantly from zero, after Holm's correction over all the cells.",
-    ORPHANS_MARK: "keeps nodes that lost all their edges, so it can name an answer that a prompt would lack.",
+    ORPHANS_MARK: "marks a system that keeps nodes with no edge left, and so can name answers that a prompt lacks.",
 }
 # The columns whose values are our own identifiers.
 _IDENTIFIERS = ("Cause", "Evidence", "Exit", "Status", "Direction", "Family")

@@ -76,7 +76,7 @@ def on_outcomes(view: View) -> list[str]:
         more.append(f"{points(after[RIGHT].mean())}% of the answers are right, {points(lucky)}% without evidence.")
     said = (
         f"Under {title_of(operator)}, {who} wrong on {wrong}, against {points(before)}% on complete graphs. "
-        f"{declines} to answer {points(after[DECLINED].mean())}%."
+        f"{declines} on {points(after[DECLINED].mean())}%."
     )
     return [said, *([" ".join(more)] if more else [])]
 

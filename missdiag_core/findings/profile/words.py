@@ -46,7 +46,8 @@ def _on_significance(cells: pd.DataFrame) -> str:
         said = f"Its loss is significant under {listed(map(title_of, by_operator.index), len(by_operator))}."
     else:
         parts = [f"{number} under {title_of(str(name))}" for name, number in by_operator.items()]
-        parts[0] = parts[0].replace(" under ", f" of the {systems} systems under ", 1)
+        most = f"all {systems}" if by_operator.iloc[0] == systems else f"{by_operator.iloc[0]} of the {systems}"
+        parts[0] = f"{most} systems under {title_of(by_operator.index[0])}"
         said = f"The loss is significant for {listed(parts, len(parts))}."
     return said + (" Any other loss could be chance." if (~cells["distinct"] & (cells["delta"] > 0)).any() else "")
 
