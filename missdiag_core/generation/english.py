@@ -25,6 +25,8 @@ def _lemmas(word: str) -> dict[str, tuple[str, ...]]:
     known = lemminflect.getAllLemmas(word)
     if not known and (parts := _PREFIXED.fullmatch(word)) and (stem := verb_stem(parts[2])):
         return {"VERB": (word.removesuffix(parts[2]) + stem,)}
+    if not known and (base := re.sub("^(sub|super)-?", "", word)) != word and can_be(base, "NOUN"):
+        return {"NOUN": (word.removesuffix(base) + singular(base),)}
     if not known and (ending := _ENDING.search(word)):
         return {str(ending.lastgroup): (word.removesuffix("s") if ending["NOUN"] else word,)}
     return known
@@ -84,6 +86,14 @@ def plural(noun: str) -> str:
     before, word, after = _around_head(noun)
     forms = lemminflect.getAllInflections(word, "NOUN").get("NNS", (f"{word}s",))
     return before + ("people" if word == "person" else next((each for each in forms if each != word), word)) + after
+
+
+def is_plural(name: str) -> bool:
+    """As "beta blockers" is. With capitals it may be one thing, as General Motors is."""
+    word = head_noun(name)
+    if not can_be(word, "NOUN"):
+        return bool(re.fullmatch("[a-z]+[dlnrt]s", word))
+    return word.islower() and word.endswith("s") and word not in _lemmas(word)["NOUN"]
 
 
 def head_noun(noun: str) -> str:

@@ -50,6 +50,7 @@ class LabelledWorld(World):
         # A model that may choose among only a few types calls many things an organization.
         has_few_types = self.details.descriptions and len(set(self.details.kinds.values())) < 8
         self._catch_all = "organization" if has_few_types else ""
+        self._marks_people = PERSON in map(kind_of, set(self.details.kinds.values()))
         self.word_by({})
 
     def word_by(self, wording: Mapping[str, Relation | None], quotes: bool = False) -> None:
@@ -140,9 +141,9 @@ class LabelledWorld(World):
         edges = self.edges_of[name]
         if relation:
             ends = ({self.label(edge[at]) for edge in edges[:: 1 + len(edges) // _EDGES_FOR_KIND]} for at in (0, 2))
-            # Folders and departments have parents too.
+            # Departments too have parents, and report to others.
             head, tail = (
-                THING if (not kind or relation.meaning == "parent") and are_things(names) else kind
+                THING if (not kind or relation.meaning in ("parent", "to report to")) and are_things(names) else kind
                 for kind, names in zip(relation.kinds, ends, strict=True)
             )
             relation = replace(relation, kinds=(head, tail))
@@ -168,6 +169,8 @@ class LabelledWorld(World):
             if not self._is_prose(edge) and (relation := self.relation(self.label(edge[1]))):
                 kinds.add(relation.kinds[edge[0] != node])
         kinds.discard("")
+        if self._marks_people and kind_of(self.details.kinds.get(node, PERSON)) != PERSON:
+            kinds.discard(PERSON)
         return {PERSON} if PERSON in kinds else kinds and kinds | {THING}
 
     def _ways_by_meaning(self, node: str) -> dict[Step, list[tuple[str, Edge]]]:

@@ -43,6 +43,8 @@ _SAID_OF_THINGS = words_of("""activate affect bind border cause check connect co
     upregulate""")
 _VALUES = words_of("""age amount area characteristic comment cost count definition description diameter effect function
     height length nature note population price purpose score shape size summary value weight width""")
+_CHANGING = words_of("affect decrease increase lower raise reduce regulate")
+_MEASURES = words_of("activity expression level likelihood production rate risk")
 _AS_VERBS = {
     **{"author": "written by", "competitor": "competes with", "creator": "created by", "developer": "developed by"},
     **{"employer": "works for", "founder": "founded by", "headquarters": "headquartered in", "location": "located in"},
@@ -178,7 +180,6 @@ def _is_noun_phrase(words: list[str], is_known: bool = True) -> bool:
     is_noun = can_be(last, "NOUN") or last in _NOUNS | _PEOPLE | {
         "api",
         "url",
-        "subclass",
         "website",
         "database",
         "email",
@@ -252,6 +253,8 @@ def _verb(words: list[str]) -> Relation | None:
     while main + 1 < len(words) and _is_helper(*words[main : main + 2]):
         main += 1
     end = max((at + 1 for at, word in enumerate(words) if word in PREPOSITIONS), default=main + 1)
+    if words[end:] and words[-1] in _MEASURES and verb_stem(words[main]) in _CHANGING:
+        words, end = [*words, "of"], len(words) + 1  # `increases risk`, whose tail is no risk
     if words[end - 1] == "to" and words[end:] and (_is_verb(words[end:]) or words[end] in _SAID_OF_THINGS):
         end += 1  # as in `used to treat`
     verb, noun = words[:end], [word for word in words[end:] if word not in ARTICLES]

@@ -16,6 +16,8 @@ _PLACE = re.compile(
     rf"{NEAR} (is |was )?((?P<event>born|died|founded|established)|based|located|headquartered|situated|educated|found"
     rf"|deployed|stored|expressed|live[sd]|occurs|operates|works)(?P<at> in| at) {FAR}"
 )
+_AGREEING = re.compile(rf"(?:(?<=^{NEAR} )|(?<=that {NEAR} ))\w+|\b(does|(?<!^{FAR} )(is|was))(?= {NEAR} \w)")
+"""The verb whose subject is what is known."""
 _ORDINALS = ("", "second ", "third ", "fourth ", "fifth ")
 
 
@@ -162,6 +164,8 @@ class _Text:
             sentence = sentence.replace(named[0], NEAR)
         if known not in self.names or known.lower().startswith(("the ", "a ")):
             sentence = re.sub(rf"\b(the|an?) {NEAR}", NEAR, sentence)
+        if known in self.names and english.is_plural(known):
+            sentence = _AGREEING.sub(lambda verb: english.plural_verb(verb[0]), sentence, count=1)
         if known.startswith("that "):
             noun = re.escape(known.removeprefix("that "))
             sentence = re.sub(rf"(?<={NEAR}) as (an?|its|their) {noun}\b", "", sentence)
@@ -183,7 +187,8 @@ class _Text:
         return f"{self.filled(one, first)} and {self.filled(two, second)}"
 
     def state(self, sentence: str) -> None:
-        sentence = sentence if sentence.startswith(tuple(self.names)) else sentence[0].upper() + sentence[1:]
+        is_name = any(sentence.startswith(name) and not re.fullmatch("[a-z ]+", name) for name in self.names)  # as mRNA
+        sentence = sentence if is_name else sentence[0].upper() + sentence[1:]
         self._sentences.append(sentence if sentence.rstrip("”").endswith(tuple(".!?。！？")) else f"{sentence}.")
 
     def ending(self, question: str) -> str:

@@ -77,6 +77,13 @@ def test_an_unclear_name_is_not_read(name):
     assert read_relation(name) is None
 
 
+def test_a_verb_agrees_with_a_plural_name():
+    assert asked([("beta blockers", "REDUCES_RISK", "stroke"), ("stroke", "SUBTYPE_OF", "infarct")], hops=2).keys() >= {
+        "What do beta blockers reduce the risk of?",
+        "Beta blockers reduce the risk of a certain entity. Who or what is that entity a subtype of?",
+    }
+
+
 def test_no_relative_clause_can_swallow_the_other_branch():
     world = LabelledWorld([("a", "country", "b"), ("a", "spouse", "c"), ("c", "owns", "d"), ("c", "father", "e")], {})
     steps = [("country", False, "a"), ("spouse", True, "c"), ("owns", False, "c"), ("father", True, "e")]
