@@ -162,6 +162,6 @@ def how_draws_count(view: View) -> list[str]:
     if view.most_draws == 1:
         return []
     return [
-        "A system's δ is the mean over its draws, and points and percentages weigh them alike. An instance is counted "
+        "A system's δ is the mean over its draws, and points and percentages weigh them alike. A question is counted "
         "wherever any of those draws belongs, and its evidence state is the gravest of them."
     ]

@@ -9,6 +9,7 @@ from plotly.graph_objects import Figure
 
 from missdiag_core.findings.profile.numbers import curves, in_system_order, profile
 from missdiag_core.findings.profile.sections import profile_cells
+from missdiag_core.findings.profile.words import controls_aside
 from missdiag_core.findings.severity import severity_curves
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import cells_of, estimate_cell, system_cell
@@ -56,10 +57,26 @@ def on_foretold(losses: pd.DataFrame, expected: pd.DataFrame) -> Iterator[str]:
         if (known := expected.loc[index].dropna().sort_values()).empty:
             yield f"{said} No curve goes that far: add a higher --severity."
             continue
-        figures = listed((f"{title_of(name)} {points(delta)}" for name, delta in known.items()), len(known))
-        near = [title_of(name) for name, delta in known.items() if row["ci_low"] <= delta <= row["ci_high"]]
-        verdict = "" if pd.isna(row["ci_low"]) else f" Within its interval: {listed(near) if near else 'none'}."
-        yield f"{said} At that share, the removals cost: {figures}.{verdict}"
+        figures = {name: f"{title_of(name)} ({points(delta)})" for name, delta in known.items()}
+        near = [figures[name] for name, delta in known.items() if row["ci_low"] <= delta <= row["ci_high"]]
+        if near:
+            yield f"{said} Removing as many edges gives a loss within that interval under {listed(near, len(near))}."
+        else:
+            outside = "" if pd.isna(row["ci_low"]) else ", none of them within that interval"
+            yield f"{said} Removing as many edges costs: {listed(figures.values(), len(figures))}{outside}."
+    if len(losses) > _SPELLED_OUT:
+        yield f"The table has the other {len(losses) - _SPELLED_OUT}."
+
+
+def on_largest(view: View, losses: pd.DataFrame) -> list[str]:
+    tested = [name for each in _views(view) for name in each.under_test]
+    if (own := losses[losses["system"].isin(tested)]).empty:
+        return []
+    row = own.loc[own["delta"].idxmax()]
+    return [
+        f"As measured, the largest loss to a snapshot{controls_aside(view)} is that of {row['system']} under "
+        f"{title_of(row['operator'])}: {with_interval(row)}."
+    ]
 
 
 def over_time(losses: pd.DataFrame, metric_title: str) -> Figure:
@@ -118,6 +135,7 @@ def _over_time(view: View, _: Options) -> Iterator[Section]:
     yield Section(
         "The lag over time",
         "The snapshots stand in the order in which they were first run.",
+        finding=on_largest(view, losses),
         exhibits=[
             Chart(title, partial(over_time, losses, view.title), stamp, ["Whiskers are paired 95% intervals."]),
             Folded("As a table", "snapshots", lambda: [table]),

@@ -41,7 +41,6 @@ _GAP_PIXELS, _TOP_PIXELS, _BOTTOM_PIXELS = 56, 56, 46
 # From Paul Tol's colour-blind-safe sets, so that no part of a stack looks like an operator.
 PART_COLOURS = ("#882255", "#6F5FC9", "#DDCC77", "#88CCEE", "#999933", "#AAAAAA", "#44AA99", "#CC6677")
 ERROR_BAR: Spec = {"type": "data", "symmetric": False, "color": GREY, "thickness": 1.5, "width": 3}
-INTERVALS = "Whiskers are paired 95% intervals; a bar without one has too few instances, or no variation."
 
 
 _NARROW = ContextVar("narrow", default=False)
@@ -207,47 +206,3 @@ def padded_range(values: Sequence[float]) -> list[float]:
 
 def _suffix(panel: int) -> str:
     return str(panel + 1) if panel else ""
-
-
-def bars(rows: pd.DataFrame, *columns: str, symbol: str = "Δ", **shared: Any) -> list[Spec]:
-    """Upright bars of Δ at `x`, under the `heading` of each row.
-
-    Those with no interval are a trace of their own, since plotly would draw them one of zero width.
-    """
-    traces = []
-    for bounded, part in rows.groupby(rows["ci_low"].notna()):
-        colours = [mark_of(operator)[0] for operator in part["operator"]]
-        trace = {
-            "type": "bar",
-            "x": part["x"].tolist(),
-            "y": part["delta"].tolist(),
-            "hovertext": [hover(row, row.heading, title_of(row.operator), symbol=symbol) for row in part.itertuples()],
-            "hoverinfo": "text",
-            "customdata": keys(part, *columns),
-        } | shared
-        trace["marker"] = {"color": colours if len(set(colours)) > 1 else colours[0]} | shared.get("marker", {})
-        if bounded:
-            above, below = (part["ci_high"] - part["delta"]).tolist(), (part["delta"] - part["ci_low"]).tolist()
-            trace["error_y"] = ERROR_BAR | {"array": above, "arrayminus": below}
-        traces.append(trace)
-    return traces
-
-
-def stack(rows: pd.DataFrame, operators: list[str], value: str, colour: int, texts: list[str], *columns: str) -> Spec:
-    """One layer of a stack, with a bar of height `value` for each row. `colour` numbers one of `PART_COLOURS`."""
-    return {
-        "type": "bar",
-        "x": [operators.index(operator) for operator in rows["operator"]],
-        "y": rows[value].tolist(),
-        "width": 0.62,
-        "marker": {"color": PART_COLOURS[colour % len(PART_COLOURS)]},
-        "hovertext": texts,
-        "hoverinfo": "text",
-        "customdata": keys(rows, *columns),
-    }
-
-
-def in_order(table: pd.DataFrame, column: str, kinds: Iterable[str]) -> list[tuple[int, str, pd.DataFrame]]:
-    """Each of `kinds` that occurs in `column`, with its place among them all and its rows."""
-    groups = dict(list(table.groupby(column)))
-    return [(order, kind, groups[kind]) for order, kind in enumerate(kinds) if kind in groups]

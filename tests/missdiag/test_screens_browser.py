@@ -55,14 +55,13 @@ def test_every_page_has_its_finding_and_its_chart_on_the_first_screen_and_keeps_
 
     page.get_by_text("Score left", exact=True).click()
     expect(page.get_by_text(re.compile("^After Answer-adjacent"))).to_be_visible()
-    for name in [name for name in TITLES if name not in ("instance", "report")]:
-        open_page(page, TITLES[name])
-        expect(page.locator(".said.finding").first, name).to_be_in_viewport(ratio=1)
-        expect(page.locator(".js-plotly-plot").first, name).to_be_in_viewport(ratio=1)
-        expect(page.get_by_text("The link names")).to_have_count(0)
-    for title in ("Instance", "Report", "Slices"):
+    for title in TITLES.values():
         open_page(page, title)
+        expect(page.locator(".said.finding, .said.question").first, title).to_be_in_viewport(ratio=1)
+        expect(page.locator(".js-plotly-plot, .viewer canvas").first, title).to_be_in_viewport(ratio=1)
+        expect(page.get_by_text("The link names")).to_have_count(0)
         assert parameters(page).items() >= {"measure": ["left"], "by": ["size"], "cuts": ["5 9"]}.items()
+    open_page(page, "Slices")
     expect(page.get_by_role("textbox", name="Cuts")).to_have_value("5 9")
 
 
@@ -75,7 +74,7 @@ def test_the_other_systems_open_and_a_name_leads_to_its_card(page, demo):
     settled(page)
     expect(cell(page, "profile", 1, "System").get_by_role("link")).to_have_attribute("href", re.compile("card=ReaRev"))
     names.get_by_text("ReaRev").click()
-    expect(page.get_by_role("heading", name="Report", exact=True)).to_be_visible()
+    expect(page.get_by_role("heading", name="ReaRev")).to_be_visible()
     assert parameters(page)["card"] == ["ReaRev"]
 
 

@@ -154,9 +154,12 @@ def on_afterwards(view: View, cells: pd.DataFrame, measure: str) -> list[str]:
         what, unit = {KEPT: ("share kept", "%"), LEFT: ("score left", " points")}.get(
             measure, (f"{measure} share", "%")
         )
-        ends = (f"{with_interval(row, unit)} for {_cell((row['system'], row['operator']))}" for row in (least, most))
+        ends = [f"{points(row['delta'])}{unit} ({_cell((row['system'], row['operator']))})" for row in (least, most)]
         aside = f" Too few answers were right to judge {listed(weak)}." if len(weak) else ""
-        return [f"As measured, the {what} runs from {' to '.join(ends)}{controls_aside(view)}.{aside}"]
+        if len(cells) == 1:
+            return [f"The {what} of {_cell((most['system'], most['operator']))} is {with_interval(most, unit)}.{aside}"]
+        among = f", among {systems} systems{controls_aside(view)}" if (systems := cells["system"].nunique()) > 1 else ""
+        return [f"As measured, the {what} runs from {' to '.join(ends)}{among}.{aside}"]
     said = []
     leads, worst = ranking.best_afterwards(view), ranking.worst_operator(view).best
     for operator, lead in sorted(leads.items(), key=lambda item: item[0] != worst):
