@@ -72,6 +72,8 @@ class GraphCollector:
         self.details = details
         self.is_undirected = False
         """Whether an edge that does not say so itself is."""
+        self._as_the_graph: set[str] = set()
+        """The relations of such edges."""
         self._layouts: dict[tuple[Any, ...], EdgeLayout] = {}
         self._links: dict[object, tuple[EdgeLayout, TripleColumns | None]] = {}
         self._columns_read = ""
@@ -177,9 +179,10 @@ class GraphCollector:
         for name, texts in (("description", details.descriptions), ("keywords", details.keywords)):
             if text := _prose(fields.get(name)):
                 texts[edge] = min(text, texts.get(edge, text))
-        directed = fields.get("directed", "false" if self.is_undirected else "").lower()
-        if directed == "false" or fields.get("type") == "Undirected":
+        if fields.get("directed") == "false" or fields.get("type") == "Undirected":
             details.undirected.add(relation)
+        elif fields.get("directed") != "true":
+            self._as_the_graph.add(relation)
         for node, at in ((head, layout.head), (tail, layout.tail)) if layout.names else ():
             if kind := fields.get(re.sub("(name|id)$", "", layout.names[at]) + "type"):
                 details.kinds[node] = kind if details.kinds.get(node, kind) == kind else ""
@@ -196,6 +199,7 @@ class GraphCollector:
         edges, ids = self.nodes.named(facts, self.path)
         if self.details:
             self.details.rename(ids)
+            self.details.undirected.update(self._as_the_graph if self.is_undirected else ())
         for remark, example in self.terms.remarks.items():
             notify(f"{self.path}: {remark}: {example}.")
         if self._unnamed:

@@ -35,7 +35,7 @@ class _Reader:
         self._collector, self._document = collector, document
         self.format = "JSON"
         self._number = 0
-        self._has_nodes = self._is_network = False
+        self._has_nodes = self._has_links = False
         self._header: EdgeLayout | None = None
         self._width = 0
 
@@ -65,8 +65,7 @@ class _Reader:
             name, opener = bare(key), document.peek()
             if opener not in ("[", "{"):
                 others[key] = document.value()
-                if name == "directed":
-                    self._is_network, self._collector.is_undirected = True, others[key] is False
+                self._collector.is_undirected |= name == "directed" and others[key] is False
             elif name in _NODE_LISTS:
                 self._read_nodes()
             elif name == "columns" and opener == "[":  # pandas' orient="split"
@@ -75,6 +74,7 @@ class _Reader:
                 self.format = "LlamaIndex's graph store"
                 self._add_all(self._adjacent())
             elif name in _EDGE_LISTS and opener == "[":
+                self._has_links = name in ("edges", "links")
                 self._add_all(document.elements())
             elif name == "rels":
                 self._add_all(document.value() for _ in document.members())
@@ -135,7 +135,7 @@ class _Reader:
             fields = _flat(item, "data") if "data" in item else item
             if "key" in fields and not isinstance(fields["key"], str):  # networkx numbers parallel edges by default
                 del fields["key"]
-            if (self._has_nodes or self._is_network) and "source" in fields and "target" in fields:
+            if (self._has_nodes or self._has_links) and "source" in fields and "target" in fields:
                 self._collector.add_link(fields)
             else:
                 self._collector.add_fields(fields, is_table=not self._has_nodes and "source" not in fields)

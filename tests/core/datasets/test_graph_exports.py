@@ -49,7 +49,7 @@ def test_an_edges_properties_replace_neither_its_type_nor_its_ends(tmp_path, nam
 
 def test_networkx_keeps_its_keys_and_its_ends(tmp_path):
     graph = nx.MultiDiGraph([("Ilo", "Skiff", key, {"subject": "Bill", "object": "Oar"}) for key in ("OWNS", "P127")])
-    for content in (graphml(graph), json.dumps(nx.node_link_data(graph), sort_keys=True)):
+    for content in (graphml(graph), json.dumps({"links": nx.node_link_data(graph)["edges"]})):
         assert triples(written(tmp_path / "g.dat", content)) == [*OWNS, ("Ilo", "P127", "Skiff")]
     for key in (0, "e7", "Ilo-Skiff", "5f0c2a9e-11aa"):
         graph = nx.MultiDiGraph([("Ilo", "Skiff", key, {"verb": "OWNS"})])
@@ -148,6 +148,11 @@ def test_details_follow_the_nodes_names(tmp_path):
     graph.add_nodes_from([(1, {"name": "Ilo", "type": "Person"}), (2, {"name": "Skiff", "type": "Boat"})])
     frame = pd.DataFrame([[*OWNS[0], "Ilo bought it.", "Person", "Boat", "Undirected"]])
     frame.columns = ["head", "relation", "tail", "description", "head_type", "tail_type", "Type"]
-    for content in (graphml(graph), json.dumps(nx.node_link_data(graph)), frame.to_csv(), saved(frame.to_parquet)):
+    for content in (
+        graphml(graph),
+        json.dumps(dict(reversed(nx.node_link_data(graph).items()))),
+        frame.to_csv(),
+        saved(frame.to_parquet),
+    ):
         assert read_graph_file(written(tmp_path / "g.dat", content), {}, details := Details()).edges == OWNS
         assert details == Details({OWNS[0]: "Ilo bought it."}, {}, {"OWNS"}, {"Ilo": "Person", "Skiff": "Boat"})
