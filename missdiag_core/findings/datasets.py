@@ -7,6 +7,7 @@ from functools import partial
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.findings.doubts import doubts
 from missdiag_core.findings.profile.numbers import profile
 from missdiag_core.findings.profile.sections import intervals_of
 from missdiag_core.findings.profile.words import on_profile
@@ -123,6 +124,7 @@ def dataset_dots(cells: pd.DataFrame, datasets: Sequence[str], title: str, measu
     systems, traces, titles = first["system"].tolist(), [], []
     reach = plots.padded_range(cells[["delta", "ci_low", "ci_high"]].to_numpy(float).ravel().tolist())
     layout: Spec = {}
+    legend: dict[object, Spec] = {}
     for panel, dataset in enumerate(datasets):
         axis, start = f"{panel + 1 if panel else ''}", panel / len(datasets)
         layout[f"xaxis{axis}"] = plots.axis(
@@ -148,12 +150,15 @@ def dataset_dots(cells: pd.DataFrame, datasets: Sequence[str], title: str, measu
             }
             whiskers = {side: lengths.fillna(0).tolist() for side, lengths in ends.items()}
             dots |= {"error_x": plots.ERROR_BAR | whiskers | {"color": colour, "width": 0}}
-            traces.append(dots | {"showlegend": all(each["name"] != name for each in traces)})
+            traces.append(dots | {"showlegend": False})
+            # The legend would take its mark from the first system, for which it may be hollow.
+            legend[operator] = {"type": "scatter", "mode": "markers", "x": [None], "y": [None], "name": name}
+            legend[operator] |= {"legendgroup": name, "marker": {"color": colour, "symbol": symbol, "size": 8}}
     labels = [plots.system_label(row, 34) for row in first.itertuples()]
     band = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "line": {"width": 0}, "layer": "below"}
     shade = {"fillcolor": plots.faded(plots.GREY, 0.08)}
     return plots.figure(
-        traces,
+        [*traces, *legend.values()],
         130 + (_DOT_PIXELS * len(operators) + _ROW_GAP_PIXELS) * len(systems),
         yaxis=plots.labelled_axis(list(map(float, range(len(labels)))), labels, range=[len(labels) - 0.5, -0.5]),
         annotations=titles,
@@ -172,15 +177,13 @@ def side_by_side(views: Sequence[View], measure: str = LOST) -> Section:
     hollow = ["A hollow mark is not significant, after correcting for testing all the data sets' cells (Holm)."]
     key = ["Whiskers are 95% intervals.", *(hollow if measure == LOST and not cells["distinct"].all() else [])]
     draw = partial(dataset_dots, cells, names, MEASURES[measure].of(views[0].title), measure)
-    chart, table = (
-        Chart(_TITLE, draw, _stamp(views, measure), [*key, *plots.orphans_key(cells)]),
-        best_table(views, LEFT if measure == LOST else measure),
-    )
+    chart = Chart(_TITLE, draw, _stamp(views, measure), [*key, *plots.orphans_key(cells)])
+    table = best_table(views, LEFT if measure == LOST else measure)
     losses = Folded("The losses as a table", "datasets", lambda: [best_table(views, LOST)], in_print="closed")
     return Section(
         _TITLE,
         finding=[" ".join(said)],
-        warnings=chart.stamp.notes,
+        warnings=[*chart.stamp.notes, *(f"{view.study.dataset}: {each}" for view in views for each in doubts(view))],
         exhibits=[chart, table, *([losses] if measure == LOST else [])],
         notes=[operator_meanings([each for view in views for each in (view, *view.others)])],
     )

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from missdiag_core.render.downloads import FORMATS, figure_buttons
 from missdiag_core.sections.cells import GROUPED, cell_rows, key_to, right_aligned, worded
+from missdiag_core.sections.plots import drawing_narrow
 from missdiag_core.sections.section import Chart, Exhibit, Folded, Section, Table
 
 TEMPLATES = Environment(loader=PackageLoader("missdiag_core", "."), autoescape=True, undefined=StrictUndefined)
@@ -63,16 +64,18 @@ def _exhibits_html(exhibits: Iterable[Exhibit], stamped: bool) -> list[Markup]:
         if isinstance(each, Table) and len(each.frame):
             pieces.append(table_html(each.frame, each.rows_in_print, _downloads(each), each.stamp.figures))
         elif isinstance(each, Chart):
-            *others, last = (htmlsafe_json_dumps(json.loads(sheet.to_json(validate=False))) for sheet in each.sheets())
+            *others, last = zip(_figures(each, narrow=False), _figures(each, narrow=True), strict=True)
             buttons, key = figure_buttons(each), each.caption()[1:] if stamped else each.key
-            pieces += [
-                *(_macros().chart(figure, [], buttons) for figure in others),
-                _macros().chart(last, key, buttons),
-            ]
+            pieces += [*(_macros().chart(*both, [], buttons) for both in others), _macros().chart(*last, key, buttons)]
         elif isinstance(each, Folded) and each.in_print != "no":
             inside = [section_html(part, level=3) for part in each.sections() if not part.is_blank]
             pieces += [_macros().folded(each.label, inside)] if inside else []
     return pieces
+
+
+def _figures(chart: Chart, narrow: bool) -> list[Markup]:
+    with drawing_narrow(narrow):
+        return [htmlsafe_json_dumps(json.loads(sheet.to_json(validate=False))) for sheet in chart.sheets()]
 
 
 def _macros() -> Any:

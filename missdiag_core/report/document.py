@@ -14,21 +14,22 @@ from missdiag_core.findings import all_findings, locate_chart
 from missdiag_core.findings.brief.sections import brief_sections
 from missdiag_core.findings.datasets import side_by_side
 from missdiag_core.findings.instances import most_telling
-from missdiag_core.findings.provenance import protocol_paragraph, summary
+from missdiag_core.findings.provenance import protocol_paragraph, scope, summary
 from missdiag_core.render.downloads import FIGURE_SCRIPT
 from missdiag_core.render.html import TEMPLATES, section_html
 from missdiag_core.report.pins import MOST_PINS, QUESTION, Pin, Story, question_pin
 from missdiag_core.report.question import pinned_question, question_part
-from missdiag_core.sections.section import ALL, FEW, Chart, Folded, Options, Parameters, Section, Table, detail
+from missdiag_core.sections.section import ALL, FEW, Chart, Folded, Options, Parameters, Section, Table
 from missdiag_core.sections.stamp import Stamp, without_folders
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
 from missdiag_core.viewer.drawing import viewer_assets
+from missdiag_core.wording import ALPHA_KEY
 
 _TELLING = 3
 _TERMS = (
     "From here on, a fact is an edge, a way of changing the facts is an operator, a choice of facts is a draw, "
-    "shuffling is the placebo, a baseline is a control, and Δ is the points lost. On screen, more folds open."
+    "shuffling is the placebo, a baseline is a control, and Δ is the points lost. On screen, details fold open."
 )
 
 
@@ -64,8 +65,11 @@ def write_report(view: View, story: Story | None = None, others: Sequence[View] 
     studies = {each.study.dataset: each.study for each in views}
     study_named = cache(lambda name: studies.get(name) or Study(view.study.reader, name))
     if others:
-        own = (detail(f"All results on {each.study.dataset}", "", partial(_results, each, story)) for each in views)
-        sections = [side_by_side(views), *own]
+        own = [Folded(each.study.dataset, "", partial(_results, each, story), in_print="closed") for each in views]
+        sections = [
+            side_by_side(views),
+            Section("Each data set's own results", "They fold open on screen.", exhibits=own),
+        ]
     else:
         sections = list(_results(view, story))
     telling = [] if others or any(pin.what == QUESTION for pin in story.pins) else most_telling(view, _TELLING)
@@ -74,7 +78,7 @@ def write_report(view: View, story: Story | None = None, others: Sequence[View] 
         others,
         story.title,
         viewer_assets(),
-        summary=" ".join(map(summary, views)),
+        summary=" ".join([*(scope(each)[0] for each in views), ALPHA_KEY]) if others else summary(view),
         terms=_TERMS,
         omissions=[] if others else Stamp.of(view).notes,
         story=[_pinned(pin, study_named, path) for pin in story.pins],
@@ -144,7 +148,9 @@ def _pinned(pin: Pin, study_named: Callable[[str], Study], path: Path) -> dict[s
         else:
             _, section, chart, _ = locate_chart(pin.what, view, pin.options)
             warnings = [*pin.lacking_in(view.study), *section.warnings]
-            section = _without_folders(replace(section, heading=chart.title, warnings=warnings, exhibits=[chart]), path)
+            notes = [each for each in section.small_print if each not in chart.caption()]
+            section = Section(chart.title, finding=section.finding, warnings=warnings, exhibits=[chart], notes=notes)
+            section = _without_folders(section, path)
             shown = {"section": section_html(section, level=3, note=pin.note, stamped=True)}
     except MissDiagError as error:
         shown = {"missing": without_folders(str(error).removeprefix(f"{path}: "), path)}

@@ -69,7 +69,8 @@ def _profile_section(views: Sequence[View], table: pd.DataFrame, measure: str, f
     if len(views) == 1:
         shown, stamp = profile_table(table, measure), profile_stamp(view, measure)
     else:
-        shown, stamp = profiles_table(table, measure), _stamp_of_several(views, measure)
+        names = ", ".join(each.study.dataset for each in views)
+        shown, stamp = profiles_table(table, measure), Stamp.of(view, dataset=names)
     if file_format == "table":
         # In a terminal, operators keep the names that --operator takes.
         shown = shown.rename(columns=operator_columns(view.study.operators, measure))
@@ -89,12 +90,6 @@ def _extent(view: View) -> str:
 
 def _extents(views: Sequence[View]) -> str:
     return " ".join(f"{view.study.dataset}: {_extent(view)}." for view in views)
-
-
-def _stamp_of_several(views: Sequence[View], measure: str) -> Stamp:
-    notes = tuple(f"{view.study.dataset}: {note}" for view in views for note in Stamp.of(view).notes)
-    names = ", ".join(view.study.dataset for view in views)
-    return Stamp.measuring(views[0], measure, dataset=names, systems=(), notes=notes, figures=_extents(views))
 
 
 def write_comparison(pair: Pair, file_format: str = "table") -> str:

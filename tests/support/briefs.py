@@ -1,7 +1,10 @@
 """Results that strain a brief, and what a reader sees of one."""
 
+import json
 import re
 from html import unescape
+
+from plotly.graph_objects import Figure
 
 import missdiag
 from missdiag_core.findings.brief.sections import brief_sections
@@ -15,7 +18,7 @@ def pieces(view, others=(), title=""):
     """Its text by heading, with the figure's labels under “figure”."""
     first, *sections = brief_sections(view, others, title)
     (chart,) = (chart for section in sections for chart in section.exhibits)
-    figure = chart.draw().to_dict()
+    figure = Figure(json.loads(chart.draw().to_json())).to_dict()
     labels = [each["text"] for each in figure["layout"]["annotations"]]
     labels += [text for trace in figure["data"] for text in [trace.get("name", ""), *trace.get("text", ())]]
     told = {each.heading or "scope": " ".join([*each.finding, *each.notes]) for each in sections}

@@ -146,7 +146,8 @@ class Brief:
 
     @cached_property
     def _pairs(self) -> list[Pair]:
-        return [Pair.of(view, *self.systems) for view in {each.key: each for each in self.views.values()}.values()]
+        first, second = self.systems
+        return [Pair.of(view, first, second) for view in {each.key: each for each in self.views.values()}.values()]
 
     def gaps(self, part: str | None = None) -> pd.DataFrame:
         """The first's score, share or loss minus the second's, by operator and `complete`, corrected over all."""

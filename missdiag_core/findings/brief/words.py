@@ -187,7 +187,7 @@ class Words:
 
     def _on_rank(self) -> str:
         """Only the paper's operators are ranked, since only they share their instances."""
-        if len((view := self.brief.focus).study.operators) == 1:
+        if len((view := self.brief.focus).study.operators) == 1 or tuple(view.under_test) != self.brief.systems:
             return ""
         if (lead := ranking.worst_operator(view)).best == self.brief.operator and not lead.rivals:
             return "That is clearly more than the other removals cost."
@@ -414,6 +414,7 @@ class Words:
             "“Clear” means that a test makes chance an unlikely cause.",
             f"Only a simple baseline: {self._who(own)}." if own else "",
             f"Left out: {listed(left_out, len(left_out))}." if left_out else "",
+            f"Data: {clipped(credit, self.room.question // 2)}." if (credit := view.study.about.get("credit")) else "",
             "Made with MissDiag.",
         ]
 

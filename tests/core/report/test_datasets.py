@@ -6,8 +6,9 @@ import shutil
 from base64 import b64decode
 
 import pytest
+from plotly.graph_objects import Figure
 
-from missdiag_core.findings.datasets import best_table
+from missdiag_core.findings.datasets import best_table, side_by_side
 from missdiag_core.report.choices import open_views
 from missdiag_core.report.document import write_report
 from missdiag_core.report.pins import QUESTION, Pin, Story, editing_story, read_story, story_path
@@ -18,6 +19,7 @@ from tests.support.processes import missdiag
 from tests.support.studies import matcher, query, sweep
 
 BOTH = "--dataset", "atlas:dev", "--dataset", "atlas:train"
+HEATMAP = '"type": "heatmap"'
 
 
 def first_tail(question, sources, triples):
@@ -53,6 +55,8 @@ def test_data_sets_stand_side_by_side_with_the_best_in_bold(two, tmp_path):
             assert {name: cell.value for name, cell in cells.items()} == pytest.approx(wanted)
             assert [name for name in cells if cells[name].bold] == [best("matcher", "first", key=wanted.get)]
 
+    assert Figure(json.loads(side_by_side(views).exhibits[0].draw().to_json())).data
+
     missdiag("report", two, *BOTH, "--out", out := tmp_path / "report.html")
     shown = body_of(out.read_text(encoding="utf-8")).partition("<details")[0]
     brief, _, results = shown.partition("<nav>")
@@ -77,13 +81,13 @@ def test_a_pinned_chart_keeps_its_systems_and_is_not_shown_twice(two, db):
     pin = Pin.of("profiles", view := choose_view(open_study(db, "atlas:dev")))
     story = Story(pins=[pin])
 
-    assert body_of(write_report(view, story)).count('"type": "heatmap"') == 1
+    assert body_of(write_report(view, story)).count(HEATMAP) == body_of(write_report(view)).count(HEATMAP)
 
     sweep(db, "atlas:dev", ["guess"], limit=30, severities=(0.3,))
     study = open_study(db, "atlas:dev")
     assert pin.view_in(study).systems == view.systems != choose_view(study).systems
     pinned, _, full = body_of(write_report(choose_view(study), story)).partition('id="story"')[2].partition("The full")
-    assert "guess" not in pinned and '"type": "heatmap"' in full
+    assert "guess" not in pinned and HEATMAP in full
     assert story.position(Pin.of("profiles", choose_view(study, view.systems))) == 0
     assert story.position(Pin.of("profiles", choose_view(study))) is None
 
