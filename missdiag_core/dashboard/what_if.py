@@ -11,7 +11,7 @@ from missdiag_core.dashboard.components import go
 from missdiag_core.dashboard.shown import Shown
 from missdiag_core.dashboard.text import say
 from missdiag_core.dashboard.traces import show_trace
-from missdiag_core.live.command import live_command
+from missdiag_core.live.command import PLACEHOLDERS, live_command
 from missdiag_core.live.messages import Question
 from missdiag_core.live.worker import WORKERS
 from missdiag_core.protocol.conditions import COMPLETE
@@ -109,7 +109,8 @@ def _offer_live(shown: Shown) -> None:
     say(f"The file has no answer of {isolated(shown.system)} for this graph. To ask it, start the dashboard with:")
     st.code(command, language=None, wrap_lines=True)
     live = [name for name in WORKERS if name in study.systems.index]
-    say("Fill in any word in capitals. If it was run from a sweep.toml, give --config FILE instead.", tone="note")
+    blanks = f"Fill in {listed(words)}. " if (words := [word for word in PLACEHOLDERS if word in command]) else ""
+    say(f"{blanks}If it was run from a sweep.toml, give --config FILE instead.", tone="note")
     say(f"Live now, under System: {listed(live)}." if live else "", tone="note")
 
 

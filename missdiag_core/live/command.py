@@ -9,6 +9,7 @@ from typing import Any
 from missdiag_core.secrets import has_blanks
 from missdiag_core.stats.study import Study
 
+PLACEHOLDERS = ("FILE.py", "FOLDER", "PATH", "VALUE")
 _TRAINED = ("nsm", "rearev", "nutrea")
 _NOT_SETTINGS = {"kind", "code_revision", "argument", "model", "decoding", "chat", "backend_revision"}
 _NOT_SETTINGS |= {"fingerprint", "credentials", "wrappers", "learned", "predictions"}
@@ -20,7 +21,7 @@ _HUB_COMMIT = re.compile(r"[0-9a-f]{40}")
 def live_command(study: Study, system: str) -> str | None:
     """With every stored setting, since a default may depend on the machine. None for a prediction file.
 
-    What the file does not hold, such as a path or a password, is a word in capitals.
+    What the file does not hold, such as a path or a password, is one of `PLACEHOLDERS`.
     """
     identity = {"kind": study.systems.at[system, "kind"]} | study.systems.at[system, "settings"]
     if "file" in (identity["kind"], study.systems.at[system, "kind"]):

@@ -46,11 +46,8 @@ def pinned_question(view: View, pin: Pin) -> dict[str, Any]:
         viewers.insert(0 if edited or base == COMPLETE else 1, editable)
 
     if edited:
-        finding = [
-            on_edit(case, base, EDITS_DRAWN),
-            _on_answers(case, system, WHAT_IF),
-            on_misled(case, system, WHAT_IF),
-        ]
+        edit = Markup("That is t{}").format(on_edit(case, base, EDITS_DRAWN)[1:])
+        finding = [_on_answers(case, system, WHAT_IF), edit, on_misled(case, system, WHAT_IF)]
     elif base == COMPLETE:
         finding = [_on_answers(case, system, COMPLETE), on_effects(case, system) if explained else ""]
     else:

@@ -148,7 +148,9 @@ class Drawing:
         return {
             "operator": operator,
             "title": title_of(operator),
-            "colour": _WHAT_IF_COLOUR if operator == WHAT_IF else plots.mark_of(operator, case.view.study.all_operators)[0],
+            "colour": _WHAT_IF_COLOUR
+            if operator == WHAT_IF
+            else plots.mark_of(operator, case.view.study.all_operators)[0],
             "summary": " ".join(filter(None, sentences)),
             "verified": culprits and culprits.verified,
             "feasible": condition.feasible,

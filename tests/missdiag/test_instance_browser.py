@@ -9,14 +9,16 @@ from playwright.sync_api import expect
 
 from missdiag_core.answers import Answer, Trace
 from missdiag_core.findings.instances import Focus, instances_behind
+from missdiag_core.report.document import write_report
+from missdiag_core.report.pins import QUESTION, Pin, Story, read_story
 from missdiag_core.stats.study import open_study
 from missdiag_core.stats.view import choose_view
 from missdiag_core.viewer.case import Case
 from missdiag_core.viewer.drawing import Drawing, viewer_assets, viewer_element
 from missdiag_core.wording import points
-from tests.support.browsing import parameters, settled
+from tests.support.browsing import cell, open_page, parameters, settled
 from tests.support.data import DANUBE, REPOSITORY, row, write_rows
-from tests.support.processes import dashboard
+from tests.support.processes import dashboard, wait_for
 from tests.support.studies import sweep, unzipped
 
 MARKUP = "<img src=x onerror=window.ran=1> </script> __a__b $x$"
@@ -31,8 +33,21 @@ HARD = {
         *(("Ida", verb, "Ida") for verb in ("is confused with", "is named after", "taught")),
     ],
     "large": [(f"port {n % 3}", f"route {n % 7}", f"ship {n}") for n in range(500)],
+    "star": [
+        (end, verb, f"Film {n}") for end, verb in (("Studio", "released"), ("1999", "year of")) for n in range(60)
+    ],
+    "arabic": [("مصر", "عاصمة", "القاهرة"), ("مصر", "عملة", "جنيه"), ("أسوان", "مدينة في", "مصر")],
     "markup": [("a", MARKUP, MARKUP), ("a", "r", "b"), ("b", "r", "c")],
 }
+# On graphs smaller than any that the sweep gives it, it answers only once the file `go` is there.
+SLOW = """
+import pathlib, time
+
+def answer(question, sources, triples):
+    while len(triples) < 4 and not pathlib.Path(__file__).with_name("go").exists():
+        time.sleep(0.05)
+    return [f"one of {len(triples)}"]
+"""
 # Each label's box on the screen as vis-network drew it, with its text, font size and colour.
 LABELS = """viewer => viewer.viewer.panels.map(({ network, canvas }) => {
   network.redraw();
@@ -53,6 +68,10 @@ FOLLOW = """link => new Promise((resolve) => {
 })"""
 
 
+def slow_spec(db):
+    return f"slow=python:{db.with_name('slow.py')}:answer"
+
+
 def broken(*_):
     raise RuntimeError("the index is gone")
 
@@ -63,8 +82,11 @@ def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("instance")
     db = unzipped(REPOSITORY / "data/demo/results.duckdb.gz", folder / "r.duckdb")
     hard = [row(id=name, triples=each, sources=[each[0][0]], answers=[each[0][2]]) for name, each in HARD.items()]
-    hard[-1]["question"] = MARKUP
+    hard[-1]["question"], hard[-3]["answers"] = MARKUP, [f"Film {n}" for n in range(25)]
     sweep(db, write_rows(folder / "hard.jsonl", hard), ["oracle"], name="hard", context=0)
+    (folder / "slow.py").write_text(SLOW)
+    data, operators = write_rows(folder / "one.jsonl", [row()]), ("paper", "wrong_fact")
+    sweep(db, data, [slow_spec(db), "oracle"], name="one", context=0, severities=(0.3,), operators=operators)
     many = [row(n, question=f"Which river of {n} flows by Vienna?", triples=DANUBE[: 4 + n % 4]) for n in range(1200)]
     data = write_rows(folder / "many.jsonl", [row(id="q7", answers=["Nile"]), *many[8:]])
     settings = {"name": "many", "context": 0, "severities": (0.3,)}
@@ -96,7 +118,7 @@ def page(tab):
 
 @pytest.fixture(scope="module")
 def address(results):
-    with dashboard("dashboard", results) as (address, _):
+    with dashboard("dashboard", results, "--live", slow_spec(results)) as (address, _):
         yield address
 
 
@@ -109,7 +131,7 @@ def visit(page, address):
             page.evaluate(FOLLOW, link)
         else:
             page.goto(link)
-        expect(page.locator(".instances .summary")).to_contain_text("instance")
+        expect(page.locator(".instances .summary")).to_contain_text("question")
         settled(page)
 
     return visit
@@ -147,7 +169,7 @@ def test_no_label_covers_another_or_leaves_its_panel(page, results, width):
         panels = viewer.evaluate(LABELS)
         for panel in panels:
             assert_clear(panel)
-            assert min(label["size"] for label in panel["labels"]) > 8, name
+            assert min(label["size"] for label in panel["labels"]) >= 9, name
         texts = [re.sub(r"^\d+\. |\s", "", label["text"]) for label in panels[0]["labels"]]
         if name == "dotted":
             assert {"…to", "…from", "…team", "…as"} <= set(texts)
@@ -221,6 +243,118 @@ def test_the_first_screen_has_the_answers_the_whole_graph_and_the_list(page, vis
     expect(steps.last.locator("td:first-child")).to_have_text(["yes", "no"])
 
 
+def test_a_crowded_graph_opens_legibly_on_the_first_screen(page, visit):
+    visit(dataset="hard", instance="star")
+    expect(page.locator(".leads .canvas")).to_be_in_viewport(ratio=0.999)
+    (panel,) = page.locator(".leads").evaluate(LABELS)
+    assert_clear(panel)
+    assert min(label["size"] for label in panel["labels"]) >= 10
+    lefts, _, rights, _ = zip(*(label["box"] for label in panel["labels"]), strict=True)
+    assert max(rights) - min(lefts) > 0.75 * panel["width"]
+
+
+def test_a_list_of_breaks_opens_each_question_on_a_draw_with_the_break(page, visit, results):
+    view = choose_view(open_study(results, "atlas:dev"))
+    ids = instances_behind(view, Focus(("NSM",), "random", "loss", versus="ReaRev"))["instance_id"].tolist()
+    at = next(at for at, name in enumerate(ids) if at and Case.of(view, name).delta("NSM", "random") <= 0)
+    visit(system="NSM", operator="random", show="loss", versus="ReaRev", instance=ids[at - 1], draw=0)
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator(".st-key-facts")).to_contain_text(ids[at])
+    settled(page)
+    expect(page.locator(".verdict .cost b")).to_have_class("loss")
+    assert parameters(page)["draw"] != ["0"]
+    choose(page, "Draw", "Draw 0")
+    expect(page.locator(".verdict .cost b")).not_to_have_class("loss")
+
+
+def test_an_edit_is_of_the_graph_that_was_clicked_and_is_in_view_and_told_whole(page, visit):
+    visit(system="ToG", instance="dev-0002")
+    at_once = "all => all.forEach((button) => button.click())"
+    page.locator(".instances .foot button:last-child, .leads button.edge:first-child").evaluate_all(at_once)
+    expect(page.locator(".st-key-facts")).not_to_contain_text("dev-0002")
+    settled(page)
+    assert "cut" not in parameters(page)
+
+    visit(dataset="hard", instance="long", graph="effects")
+    for number in range(2):
+        cell(page, "effects", number, "Relation").get_by_role("link").click()
+        expect(page.locator(".changes li")).to_have_count(number + 1)
+        for part in (".verdict", ".leads .canvas", ".changes"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.999)
+    page.locator(".leads").get_by_role("button", name="Cut Guild").press("Enter")
+    expect(page.locator(".because")).to_have_text("The complete graph, with 3 edges cut.")
+    clipped = "all => all.filter(each => each.scrollHeight > each.clientHeight + 1)"
+    assert not page.locator(".because, .changes, .verdict, .leads .heading").evaluate_all(clipped)
+
+
+def test_an_arabic_triple_reads_from_head_to_tail(page, visit):
+    visit(dataset="hard", instance="arabic", graph="effects", cut=0)
+    lefts = """(line, terms) => terms.map((term) => {
+      const range = new Range(), at = line.textContent.indexOf(term);
+      range.setStart(line.firstChild, at);
+      range.setEnd(line.firstChild, at + term.length);
+      return range.getBoundingClientRect().left;
+    })"""
+    head, relation, tail = page.locator(".changes i").evaluate(lefts, HARD["arabic"][0])
+    assert head < relation < tail
+
+
+def test_the_sidebar_has_the_operator_that_the_page_shows(page, visit):
+    visit(dataset="one", operator="wrong_fact")
+    operators = page.get_by_role("combobox", name="Operators", exact=True)
+    expect(operators).to_have_value("Wrong fact")
+    steps = page.evaluate("history.length")
+    choose(page, "Operator", "Random")
+    expect(operators).to_have_value("The paper's four")
+    assert page.evaluate("history.length") == steps + 1
+
+
+def test_on_a_phone_the_answers_come_first_and_a_tap_cuts_an_edge(browser, address):
+    with browser.new_context(viewport={"width": 390, "height": 844}, has_touch=True, is_mobile=True) as context:
+        (page := context.new_page()).goto(f"{address}/instance?dataset=one&system=oracle&graph=effects")
+        edge = page.locator(".leads").get_by_role("button", name="Cut Danube → flows through → Vienna")
+        expect(edge).to_be_attached()
+        settled(page)
+        expect(page.locator(".verdict")).to_be_in_viewport(ratio=0.999)
+        assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth")
+        assert min(label["size"] for label in page.locator(".leads").evaluate(LABELS)[0]["labels"]) >= 10
+        edge.scroll_into_view_if_needed()
+        box = edge.bounding_box()
+        page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        expect(page.locator(".changes")).to_have_text("Cut Danube → flows through → Vienna")
+
+
+def test_a_what_if_that_is_pinned_while_it_is_asked_gets_its_answer(page, visit, results):
+    # The second waits behind the first, and nobody is there when either is answered.
+    for cut in ("0-3", "0-4"):
+        visit(dataset="one", system="slow", cut=cut)
+        expect(page.locator(".verdict .after b")).to_have_text("asking…")
+        page.get_by_role("button", name="Pin to report").click()
+        expect(page.get_by_role("button", name="Unpin")).to_be_visible()
+    open_page(page, "Report")
+    results.with_name("go").touch()
+    wait_for(lambda: all(pin.live for pin in read_story(results).pins))
+    page.get_by_test_id("stSidebar").get_by_role("link", name="Instance", exact=True).click()
+    open_page(page, "Report")
+    expect(page.locator('[class*="st-key-pinned_"]')).to_contain_text(["→ one of 3", "→ one of 2"])
+
+
+def test_a_pinned_question_prints_its_own_operator_and_system_in_half_a_page(page, results, tmp_path):
+    view = choose_view(open_study(results, "one"))
+    pin = Pin.of(QUESTION, choose_view(open_study(results, "atlas:dev")), instance="dev-0002", operator="relation")
+    pin.options["system"] = "PoG"
+    (report := tmp_path / "report.html").write_text(write_report(view, Story(pins=[pin])), "utf-8")
+    page.goto(report.as_uri())
+    case = page.locator(".case").first
+    expect(case.locator(".finding")).to_contain_text(re.compile("PoG answers .* Under Relation"))
+    expect(case.locator(".whole .panel .heading b")).to_have_text(["Relation"])
+    case.locator("summary").click()
+    expect(case.locator(".more .viewer .reply")).to_contain_text("PoG: ")
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert 200 < case.bounding_box()["height"] < 1017 / 2
+
+
 def test_every_panel_zooms_in_step_and_follows_the_theme(page, visit):
     visit(dataset="hard", instance="large", edges=40, operator="random")
     expect(page.locator(".viewer canvas")).to_have_count(5)
@@ -250,7 +384,7 @@ def test_one_control_chooses_the_system_and_nothing_else_changes_it(page, visit,
     view = choose_view(open_study(results, "atlas:dev"))
 
     def summary(*systems):
-        return f"100 instances, mean δ {points(instances_behind(view, Focus(systems))['delta'].mean())}"
+        return f"100 questions, mean δ {points(instances_behind(view, Focus(systems))['delta'].mean())}"
 
     visit(system=["ToG", "NSM"], instance="dev-0002")
     expect(page.locator(".instances .summary")).to_have_text(summary("ToG", "NSM"))
@@ -306,13 +440,13 @@ def test_a_link_to_a_system_that_is_left_out_shows_that_system(page, visit):
     expect(page.locator(".verdict b")).to_have_text(["failed", "failed"])
     expect(page.get_by_text(re.compile("broken gave no answer on .*the index is gone"))).to_be_in_viewport()
     visit(dataset="many", system="few")
-    expect(page.locator(".instances .summary")).to_have_text("4 instances, mean δ 0.0")
+    expect(page.locator(".instances .summary")).to_have_text("4 questions, mean δ 0.0")
     expect(page.get_by_text("The filters leave out few")).to_be_visible()
 
 
 def test_a_link_to_what_the_file_lacks_shows_nothing_in_its_place(page, visit):
     visit(dataset="hard", instance="gone", system="nobody", by="hops", slice="9 hops")
-    for words in ("no instance “gone”", "no system “nobody”", "“9 hops”, which does not exist"):
+    for words in ("no question “gone”", "no system “nobody”", "“9 hops”, which does not exist"):
         expect(page.get_by_text(words)).to_be_visible()
     expect(page.locator(".verdict, .instances .row")).to_have_count(0)
     page.get_by_role("button", name="Clear").click()

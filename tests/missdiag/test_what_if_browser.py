@@ -106,8 +106,8 @@ def test_a_cut_changes_a_real_models_answer_from_the_file_live_and_in_the_report
 
     (report := tmp_path / "report.html").write_text(write_report(view_of(explained), read_story(explained)), "utf-8")
     page.goto(report.as_uri())
-    expect(page.locator(".case .finding")).to_have_text(f"t5: {culprit}")
-    offline = page.locator(".what-if .viewer")
+    expect(page.locator(".case .finding")).to_contain_text(f"On the edited one: {live} (exact F1 0.0).")
+    offline = page.locator(".case .whole .viewer")
     expect(offline.locator(".reply")).to_have_text(f"t5: {live} (exact F1 0.0), δ 100.0")
     click_edge(offline, "Cut Cuba → currency code")
     expect(offline.locator(".reply")).to_have_text("t5: Havana (exact F1 100.0), δ 0.0")

@@ -138,6 +138,7 @@ class Panel {
 
   // vis-network's canvas does not follow the paper's width, so a copy of the whole graph is what gets printed.
   copyTo(still, sharpness) {
+    if (!this.canvas.clientWidth) return;
     const { x, y, w, h } = this.graph.bounds;
     this.network.setSize(`${Math.ceil(w * sharpness)}px`, `${Math.ceil(h * sharpness)}px`);
     this.network.moveTo({ position: { x, y }, scale: sharpness });

@@ -60,13 +60,14 @@ class Viewer {
     }
     const borrowed = shared.labels === this.key ? shared.graph : null;
     const graph = data.follows ? borrowed : new Graph(labels, { w: this.columnWidth(1), h: PRINTED_HEIGHT });
-    return [graph, graph && this.columnWidth(2) / graph.bounds.w >= PAIRED_SCALE ? 2 : 1];
+    return [graph, graph && width >= 600 && this.columnWidth(2) / graph.bounds.w >= PAIRED_SCALE ? 2 : 1];
   }
 
   draw(planned) {
     const { root, data, theme } = this;
     if (this.destroyed) return;
-    this.width = root.clientWidth;
+    // What is folded away is laid out when it is opened.
+    this.width = root.closest("details:not([open])") ? 0 : root.clientWidth;
     const [graph, columns] = planned ?? (this.width ? this.plan() : []);
     if (!graph) return;
     this.planned = [graph, columns];
@@ -85,7 +86,7 @@ class Viewer {
     grid.style.setProperty("--height", `${Math.max(90, graph.heightAt(scale, this.columnWidth(across)))}px`);
     const canvases = shown.map((panel) => this.drawFrame(grid, panel, graph));
     const legend = add(root, "div", "legend");
-    for (const [meaning, css] of legendOf(data, theme)) {
+    for (const [meaning, css] of legendOf({ ...data, panels: shown }, theme)) {
       const entry = add(legend, "span", "");
       if (css) add(entry, "i", "").style.cssText = css;
       entry.append(meaning);

@@ -12,14 +12,14 @@ from streamlit.testing.v1 import AppTest
 
 from missdiag_core.answers import Answer, Trace
 from missdiag_core.dashboard.traces import trace_html
-from missdiag_core.dashboard.what_if import live_command
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
+from missdiag_core.live.command import live_command
 from missdiag_core.live.messages import Orders
 from missdiag_core.live.worker import WORKERS, Worker
-from missdiag_core.report.pins import QUESTION, LiveAnswer, Pin
-from missdiag_core.report.question import _what_if
+from missdiag_core.report.pins import QUESTION, LiveAnswer, Pin, editing_story, story_path
+from missdiag_core.report.question import describe_pin, pin_parameters, pinned_question
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.viewer.case import WHAT_IF, Case
 from missdiag_core.viewer.drawing import Drawing
@@ -187,26 +187,46 @@ def test_an_edit_that_does_not_fit_is_refused():
         read_edit(case, ["1"], edit_parameters(Case(None, WIDE, {}, {}), [1])["cut_of"])
 
 
+def live_pin(case, identity, **options):
+    pin = Pin.of(QUESTION, case.view, instance="one", operator="random", **options)
+    pin.live = LiveAnswer(identity=identity, answers=["Sava"], text=None, reading=None, scores={"exact_f1": 0})
+    return pin
+
+
 def test_a_pin_keeps_a_live_answer_only_while_the_system_is_the_same(cases):
     case = cases["one"]
 
     def part(identity, **options):
-        pin = Pin.of(QUESTION, case.view, instance="one", operator="random", **options)
-        pin.live = LiveAnswer(identity=identity, answers=["Sava"], text=None, reading=None, scores={"exact_f1": 0})
-        return _what_if(case, options.get("system"), "random", pin)
+        return pinned_question(case.view, live_pin(case, identity, **options))
 
     edit, identity = edit_parameters(case, range(6)), case.identity_of("plain")
-    assert "plain: Sava (exact F1 0.0)" in part(identity, system="plain", **edit)["viewer"]
-    assert "Sava" not in part("another", system="plain", **edit)["viewer"]
+    assert "plain: Sava (exact F1 0.0)" in part(identity, system="plain", **edit)["viewers"][0]
+    assert "Sava" not in str(part("another", system="plain", **edit))
     assert "made on another graph" in part(identity, system="plain", cut="1", cut_of="stale")["problem"]
-    assert part(identity, system="plain") is None
+    assert len(part(identity, system="plain")["viewers"]) == 1
     # A pin that names no system gets the single cuts of all that were explained.
-    assert "scripted: Danube (exact F1 100.0)" in part(identity)["viewer"]
+    assert "scripted: Danube (exact F1 100.0)" in part(identity)["viewers"][1]
+
+    edits = [{}, {"graph": "effects"}, *(edit_parameters(case, edges) for edges in (range(6), range(1, 7)))]
+    pins = [live_pin(case, identity, system=name, **each) for name in ("plain", "scripted") for each in edits]
+    assert len({describe_pin(case.view, pin) for pin in pins}) == len(pins)
+    assert pin_parameters(pins[0])["draw"] == 0
+
+
+def test_a_pinned_answer_is_shown_again_with_no_live_system(cases, visit):
+    case, edit = cases["one"], edit_parameters(cases["one"], range(6))
+    with editing_story(db := case.view.study.reader.path) as story:
+        story.add(live_pin(case, case.identity_of("plain"), system="plain", **edit))
+    app = visit(db, "instance", system="plain", instance="one", cut="0-5")
+    story_path(db).unlink()
+    shown = " ".join(each.proto.body for each in app.get("html"))
+    assert ">Sava</b>" in shown
+    assert "kept by a pin" in shown
 
 
 def test_the_command_that_would_give_a_live_system_names_it(cases, monkeypatch):
     study = cases["one"].view.study
-    assert live_command(study, "plain").endswith("r.duckdb --live plain=python:FILE.py:NAME")
+    assert live_command(study, "plain").endswith("r.duckdb --live plain=python:FILE.py:f")
     monkeypatch.setattr(study, "systems", study.systems.assign(kind="file"))
     assert live_command(study, "plain") is None
     assert on_culprits(cases["one"], "plain", TARGETED).endswith("A prediction file has no answers for other graphs.")

@@ -42,7 +42,7 @@ def test_a_large_graph_opens_on_the_part_that_matters(tmp_path):
         assert any(edge["removed"] for edge in panel["edges"])
 
 
-@pytest.mark.parametrize("gold", [20, 60])
+@pytest.mark.parametrize("gold", [12, 60])
 def test_an_excerpt_has_the_orphaned_gold_nodes_and_is_the_same_at_every_severity(tmp_path, gold):
     db = swept_row(tmp_path, triples=TOWNS[:300], sources=["Austria"], answers=[f"town {n}" for n in range(gold)])
     drawn = set()
@@ -53,7 +53,7 @@ def test_an_excerpt_has_the_orphaned_gold_nodes_and_is_the_same_at_every_severit
             orphans = len(case.orphaned_gold(panel["operator"]))
             hidden = orphans - sum(node["answer"] and node["orphan"] for node in panel["nodes"])
             assert hidden < max(1, orphans)
-            assert hidden == 0 if gold == 20 else not hidden or f"last edge ({hidden} not drawn)" in panel["summary"]
+            assert hidden == 0 if gold == 12 else not hidden or f"last edge ({hidden} not drawn)" in panel["summary"]
     assert len(drawn) == 1
 
 
@@ -65,7 +65,7 @@ def test_an_excerpt_has_what_the_system_read_or_says_how_much_it_lacks(tmp_path)
         (panel,) = Drawing(case, "hub").data(["complete"])["panels"]
         return {edge["id"] for edge in panel["edges"] if edge["read"]}, panel["summary"]
 
-    assert panel_after_reading(range(100, 116))[0] == set(range(100, 116))
+    assert panel_after_reading(range(100, 108))[0] == set(range(100, 108))
     marked, summary = panel_after_reading(range(100, 200))
     assert summary.endswith(f"hub read 100 edges ({100 - len(marked)} not drawn).")
     assert panel_after_reading(range(207)) == (set(), "207 edges, before any removal. hub read every edge.")

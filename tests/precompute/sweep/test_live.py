@@ -1,5 +1,6 @@
 """The what-if's worker: its checks in this process, and its life and death as a real one."""
 
+import shlex
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,11 +10,15 @@ from pathlib import Path
 import pytest
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.live.command import live_command
 from missdiag_core.live.messages import Question
 from missdiag_core.live.worker import Worker
+from missdiag_core.stats.study import open_study
 from missdiag_core.store.reader import Reader
 from precompute.sweep.live.answering import LiveSystems
 from precompute.sweep.live.orders import orders_from
+from precompute.sweep.named_system import NamedSystem
+from precompute.systems.registry import kinds, parse_spec
 from tests.support.data import DANUBE, row, without, write_rows
 from tests.support.processes import wait_for
 from tests.support.studies import altered, sweep
@@ -58,6 +63,27 @@ def asking(results, monkeypatch):
         return Question.about(without(instance, removed), "d", system, "")
 
     return asking
+
+
+def test_the_offered_command_gives_the_stored_system_of_every_kind(results, tmp_path):
+    """No model is asked: a served one's identity follows from its settings."""
+    (tmp_path / "own.py").write_text("def answer(question, sources, triples, k=1, token='', style='a'): return []")
+    served = {"base_url": "http://127.0.0.1:9/v1", "max_tokens": 77, "examples": 1, "instructions": "Don't guess."}
+    served |= {"mode": "schema", "thinking": True, "extra_body": {"top_k": 3}, "seed": 4}
+    own = {"tog": {"depth": 2, "width": 1}, "gog": {"verify": True}, "retrieve": {"k": 9}}
+    specs = {f"{kind}:m": served | own.get(kind, {}) for kind, each in kinds().items() if each.argument == "MODEL"}
+    specs |= {"grounded:tog:m": specs["tog:m"], "completed:hub": {"seed": 2}}
+    specs[f"python:{tmp_path / 'own.py'}:answer"] = {"k": 5, "token": "secret-word", "style": "terse"}
+    study = open_study(results)
+    for text, settings in specs.items():
+        identity = NamedSystem(parse_spec(f"hub={text}", settings), has_gpu=False).identity
+        study.systems.at["hub", "settings"] = identity
+        command = live_command(study, "hub")
+        assert "secret-word" not in command
+        filled = command.replace("FILE.py", str(tmp_path / "own.py")).replace("token=VALUE", "token=secret-word")
+        spec, *pairs = shlex.split(filled.replace("style=VALUE", "style=terse"))[4::2]
+        (orders,) = orders_from(results, [spec], None, dict(pair.split("=", 1) for pair in pairs), 9)
+        assert LiveSystems(orders)._named("hub").identity == identity, command
 
 
 def test_only_the_stored_system_answers_and_no_judge_that_the_file_names(results, asking):
