@@ -65,7 +65,7 @@ def perturb(dataset: Dataset, *, audit: bool = False) -> Iterator[dict[str, Any]
 def run(dataset: Dataset, systems: Systems, db: File, *, dry_run: Literal[True], **options: Any) -> pd.DataFrame: ...
 @overload
 def run(dataset: Dataset, systems: Systems, db: File, **options: Any) -> Results: ...
-@checked
+@checked  # type: ignore[misc]
 def run(
     dataset: Dataset,
     systems: Any,

@@ -12,7 +12,8 @@ import numpy as np
 
 from missdiag_core.errors import MissDiagError
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 _WORDS = {
     str: "a string",
     float: "a number",

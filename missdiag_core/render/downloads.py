@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 import pandas as pd
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from missdiag_core.render.latex import to_latex
@@ -24,11 +25,13 @@ _BYTE_ORDER_MARK = "\ufeff"
 
 
 def figure_buttons(chart: Chart, name: str = "figure", on_phone: bool = False) -> Markup:
-    """They save the plot that is nearest to them in the page. `on_phone`, they hold the wide figure and save that."""
+    """They save the plot of their `.figure`, or of their chart on a page. `on_phone`, they hold the wide figure."""
     figure = json.loads(chart.draw().to_json(validate=False)) if on_phone else None
-    saved = json.dumps({"filename": chart.stamp.file_name(name), "caption": chart.caption(), "figure": figure})
+    saved = {"filename": chart.stamp.file_name(name), "caption": chart.caption(), "figure": figure}
+    # Streamlit drops an attribute that holds a closing tag, as a name may. This JSON has no angle brackets.
+    text = str(htmlsafe_json_dumps(saved))
     buttons = "".join(f'<button data-format="{kind}">{kind.upper()}</button>' for kind in ("svg", "png", "pdf"))
-    return Markup('<div class="saving" data-saved="{}">{}</div>').format(saved, Markup(buttons))
+    return Markup('<div class="saving" data-saved="{}">{}</div>').format(text, Markup(buttons))
 
 
 def spreadsheet_text(value: Any) -> Any:

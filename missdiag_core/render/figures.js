@@ -284,11 +284,21 @@ window.onSaveFigure ??= (() => {
     return new Blob([new Pdf(svg, images).file(title)], { type: "application/pdf" });
   }
 
+  // The dashboard shows the buttons a moment before the plot.
+  async function plotOf(button) {
+    const around = button.closest('.figure, [class*="st-key-chart_"]');
+    while (around.isConnected && !around.querySelector(".js-plotly-plot")) await new Promise((done) => setTimeout(done, 50));
+    const plot = around.querySelector(".js-plotly-plot");
+    // On a phone the report draws a narrow figure, and keeps the wide one.
+    return plot?.wide ?? plot;
+  }
+
   return async (event) => {
     const button = event.target.closest(".saving button");
     if (!button) return;
     const { filename, caption, figure } = JSON.parse(button.parentElement.dataset.saved), { format } = button.dataset;
-    const plot = figure ?? button.closest(":has(.js-plotly-plot)").querySelector(".js-plotly-plot");
+    const plot = figure ?? (await plotOf(button));
+    if (!plot) return;
     // The browser measures only what is in the page. This is out of sight, and out of reach of the page's styles.
     const holder = document.documentElement.appendChild(document.createElement("div"));
     holder.style = "all: initial; position: fixed; opacity: 0; pointer-events: none; font-kerning: none; font-variant-ligatures: none; text-rendering: geometricPrecision";

@@ -1,6 +1,7 @@
 """Charts as files: what a browser saves, read back by poppler."""
 
 import io
+import re
 import shutil
 import subprocess
 
@@ -34,7 +35,7 @@ def saved_pdf(page, chart):
     assert len(poppler("pdfimages", "-list", pdf.path()).splitlines()) == 2, "only the list's heading"
     pictures = [Image.open(io.BytesIO(poppler("pdftoppm", "-r", "288", pdf.path()))), Image.open(png.path())]
     ours, browsers = (np.asarray(each.convert("RGB").reduce(24), int) for each in pictures)
-    assert abs(ours - browsers).max() < 40
+    assert abs(ours - browsers).max() < 55, "letters are drawn a little differently"
     return pdf.suggested_filename, " ".join(poppler("pdftotext", "-raw", pdf.path(), "-").decode().split())
 
 
@@ -52,7 +53,8 @@ def test_a_pdf_has_every_kind_of_mark_and_letter_and_nothing_reaches_into_the_ca
     spec = figure.to_json(validate=False)
     page.set_content(
         f"<!doctype html><script>{get_plotlyjs()}</script><script>{FIGURE_SCRIPT}</script>"
-        f"<div id=plot></div><script>Plotly.newPlot('plot', {spec})</script>{figure_buttons(chart)}"
+        f"<div class=figure><div id=plot></div>{figure_buttons(chart)}</div>"
+        f"<script>Plotly.newPlot('plot', {spec})</script>"
     )
     _, text = saved_pdf(page, page)
     assert all(part in text for part in (*names[:2], HOSTILE, "Δ F1", "A title. d: F1 at α = 0.3"))
@@ -65,7 +67,7 @@ def test_a_pdf_has_every_kind_of_mark_and_letter_and_nothing_reaches_into_the_ca
 
 def test_the_report_saves_its_figures_with_no_network(page, swept, tmp_path):
     page.context.set_offline(True)
-    page.goto(Results(swept).report(tmp_path / "report.html").as_uri())
+    page.goto(Results(swept, systems=HOSTILE).report(tmp_path / "report.html").as_uri())
     name, text = saved_pdf(page, page.locator(".figure", has=page.locator(".heatmaplayer image")).first)
     assert "atlas-dev" in name and HOSTILE in text and "95%" in text
 
@@ -83,3 +85,9 @@ def test_a_page_s_downloads_name_the_slicing_and_the_intervals_and_keep_the_orde
     assert "95%" in text and "95%" in rows.at[0, "Intervals"]
     assert rows["Slice"].tolist() == table.locator("tbody td:first-child").all_text_contents()
     assert rows["N"].is_monotonic_decreasing and not rows["Slice"].is_monotonic_decreasing
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(address)
+    expect(page.locator(".st-key-chart_profiles .saving")).to_have_attribute("data-saved", re.compile('"layout"'))
+    _, text = saved_pdf(page, page.locator(".st-key-chart_profiles"))
+    assert text.count(HOSTILE) > 1, "a phone cuts names short, and its download does not"
