@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 import streamlit as st
+from jinja2.utils import htmlsafe_json_dumps
 
 from missdiag_core.dashboard import navigation, url
 from missdiag_core.dashboard.pinning import pin_button
@@ -120,7 +121,8 @@ def _show_chart(chart: Chart, name: str, view: View | None, hint: str) -> None:
                 pin_button(Pin.of(name, view, **chart.options), "Pin chart", type="tertiary")
             st.html(figure_buttons(chart, name, is_narrow()), width="content")
         if cards := _cards(chart.stamp, view):
-            st.html(f'<div data-cards="{escape(json.dumps(cards))}"></div>')
+            # Streamlit drops an attribute that holds anything like a tag.
+            st.html(f'<div data-cards="{escape(str(htmlsafe_json_dumps(cards)))}"></div>')
     for point in event["selection"]["points"][:1]:
         if (keys := point.get("customdata")) and (parameters := chart.leads_to(json.loads(keys[0]))):
             navigation.open_instances(parameters)

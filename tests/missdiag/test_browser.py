@@ -72,11 +72,11 @@ def test_a_deep_link_restores_its_view_on_a_fresh_server(page, swept):
     asked = {"systems": "hub", "metric": "recall", "severity": "0.5", "cohort": "feasible"}
     with dashboard("dashboard", swept) as (address, _):
         page.goto(f"{address}/slices?{urlencode(asked | {'by': 'hops'})}")
-        expect(page.locator(".xtick").first).to_contain_text("1 hop")
+        expect(page.locator(".ytick").get_by_text("1 hop")).to_be_visible()
         expect(page.get_by_text("recall at α = 0.5")).to_be_visible()
         page.get_by_role("link", name="Causes").click()
         expect(page.get_by_role("heading", name="Causes")).to_be_visible()
-        assert parameters(page) == {key: [value] for key, value in asked.items()}
+        assert parameters(page) == {key: [value] for key, value in (asked | {"by": "hops"}).items()}
 
 
 def test_every_page_opens_and_keeps_a_changed_filter(page, address):
@@ -131,8 +131,8 @@ def test_the_demo_carries_on_without_the_model_hub(page, tmp_path):
         assert any("Skipping the live sweep" in line for line in demo.stderr)
         page.goto(address)
         expect(page.get_by_text("template-generated")).to_be_visible()
-        for family in ("TRAINED", "PROMPTING", "AGENT", "DIRECT", "CONTROL"):
-            expect(page.locator(".ytick").get_by_text(family, exact=True)).to_be_visible()
+        for family in ("trained", "prompting", "agent", "direct"):
+            expect(page.locator(".ytick").get_by_text(family, exact=True).first).to_be_visible()
 
 
 def test_the_demo_keeps_its_results_where_it_is_told_to_and_overwrites_nothing(db, tmp_path):

@@ -57,7 +57,7 @@ COLOURS_KEY = {
 
 
 def profile_heatmap(profile: pd.DataFrame, metric_title: str, measure: str = LOST) -> Figure:
-    """On a phone it has no colour bar, and of the leading columns only the complete score."""
+    """A phone, or one or two rows, leave no room for the colour bar. A phone also drops N."""
     operators, narrow = list(profile["operator"].unique()), plots.is_narrow()
     systems = profile.drop_duplicates("system")
     edges, labels, row_of = [0.0], [], {}
@@ -81,13 +81,13 @@ def profile_heatmap(profile: pd.DataFrame, metric_title: str, measure: str = LOS
     for row in coloured.itertuples():
         values[row_of[row.system]][row.x] = row.delta
     colours: Spec = {"type": "heatmap", "z": values, "x": list(range(len(operators))), "y": edges, "hoverinfo": "skip"}
-    colours |= _scale(coloured["delta"], measure) | {"xgap": 3, "ygap": 3, "showscale": not narrow}
+    colours |= _scale(coloured["delta"], measure) | {"xgap": 3, "ygap": 3, "showscale": not narrow and len(systems) > 2}
     colours["colorbar"] = {
         "title": {"text": "Δ, points" if measure == LOST else MEASURES[measure].symbol, "font": {"size": 13}},
         "thickness": 10,
         "outlinewidth": 0,
         "lenmode": "pixels",
-        "len": min(240, max(80, _ROW_PIXELS * edges[-1])),
+        "len": min(240, _ROW_PIXELS * edges[-1]),
         "y": 1,
         "yanchor": "top",
     }
