@@ -11,7 +11,8 @@ def words_of(text: str) -> frozenset[str]:
 
 
 PREPOSITIONS = words_of("""about across after against along among around as at before behind between by during for from
-    in inside into near of off on onto out over through to toward towards under up upon via with within without""")
+    in inside into near of off on onto out over since through throughout to toward towards under until up upon via with
+    within without""")
 COPULAS = words_of("is was are were")
 MODALS = words_of("can cannot could may might must should will would")
 ARTICLES = words_of("a an the")

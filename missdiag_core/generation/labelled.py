@@ -192,11 +192,12 @@ class LabelledWorld(World):
             raise TooWide
         ways, rivals = [], set()
         for edge in edges:
-            if self.quotes or 2 * len(content & _content(self._description(edge))) >= len(content):
-                if self._says(node, edge, sentence):
-                    ways.append((far_end(node, edge), edge))
-                elif 2 * len(content & _content(" ".join(self._sentences(node, edge)))) >= len(content):
-                    rivals.add(far_end(node, edge))
+            # Looking at its words first spares blanking every description.
+            shared = content & prose.content_of(self._description(edge))
+            if (self.quotes or shared == content) and self._says(node, edge, sentence):
+                ways.append((far_end(node, edge), edge))
+            elif 2 * len(shared) >= len(content) and prose.may_say_the_same(content, self._sentences(node, edge)):
+                rivals.add(far_end(node, edge))
         if rivals - {far for far, _ in ways} and not self.quotes:
             raise TooWide
         return ways
@@ -244,4 +245,3 @@ def _split_keywords(text: str) -> list[str]:
 
 
 _key = lru_cache(maxsize=100_000)(name_key)
-_content = lru_cache(maxsize=100_000)(prose.content_of)

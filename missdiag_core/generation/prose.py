@@ -1,6 +1,7 @@
 """Which sentences of an edge's description a question can be made of."""
 
 import re
+from functools import lru_cache
 
 from missdiag_core.generation import english
 from missdiag_core.generation.english import ARTICLES, COPULAS, MODALS, PREPOSITIONS, can_be, words_of
@@ -19,6 +20,7 @@ _EMPTY = words_of("""be have do its his her their him it them not key important 
     element concept form""")
 
 
+@lru_cache(maxsize=100_000)
 def askable(sentence: str) -> str | None:
     """The main clause, if it begins with one end, names the other, says something, and can be made a question."""
     clause = _FILLER.sub("", _AFTERTHOUGHT.sub("", sentence)).strip()
@@ -78,11 +80,19 @@ def _asking_object(words: list[str]) -> list[str] | None:
     return words if {"and", "or", "but"}.isdisjoint(after) else None
 
 
+@lru_cache(maxsize=100_000)
 def content_of(text: str) -> set[str]:
     """The beginnings of the words that say something, which a paraphrase is likely to share."""
     words = (english.verb_stem(word) or word for word in re.findall(r"[^\W_]+", text.lower()))
     small = PREPOSITIONS | ARTICLES | MODALS | _JOINING | _EMPTY
     return {word[:5] for word in words if word not in small and english.singular(word) not in small}
+
+
+def may_say_the_same(content: set[str], sentences: list[str]) -> bool:
+    """Whether they have half of `content`, and not just with another year or amount."""
+    other = content_of(" ".join(sentences))
+    mine, theirs = (set(filter(str.isdigit, words)) for words in (content, other))
+    return 2 * len(content & other) >= len(content) and not (mine and theirs and mine.isdisjoint(theirs))
 
 
 def _begins_with_verb(words: list[str]) -> bool:
