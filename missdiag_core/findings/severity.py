@@ -12,7 +12,7 @@ from missdiag_core.findings.outcomes.numbers import outcomes
 from missdiag_core.findings.outcomes.sections import SHARES_HEADING, on_outcomes, shares_cell
 from missdiag_core.findings.profile.numbers import curves, profile
 from missdiag_core.findings.profile.sections import intervals_of, linked_columns, profile_cells
-from missdiag_core.findings.profile.words import controls_aside, on_profile, rivals_of
+from missdiag_core.findings.profile.words import controls_aside, on_profile, others_than, rivals_of
 from missdiag_core.sections import plots
 from missdiag_core.sections.cells import cells_of, number_cell
 from missdiag_core.sections.plots import Panels, orphans_key, padded_range
@@ -92,7 +92,7 @@ def on_growth(view: View, low: float, high: float) -> list[str]:
             f"The rise under {name} ({rise}) is not significantly steeper than under {rivals_of(lead, title_of)}."
         )
     elif len(lead.means) > 1:
-        said[0] += " That is significantly steeper than under any other operator."
+        said[0] += f" That is significantly steeper than under {others_than(lead)}."
     return said
 
 

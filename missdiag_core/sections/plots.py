@@ -66,7 +66,8 @@ def mark_of(operator: str, among: Iterable[str] = ()) -> tuple[str, str]:
     Those of a user's own follow from its name, unless that would give it the same as another `among` which it is drawn.
     """
     marks = _FIXED | dict.fromkeys((COMPLETE, PLACEBO, "placebo"), (GREY, "x"))
-    size, free = len(_SPARE_COLOURS), []
+    size = len(_SPARE_COLOURS)
+    free: list[int] = []
     for number, name in enumerate(sorted({operator, *among} - marks.keys())):
         # Once every colour is taken, they are used again with other markers.
         free = free or list(range(size))

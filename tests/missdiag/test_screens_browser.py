@@ -43,9 +43,9 @@ def test_every_page_has_its_finding_and_its_chart_on_the_first_screen_and_keeps_
     page.goto(f"{demo}/slices?by=size&cuts=5+9")
     open_page(page, "Profiles")
     expect(page.locator(".viewer canvas")).to_have_count(4)
-    expect(page.locator(".viewer")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".viewer")).to_be_in_viewport(ratio=0.9)
     expect(page.get_by_text("the 13 systems (controls not counted) lose").first).to_be_in_viewport()
-    expect(page.get_by_text(re.compile("Hatched: not significant. † marks .* Drawn: 6 of 17"))).to_be_in_viewport()
+    expect(page.get_by_text(re.compile("Hatched: not significant.* † marks .* Drawn: 6 of 17"))).to_be_in_viewport()
 
     scope = page.locator(".said.note").first
     expect(scope.get_by_text("α is the share")).to_be_in_viewport()

@@ -53,7 +53,7 @@ from missdiag_core.wording import (
     title_of,
 )
 
-HATCHING = "Hatched: not significant."
+HATCHING = "Hatched: not significant, after correcting for testing every cell."
 _CORRECTED = "Significance is at the 5% level, after Holm's correction over all systems and operators, drawn or not."
 _ROW = ["dataset", "system"]
 _TITLES = {

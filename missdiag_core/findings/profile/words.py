@@ -43,7 +43,9 @@ def _on_significance(cells: pd.DataFrame) -> str:
         return "No single loss is significant: each could be chance."
     systems, by_operator = cells["system"].nunique(), losses["operator"].value_counts()
     if systems == 1:
-        said = f"Its loss is significant under {listed(map(title_of, by_operator.index), len(by_operator))}."
+        said = (
+            f"The loss of {losses['system'].iloc[0]} is significant under {listed(map(title_of, by_operator.index))}."
+        )
     else:
         parts = [f"{number} under {title_of(str(name))}" for name, number in by_operator.items()]
         most = f"all {systems}" if by_operator.iloc[0] == systems else f"{by_operator.iloc[0]} of the {systems}"
@@ -105,6 +107,11 @@ def rivals_of(lead: Lead[Key], name: Callable[[Key], str]) -> str:
     return listed(f"{name(key)} ({points(lead.means[key])}{notes.get(key, '')})" for key in lead.rivals)
 
 
+def others_than(lead: Lead[str]) -> str:
+    """The operators that the first was tested against. The data set may have more."""
+    return listed(title_of(name) for name in lead.means if name != lead.best)
+
+
 def on_worst(view: View, cells: pd.DataFrame) -> str:
     """Which operator hurts most. `cells` is the profile of the systems under test."""
     lead, systems = ranking.worst_operator(view), cells["system"].nunique()
@@ -125,7 +132,7 @@ def on_worst(view: View, cells: pd.DataFrame) -> str:
     if lead.rivals:
         rivals = rivals_of(lead, title_of)
         return f"Under {name}, {size}. That is significant, but not significantly more than under {rivals}."
-    return f"{name} hurts most: {size}, significantly more than under any other operator."
+    return f"{name} hurts most: {size}, significantly more than under {others_than(lead)}."
 
 
 def _on_worst_cell(view: View, cells: pd.DataFrame) -> str:
