@@ -131,7 +131,7 @@ def test_a_system_with_far_fewer_instances_is_set_apart_unless_chosen(db, mixed)
     assert view_of(db).systems == ["hub"]
     both = view_of(db, "hub", "guess")
     assert set(profiles.profile(both)["n"]) == {4}
-    assert "too thin" in on_profile(both, profiles.profile(both))[0]
+    assert "too few questions" in on_profile(both, profiles.profile(both))[0]
 
 
 def test_only_a_system_that_ignores_the_graph_is_right_without_evidence(db, mixed):
@@ -144,7 +144,7 @@ def test_findings_and_warnings(swept, db):
     view = view_of(swept, "oracle")
     assert on_profile(view, profiles.profile(view))[0].startswith("Answer-adjacent hurts most: oracle loses")
     sweep(db, "atlas:dev", ["hub", ("silent", lambda *_: []), ("matcher", matcher)], limit=40)
-    assert "silent does not clearly score more" in profile_warnings(view_of(db, "hub", "silent"))[0]
+    assert "silent does not score significantly more" in profile_warnings(view_of(db, "hub", "silent"))[0]
 
 
 def test_published_tables_are_labelled_and_as_printed():

@@ -91,8 +91,8 @@ def test_each_reaction_is_told_apart_and_an_unreadable_reply_is_no_abstention(be
     assert by_system.loc["moody"].tolist() == [5, 20, 15, False]
     assert by_system.loc[HOSTILE].tolist() == [0, 100, 100, True]
     said = " ".join(on_abstention(view, TARGETED, rates))
-    assert f"{HOSTILE} declines more once the answer is gone: on 100% of them, against 0%" in said
-    assert "fixed declines none of them. For moody, no change" in said
+    assert f"{HOSTILE} declines significantly more once the answer is gone: on 100% of them, against 0%" in said
+    assert "fixed declines none of them. For moody, the change in declining is not" in said
 
 
 def test_reactions_equal_a_count_of_the_predictions(behaved):

@@ -208,8 +208,8 @@ def test_the_sentences_claim_only_what_was_tested(drawn):
     said = " ".join(sentences.on_placebo(checks))
     assert "The order changed no answer of matcher." in said
     row = checks.placebo.query("system == @FIRST and operator == 'answer_adjacent'").iloc[0]
-    claim = f"is {'not ' * bool(row.p_holm >= 0.05)}significantly above the placebo's."
-    assert sentences.on_checks(checks)[0].endswith(claim)
+    claim = f"is {'not ' * bool(row.p_holm >= 0.05)}significantly above the placebo's"
+    assert claim in sentences.on_checks(checks)[0]
 
 
 def test_they_are_laid_out_for_the_report_and_the_terminal(drawn):

@@ -86,7 +86,7 @@ def test_a_stale_system_is_left_out_by_default_and_refused_beside_another_by_nam
     assert f"`missdiag rescore {copy} --dataset d --judge never`" in sentence
     assert set(both_metrics(view(copy))["system"]) == {"new", "hub"}
     report = write_report(shown)
-    assert f"rescore {copy.name} " in report and str(copy) not in report
+    assert "Left out: old, with scores" in report and str(copy) not in report
     assert view(copy, "old", metric=metric).systems == ["old"]
     with pytest.raises(api.MissDiagError, match="would mix versions"):
         view(copy, "old", "new", metric=metric)

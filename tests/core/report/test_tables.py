@@ -128,8 +128,8 @@ def test_a_download_is_named_and_captioned_by_its_view(shipped):
     assert stamp.file_name("difference") == "difference_atlas-dev_exact-F1_alpha-0.3_common_NSM_a-b-c"
     text = FORMATS["markdown"].write(profile_table(profiles.profile(shipped)), stamp)
     assert "atlas:dev: exact F1 at α = 0.3, common cohort. Systems: NSM, a/b: c." in text
-    assert "† keeps nodes" in text
-    assert r"\* can be told from zero" in text
+    assert "† marks a system that keeps nodes" in text
+    assert r"\* differs significantly from zero" in text
 
 
 def test_rounding_shows_no_negative_zero_and_no_empty_interval():
