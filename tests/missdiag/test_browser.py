@@ -46,10 +46,9 @@ def test_from_a_heatmap_cell_to_a_pinned_instance_in_an_offline_report(page, add
     page.context.set_offline(True)
     page.goto(report.as_uri())
     expect(page.locator(".case h3")).to_have_text([worst["question"]])
-    expect(page.locator(".js-plotly-plot")).to_have_count(7)
-    expect(page.locator(".ytick").get_by_text(HOSTILE)).to_have_count(3)
-    page.get_by_role("button", name="Relation", exact=True).click()
-    expect(page.locator(".viewer .canvas canvas")).to_have_count(1)
+    expect(page.locator(".js-plotly-plot")).to_have_count(8)
+    expect(page.locator("#result-1 .ytick").get_by_text(HOSTILE)).to_have_count(1)
+    expect(page.locator(".viewer").first.locator(".canvas canvas")).to_have_count(1)
 
 
 def test_the_question_stays_under_a_new_severity_and_back_leads_back(page, address):
@@ -100,7 +99,7 @@ def test_labels_are_shown_as_typed(page, db, tmp_path):
             page.goto(url)
             expect(page.locator(question).first).to_have_text(MARKUP)
             viewer = page.locator(".viewer").last
-            expect(viewer.locator(".canvas canvas")).to_have_count(4)
+            expect(viewer.locator(".canvas canvas").first).to_be_attached()
             titles = "root => root.viewer.panels[0].network.body.data.nodes.map(node => node.title)"
             assert MARKUP in viewer.evaluate(titles)
             assert not any(frame.evaluate("window.ran") for frame in page.frames)

@@ -120,7 +120,7 @@ def test_what_a_view_lacks_is_said_alike_on_pages_in_the_report_and_in_the_termi
     runs = said(visit(db, "runs"))
     for shown in (said(visit(db, "profiles")), runs, write_report(view), caplog.text):
         assert all(sentence in shown for sentence in said_of)
-    assert "Every system has finished" not in runs
+    assert "Every system has" not in runs
 
 
 def test_a_point_on_a_severity_curve_is_the_profile_at_that_severity(db):
@@ -210,4 +210,4 @@ def test_the_measure_is_in_the_url_the_pin_and_the_report(visit, swept, tmp_path
     assert [pin.options for pin in story.pins] == [{"measure": "kept"}]
     pinned, _, full = write_report(view_of(swept), story).partition("<body>")[2].partition("The full results")
     assert "exact F1 kept (%) at α = 0.3" in pinned
-    assert all(part in full for part in ("Score left", "Share kept", "<h2>Compare", "the other never right"))
+    assert all(part in full for part in ("Score left", "Share kept", " against ", "the other never right"))

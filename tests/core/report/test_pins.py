@@ -47,7 +47,7 @@ def test_any_chart_can_be_pinned(swept, name):
     view = view_of(swept, "hub")
     report = write_report(view, Story(pins=[Pin.of(name, replace(view, severity=0.5))]))
     assert "cannot be shown" not in report
-    assert "drawChart(document" in report.partition("The full results")[0]
+    assert "drawChart(document" in report.partition('id="story"')[2].partition("The full results")[0]
 
 
 def test_a_damaged_file_of_pins_is_reported_and_never_overwritten(db):

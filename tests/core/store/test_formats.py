@@ -180,17 +180,18 @@ def test_the_pins_of_a_release_show_what_they_did(format_2, migrated):
         drafts.migrate(format_2)
     stored = format_2.read_bytes()
     Path("pins.json").rename("results.duckdb.pins.json")
-    pinned = write_report(view_of(format_2), read_story(format_2)).partition("The full results")[0]
+    report = write_report(view_of(format_2), read_story(format_2))
+    pinned = report.partition('id="story"')[2].partition("The full results")[0]
     assert "A pin cannot be shown" not in pinned
     assert pinned.count('<div class="pin">') == 13 and pinned.count("drawChart(document") == 11
     for words in (
         "scores after each removal",
         "share of edges removed",
-        "Evidence state",
+        "evidence state",
         "direct scores more than hub",
     ):
         assert words in pinned
-    assert "in draw 1 of" in pinned and "The complete graph, with <i>Cuba → capital → Havana</i> cut." in pinned
+    assert "in draw 1 of" in pinned and "the complete graph, with <i>Cuba → capital → Havana</i> cut." in pinned
     assert format_2.read_bytes() == stored
 
 
