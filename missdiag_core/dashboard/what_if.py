@@ -47,7 +47,7 @@ def show_editor(shown: Shown, drawing: Drawing) -> None:
         # A click can reach the old graph while the next is on its way. Its edges mean nothing in that one.
         if (edit := st.session_state["first_graph"].get("edit")) and edit["editing"] == editing and place() == here:
             absent = case.absent(shown.graph) - drawn | drawn.intersection(edit["cut"])
-            go(**shown.parameters_for(absent ^ case.additions.edits))
+            url.write(**held | shown.parameters_for(absent ^ case.additions.edits))
 
     data = drawing.data([shown.graph], weighted=shown.base == COMPLETE) | {"leads": True, "editing": editing}
     data["subject"] = str([case.instance.id, shown.system, url.read_all(CUT)])

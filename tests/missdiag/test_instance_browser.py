@@ -268,12 +268,17 @@ def test_a_list_of_breaks_opens_each_question_on_a_draw_with_the_break(page, vis
 
 
 def test_an_edit_is_of_the_graph_that_was_clicked_and_is_in_view_and_told_whole(page, visit):
-    visit(system="ToG", instance="dev-0002")
-    at_once = "all => all.forEach((button) => button.click())"
-    page.locator(".instances .foot button:last-child, .leads button.edge:first-child").evaluate_all(at_once)
-    expect(page.locator(".st-key-facts")).not_to_contain_text("dev-0002")
-    settled(page)
-    assert "cut" not in parameters(page)
+    # Before the server has heard of Next, and then while it draws the next question.
+    for wait in ("setTimeout(click, 30)", "addEventListener('missdiag:instance', click, { once: true })"):
+        visit(system="ToG", instance="dev-0002")
+        page.locator(".leads button.edge").first.evaluate(f"""(edge) => new Promise((resolve) => {{
+          const click = () => resolve(edge.click());
+          document.querySelector(".instances .foot").lastChild.click();
+          {wait};
+        }})""")
+        expect(page.locator(".st-key-facts")).not_to_contain_text("dev-0002")
+        settled(page)
+        assert "cut" not in parameters(page)
 
     visit(dataset="hard", instance="long", graph="effects")
     for number in range(2):

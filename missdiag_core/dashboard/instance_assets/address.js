@@ -10,6 +10,6 @@ export default function ({ data }) {
   if (isCorrected) address.searchParams.set("operators", data.operators);
   history.replaceState(history.state, "", address);
   if (isCorrected) return void dispatchEvent(new PopStateEvent("popstate"));
-  window.shownInstance = data.held.instance;
+  Object.assign(window, { shownInstance: data.held.instance, isLeavingInstance: false });
   dispatchEvent(new Event("missdiag:instance"));
 }

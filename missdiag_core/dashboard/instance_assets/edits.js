@@ -24,6 +24,8 @@ function editsOf(root, data, send) {
   root.classList.toggle("waiting", root.wishes.size > 0);
   const isCut = (edge) => root.wishes.get(edge.id) ?? Boolean(edge.removed);
   return (position) => {
+    // The click would be sent with the old address, and undo the step to another question.
+    if (window.isLeavingInstance) return;
     root.wishes.set(position, !isCut(edges.find((edge) => edge.id === position)));
     root.classList.add("waiting");
     // Two clicks that undo each other may bring no redraw at all.

@@ -67,6 +67,7 @@ class List {
 
   choose(at) {
     this.mark(at);
+    window.isLeavingInstance = true;
     this.open(this.data.rows[at][0]);
   }
 
