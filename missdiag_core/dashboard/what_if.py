@@ -8,10 +8,10 @@ import streamlit as st
 from missdiag_core.answers import OK
 from missdiag_core.dashboard import url
 from missdiag_core.dashboard.components import go
+from missdiag_core.dashboard.live_command import PLACEHOLDERS, live_command
 from missdiag_core.dashboard.shown import Shown
 from missdiag_core.dashboard.text import say
 from missdiag_core.dashboard.traces import show_trace
-from missdiag_core.live.command import PLACEHOLDERS, live_command
 from missdiag_core.live.messages import Question
 from missdiag_core.live.worker import WORKERS
 from missdiag_core.protocol.conditions import COMPLETE

@@ -49,7 +49,7 @@ def pinned_question(view: View, pin: Pin) -> dict[str, Any]:
         edit = Markup("That is t{}").format(on_edit(case, base, EDITS_DRAWN)[1:])
         finding = [_on_answers(case, system, WHAT_IF), edit, on_misled(case, system, WHAT_IF)]
     elif base == COMPLETE:
-        finding = [_on_answers(case, system, COMPLETE), on_effects(case, system) if explained else ""]
+        finding = [_on_answers(case, system, COMPLETE), on_effects(case, system) if explained else Markup()]
     else:
         finding = [_on_answers(case, system, operator), on_misled(case, system, operator)]
         finding += [on_culprits(case, system, operator)] if culprits else []
@@ -158,7 +158,8 @@ def _editable(case: Case, among: Iterable[str], system: str, base: str) -> Marku
     results = {name: dict(zip(graphs, case.stored_results(name, [*graphs.values()]), strict=True)) for name in systems}
     if changed:
         graphs["pinned"], answer = case.edits(WHAT_IF), case.answers.get((system, WHAT_IF))
-        results[system]["pinned"] = answer and Result(answer, {case.view.metric: case.scores[system, WHAT_IF]})
+        scores = {case.view.metric: case.scores.get((system, WHAT_IF), np.nan)}
+        results[system]["pinned"] = Result(answer, scores) if answer else None
     stored = {
         key: _state(case, drawing, edits, {name: results[name][key] for name in systems})
         for key, edits in graphs.items()

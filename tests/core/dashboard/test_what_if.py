@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from streamlit.testing.v1 import AppTest
 
 from missdiag_core.answers import Answer, Trace
+from missdiag_core.dashboard.live_command import live_command
 from missdiag_core.dashboard.traces import trace_html
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
-from missdiag_core.live.command import live_command
 from missdiag_core.live.messages import Orders
 from missdiag_core.live.worker import WORKERS, Worker
 from missdiag_core.report.pins import QUESTION, LiveAnswer, Pin, editing_story, story_path

@@ -55,3 +55,6 @@ def test_a_share_or_a_reaction_is_shown_on_a_draw_that_has_it(view):
         case = Case.of(view, view.study.instances.at[place[2], "instance_id"], place[0])
         assert wrong[place] > 0
         assert not case.conditions["random"].answer_present
+    # A link can also name a question that has none of what its list asks for.
+    for more in ({"part": "still_right"}, {"part": "found"}, {"exit": "budget"}):
+        assert where_it_shows(view, Focus(("oracle",), "source_context", **more), "dev-0002", "oracle") == ("oracle", 0)

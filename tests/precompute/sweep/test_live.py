@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from missdiag_core.dashboard.live_command import live_command
 from missdiag_core.errors import MissDiagError
-from missdiag_core.live.command import live_command
 from missdiag_core.live.messages import Question
 from missdiag_core.live.worker import Worker
 from missdiag_core.stats.study import open_study
