@@ -1,6 +1,7 @@
 """From a network's probabilities to answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -28,7 +29,19 @@ class CachedEncoder:
         return [self._states[text] for text in texts]
 
 
+@contextmanager
+def sums_in_order() -> Iterator[None]:
+    """Otherwise a GPU adds a node's messages in whatever order they arrive, and rounds differently each time."""
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("warn")
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
+
+
 @torch.no_grad()
+@sums_in_order()
 def probabilities(network: Network, examples: Sequence[Example], encode: Encode, device: str) -> list[dict[str, float]]:
     """For each example, its nodes by falling probability; none if it has no source to start from."""
     seeded = [example for example in examples if example.seeds]

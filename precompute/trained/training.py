@@ -25,7 +25,7 @@ from precompute.trained import checkpoint
 from precompute.trained.batch import Batch, Encode, Example
 from precompute.trained.nsm import Teacher, student_loss
 from precompute.trained.parts import Network
-from precompute.trained.predict import CachedEncoder, answer_nodes, probabilities
+from precompute.trained.predict import CachedEncoder, answer_nodes, probabilities, sums_in_order
 from precompute.trained.settings import NSMSettings, TrainSettings
 
 _GRADIENT_NORM = 1.0
@@ -66,6 +66,7 @@ class Trainer:
         barred = instance.sources if self._settings.mask_sources else ()
         return Example.of(system_input(Version(instance)), set(instance.answer_nodes).difference(barred))
 
+    @sums_in_order()
     def fit(self, network: Network, stage: str, loss: Callable[[Batch], Tensor] | None = None) -> float:
         """Leaves `network` with the weights of its best epoch, and returns that epoch's validation F1."""
         settings = self._settings

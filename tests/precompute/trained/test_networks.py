@@ -250,3 +250,10 @@ class TestNuTrea:
         after = network.layers[0](*start, nudged(instructions, 2), relations)
         assert torch.equal(after[0], expanded)
         assert not torch.equal(after[1], backed_up)
+
+
+def test_predicting_asks_for_sums_in_a_fixed_order_and_leaves_that_setting_as_it_was():
+    network, asked = network_of("rearev"), []
+    network.register_forward_hook(lambda *_: asked.append(torch.are_deterministic_algorithms_enabled()))
+    probabilities(network, [example()], encode, "cpu")
+    assert (asked, torch.are_deterministic_algorithms_enabled()) == ([True], False)
