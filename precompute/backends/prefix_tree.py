@@ -51,7 +51,7 @@ def batches(jobs: Sequence[Job], budget: int) -> Iterator[list[int]]:
         yield batch
 
 
-def shared_length(first: Tokens, second: Tokens) -> int:
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """How many tokens two prompts have in common at their start."""
     differing = (index for index, (ours, theirs) in enumerate(zip(first, second, strict=False)) if ours != theirs)
     return next(differing, min(len(first), len(second)))

@@ -28,7 +28,7 @@ Run = Callable[[list[Job], int], list[Result]]
 """Answers a batch within a budget of tokens."""
 
 # Not cuDNN's, which PyTorch prefers on recent GPUs: it plans once per shape, and nearly every step has a new one.
-_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class TransformersBackend(LocalBackend):
@@ -88,7 +88,7 @@ class TransformersBackend(LocalBackend):
 
     def _attempt(self, run: Run[Result], batch: list[Job], budget: int) -> list[Result] | Failure:
         try:
-            with torch.inference_mode(), sdpa_kernel(_ATTENTION_KERNELS):
+            with torch.inference_mode(), sdpa_kernel(ATTENTION_KERNELS):
                 return run(batch, budget)
         except _NotFinite:
             return Failure.NOT_FINITE
