@@ -17,9 +17,9 @@ from missdiag_core.sections.plots import Spec
 from missdiag_core.wording import label_of, shorten
 
 WHISKERS = "Whiskers are 95% intervals."
-_HEADING_ROWS = 0.7
+_FEW_ROWS = 6
 _SCREEN_PIXELS, _SHEET_PIXELS = 250, 860
-_THICKEST, _TWO_LINES, _THIN, _THINNEST = 48, 34, 22, 14
+_THICKEST, _TWO_LINES, _THIN, _THINNEST = 48, 34, 22, 16
 _AXIS_PIXELS, _LEGEND_PIXELS, _ENTRY_PIXELS, _LETTER_PIXELS = 60, 32, 19, 5
 _LONGEST, _LONGEST_ON_A_PHONE = 44, 20
 
@@ -32,9 +32,11 @@ class Rows:
         self._headings: dict[str, float] = {}
         self._labels: dict[float, tuple[str, str]] = {}
         places, self._depth = {}, 0.0
-        for heading, rows in table.drop_duplicates(["heading", "label"]).groupby("heading", sort=False):
+        distinct = table.drop_duplicates(["heading", "label"])
+        for heading, rows in distinct.groupby("heading", sort=False):
             if heading:
-                self._depth += _HEADING_ROWS
+                # Many rows are thin, and a heading is not.
+                self._depth += 0.7 if len(distinct) <= _FEW_ROWS else 1.3
                 self._headings[heading] = self._depth
             for row in rows.itertuples():
                 places[heading, row.label] = self._depth + 0.5

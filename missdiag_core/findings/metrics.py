@@ -15,7 +15,7 @@ from missdiag_core.findings.profile.numbers import profile
 from missdiag_core.findings.profile.sections import one_cohort
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.sections import plots
-from missdiag_core.sections.cells import estimate_cell, headed, operator_columns, system_cell
+from missdiag_core.sections.cells import Cell, estimate_cell, headed, operator_columns, system_cell
 from missdiag_core.sections.section import Chart, Command, Finding, Folded, Options, Section, Table, by_row
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.memory import remembered
@@ -29,9 +29,7 @@ ORDER_KEY = (
     "> hurts significantly more than the next, after Holm's correction; ≈ does not; ? was not tested, for lack of "
     "questions; = is the same."
 )
-POINTS_KEY = (
-    "A mark is one system under one operator. On the line the metrics agree; below it, wording adds to the loss."
-)
+POINTS_KEY = "A mark is one system under one operator. On the line, the two metrics agree."
 _NO_CHANGE = 1e-9
 Pairs = set[tuple[str, str]]
 
@@ -174,12 +172,20 @@ def metric_points(both: pd.DataFrame) -> Figure:
         xaxis=plots.axis("Points lost, exact F1", range=ends),
         yaxis=plots.axis("Points lost, semantic F1", range=ends),
         shapes=[line | {"x0": ends[0], "y0": ends[0], "x1": ends[1], "y1": ends[1]}],
-        annotations=[arrow | {"arrowcolor": plots.GREY, "arrowwidth": 1}] if widest["shift"] >= _NO_CHANGE else [],
+        annotations=[arrow | {"arrowcolor": plots.GREY, "arrowwidth": 1, "ay": -48}]
+        if widest["shift"] >= _NO_CHANGE
+        else [],
         showlegend=True,
     )
 
 
 # Sections
+
+
+def _with_interval(row: Any) -> Cell:
+    """With no test: one that is corrected for the cells of both metrics could contradict that of the profile."""
+    parts = {"": row.delta, " low": row.ci_low, " high": row.ci_high}
+    return replace(estimate_cell(row), parts=parts, mark="")
 
 
 def metrics_table(both: pd.DataFrame) -> pd.DataFrame:
@@ -188,7 +194,7 @@ def metrics_table(both: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {"System": system_cell(next(rows.itertuples())), "Metric": "exact" if metric == EXACT else "semantic"}
         | ({"N": rows["n"].iloc[0], "Complete": rows["complete"].iloc[0]} if shared else {})
-        | dict(zip(operator_columns(rows["operator"]), map(estimate_cell, rows.itertuples()), strict=True))
+        | dict(zip(operator_columns(rows["operator"]), map(_with_interval, rows.itertuples()), strict=True))
         for _, of_system in both.groupby("system", sort=False)
         for metric, rows in of_system.groupby("metric")
     )
@@ -232,7 +238,7 @@ def _metrics(view: View, _: Options) -> Iterator[Section]:
         f"Points lost under {BOTH_METRICS}",
         partial(metric_points, both),
         of_deltas,
-        [POINTS_KEY],
+        [POINTS_KEY, "Below it, wording adds to the loss."],
         leads_to=lambda point: point | place | {"metric": SEMANTIC},
     )
     order = Section(exhibits=[Table("order", order_table(orders), stamp.saying(ORDER_KEY))], notes=[ORDER_KEY])

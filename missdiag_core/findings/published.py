@@ -33,8 +33,6 @@ PUBLISHED_CREDIT = (
 )
 CAVEAT = "The paper's pipelines ran on Qwen2.5-7B-Instruct. Where the data or the model differs, compare patterns only."
 _PAPER = Stamp("KGQAGen-10k dev, as published", "exact F1", f"{SEVERITY}", "the paper's", (), citation=PUBLISHED_CREDIT)
-_SOURCE = "Source: Wang, Dong, Liu and Ren."
-_SHORT_CAVEAT = "Yours may have other data and models, so compare the pattern and not the size."
 _NO_COUNTERPART = "no counterpart"
 
 
@@ -116,9 +114,14 @@ class Beside(NamedTuple):
             return cls(rows, stamp, left_out)
         own = profile(view)
         rows = beside_published(own[own["system"].isin(systems)], rows, counterparts(view.study, systems))
-        dataset, citation = f"{view.study.dataset} beside {_PAPER.dataset}", f"{PUBLISHED_CREDIT} {CAVEAT}"
-        stamp = Stamp.measuring(view, dataset=dataset, systems=tuple(systems), citation=citation)
+        dataset = f"{view.study.dataset} beside {_PAPER.dataset}"
+        stamp = Stamp.measuring(view, dataset=dataset, systems=tuple(systems), citation=PUBLISHED_CREDIT)
         return cls(rows, stamp, [*left_out, *stamp.notes])
+
+    @property
+    def credit(self) -> list[str]:
+        """For a chart's key, which goes wherever the chart does."""
+        return [PUBLISHED_CREDIT, CAVEAT] if self.stamp.systems else [PUBLISHED_CREDIT]
 
     def leads_to(self, point: dict[str, Any]) -> Parameters | None:
         return point | {"metric": EXACT, "severity": SEVERITY} if point["system"] in self.stamp.systems else None
@@ -178,7 +181,7 @@ def published_points(rows: pd.DataFrame) -> Figure:
 
 def _overview(view: View | None, _: Options) -> Iterator[Section]:
     beside = Beside.of(view)
-    key = ["Each mark is one system.", _SOURCE, *([_SHORT_CAVEAT] if beside.stamp.systems else [])]
+    key = ["Each mark is one system.", *beside.credit]
     whose = f"on {view.study.dataset}, in exact F1 at α = {SEVERITY}" if view and beside.stamp.systems else ""
     yours = [f"Yours are {whose}, and without the controls if there are others."] if whose else []
     chart = Chart(
@@ -193,7 +196,7 @@ def _overview(view: View | None, _: Options) -> Iterator[Section]:
         finding=[on_published(beside.rows)],
         warnings=beside.left_out,
         exhibits=[chart],
-        notes=[*yours, ALPHA_KEY, beside.stamp.citation],
+        notes=[*yours, ALPHA_KEY],
     )
 
 
@@ -202,14 +205,13 @@ def _profiles(view: View | None, _: Options) -> Iterator[Section]:
         rows, stamp, left_out = beside = Beside.of(view)
         yours = ["A row without “(published)” is yours."] if stamp.systems else []
         stamp = replace(stamp, intervals=PAIRED_INTERVALS if stamp.systems else "")
-        draw, key = partial(profile_heatmap, rows, "exact F1"), [*yours, *heatmap_key(rows), _SOURCE]
+        draw, key = partial(profile_heatmap, rows, "exact F1"), [*yours, *heatmap_key(rows), *beside.credit]
         yield Section(
             warnings=left_out,
             exhibits=[
                 Chart("The published profiles", draw, stamp, key, leads_to=beside.leads_to),
-                Table("published_profiles", profile_table(rows), stamp),
+                Table("published_profiles", profile_table(rows), stamp.saying(CAVEAT * bool(yours))),
             ],
-            notes=[stamp.citation],
         )
 
     yield Section(exhibits=[Folded("System by system", "table", content)])
@@ -218,12 +220,10 @@ def _profiles(view: View | None, _: Options) -> Iterator[Section]:
 def _metrics(_: View | None, __: Options) -> Iterator[Section]:
     def content() -> Iterator[Section]:
         caveat = "The semantic figures use the language models' own feasible questions, not the 1,050."
-        rows, stamp = published_metrics(), replace(_PAPER, metric=BOTH_METRICS, figures=caveat).in_measure()
+        rows, stamp = published_metrics(), replace(_PAPER, metric=BOTH_METRICS).in_measure()
         title, draw = f"Published losses under {BOTH_METRICS}", partial(metric_points, rows)
-        chart = Chart(title, draw, stamp, [POINTS_KEY, _SOURCE], leads_to=lambda _: None)
-        yield Section(
-            exhibits=[chart, Table("published_metrics", metrics_table(rows), stamp)], notes=[caveat, PUBLISHED_CREDIT]
-        )
+        chart = Chart(title, draw, stamp, [POINTS_KEY, caveat, PUBLISHED_CREDIT], leads_to=lambda _: None)
+        yield Section(exhibits=[chart, Table("published_metrics", metrics_table(rows), stamp.saying(caveat))])
 
     yield Section(exhibits=[Folded("The paper's exact and semantic F1", "metrics", content)])
 
@@ -238,12 +238,12 @@ def _slices(_: View | None, __: Options) -> Iterator[Section]:
             "The published slices",
             partial(slice_bars, rows, "exact F1"),
             stamp,
-            [key, _SOURCE],
+            [key, PUBLISHED_CREDIT],
             leads_to=lambda _: None,
         )
         yield Section(
             exhibits=[chart, Table("published_slices", table, stamp.saying(f"{key} {gap}"))],
-            notes=[gap, PUBLISHED_CREDIT],
+            notes=[gap],
         )
 
     yield Section(exhibits=[Folded("The paper's slices", "slices", content)])

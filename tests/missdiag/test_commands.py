@@ -153,4 +153,4 @@ def test_the_commands_in_the_guides_work(tmp_path, page):
     assert "answer_adjacent" in "".join(printed_by(script, tmp_path) for script in scripts)
     if page == "own-graph.md":
         report = (tmp_path / "report.html").read_text(encoding="utf-8")
-        assert "The costliest facts for rag" in report and "template-generated" in report
+        assert "breaks answers of rag" in report and "template-generated" in report

@@ -105,7 +105,7 @@ def test_a_copied_link_names_the_question_that_a_search_found(page, address):
 
 def test_a_saved_chart_has_one_size_and_says_what_it_is_of(page, address):
     page.set_viewport_size({"width": 960, "height": 1000})
-    page.goto(f"{address}/compare?first=hub&second=oracle")
+    page.goto(f"{address}/compare?first=hub&second=oracle&table=True")
     expect(page.locator(".barlayer .point").first).to_be_attached()
     saved = download(page, page.get_by_role("button", name="SVG"))
     assert saved.suggested_filename == "difference_atlas-dev_exact-F1_alpha-0.3_common_hub_oracle.svg"

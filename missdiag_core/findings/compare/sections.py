@@ -308,7 +308,7 @@ def _lone_breaks(view: View, pair: Pair, options: Options) -> Iterator[Section |
             f"Under {title_of(operator)}, {loser} loses on {count(rows['held'].sum(), 'question')} where {other} "
             f"holds, and on {(~rows['held']).sum():,} where that one was never right."
         )
-        place = _place_of(view, pair, side) | {"operator": operator, "show": "loss"}
+        place: dict[str, Any] = _place_of(view, pair, side) | {"operator": operator, "show": "loss"}
         # With `versus`, the question opens on a draw in which the other holds.
         versus = rows["held"].map({True: "" if pair.across else pair.views[1 - side].chosen[0], False: ""})
         leads_to = by_row(rows.assign(instance=rows["instance_id"], versus=versus), "instance", "versus", **place)

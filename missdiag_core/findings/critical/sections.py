@@ -37,7 +37,7 @@ _COLOURS = {
     CHANCE: "#DDDDDD",
     ADDED: "#CC6677",
 }
-_FIRST_ROWS, _AT_EACH_END = 5, 3
+_ROWS_IN_VIEW, _ROWS_IN_PRINT, _AT_EACH_END = 8, 5, 3
 _BY_EFFECT = {"show": "everything", "graph": "effects"}
 _SHARED = ""
 
@@ -90,8 +90,8 @@ def losses_table(kinds: pd.DataFrame) -> pd.DataFrame:
 def costs_table(costs: pd.DataFrame, systems: Sequence[str]) -> pd.DataFrame:
     """Of facts or of relations. For several `systems`, it says which of them each breaks."""
     names = {"head": "Head", "relation": "Relation", "tail": "Tail", "points": "Points"}
-    names |= {"broken": "Systems broken"} if len(systems) > 1 else {}
     names |= {"questions": "Questions broken", "evidence": "Of those, as evidence", "tested": "Tested in"}
+    names |= {"broken": "Systems broken"} if len(systems) > 1 else {}
     # One question of thousands is worth less than 0.1 points.
     exact = [Cell(f"{value:z.2f}".replace("-", "−"), {"": value}) for value in costs["points"]]
     broken = [
@@ -193,17 +193,17 @@ def _costliest(view: View, systems: Sequence[str], subject: str) -> Section:
     return Section(
         hint="Click a row to see it break.",
         finding=[words.on_costs(costs, subject, systems)],
-        exhibits=[Table(f"{subject}s", costs_table(costs, systems), stamp, leads_to, _FIRST_ROWS, _FIRST_ROWS)],
+        exhibits=[Table(f"{subject}s", costs_table(costs, systems), stamp, leads_to, _ROWS_IN_VIEW, _ROWS_IN_PRINT)],
         notes=[figures, words.RANKING_CAVEAT],
     )
 
 
-def _losses(view: View, _: Options) -> Iterator[Section]:
+def _losses(view: View, options: Options) -> Iterator[Section]:
     if numbers.explained_systems(view):
-        yield detail("What the losses come down to", "losses", lambda: [_kinds_of_loss(view)])
+        yield detail("What the losses come down to", "losses", lambda: [_kinds_of_loss(view, options)])
 
 
-def _kinds_of_loss(view: View) -> Section:
+def _kinds_of_loss(view: View, options: Options) -> Section:
     if (kinds := numbers.loss_kinds(view)).empty:
         return Section(finding=["These systems have no loss in this cohort."])
     drawn = {kind: meaning for kind, meaning in LOSS_KINDS.items() if kind in set(kinds["kind"])}
@@ -213,7 +213,10 @@ def _kinds_of_loss(view: View) -> Section:
         kinds.rename(columns={"kind": "critical"}), "system", "operator", "critical", only=("Kind", "Losses")
     )
     counted = stamp.saying(f"The figures count the questions with a loss, in the first draw. {words.LOSSES}")
-    chart = Chart("What each loss comes down to", partial(loss_bars, kinds), stamp, key)
+    # The page has one control for this, above its first chart.
+    shown = options.shown(view, among=stamp.systems)
+    draw, of_chart = partial(loss_bars, shown.of(kinds)), replace(stamp, systems=shown.systems)
+    chart = Chart("What each loss comes down to", draw, of_chart, [*key, *shown.key], options=shown.options)
     return Section(
         finding=words.on_losses(view, kinds), exhibits=[chart, Table("losses", losses_table(kinds), counted, leads_to)]
     )

@@ -87,7 +87,7 @@ def on_costs(costs: pd.DataFrame, subject: str, systems: Sequence[str]) -> str:
     whose = isolated(systems[0]) if len(systems) == 1 else whom_it_breaks(first["broken"], systems)
     tied = (abs(costs["points"] - first["points"]) < ROUNDING).sum() > 1
     rank = f"No {subject} costs more here than “{name}”" if tied else f"The costliest {subject} here is “{name}”"
-    return f"{rank}. Losing it breaks answers of {whose}, in {questions}."
+    return f"{rank}. Losing {'it' if subject == FACT else 'one such fact'} breaks answers of {whose}, in {questions}."
 
 
 def whom_it_breaks(broken: Sequence[str], systems: Sequence[str]) -> str:

@@ -77,7 +77,7 @@ def test_a_critical_fact_leads_to_the_questions_that_it_breaks_with_its_edge_cut
     )
     assert {row[0]: float(row[2]) for row in listed(app)} == dict(broken)
     assert len(broken) == fact["questions"]
-    assert f"<i>{fact['head']} → {fact['relation']} → {fact['tail']}</i> cut" in unescape(said(app))
+    assert f"Cut <i>{fact['head']} → {fact['relation']} → {fact['tail']}</i>" in unescape(said(app))
 
 
 def test_a_part_of_causes_leads_to_as_many_instances_as_it_counts(visit, rich):
@@ -104,7 +104,7 @@ def test_instance_and_its_pin_show_the_draw_that_is_asked_for(visit, rich):
     assert "in draw 1 of the draws 0 to 1" in report and "has draw 2" in report
     for heading in ("Critical facts", "Beside the placebo", "Spread between draws", "Removed, not retrieved"):
         assert f">{heading}" in report
-    assert "The costliest facts for matcher and &lt;b&gt;" in report and HOSTILE not in report
+    assert "breaks answers of matcher and &lt;b&gt;" in report and HOSTILE not in report
 
 
 def test_the_api_and_the_terminal_have_the_same_parts(rich, swept):

@@ -20,7 +20,7 @@ from tests.support.data import DANUBE, row, write_rows
 from tests.support.pages import said
 from tests.support.studies import sweep, view_of
 
-CHARTS = {"instance": 0, "critical": 0, "report": 0, "published": 3, "profiles": 3}
+CHARTS = {"instance": 0, "critical": 0, "report": 0, "published": 4, "profiles": 3}
 
 
 def list_summary(app):
@@ -152,10 +152,10 @@ def links_in(app):
         ("profiles", ["N"], ["Δ", "Δ Relation"]),
         ("severity", ["N"], ["Δ"]),
         ("slices", ["N"], ["Δ Random"]),
-        ("causes", ["Instances"], []),
+        ("causes", ["Questions"], []),
         ("metrics", [], ["Δ Source-context"]),
         ("compare", ["Both break", "Only matcher breaks"], ["Δ of matcher"]),
-        ("runs", ["Instances"], []),
+        ("runs", ["Questions"], []),
     ],
 )
 def test_a_number_equals_the_list_behind_it(visit, swept, page, counts, means):
@@ -164,7 +164,7 @@ def test_a_number_equals_the_list_behind_it(visit, swept, page, counts, means):
         cells = [(text, parameters) for title, text, parameters in links if title == heading]
         text, parameters = cells[len(cells) // 3]
         listed = list_summary(visit(swept, "instance", **parameters))
-        expected = rf"\b{text} instances?\b" if heading in counts else rf"mean δ {text.rstrip('*').strip()}"
+        expected = rf"\b{text} questions?\b" if heading in counts else rf"mean δ {text.rstrip('*').strip()}"
         assert re.search(expected, listed), (heading, parameters)
 
 
@@ -210,4 +210,4 @@ def test_the_measure_is_in_the_url_the_pin_and_the_report(visit, swept, tmp_path
     assert [pin.options for pin in story.pins] == [{"measure": "kept"}]
     pinned, _, full = write_report(view_of(swept), story).partition("<body>")[2].partition("The full results")
     assert "exact F1 kept (%) at α = 0.3" in pinned
-    assert all(part in full for part in ("Score left", "Share kept", " against ", "the other never right"))
+    assert not [part for part in ("Score left", "Share kept", " against ", "the other never right") if part not in full]
