@@ -227,9 +227,8 @@ def _notes(given: Any) -> str:
 
 def _triples(given: Any) -> list[Edge]:
     """In any form that a question's own triples may have."""
-    graph = GraphBuilder(allow_empty_tail=True)
-    graph.add_evidence(_as_lists(given.to_numpy() if isinstance(given, pd.DataFrame) else given), "`retrieved`")
-    return graph.edges()
+    triples = _as_lists(given.to_numpy() if isinstance(given, pd.DataFrame) else given)
+    return list(GraphBuilder(allow_empty_tail=True).evidence(triples, "`retrieved`"))
 
 
 def _as_lists(value: Any, depth: int = 0) -> Any:

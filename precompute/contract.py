@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from missdiag_core.answers import Answer
 from missdiag_core.protocol.graph import Edge, nodes_of
+from missdiag_core.protocol.numbered import Numbered
 from missdiag_core.protocol.version import Version
 from missdiag_core.secrets import Secrets
 from missdiag_core.settings import Settings
@@ -41,12 +42,16 @@ class SystemInput:
 
     question: str
     source_ids: tuple[str, ...]
-    edges: tuple[Edge, ...]
-    """The given edges, by id."""
+    graph: Sequence[Edge]
+    """The given edges, by id. Many are `Numbered`."""
     labels: Mapping[str, str]
     """The labels of the ids above. A term that is not listed is its own label."""
     node_ids: tuple[str, ...] | None = None
     """Every node of the complete graph, or with a reach those within it, sorted. Only with `wants_nodes`."""
+
+    @cached_property
+    def edges(self) -> tuple[Edge, ...]:
+        return tuple(self.graph)
 
     def label(self, term: str) -> str:
         """The label of a node's or relation's id."""
@@ -74,7 +79,7 @@ def system_input(version: Version, with_nodes: bool = False) -> SystemInput:
         nodes = tuple(sorted({*instance.sources, *nodes_of(edges)} if instance.reach else instance.nodes))
     labels = {}
     if instance.labels:
-        visible = {*instance.sources, *(nodes or ()), *chain.from_iterable(edges)}
+        visible = {*instance.sources, *(nodes or ()), *Numbered.of(edges).terms}
         # Sorted, because the order of the instance's own labels follows the benchmark's proof.
         labels = {term: instance.labels[term] for term in sorted(visible) if term in instance.labels}
     return SystemInput(instance.question, instance.sources, edges, labels, nodes)

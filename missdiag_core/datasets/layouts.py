@@ -1,6 +1,6 @@
 """The benchmarks' layouts: which field holds what."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from missdiag_core.datasets.formats.record import is_blank
 from missdiag_core.datasets.limits import BadRow, NoAnswer, listed
 from missdiag_core.datasets.name_lists import NameLists
 from missdiag_core.datasets.terms import GraphBuilder, names_of, split_id, text_of
+from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.text import normalise
 
@@ -175,10 +176,10 @@ def row_of(identifier: str, fields: Fields, layout: Layout, columns: Mapping[str
     """The row that `fields` give. Its own triples are read unless `lists` has one big graph."""
     question, gold = required_text(fields, columns, "question"), required(fields, columns, "answers")
     graph = GraphBuilder(layout.allow_empty_tail)
+    edges: Sequence[Edge] = ()
     if lists.whole_graph is None:
         evidence = required(fields, columns, "triples")
-        graph.add_evidence(evidence, repr(columns["triples"]), are_paths="path" in columns["triples"])
-    edges = graph.edges()
+        edges = graph.evidence(evidence, repr(columns["triples"]), are_paths="path" in columns["triples"])
     lists.begin_row(edges, graph)
     answers, aliases = _gold(gold, fields.get(columns["aliases"]), columns["aliases"] == columns["answers"], lists)
     sources = [graph.term(name) for name in _sources(fields, layout, columns["sources"], lists)]
@@ -187,7 +188,7 @@ def row_of(identifier: str, fields: Fields, layout: Layout, columns: Mapping[str
         id=identifier,
         question=question,
         answers=tuple(answers),
-        edges=tuple(edges),
+        edges=edges,
         labels=graph.labels,
         sources=tuple(sources),
         aliases=aliases,

@@ -343,9 +343,9 @@ def _new_edges(index: EdgeIndex, triples: Iterable[Edge]) -> tuple[Edge, ...]:
 def _triples_in(cell: Any, what: str, labels: dict[str, str]) -> list[Edge]:
     """In any form that a question's own triples may have. The labels of any ids are put into `labels`."""
     graph = GraphBuilder()
-    graph.add_evidence([] if is_blank(cell) else cell, what)
+    edges = graph.evidence([] if is_blank(cell) else cell, what)
     labels |= graph.labels
-    return graph.edges()
+    return list(edges)
 
 
 def _snapshot(name: str, argument: str, protocol: Protocol) -> Maker:

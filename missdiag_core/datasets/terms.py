@@ -106,17 +106,18 @@ class GraphBuilder:
             raise BadRow(f"the triple {list(edge)!r} has an empty part")
         self._edges[edge] = None
 
-    def add_evidence(self, value: Any, what: str, are_paths: bool = False) -> None:
-        """Add a list of triples or paths. `are_paths` says that the field is meant for paths."""
+    def evidence(self, value: Any, what: str, are_paths: bool = False) -> Sequence[Edge]:
+        """The distinct edges in a list of triples or paths. `are_paths` says that the field is meant for paths."""
         evidence = unpack(value)
         if not isinstance(evidence, list):
             raise BadRow(f"{what} must be a list of triples, not {str(value)[:60]!r}")
-        if len(evidence) <= MAX_EDGES and self._add_plain(evidence):
-            return
+        if len(evidence) <= MAX_EDGES and (plain := self._plain(evidence)):
+            return plain
         for count, triple in enumerate(self._triples(evidence, are_paths), start=1):
             if count > MAX_EDGES:
                 raise BadRow(f"the graph has more than the limit of {MAX_EDGES:,} edges")
             self.add(*triple)
+        return tuple(self.edges())
 
     def edges(self) -> list[Edge]:
         """The distinct edges in the order given. A name that is encoded in two ways, as é can be, is one node."""
@@ -146,18 +147,19 @@ class GraphBuilder:
             self.remarks.setdefault("a triple of five or more names is read as a path", str(item)[:100])
         return [item[start : start + 3] for start in range(0, len(item) - 2, 2)]
 
-    def _add_plain(self, evidence: list[Any]) -> bool:
-        """Add all at once, if all are lists of three texts that are not empty. False if no edge was added."""
+    def _plain(self, evidence: list[Any]) -> Sequence[Edge] | None:
+        """All at once, if all are lists of three texts that are not empty."""
         if set(map(type, evidence)) != {list} or set(map(len, evidence)) != {3}:
-            return False
+            return None
         try:
-            written, numbers = Numbered.of(evidence)
+            written = Numbered.of(evidence)
         except TypeError:  # lists within lists
-            return False
-        if set(map(type, written)) != {str} or not all(terms := list(map(self.term, written))):
-            return False
-        self._edges |= dict.fromkeys(Numbered(terms, numbers).edges())
-        return True
+            return None
+        if set(map(type, written.terms)) != {str} or not all(terms := list(map(self.term, written.terms))):
+            return None
+        if len(set(self._composed.values())) < len(self._composed):
+            return None
+        return (written if terms == written.terms else written.renamed(terms)).distinct()
 
     def _triples(self, evidence: list[Any], are_paths: bool, depth: int = 0) -> Iterator[Sequence[Any]]:
         if depth > MAX_NESTING:

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from itertools import filterfalse
-from operator import itemgetter
 
 from missdiag_core.protocol.gold import Alignment, Gold
 from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.hashing import Hasher, hasher
 from missdiag_core.protocol.instance import Instance, Row
 from missdiag_core.protocol.linking import Linker
+from missdiag_core.protocol.numbered import Numbered
 
 
 class Background:
@@ -22,7 +22,7 @@ class Background:
 
     def add(self, edges: Iterable[Edge], labels: Mapping[str, str]) -> None:
         anchors = self._anchors
-        for edge in filterfalse(anchors.isdisjoint, edges):
+        for edge in edges.touching(anchors) if isinstance(edges, Numbered) else filterfalse(anchors.isdisjoint, edges):
             if edge[0] not in anchors and edge[2] not in anchors:
                 continue
             for end in (edge[0], edge[2]):
@@ -36,19 +36,10 @@ class Background:
 
 def link_sources(row: Row) -> tuple[str, ...]:
     """The nodes that the question mentions: those that the row gives, else those found in its text."""
-    if row.sources and _are_nodes(row.sources, row.edges):
+    nodes = nodes_of(row.edges)
+    if row.sources and all(source in nodes for source in row.sources):
         return tuple(dict.fromkeys(row.sources))
-    return Linker(nodes_of(row.edges), row.labels).sources(row.question, row.sources)
-
-
-def _are_nodes(names: Iterable[str], edges: Iterable[Edge]) -> bool:
-    """Sources have many edges, so this seldom reads far."""
-    unseen = set(names)
-    for head, _, tail in edges:
-        unseen.difference_update((head, tail))
-        if not unseen:
-            return True
-    return False
+    return Linker(nodes, row.labels).sources(row.question, row.sources)
 
 
 def build_instance(
@@ -56,7 +47,7 @@ def build_instance(
 ) -> Instance:
     """The instance of `row`, with up to `context` edges from `background` that lead to no gold answer."""
     sources = link_sources(row)
-    nodes = {*sources, *map(itemgetter(0), row.edges), *map(itemgetter(2), row.edges)}
+    nodes = {*sources, *nodes_of(row.edges)}
     labels = dict(row.labels)
     gold = Gold(row.answers, row.aliases, {node: labels[node] for node in nodes if node in labels})
     answer_nodes = set(filter(gold.named_by, nodes))
@@ -78,15 +69,16 @@ def build_instance(
             for edge in added:
                 labels |= {term: background.labels[term] for term in set(edge) - own_terms if term in background.labels}
 
-    distinct = list(dict.fromkeys([*row.edges, *added]))
-    edges = tuple(map(distinct.__getitem__, hasher("order", seed, row.id).order(distinct)))
+    # Context edges lead to new nodes, so they repeat none, and stay last.
+    distinct = Numbered.of(Numbered.of(row.edges).plus(added).distinct())
+    order = hasher("order", seed, row.id).order(distinct)
     return Instance(
         id=row.id,
         question=row.question,
         answers=row.answers,
         aliases=row.aliases,
-        edges=edges,
-        context=frozenset(edges.index(edge) for edge in added),
+        edges=distinct.take(order),
+        context=frozenset(map(order.index, range(len(order) - len(added), len(order)))),
         labels=labels,
         sources=sources,
         answer_nodes=tuple(sorted(answer_nodes)),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import singledispatch
 from itertools import chain
 
 Edge = tuple[str, str, str]
@@ -14,6 +15,7 @@ EDGES_PER_NODE = 100
 """The most edges followed out of one node by default, so that a hub such as `male` does not bring in half the graph."""
 
 
+@singledispatch
 def nodes_of(edges: Iterable[Edge]) -> list[str]:
     """The nodes, in order of first appearance."""
     terms = list(chain.from_iterable(edges))

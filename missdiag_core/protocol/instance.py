@@ -1,7 +1,7 @@
 """A benchmark's row, and the instance that the protocol makes of it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -23,7 +23,7 @@ class Row:
     id: str
     question: str
     answers: tuple[str, ...]
-    edges: tuple[Edge, ...] = ()
+    edges: Sequence[Edge] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
     """The label of each node and relation that has an id."""
     sources: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class Instance:
     question: str
     answers: tuple[str, ...]
     aliases: Mapping[str, tuple[str, ...]]
-    edges: tuple[Edge, ...]
+    edges: Sequence[Edge]
     """E, in the order in which systems get it. Elsewhere an edge is known by its position here."""
     context: frozenset[int]
     labels: Mapping[str, str]
@@ -56,14 +56,16 @@ class Instance:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled with its edges as numbers and without its indexes, since thousands of instances wait on disk."""
-        held, (terms, numbers) = vars(self), self.numbered
-        fields = {name: held[name] for name in self.__dataclass_fields__ if name != "edges"}
-        slow = {name: held[name] for name in ("input_digest", "source_to_gold") if name in held}
-        return _unpickled, (fields, slow, terms, numbers.tobytes(), numbers.dtype.char)
+        held = vars(self)
+        fields = {name: held[name] for name in self.__dataclass_fields__} | {"edges": self.numbered}
+        return _unpickled, (fields, {name: held[name] for name in ("input_digest", "source_to_gold") if name in held})
 
     def unmasked_edge(self, position: int) -> Edge:
         head, relation, tail = self.edges[position]
         return self.unmasked.get(head, head), self.unmasked.get(relation, relation), self.unmasked.get(tail, tail)
+
+    def unmasked_edges(self, positions: Sequence[int]) -> Iterable[Edge]:
+        return map(self.unmasked_edge, positions) if self.unmasked else self.numbered.at(positions)
 
     def label(self, term: str) -> str:
         return self.labels.get(term, term)
@@ -80,7 +82,7 @@ class Instance:
     def literals_and_compounds(self) -> NDArray[np.bool_]:
         """For each of `numbered.terms`, whether it is either. Only RDF has them, where every resource has a label."""
         terms, labels = self.numbered.terms, self.labels
-        if not (self.edges and (relation := self.edges[0][1]) in labels and "://" in relation):
+        if not (self.edges and (relation := terms[self.numbered.numbers[1]]) in labels and "://" in relation):
             return np.zeros((2, len(terms)), bool)
         real = self.unmasked.get
         return np.array([(term not in labels, is_compound(real(term, term), labels.get(term, ""))) for term in terms]).T
@@ -149,8 +151,7 @@ class Instance:
         return digest(*parts)
 
 
-def _unpickled(fields: dict[str, Any], cached: dict[str, Any], terms: list[str], numbers: bytes, kind: str) -> Instance:
-    numbered = Numbered(terms, np.frombuffer(numbers, kind))
-    instance = Instance(edges=numbered.edges(), **fields)
-    vars(instance).update(cached, numbered=numbered)
+def _unpickled(fields: dict[str, Any], cached: dict[str, Any]) -> Instance:
+    instance = Instance(**fields)
+    vars(instance).update(cached)
     return instance

@@ -2,46 +2,150 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from functools import cached_property
 from itertools import chain, count
-from typing import NamedTuple, Self
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from missdiag_core.protocol.graph import Edge, nodes_of
 
+Positions = Sequence[int] | NDArray[np.integer]
+_FEW = 100
+"""Up to so many edges, NumPy takes longer to start than Python takes to finish."""
 
-class Numbered(NamedTuple):
-    terms: list[str]
-    """Nodes and relations, in order of first appearance."""
-    numbers: NDArray[np.unsignedinteger]
-    """Each edge's head, relation and tail in turn, as positions in `terms`."""
 
-    @classmethod
-    def of(cls, edges: Sequence[Edge]) -> Self:
-        number_of: defaultdict[str, int] = defaultdict(count().__next__)
-        numbers = np.fromiter(map(number_of.__getitem__, chain.from_iterable(edges)), np.int64, 3 * len(edges))
-        return cls(list(number_of), numbers.astype(np.min_scalar_type(len(number_of))))
+class Numbered(Sequence[Edge]):
+    """Equal to the tuple of its edges, which is made only for a caller that goes through them."""
 
-    def edges(self) -> tuple[Edge, ...]:
-        return tuple(self._edges_in(self.terms))
+    def __init__(self, terms: list[str], numbers: NDArray[np.integer]) -> None:
+        self.terms = terms
+        """Nodes and relations, each once, in order of first appearance."""
+        self.numbers = numbers.astype(np.min_scalar_type(len(terms)), copy=False)
+        """Each edge's head, relation and tail in turn, as positions in `terms`."""
+
+    @staticmethod
+    def of(edges: Sequence[Edge]) -> "Numbered":
+        return edges if isinstance(edges, Numbered) else Numbered(*_numbering(chain.from_iterable(edges)))
+
+    def __len__(self) -> int:
+        return len(self.numbers) // 3
+
+    @overload
+    def __getitem__(self, index: int) -> Edge: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Edge]: ...
+    def __getitem__(self, index: int | slice) -> Edge | Sequence[Edge]:
+        return self._edges[index]
+
+    def __iter__(self) -> Iterator[Edge]:
+        return iter(self._edges)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Numbered | tuple) and self._edges == tuple(other))
+
+    def __hash__(self) -> int:
+        return hash(self._edges)
+
+    def __repr__(self) -> str:
+        return repr(self._edges)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.terms, self.numbers.tobytes())
+
+    def plus(self, edges: Sequence[Edge]) -> "Numbered":
+        if not edges:
+            return self
+        terms, numbers = _numbering(chain.from_iterable(edges), self.terms)
+        return Numbered(terms, np.concatenate([self.numbers, numbers]))
+
+    def at(self, positions: Positions) -> Iterable[Edge]:
+        if len(self) <= _FEW:
+            return map(self._edges.__getitem__, positions)
+        return _in_threes(self._spellings.take(self._numbers_at(positions)).tolist())
+
+    def take(self, positions: Positions) -> Sequence[Edge]:
+        """The edges at `positions`. They keep no trace of the others."""
+        if len(self) <= _FEW:
+            return tuple(self.at(positions))
+        numbers = self._numbers_at(positions)
+        used = _by_first_appearance(numbers, len(self.terms))
+        new_number = np.empty(len(self.terms), self.numbers.dtype)
+        new_number[used] = np.arange(len(used))
+        return Numbered(self._spellings.take(used).tolist(), new_number.take(numbers))
+
+    def distinct(self) -> Sequence[Edge]:
+        if len(self) <= _FEW or len(self.terms) >= 2**21:
+            return tuple(dict.fromkeys(self))
+        keys = self.numbers.reshape(-1, 3) @ np.array([2**42, 2**21, 1])
+        if np.diff(np.sort(keys)).all():
+            return self
+        return self.take(np.sort(np.unique(keys, return_index=True)[1]))
+
+    def renamed(self, names: Sequence[str]) -> "Numbered":
+        """With each of `terms` replaced by its name. Some may become one."""
+        terms, new_number = _numbering(names)
+        return Numbered(terms, new_number.take(self.numbers))
+
+    def touching(self, nodes: Set[str]) -> Iterable[Edge]:
+        is_wanted = np.fromiter(map(nodes.__contains__, self.terms), bool, len(self.terms)).take(self.numbers)
+        return self.at(np.flatnonzero(is_wanted[0::3] | is_wanted[2::3]))
+
+    def ends(self) -> NDArray[np.integer]:
+        """Each edge's head and tail in turn."""
+        return self.numbers.reshape(-1, 3)[:, ::2].ravel()
 
     def edges_json(self) -> str:
         """Equal to `json.dumps` of the edges."""
-        quoted = list(map(json.encoder.encode_basestring_ascii, self.terms))
-        return f"[[{'], ['.join(map(', '.join, self._edges_in(quoted)))}]]" if self.terms else "[]"
+        quoted = self._spelled(map(json.encoder.encode_basestring_ascii, self.terms))
+        return f"[[{'], ['.join(map(', '.join, _in_threes(quoted)))}]]" if self.terms else "[]"
 
     def numbers_json(self) -> str:
         """Equal to `json.dumps` of the numbers, without spaces."""
-        return f"[{','.join(self._spelled(list(map(str, range(len(self.terms))))))}]"
+        return f"[{','.join(self._spelled(map(str, range(len(self.terms)))))}]"
 
-    def _spelled(self, spellings: list[str]) -> list[str]:
-        return np.array(spellings, object).take(self.numbers).tolist()
+    @cached_property
+    def _spellings(self) -> NDArray[np.object_]:
+        return np.fromiter(self.terms, object, len(self.terms))
 
-    def _edges_in(self, spellings: list[str]) -> Iterator[Edge]:
-        parts = iter(self._spelled(spellings))
-        return zip(parts, parts, parts, strict=True)
+    @cached_property
+    def _edges(self) -> tuple[Edge, ...]:
+        return tuple(_in_threes(self._spellings.take(self.numbers).tolist()))
+
+    def _numbers_at(self, positions: Positions) -> NDArray[np.integer]:
+        return self.numbers.reshape(-1, 3).take(np.asarray(positions, np.intp), axis=0).ravel()
+
+    def _spelled(self, spellings: Iterable[str]) -> list[str]:
+        return np.fromiter(spellings, object, len(self.terms)).take(self.numbers).tolist()
+
+
+@nodes_of.register
+def _nodes_of_numbered(edges: Numbered) -> list[str]:
+    return edges._spellings.take(_by_first_appearance(edges.ends(), len(edges.terms))).tolist()
+
+
+def _numbering(terms: Iterable[str], known: Sequence[str] = ()) -> tuple[list[str], NDArray[np.integer]]:
+    number_of = defaultdict(count(len(known)).__next__, zip(known, count()))
+    numbers = np.fromiter(map(number_of.__getitem__, terms), np.int64)
+    return list(number_of), numbers
+
+
+def _by_first_appearance(numbers: NDArray[np.integer], below: int) -> NDArray[np.integer]:
+    """The distinct numbers, without sorting them."""
+    places, first = np.arange(len(numbers)), np.full(below, len(numbers))
+    np.minimum.at(first, numbers, places)
+    return numbers[first.take(numbers) == places]
+
+
+def _in_threes(terms: Iterable[str]) -> Iterator[Edge]:
+    parts = iter(terms)
+    return zip(parts, parts, parts, strict=True)
+
+
+def _unpickled(terms: list[str], numbers: bytes) -> Numbered:
+    return Numbered(terms, np.frombuffer(numbers, np.min_scalar_type(len(terms))))
 
 
 class LazyAdjacency(Mapping[str, list[tuple[str, int]]]):
@@ -50,12 +154,12 @@ class LazyAdjacency(Mapping[str, list[tuple[str, int]]]):
     def __init__(self, graph: Numbered) -> None:
         self._graph = graph
         # The ends of the edge at position p are at 2p and 2p + 1. A loop counts once.
-        ends = graph.numbers.reshape(-1, 3)[:, ::2].ravel()
+        ends = graph.ends()
         counted = np.ones(len(ends), bool)
         counted[1::2] = ends[::2] != ends[1::2]
         places = counted.nonzero()[0]
         places = places[ends[places].argsort(kind="stable")]
-        self._far_ends: list[str] = np.array(graph.terms, object).take(ends[places ^ 1]).tolist()
+        self._far_ends: list[str] = graph._spellings.take(ends[places ^ 1]).tolist()
         self._positions: list[int] = (places // 2).tolist()
         self._starts: list[int] = [0, *np.bincount(ends[places], minlength=len(graph.terms)).cumsum().tolist()]
         self._number_of = dict(zip(graph.terms, count()))
@@ -71,7 +175,7 @@ class LazyAdjacency(Mapping[str, list[tuple[str, int]]]):
         return self._made[node]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(nodes_of(self._graph.edges()))
+        return iter(nodes_of(self._graph))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count, filterfalse
+from itertools import chain, count
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest, hasher, shuffled
@@ -33,6 +35,10 @@ class Version:
     reached: tuple[Edge, ...] = ()
     """True edges beyond the instance's reach, which added ones may bring within it. They are no edits."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is large and quick to work out again, since thousands of versions wait on disk."""
+        return {name: value for name, value in vars(self).items() if name not in ("withheld", "given")}
+
     @property
     def beyond(self) -> tuple[Edge, ...]:
         """The edges that the instance lacks."""
@@ -46,14 +52,14 @@ class Version:
         instance = self.instance
         own_terms = {*instance.numbered.terms, *instance.sources}
         new_labels = {term: label for term, label in self.labels.items() if term not in own_terms}
-        return replace(instance, edges=instance.edges + self.beyond, labels={**new_labels, **instance.labels})
+        return replace(instance, edges=instance.numbered.plus(self.beyond), labels={**new_labels, **instance.labels})
 
     @cached_property
     def out_of_reach(self) -> frozenset[int]:
         """The edges that were not removed, and that no walk of `reach` steps from a source would now find."""
         if self.instance.reach is None:
             return frozenset()
-        terms, numbers = self.extended.numbered
+        terms, numbers = self.extended.numbered.terms, self.extended.numbered.numbers
         heads, tails = numbers[0::3], numbers[2::3]
         present, found = np.ones(len(heads), bool), np.zeros(len(heads), bool)
         present[list(self.removed)] = False
@@ -67,7 +73,7 @@ class Version:
             reached[heads[found]] = reached[tails[found & ~literal[tails]]] = True
         return frozenset(np.flatnonzero(present & ~found).tolist())
 
-    @property
+    @cached_property
     def withheld(self) -> frozenset[int]:
         """The edges that a system is not given."""
         return self.out_of_reach.union(self.removed)
@@ -75,19 +81,23 @@ class Version:
     @cached_property
     def given(self) -> list[int]:
         """The edges that a system is given, in their order. A trace counts along this list."""
-        graph, withheld = self.extended, self.withheld
-        order: Sequence[int] = range(len(graph.edges))
-        if self.beyond:
-            # By the hash that ordered the others, so that its place does not give an added edge away.
-            order = hasher("order", graph.seed, graph.id).order(map(graph.unmasked_edge, order))
-        if self.shuffle is not None:
-            order = [order[place] for place in _shuffled(graph, self.shuffle)]
-        return list(filterfalse(withheld.__contains__, order))
+        return self._in_order().tolist()
 
     @property
-    def edges(self) -> tuple[Edge, ...]:
+    def edges(self) -> Sequence[Edge]:
         """Those `given`, in ids."""
-        return tuple(map(self.extended.edges.__getitem__, self.given))
+        return self.extended.numbered.take(self._in_order())
+
+    def _in_order(self) -> NDArray[np.intp]:
+        graph = self.extended
+        is_given, order = np.ones(len(graph.edges), bool), np.arange(len(graph.edges))
+        is_given[np.fromiter(chain(self.removed, self.out_of_reach), np.intp)] = False
+        if self.beyond:
+            # By the hash that ordered the others, so that its place does not give an added edge away.
+            order = order.take(hasher("order", graph.seed, graph.id).order(graph.unmasked_edges(range(len(order)))))
+        if self.shuffle is not None and len(order):
+            order = order.take(_shuffled(graph, self.shuffle))
+        return order[is_given.take(order)]
 
     @property
     def given_additions(self) -> list[int]:
@@ -101,7 +111,7 @@ class Version:
         beyond = range(len(instance.edges), len(graph.edges))
         new = [edge for edge in beyond if edge not in self.out_of_reach]
         if self.shuffle is None and not new:
-            return digest(instance.input_digest, sorted(self.withheld.difference(beyond)))[:16]
+            return digest(instance.input_digest, sorted(self.withheld.difference(beyond) if beyond else self.withheld))[:16]
         terms = (term for edge in new for term in graph.edges[edge])
         labels = {term: graph.label(term) for term in terms if graph.label(term) != term}
         return digest(replace(instance, edges=self.edges, labels={**labels, **instance.labels}).input_digest, [])[:16]

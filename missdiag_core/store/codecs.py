@@ -94,7 +94,7 @@ def instance_row(dataset: str, instance: Instance, position: int) -> InstanceRow
 
 
 def labels_row(dataset: str, instance: Instance) -> LabelsRow:
-    terms, numbers = instance.numbered
+    terms, numbers = instance.numbered.terms, instance.numbered.numbers
     labels = list(map(instance.labels.get, terms, terms))
     # Arrow takes an array for a list, in a fraction of the time.
     from_one = cast("list[int]", numbers.astype("int32") + 1)

@@ -1,13 +1,14 @@
 """Controls that need no model. A system that does no better than these has shown nothing."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
+
+import numpy as np
 
 from missdiag_core.answers import Answer
 from missdiag_core.protocol.evidence import gold_with_an_edge
 from missdiag_core.protocol.graph import nodes_of
 from missdiag_core.protocol.hashing import hasher
+from missdiag_core.protocol.numbered import Numbered
 from missdiag_core.settings import Settings
 from precompute.contract import Lookup, Request, System, SystemInput
 
@@ -28,7 +29,7 @@ class Guess(System[SeededSettings]):
 
     def answer_batch(self, inputs: Sequence[SystemInput]) -> list[list[str]]:
         seed = self.settings.seed
-        return [_draw("guess", seed, task, set(nodes_of(task.edges)) - set(task.source_ids)) for task in inputs]
+        return [_draw("guess", seed, task, set(nodes_of(task.graph)) - set(task.source_ids)) for task in inputs]
 
 
 class Oracle(Lookup[Settings]):
@@ -40,12 +41,10 @@ class Oracle(Lookup[Settings]):
 
 
 def _best_connected(task: SystemInput) -> list[str]:
-    degrees = Counter(map(itemgetter(0), task.edges))
-    degrees.update(map(itemgetter(2), task.edges))
-    for source in task.source_ids:
-        del degrees[source]
-    highest = max(degrees.values(), default=0)
-    return [node for node, degree in degrees.items() if degree == highest]
+    graph = Numbered.of(task.graph)
+    degrees = np.bincount(graph.ends(), minlength=len(graph.terms))
+    degrees[[graph.terms.index(source) for source in task.source_ids if source in graph.terms]] = 0
+    return [graph.terms[node] for node in np.flatnonzero(degrees == degrees.max(initial=1))]
 
 
 def _draw(purpose: str, seed: int, task: SystemInput, nodes: Iterable[str]) -> list[str]:

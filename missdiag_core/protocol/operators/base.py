@@ -44,8 +44,7 @@ class Draw:
 
     def rising(self, ranks: Mapping[int, int]) -> list[int]:
         """The edge positions that `ranks` holds, lowest rank first."""
-        instance, positions = self.instance, list(ranks)
-        edges = map(instance.unmasked_edge if instance.unmasked else instance.edges.__getitem__, positions)
+        edges = self.instance.unmasked_edges(positions := list(ranks))
         return sorted(map(positions.__getitem__, self.tie_breaker.order(edges)), key=ranks.__getitem__)
 
 

@@ -41,10 +41,15 @@ def _source_context(draw: Draw) -> list[int]:
 
 
 def _relation(draw: Draw) -> list[int]:
-    relations, unmasked = [relation for _, relation, _ in draw.instance.edges], draw.instance.unmasked
+    graph, unmasked = draw.instance.numbered, draw.instance.unmasked
+    relations = graph.numbers[1::3].tolist()
     counts, to_go = Counter(relations), draw.budget(draw.highest)
-    block: dict[str, int] = {}
-    for relation in sorted(counts, key=lambda name: (-counts[name], draw.tie_breaker(unmasked.get(name, name)))):
+
+    def rank(relation: int) -> tuple[int, bytes]:
+        return -counts[relation], draw.tie_breaker(unmasked.get(graph.terms[relation], graph.terms[relation]))
+
+    block: dict[int, int] = {}
+    for relation in sorted(counts, key=rank):
         if to_go <= 0:
             break
         block[relation] = len(block)

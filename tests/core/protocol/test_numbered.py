@@ -62,10 +62,10 @@ def test_a_search_that_stops_early_finds_the_targets_and_all_that_is_nearer(edge
 
 def test_triples_read_at_once_are_those_read_one_by_one(edges):
     at_once, one_by_one = GraphBuilder(), GraphBuilder()
-    at_once.add_evidence(list(map(list, edges)), "the triples")
+    read = at_once.evidence(list(map(list, edges)), "the triples")
     for edge in edges:
         one_by_one.add(*edge)
-    assert (at_once.edges(), at_once.labels) == (one_by_one.edges(), one_by_one.labels)
+    assert (list(read), at_once.labels) == (one_by_one.edges(), one_by_one.labels)
 
 
 def test_orders_are_those_of_a_stable_sort_by_hash_or_chance(edges):
