@@ -1,6 +1,7 @@
 """The command line. Commands import what they need only when they run, so that `--help` answers at once."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -10,6 +11,7 @@ from missdiag.commands.options import Command, launch
 from missdiag.commands.questions import questions
 from missdiag.commands.run import run
 from missdiag.commands.train import train
+from missdiag_core.versions import versions
 
 app = typer.Typer(
     help="Find out how a knowledge-graph QA system breaks once facts go missing. Start with: missdiag demo",
@@ -31,6 +33,21 @@ _files = typer.Typer(help="Merge, remove, rename and export what results files h
 for command in (manage.merge, manage.remove, manage.rename, manage.export):
     _files.command(cls=Command)(command)
 app.add_typer(_files, name="results", rich_help_panel="Share results")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"missdiag {versions()['missdiag']}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

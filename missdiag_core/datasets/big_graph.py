@@ -47,7 +47,7 @@ def big_graph(protocol: Protocol, location: Location, stored_copy: Callable[[], 
 
 
 def question_reader(protocol: Protocol, graph: KnowledgeGraph | None) -> QuestionReader:
-    return QuestionReader(protocol.columns, protocol.skip_invalid, graph, links_text=not isinstance(graph, RdfGraph))
+    return QuestionReader(protocol.columns, protocol.skip_invalid, graph)
 
 
 def kept_edges(edges: Sequence[Edge], protocol: Protocol) -> Sequence[Edge]:

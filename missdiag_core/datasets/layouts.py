@@ -39,7 +39,7 @@ class Layout:
     """As published. So a list in some copy of it holds aliases."""
     derive: Callable[[Fields], Fields] | None = None
     is_plain: bool = False
-    """Whether the row has an id and plain answers under these names, so that no other field is interpreted."""
+    """Whether the row has an id, plain answers and no topic entity, so that its other fields are all metadata."""
 
     @property
     def is_benchmark(self) -> bool:
@@ -118,15 +118,15 @@ def _fitting(layouts: Collection[Layout], names: Collection[str]) -> Layout | No
     return next((layout for layout in layouts if all(marker in names for marker in layout.markers)), None)
 
 
-def recognise(fields: Fields, file_format: str, chosen: Mapping[str, str], links_text: bool) -> Layout:
-    """`chosen` is what the user said with `--column`. For `links_text`, see `QuestionReader`."""
+def recognise(fields: Fields, file_format: str, chosen: Mapping[str, str]) -> Layout:
+    """`chosen` is what the user said with `--column`."""
     if file_format in _OF_FORMAT:
         return _OF_FORMAT[file_format]
     layout = _fitting(_WITH_GRAPH, fields) or GENERIC
     columns = columns_of(layout, fields, chosen)
     identifier, question, answers = (fields.get(columns[ours]) for ours in ("id", "question", "answers"))
     is_flat = not any(is_blank(part) or part == [] or has_objects(part) for part in (question, answers))
-    if links_text and not is_blank(identifier) and (is_flat or layout is NSM):
+    if not is_blank(identifier) and (is_flat or layout is NSM) and fields.keys().isdisjoint(_TOPICS):
         return replace(layout, is_plain=True)
     if layout is not GENERIC:
         return layout
@@ -234,9 +234,6 @@ def _sources(fields: Fields, layout: Layout, column: str, lists: NameLists) -> l
     """If there are none, they are later looked for in the question."""
     is_unnamed = column == "sources" and column not in fields
     topics = [name for name in _TOPICS if is_unnamed and name in fields]
-    if topics and layout.is_plain:
-        lists.remarks[f"{_FROM_WORDS}; to use the topic entities instead, add --column sources={topics[0]}"] = ""
-        return []
     if len(topics) > 1:
         topics.sort(key=lambda name: (not lists.knows_an_id(fields[name]), not fields[name]))
     if is_unnamed and not topics and benchmarks.IN_QUERY in fields:

@@ -43,23 +43,15 @@ class _Rejected(NamedTuple):
 
 class QuestionReader:
     def __init__(
-        self,
-        columns: Mapping[str, str],
-        skip_invalid: bool = False,
-        graph: KnowledgeGraph | None = None,
-        links_text: bool = True,
+        self, columns: Mapping[str, str], skip_invalid: bool = False, graph: KnowledgeGraph | None = None
     ) -> None:
-        """With `graph`, the one big graph, the rows' own triples are not read.
-
-        A row that is whole in the generic layout is read as that, even if it also has ToG's `topic_entity`: stored runs
-        rest on the sources in its words. Without `links_text`, its topic entities are used like any benchmark's.
-        """
+        """With `graph`, the one big graph, the rows' own triples are not read."""
         for ours in columns:
             if ours not in layouts.FIELDS:
                 raise MissDiagError(f"--column: {unknown_name('field', ours, layouts.FIELDS)}")
         self._chosen = {ours: field_name(theirs) for ours, theirs in columns.items()}
         self._question = self._chosen.get("question", "question")
-        self._skip_invalid, self._graph, self._links_text = skip_invalid, graph, links_text
+        self._skip_invalid, self._graph = skip_invalid, graph
         self.description = ""
         """The layout and format last seen."""
         self._rejected: list[_Rejected] = []
@@ -189,7 +181,7 @@ class QuestionReader:
         if record.problem:
             raise BadRow(record.problem)
         fields = layouts.with_nested(record.fields, self._chosen)
-        layout = layouts.recognise(fields, file_format, self._chosen, self._links_text)
+        layout = layouts.recognise(fields, file_format, self._chosen)
         return layout, layouts.with_derived(fields, layout)
 
     def _times_asked(self, paths: Iterable[Source]) -> Counter[str]:

@@ -111,7 +111,9 @@ class Version:
         beyond = range(len(instance.edges), len(graph.edges))
         new = [edge for edge in beyond if edge not in self.out_of_reach]
         if self.shuffle is None and not new:
-            return digest(instance.input_digest, sorted(self.withheld.difference(beyond) if beyond else self.withheld))[:16]
+            return digest(instance.input_digest, sorted(self.withheld.difference(beyond) if beyond else self.withheld))[
+                :16
+            ]
         terms = (term for edge in new for term in graph.edges[edge])
         labels = {term: graph.label(term) for term in terms if graph.label(term) != term}
         return digest(replace(instance, edges=self.edges, labels={**labels, **instance.labels}).input_digest, [])[:16]

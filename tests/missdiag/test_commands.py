@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -20,6 +21,12 @@ def test_run_ends_with_the_profile_and_keeps_messages_off_standard_output(db):
     assert ["best", "20", "100.0"] in [line.split()[:3] for line in done.stdout.splitlines()]
     assert "missdiag dashboard" in done.stderr
     assert query(db, "SELECT count(DISTINCT metric) FROM results") == [(7,)]
+
+
+def test_the_version_is_that_of_the_project_and_its_citation():
+    version = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+    assert missdiag("--version").stdout == f"missdiag {version}\n"
+    assert f"\nversion: {version}\n" in (REPOSITORY / "CITATION.cff").read_text()
 
 
 def test_profile_json_has_the_promised_fields(swept):

@@ -217,15 +217,12 @@ def test_rows_published_without_an_answer_or_a_topic_entity(read, notices):
     ]
 
 
-def test_a_row_that_is_whole_in_the_generic_layout_is_read_as_that(tmp_path, notices):
+@pytest.mark.parametrize("graph", [KnowledgeGraph(GRAPH, {}), None])
+def test_topic_entities_are_the_sources_also_where_a_row_has_an_id_and_plain_answers(tmp_path, graph):
     fields = {"ID": 1, "question": ASKED, "answer": "Black Sea", "topic_entity": {"m.0d": "Danube"}, "sparql": SECRET}
-    path, graph = write_rows(tmp_path / "cwq.json", [fields]), KnowledgeGraph(GRAPH, {})
-    (plain,) = (reader := QuestionReader({}, graph=graph)).rows([path])
-    reader.report()
-    assert (plain.sources, plain.metadata) == ((), {"sparql": SECRET})
-    assert "--column sources=topic_entity" in notices[0]
-    (published,) = QuestionReader({}, graph=graph, links_text=False).rows([path])
-    assert (published.sources, published.metadata) == (("m.0d",), {})
+    path = write_rows(tmp_path / "cwq.json", [fields | {"triples": GRAPH}])
+    (row,) = QuestionReader({}, graph=graph).rows([path])
+    assert (row.sources, row.metadata) == (("m.0d",), {})
 
 
 def test_a_flat_list_of_aliases(notices):
