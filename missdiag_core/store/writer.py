@@ -101,8 +101,7 @@ class Writer:
 
     def commit(self, wait: bool = True) -> None:
         """Store all that is queued, or none of it. Without `wait`, a busy file puts it off until the next commit."""
-        for table in list(self._rows):
-            self._pack(table)
+        self._pack(*self._rows)
         try:
             self._transact(patience=2)
         except connection.Busy:
@@ -117,7 +116,8 @@ class Writer:
         Each commit starts a group of rows, which DuckDB at once merges with the last one, in memory, while that has
         under 2,048 rows. With a graph in each, the time would grow with the square of their number.
         """
-        self._bytes_apart += self._bytes_since_commit + 1
+        self._pack(*self._rows)
+        self._bytes_apart += self._bytes_since_commit
         self.commit(wait=False)
 
     def commit_last_part(self) -> None:
@@ -128,11 +128,12 @@ class Writer:
             with suppress(MissDiagError):
                 drafts.rewrite(self.path, memory_limit="100MB")
 
-    def _pack(self, table: str) -> None:
-        del self._sizes[table]
-        if rows := self._rows.pop(table):
-            self._chunks[table].append(chunk := codecs.to_arrow(TABLES[table], rows))
-            self._bytes_since_commit += chunk.nbytes
+    def _pack(self, *tables: str) -> None:
+        for table in tables:
+            del self._sizes[table]
+            if rows := self._rows.pop(table):
+                self._chunks[table].append(chunk := codecs.to_arrow(TABLES[table], rows))
+                self._bytes_since_commit += chunk.nbytes
 
     def _transact(self, patience: float) -> None:
         if not (self._statements or self._chunks):

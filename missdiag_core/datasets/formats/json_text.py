@@ -1,6 +1,6 @@
 """Rows in JSON: one on each line, in an array, in an object that wraps them, or each under its id."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -129,10 +129,15 @@ def _numbered(path: Path, values: Iterable[Any]) -> Iterator[Record]:
 def _record(place: str, value: object) -> Record:
     if not isinstance(value, dict):
         return Record(place, problem="a row must be a JSON object")
-    level: list[Any] = [value]
+    level: Sequence[Iterable[Any]] = [value.values()]
     for _ in range(MAX_NESTING):
-        inside = list(chain.from_iterable([outer.values() if type(outer) is dict else outer for outer in level]))
-        if _NESTED.isdisjoint(map(type, inside)):
+        if _NESTED.isdisjoint(kinds := set(map(type, chain.from_iterable(level)))):
             return record_of(place, value.items())
-        level = [item for item in inside if type(item) in _NESTED]
+        # A graph is thousands of lists, which need no look one by one.
+        inside = chain.from_iterable(level)
+        level = list(inside if kinds == {list} else map(_parts, inside))
     return Record(place, problem=TOO_DEEP)
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    return value.values() if type(value) is dict else value if type(value) is list else ()

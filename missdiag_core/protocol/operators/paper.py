@@ -1,8 +1,9 @@
 """The paper's four operators. Each ranks candidate edges, and removes as many of the first as the budget allows."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+
+import numpy as np
 
 from missdiag_core.protocol.hashing import shuffled
 from missdiag_core.protocol.operators.base import Draw, Infeasible, Operator
@@ -42,19 +43,20 @@ def _source_context(draw: Draw) -> list[int]:
 
 def _relation(draw: Draw) -> list[int]:
     graph, unmasked = draw.instance.numbered, draw.instance.unmasked
-    relations = graph.numbers[1::3].tolist()
-    counts, to_go = Counter(relations), draw.budget(draw.highest)
+    relations, to_go = graph.numbers[1::3], draw.budget(draw.highest)
+    counts = np.bincount(relations)
 
     def rank(relation: int) -> tuple[int, bytes]:
-        return -counts[relation], draw.tie_breaker(unmasked.get(graph.terms[relation], graph.terms[relation]))
+        return -int(counts[relation]), draw.tie_breaker(unmasked.get(graph.terms[relation], graph.terms[relation]))
 
-    block: dict[int, int] = {}
-    for relation in sorted(counts, key=rank):
+    blocks = np.full(len(counts), -1)
+    for block, relation in enumerate(sorted(counts.nonzero()[0].tolist(), key=rank)):
         if to_go <= 0:
             break
-        block[relation] = len(block)
+        blocks[relation] = block
         to_go -= counts[relation]
-    return draw.rising({position: block[relation] for position, relation in enumerate(relations) if relation in block})
+    positions = np.flatnonzero(blocks[relations] >= 0)
+    return draw.rising(dict(zip(positions.tolist(), blocks[relations[positions]].tolist(), strict=True)))
 
 
 def _answer_adjacent(draw: Draw) -> list[int]:

@@ -11,7 +11,7 @@ import pytest
 
 from missdiag_core.datasets.terms import GraphBuilder
 from missdiag_core.protocol import hashing
-from missdiag_core.protocol.graph import adjacency_of, distances
+from missdiag_core.protocol.graph import adjacency_of, distances, nodes_of
 from missdiag_core.protocol.hashing import digest, hasher, shuffled
 from missdiag_core.protocol.numbered import LazyAdjacency, Numbered
 from missdiag_core.store.codecs import labels_row, pack_instance, unpack_instance
@@ -33,7 +33,8 @@ def edges(request):
 
 def test_an_instance_is_digested_packed_and_spooled_as_its_plain_edges_are(edges):
     instance = instance_of(edges, sources=("Zoë",), labels={"likes": "aime", "1": "ün"})
-    assert instance.input_digest == digest("q", instance.question, instance.sources, instance.edges, instance.labels)
+    seen = instance.question, instance.sources, tuple(instance.edges), instance.labels
+    assert instance.input_digest == digest("q", *seen)
     text = zlib.decompress(packed := pack_instance(instance)).decode()
     assert text == json.dumps(json.loads(text), separators=(",", ":"))
     assert unpack_instance(packed) == instance == pickle.loads(pickle.dumps(instance))
@@ -41,6 +42,20 @@ def test_an_instance_is_digested_packed_and_spooled_as_its_plain_edges_are(edges
     assert [row.labels[term - 1] for term in row.terms] == [
         label for edge in instance.edges for label in instance.triple(edge)
     ]
+
+
+def test_numbered_edges_are_taken_added_and_told_apart_as_plain_ones_are(edges):
+    numbered, draw = Numbered.of(edges), Random(0)
+    positions, more = draw.sample(range(len(edges)), len(edges) // 2), [("new", "likes", "Zoë"), *edges[:1]]
+    for found, plain in (
+        (numbered.take(positions), [edges[at] for at in positions]),
+        (numbered.plus(more), edges + more),
+        (numbered.plus(more).distinct(), list(dict.fromkeys(edges + more))),
+    ):
+        assert found == tuple(plain) and nodes_of(found) == nodes_of(plain)
+        # A system must not learn from the terms what was removed.
+        assert Numbered.of(found).terms == Numbered.of(plain).terms
+    assert list(numbered.touching({"Zoë", "likes"})) == [edge for edge in edges if {"Zoë", "likes"} & {*edge[::2]}]
 
 
 def test_the_lazy_adjacency_is_the_plain_one(edges):
