@@ -74,7 +74,8 @@ def marked_passages(text: str, names: Names) -> Iterator[Marked]:
         # The first span of "{Yes} ... {Oslo}" is a verdict on the evidence.
         del spans[0]
     if spans and (len(spans) > 1 or spans[0].strip().lower() not in ("yes", "no")):
-        last_line = next(line for line in reversed(text.splitlines()) if _BRACED.search(line))
+        # A span may hold a line break other than \n, and is then on no one line.
+        last_line = next((line for line in reversed(text.splitlines()) if _BRACED.search(line)), text)
         yield Marked("\n".join(spans[-len(_BRACED.findall(last_line)) :]), sure=False, closed=True)
 
     for phrase in reversed(phrases[-_TRIES:]):

@@ -85,6 +85,7 @@ def read(text, cut_off=False, **instance):
         "Oslo\n\nThe answer is based on the first fact.",
         'The answer to the question "Which city is the capital of Norway?" is:\n\nOslo\n\nPaths:\n1. Norway -> Bergen',
         "{Yes}. Bergen is out, so it is {Oslo}.",
+        "It is {Oslo\r}.",
         "Yes. Answer: Oslo",
         "Yes, and the answer is: Answer: Oslo",
         "答案：Oslo",
