@@ -88,7 +88,7 @@ def _tell_of_unchecked_parts(draft: Draft, source: Source) -> None:
     for dataset, system in draft.database.execute(
         f"SELECT dataset, system FROM systems SEMI JOIN answers USING (dataset, system) SEMI JOIN {answers} "
         f"USING (dataset, system) ANTI JOIN (FROM answers SEMI JOIN {answers} USING ({key})) USING (dataset, system) "
-        "WHERE kind = 'python' OR (settings ->> 'backend') = 'openai' ORDER BY ALL"
+        "WHERE (settings ->> 'kind') = 'python' OR (settings ->> 'backend') = 'openai' ORDER BY ALL"
     ).fetchall():
         notify(
             f"Warning: the answers of {system!r} on {dataset!r} in {source.path} share no graph with the others, so "

@@ -212,6 +212,15 @@ def test_the_gate_fails_after_any_refusal_and_after_an_unfinished_fresh_run(db, 
     assert not list(db.parent.glob("*.fresh-*"))
 
 
+def test_parts_of_a_wrapped_function_that_share_no_answer_are_merged_with_a_word(db, tmp_path, caplog):
+    (code := tmp_path / "mine.py").write_text("def answer(question, sources, triples):\n    return sources\n")
+    parts = [tmp_path / f"{which}.duckdb" for which in (0, 1)]
+    for which, part in enumerate(parts):
+        sweep(part, write_rows(tmp_path / "rows.jsonl", [row(which)]), [f"grounded:python:{code}:answer"], context=0)
+    managing.merge(db, parts)
+    assert caplog.text.count("share no graph") == 1
+
+
 def test_parts_that_share_no_answer_are_merged_with_a_word_and_checked_by_the_next_run(
     db, tmp_path, monkeypatch, caplog
 ):
