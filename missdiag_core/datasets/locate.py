@@ -99,8 +99,8 @@ def locate(data: Data) -> Location:
         if not re.fullmatch(r"hf:[\w.-]+/[\w.-]+", prefix) or not split:
             raise MissDiagError(f"{data}: a hub data set is written hf:OWNER/NAME:SPLIT.")
         return Location(data, split_files(prefix.removeprefix("hf:"), split))
-    if prefix and Path(prefix).is_dir():
-        return _in_folder(Path(prefix), split)
+    if prefix and (folder := Path(prefix).expanduser()).is_dir():
+        return _in_folder(folder, split)
     named = ", ".join(f"{name}:dev" for name in _BENCHMARKS)
     raise MissDiagError(f"{data}: no such file. DATA is a file, a benchmark ({named}) or hf:OWNER/NAME:SPLIT.")
 

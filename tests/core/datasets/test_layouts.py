@@ -77,6 +77,12 @@ def test_nsm_folders(tmp_path, encode):
     assert_is_the_ferry(only(tmp_path)[1])
 
 
+def test_a_split_of_a_folder_under_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_rows(tmp_path / "test.jsonl", [{"id": 1, "question": ASKED, "answers": ["Mirela"], "triples": TRIPLES}])
+    assert_is_the_ferry(only(f"~/../{tmp_path.name}:test")[1])
+
+
 N_TRIPLES = """\
 <urn:x:1> <urn:x:p> <urn:x:2> .
 <urn:x:2> <urn:x:q> <urn:x:3> .
