@@ -6,8 +6,9 @@ from random import Random
 from typing import NamedTuple
 
 from missdiag_core.generation.labelled import LabelledWorld
-from missdiag_core.generation.queries import Query, Step, far_end
+from missdiag_core.generation.queries import Query, Step
 from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.neighbourhood import far_end
 
 
 class Drawn(NamedTuple):
@@ -46,7 +47,7 @@ def _wander(world: LabelledWorld, start: str, length: int, seen: set[str], rando
     path = _Path([start], [])
     for _ in range(length):
         edge = random.choice(world.touching[path.nodes[-1]])
-        if (end := far_end(path.nodes[-1], edge)) in seen:
+        if (end := far_end(edge, path.nodes[-1])) in seen:
             break
         seen.add(end)
         path.nodes.append(end)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain
 
 from missdiag_core.generation import prose
-from missdiag_core.generation.queries import Step, TooWide, World, far_end
+from missdiag_core.generation.queries import Step, TooWide, World
 from missdiag_core.generation.relations import (
     NUMBER,
     PERSON,
@@ -25,6 +25,7 @@ from missdiag_core.protocol import descriptions
 from missdiag_core.protocol.descriptions import FAR, NEAR
 from missdiag_core.protocol.details import Details
 from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.neighbourhood import far_end
 from missdiag_core.protocol.text import name_key
 
 DESCRIBED, KEYWORDS = "\ue002", "\ue003"
@@ -94,7 +95,7 @@ class LabelledWorld(World):
             if not relation or (relation.is_value and edge[0] != node):
                 return None
             return name, edge[0] == node or relation.symmetric
-        far = self.label(far_end(node, edge))
+        far = self.label(far_end(edge, node))
         discreet = (each for each in self._sentences(node, edge) if not descriptions.hints_at(each, far))
         sentence = next(filter(None, discreet if self.quotes else map(prose.askable, discreet)), None)
         if keywords := ",".join(self._keywords(edge)):
@@ -195,9 +196,9 @@ class LabelledWorld(World):
             # Looking at its words first spares blanking every description.
             shared = content & prose.content_of(self._description(edge))
             if (self.quotes or shared == content) and self._says(node, edge, sentence):
-                ways.append((far_end(node, edge), edge))
+                ways.append((far_end(edge, node), edge))
             elif 2 * len(shared) >= len(content) and prose.may_say_the_same(content, self._sentences(node, edge)):
-                rivals.add(far_end(node, edge))
+                rivals.add(far_end(edge, node))
         if rivals - {far for far, _ in ways} and not self.quotes:
             raise TooWide
         return ways
@@ -209,7 +210,7 @@ class LabelledWorld(World):
 
     def _follow_keywords(self, node: str, keywords: str) -> list[tuple[str, Edge]]:
         wanted = set(keywords.split(","))
-        return [(far_end(node, edge), edge) for edge in self.touching[node] if wanted.issubset(self._keywords(edge))]
+        return [(far_end(edge, node), edge) for edge in self.touching[node] if wanted.issubset(self._keywords(edge))]
 
     def _goes_by_name(self, edge: Edge) -> bool:
         """A name gives whole answers more surely than a description does, unless it is unclear or says nothing."""
@@ -232,7 +233,7 @@ class LabelledWorld(World):
         return _split_keywords(self.details.keywords.get(edge, ""))
 
     def _blanked_sentences(self, node: str, edge: Edge) -> list[str]:
-        near, far = self.label(node), self.label(far_end(node, edge))
+        near, far = self.label(node), self.label(far_end(edge, node))
         # The readers join the descriptions of one edge with a semicolon.
         text = re.sub(r"(?<=[.!。]); ", "<SEP>", self._description(edge))
         return descriptions.sentences(text, near, far, self._name_uses.__contains__)

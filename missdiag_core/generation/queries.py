@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from missdiag_core.protocol.graph import Edge
+from missdiag_core.protocol.neighbourhood import far_end
 
 Step = tuple[str, bool]
 """A relation, and whether it is walked from head to tail."""
@@ -29,7 +30,7 @@ class World:
         """The far end and the edge of each way to take `step` from `node`."""
         relation, forward = step
         return [
-            (far_end(node, edge), edge)
+            (far_end(edge, node), edge)
             for edge in self.touching[node]
             if edge[1] == relation and (relation in self._symmetric or (edge[0] == node) == forward)
         ]
@@ -53,10 +54,6 @@ class Query:
     @property
     def shape(self) -> str:
         return "chain" if len(self.branches) == 1 else "intersection"
-
-
-def far_end(node: str, edge: Edge) -> str:
-    return edge[2] if edge[0] == node else edge[0]
 
 
 def walk(world: World, start: str, steps: Sequence[Step], widest: float = math.inf) -> dict[str, set[Edge]]:

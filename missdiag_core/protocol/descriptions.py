@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from missdiag_core.protocol.text import fold
+from missdiag_core.protocol.text import UNSPACED, fold
 
 NEAR, FAR = "\ue000", "\ue001"
 """The blanks for the end that a step leaves and the end that it reaches. They are private-use characters."""
@@ -15,8 +15,8 @@ _SENTENCE_END = re.compile(
 _WORD = re.compile(r"\w+")
 _ABBREVIATED = re.compile(rf"(?<=[{NEAR}{FAR}]) ?\([^()]*\)")
 _WITH_ARTICLE = re.compile(rf"\b[Tt]he (?={FAR})")
-# Chinese, Japanese and Thai put no space between words, so their letters do not join a name.
-_JOINING = re.compile(r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+# The letters of a script without spaces do not join a name.
+_JOINING = re.compile(rf"[^\W{UNSPACED}]")
 _SMALL_WORDS = frozenset(("the", "and", "for", "of", "in", "de", "van", "von"))
 
 

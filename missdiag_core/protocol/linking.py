@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import UNSPACED, fold, normalise
 
-# Chinese, Japanese and Thai put no space between words, so any position may begin one.
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+# In such a script, any position may begin a word.
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 class Linker:

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 from missdiag_core.protocol.descriptions import is_description
 from missdiag_core.protocol.graph import Edge
-from missdiag_core.protocol.text import fold, normalise
+from missdiag_core.protocol.text import MARKS, UNSPACED, fold, normalise
 from missdiag_core.protocol.values import is_quantity
 
 Key = tuple[str, ...]
 """A name's words, folded. Its spellings differ in case, accents and punctuation, and share this."""
 
 _VERDICTS = ("yes", "no", "true", "false")
-# Chinese, Japanese and Thai put no space between words, so each letter counts as one. Marks belong to their word.
-_UNSPACED, _MARKS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff", "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+(?:\+\+|#)?")
+# In a script without spaces, each letter counts as a word.
+_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[{MARKS}])+(?:\+\+|#)?")
 _BEFORE_SENTENCE = re.compile(r"""[.!?;:。"“]""")
 _LIST_MARK = re.compile("[,;，；、]")
 _GRAMMAR = """a about after all also an and any are as at be before but by can da de der di do does for from had has

@@ -3,6 +3,11 @@
 import re
 import unicodedata
 
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+"""For a character class: Chinese, Japanese and Thai, which put no space between words."""
+MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
+"""Likewise, the marks that belong to their word, though a pattern takes them for no letters."""
+
 _QUOTES = {'"': '"', "'": "'", "`": "`", "“": "”", "‘": "’", "«": "»", "„": "“", "「": "」"}
 # NFKC would turn 10² into 102, so raised digits are left as they are.
 _NOT_RAISED = re.compile("[^²³¹⁰⁴-⁹]+")

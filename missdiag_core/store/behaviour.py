@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from missdiag_core.store.reader import Reader
-from missdiag_core.store.schema import BY_ANSWER
+from missdiag_core.store.schema import BY_ANSWER, SHOWN
 
 _BY_CONDITION = "USING (dataset, instance_id, operator, severity, draw)"
 _CHOSEN = f"""(
     SELECT outcomes.*, removed, added, added_ids, shuffle, evidence, answer_present
     FROM outcomes JOIN included USING (instance_id, operator) JOIN conditions {_BY_CONDITION}
-    WHERE dataset = $1 AND status = 'ok' AND (severity = $2 OR operator = 'complete')
-          AND draw < list_extract($4::BIGINT[], list_position($3::VARCHAR[], system))
+    WHERE {SHOWN}
 ) JOIN answers said {BY_ANSWER}"""
 
 

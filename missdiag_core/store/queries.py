@@ -11,15 +11,12 @@ from missdiag_core.protocol.operators import PLACEBO
 from missdiag_core.scoring.replies import NO_READER
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.rows import OperatorRow
-from missdiag_core.store.schema import BY_ANSWER, DROPS_INSTANCE
+from missdiag_core.store.schema import BY_ANSWER, DROPS_INSTANCE, SHOWN
 
 _FAILED = "status IN ('failed', 'cut_off')"
 _ANSWERED = "FROM outcomes WHERE dataset = $1 AND status = 'ok'"
 _GRAPH = "instance_id, graph_key, variant"
-_SHOWN_OUTCOMES = (
-    f"({_ANSWERED} AND (severity = $2 OR operator = 'complete') "
-    "AND draw < list_extract($4::BIGINT[], list_position($3::VARCHAR[], system)))"
-)
+_SHOWN_OUTCOMES = f"(FROM outcomes WHERE {SHOWN})"
 
 
 class Axes(NamedTuple):

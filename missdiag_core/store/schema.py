@@ -80,6 +80,11 @@ _BY_SCORE = f"USING ({', '.join(_ANSWER)}, metric)"
 SEARCHES = ("searches", "repair_searches")
 
 OF_SYSTEM = "WHERE dataset = ? AND system = ?"
+SHOWN = (
+    "dataset = $1 AND status = 'ok' AND (severity = $2 OR operator = 'complete') "
+    "AND draw < list_extract($4::BIGINT[], list_position($3::VARCHAR[], system))"
+)
+"""The answered outcomes on complete graphs and at one severity, of the systems `$3`, each in its `$4` draws."""
 
 DROPS_INSTANCE = f"status = 'too_long' AND operator IN {(COMPLETE, *PAPER_OPERATORS)}"
 """The outcomes that drop their whole instance for a system. Any other operator loses only its own condition."""

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.text import fold, name_key, normalise
+from missdiag_core.protocol.text import MARKS, fold, name_key, normalise
 from missdiag_core.protocol.values import same_value, value_of
 from missdiag_core.scoring.replies.wording import COMMON, UNSPACED
 
 # In a script without spaces, each character is a token.
-_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_LETTER = rf"(?:[^\W_{UNSPACED}]|[{MARKS}])"
 # "C++" is not C, and "3.5" is not 3.
 _TOKEN = re.compile(rf"{_LETTER}+(?:(?<=\d)[.,:]\d+)*(?:\+\+|#)?|[^\s_]")
 _LONGEST_LABEL = 1000
