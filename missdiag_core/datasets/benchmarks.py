@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from missdiag_core.datasets.entities import in_english, inside, local_name, yes_or_no
+from missdiag_core.datasets.entities import in_english, inside, short_id, yes_or_no
 from missdiag_core.datasets.formats.cells import unpack
 from missdiag_core.protocol.hashing import digest
 
@@ -47,7 +47,7 @@ def qald(row: Fields) -> Fields:
     prefixes = {"wd": "http://www.wikidata.org/entity/", **dict(_PREFIX.findall(query))}
     terms = _TERM.findall(_PREFIX.sub("", query))
     iris = [whole or prefixes.get(prefix, "") + local.replace("\\", "") for whole, prefix, local in terms]
-    return {IN_QUERY: {iri: local_name(iri) for iri in iris if local_name(iri)}} if query else {}
+    return {IN_QUERY: {iri: short_id(iri) for iri in iris if short_id(iri)}} if query else {}
 
 
 def grailqa(row: Fields) -> Fields:

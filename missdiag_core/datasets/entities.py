@@ -99,10 +99,10 @@ def _bound(result: Mapping[str, Any], what: str) -> Iterator[Entity]:
     except (AttributeError, KeyError, TypeError):
         raise BadRow(f"{what} are not a SPARQL result with `results.bindings` or `boolean`") from None
     for kind, value in values:
-        yield Entity(value, aliases=(local,) if kind == "uri" and (local := local_name(value)) else ())
+        yield Entity(value, aliases=(local,) if kind == "uri" and (local := short_id(value)) else ())
 
 
-def local_name(iri: str) -> str:
+def short_id(iri: str) -> str:
     """What an entity's IRI is in a graph whose nodes are Q42 or Douglas_Adams. Empty for any other address."""
     return unquote(found[1]) if (found := _LOCAL_NAME.fullmatch(iri)) else ""
 

@@ -30,8 +30,8 @@ def real_name(node: str, label: str | None) -> tuple[str, str]:
 class Masks:
     """The masks of one data set. Names that score alike share a mask, and no others do."""
 
-    def __init__(self, seed: int, known: KnownNames | None = None) -> None:
-        """`known` has the names of the whole data set. Without it, an instance's own are all that are sought."""
+    def __init__(self, seed: int, known: KnownNames) -> None:
+        """`known` has the names of the whole data set."""
         self._seed, self._known = seed, known
         self._masks: dict[str, str] = {}
         self._taken: set[str] = set()
@@ -40,10 +40,8 @@ class Masks:
     def masked(self, instance: Instance) -> Instance | None:
         """`instance` with the same graph under other names; None if its question does not name all its sources."""
         masks = self._of_labels(instance)
-        if (known_names := self._known) is None:
-            (known_names := KnownNames()).add(instance.edges, instance.labels)
-        if known_names.in_relations:
-            question, texts = self._question_and_relations(instance, masks, known_names)
+        if self._known.in_relations:
+            question, texts = self._question_and_relations(instance, masks)
         else:
             question, texts = self._question(instance, masks), {}
         if question is None:
@@ -124,9 +122,7 @@ class Masks:
                 question = question[:start] + (masks.get(normalise(name)) or self._of(name)) + question[end:]
         return question
 
-    def _question_and_relations(
-        self, instance: Instance, masks: dict[str, str], known: KnownNames
-    ) -> tuple[str | None, dict[str, str]]:
+    def _question_and_relations(self, instance: Instance, masks: dict[str, str]) -> tuple[str | None, dict[str, str]]:
         """Where relations hold names: the question, and the new text of each relation that changes.
 
         Both are masked by one set of rules, so that the words which they shared are still shared.
@@ -134,7 +130,7 @@ class Masks:
         gold, sources = instance.gold, list(map(instance.label, instance.sources))
         meant = {alias: name for index, name in enumerate(gold.answers) for alias in gold.names_of(index)}
         meant |= {label: label for label in map(instance.label, instance.nodes)}
-        finder = Finder(known, meant)
+        finder = Finder(self._known, meant)
 
         def mask_of(name: str) -> str:
             name = meant.get(name, name)

@@ -61,7 +61,7 @@ class EdgeLayout:
 class GraphCollector:
     """Collects the edges and nodes that a reader finds in `path`. `columns` are those of `--kg-column`."""
 
-    def __init__(self, path: Path, columns: Mapping[str, str], details: Details | None = None) -> None:
+    def __init__(self, path: Path, columns: Mapping[str, str], details: Details | None) -> None:
         for part in columns:
             if part not in (*_TRIPLE, "name"):
                 raise MissDiagError(f"--kg-column: {unknown_name('part', part, (*_TRIPLE, 'name'))}")
@@ -135,7 +135,7 @@ class GraphCollector:
             self.terms.remarks.setdefault("the relation is the only column left", str(names[others[0]]))
         return tuple(others)
 
-    def add_fields(self, fields: Mapping[str, Any], is_table: bool = False) -> None:
+    def add_fields(self, fields: Mapping[str, Any], is_table: bool) -> None:
         """Add the edge of a row that carries its own field names."""
         if not (layout := self._layouts.get(names := tuple(fields))):
             layout = self._layouts[names] = self.layout(names, is_table)

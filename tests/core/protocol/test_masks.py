@@ -8,6 +8,7 @@ from missdiag_core.datasets.options import Protocol
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol import masks
 from missdiag_core.protocol.masks import Masks
+from missdiag_core.protocol.names_in_text import KnownNames
 from missdiag_core.scoring.replies import ReplyReader
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store.codecs import pack_instance, unpack_instance
@@ -30,6 +31,10 @@ WITH_IDS = row(
     ],
 )
 REAL = r"danube|ister|wien|gy.r|bank|vienna|budapest|austria|black sea|europe|atlantic|\bQ\d\d"
+
+
+def masks_of(seed):
+    return Masks(seed, KnownNames())
 
 
 @pytest.fixture
@@ -90,23 +95,23 @@ def test_names_score_and_are_read_as_before(twins):
 
 @pytest.mark.parametrize("value", ["1,234.5", "+43", "-0479-01-01T00:00:00Z", "May 1990", "1990-05", "12:30", "yes"])
 def test_numbers_and_dates_stay(value):
-    masked = Masks(0).masked(instance_of([*DANUBE, ("Vienna", "has", value)], answers=[value]))
+    masked = masks_of(0).masked(instance_of([*DANUBE, ("Vienna", "has", value)], answers=[value]))
     assert masked.answers == masked.answer_nodes == (value,)
 
 
 def test_a_word_is_not_masked_as_a_code_or_where_it_is_a_relation():
     edges = [("Albania", "currency", "ALL"), ("ALL", "is a", "currency"), ("Albania", "has", "50 Cent")]
     instance = instance_of(edges, "Do all in Albania use the currency ALL, as 50 Cent does?", sources=("Albania",))
-    question = Masks(0).masked(instance).question
+    question = masks_of(0).masked(instance).question
     assert re.fullmatch(r"Do all in \w+ \w+ use the currency \w+ \w+, as \D+ does\?", question)
 
 
 def test_masks_follow_the_seed_and_the_entity_and_never_collide(monkeypatch):
-    assert Masks(0).masked(instance_of()) == Masks(0).masked(instance_of()) != Masks(1).masked(instance_of())
-    shared = Masks(0)
+    assert masks_of(0).masked(instance_of()) == masks_of(0).masked(instance_of()) != masks_of(1).masked(instance_of())
+    shared = masks_of(0)
     spellings = [instance_of([("Q1", "in", "Austria")], f"{name}?", labels={"Q1": name}) for name in ("Wien", "Vienna")]
     assert len({shared.masked(each).question for each in spellings}) == 1
 
     monkeypatch.setattr(masks, "_SOUNDS", ("abcd", "ei"))
-    crowded = Masks(0).masked(instance_of([("Vienna", "has", f"park {number}") for number in range(50)]))
+    crowded = masks_of(0).masked(instance_of([("Vienna", "has", f"park {number}") for number in range(50)]))
     assert len(set(map(crowded.label, crowded.nodes))) == 51

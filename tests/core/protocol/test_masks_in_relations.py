@@ -147,7 +147,8 @@ def test_an_ordinary_relation_stays_in_the_graph_and_the_question(name):
 def test_descriptions_that_differ_only_in_a_names_case_stay_two_relations():
     edges = [("ANA", text, "TESSICK") for text in ("Ana works at Tessick.", "ANA works at Tessick.", "Tessick", "owns")]
     named = instance_of(edges, "Where does Ana work?", ["TESSICK"])
-    twin = Masks(0).masked(named)
+    (known := KnownNames()).add(named.edges, named.labels)
+    twin = Masks(0, known).masked(named)
     assert len({edge[1] for edge in twin.edges}) == 4
     assert tuple(map(twin.unmasked_edge, range(4))) == named.edges
     assert not re.search("ana|tessick", repr(replace(twin, unmasked={})), re.I)
