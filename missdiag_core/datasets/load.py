@@ -219,7 +219,7 @@ def with_masked_names(dataset: Dataset, known: KnownNames, keep_name: bool) -> D
         )
     if left_out:
         notify(
-            f"--mask-names left out {len(left_out):,} of {count(len(dataset), 'row')}, such as {left_out[0]!r}, "
+            f"--mask-names left out {len(left_out):,} of {count(len(dataset), 'question')}, such as {left_out[0]!r}, "
             "because a source cannot be found in the question."
         )
     # A protocol of its own, so that it is never pooled with a twin that was stored with the real names in relations.

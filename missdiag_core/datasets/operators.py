@@ -286,7 +286,7 @@ class _Function:
         instance, rng = draw.instance, Random(int(digest("operator", *draw.scope), 16))
         sources, triples = list(map(instance.label, instance.sources)), list(map(instance.triple, instance.edges))
         answers = list(dict.fromkeys([*instance.gold.answers, *map(instance.label, instance.answer_nodes)]))
-        own, where = set(triples), f"{self._where}, on the row {instance.id!r} at α = {severity:g}"
+        own, where = set(triples), f"{self._where}, on the question {instance.id!r} at α = {severity:g}"
         try:
             with prints_to_stderr():
                 result = self._function(instance.question, sources, answers, triples, draw.budget(severity), rng)

@@ -58,7 +58,7 @@ class Protocol:
     draws: int = _option(1, "--draws N", "Removals for each operator and severity. Default: 1.", ge=1, le=100)
     placebo: bool = _option(False, "--placebo", "Also answer each complete graph with its edges in another order.")
     mask_names: bool = _option(False, "--mask-names", "Replace entities' names with ones that mean nothing.")
-    limit: int | None = _option(None, "--limit N", "Use only the first N rows.", ge=1)
+    limit: int | None = _option(None, "--limit N", "Use only the first N questions.", ge=1)
     name: str | None = _option(None, "--name NAME", "The data set's name in the results file.", min_length=1)
     columns: dict[str, str] = _option(
         {}, "--column FIELD=NAME", "Your name for a field, as question=query.", example="question=query"

@@ -81,8 +81,8 @@ class Snapshot:
                     "facts would count as outdated. Give today's whole graph as --kg or --background."
                 )
             notify(
-                f"{self._file} is compared with the rows' own edges, so any fact that no row has counts as outdated. "
-                "If you have today's whole graph, give it as --background."
+                f"{self._file} is compared with the questions' own edges, so any fact that no question has counts as "
+                "outdated. If you have today's whole graph, give it as --background."
             )
         description = f"gives each graph as {self._file} has it"
         return Operator(name, description, self._apply, False, False, SNAPSHOT, summary, self._source)

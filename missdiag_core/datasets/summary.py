@@ -26,7 +26,7 @@ _LOW_SHARE = 0.8
 _SHOWN, _RELATIONS_SHOWN = 3, 5
 _LONGEST_TERM = 70
 _ADVICE = {
-    "no_sources": "Give each row `sources` (or --column sources=NAME), or word the questions with the nodes' labels.",
+    "no_sources": "Give each question `sources` (or --column sources=NAME), or word it with the nodes' labels.",
     "no_answer_node": "Spell the answers as the graph does, or add `aliases`.",
     "no_row": "An operator's file has rows for only some of the questions. Its figures will rest on those.",
     "no_stand_in": "Few nodes hold the answers' relations. Give a larger graph as --background.",
@@ -109,7 +109,8 @@ def _as_read(loaded: LoadedData) -> list[str]:
             lines.append(f"           {count(compounds, 'nameless compound node')}; passing through one is one hop")
         if not file:
             lines += _commonest_relations(graph)
-    lines.append("Triples    (head, relation, tail), the first " + ("of the graph" if file else f"of row {row.id!r}"))
+    whose = "the graph" if file else f"question {row.id!r}"
+    lines.append(f"Triples    (head, relation, tail), the first of {whose}")
     edges, labels = (file.edges, file.labels) if file else (row.edges, row.labels)
     for edge in edges[:_SHOWN]:
         lines.append(f"           ({', '.join(_on_one_line(labels.get(term, term)) for term in edge)})")

@@ -157,7 +157,7 @@ def _refuse_clashes(draft: Draft, source: Source) -> None:
                 f"{dataset!r} has another judge: {changed}", "Score both by one, with `missdiag rescore --judge`."
             )
     for dataset, instance_id, *_ in differing("instances", "digest"):
-        raise clash(f"the row {instance_id!r} of {dataset!r} differs, or its context edges do", _OTHER_DATASET)
+        raise clash(f"the question {instance_id!r} of {dataset!r} differs, or its context edges do", _OTHER_DATASET)
     for dataset, operator, *_ in differing("operators", "has_severity"):
         raise clash(f"{operator!r} of {dataset!r} names two different operators", _OTHER_DATASET)
     for dataset, operator, *_ in differing("operators", "source"):

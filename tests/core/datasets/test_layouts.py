@@ -120,7 +120,7 @@ def test_the_limit_does_not_change_the_background(tmp_path):
 def test_validate_gives_advice_where_feasibility_is_low(tmp_path):
     text = summarise(read_dataset(str(write_rows(tmp_path / "d.jsonl", [row(question="Which?")])), Protocol()))
     assert "source_context    0 of 1" in text
-    assert "Give each row `sources`" in text
+    assert "Give each question `sources`" in text
 
 
 def test_a_json_array_is_read_like_lines(tmp_path):

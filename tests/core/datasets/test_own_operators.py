@@ -127,7 +127,7 @@ def test_a_function_is_called_once_for_each_condition_with_its_own_chance(data):
 def test_a_functions_mistake_is_told_before_anything_is_written(data, db, tmp_path, body, message):
     (tmp_path / "ops.py").write_text(f"def cut(question, sources, answers, triples, budget, rng):\n    {body}\n")
     done = command("run", data, "--operator", f"python:{tmp_path}/ops.py:cut", "--system", "hub", "--db", db, expect=1)
-    assert "ops.py:cut, on the row 'q0' at α = 0.1: " in done.stderr and message in done.stderr
+    assert "ops.py:cut, on the question 'q0' at α = 0.1: " in done.stderr and message in done.stderr
     assert not db.exists()
 
 

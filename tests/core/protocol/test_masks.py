@@ -49,7 +49,7 @@ def test_masking_makes_a_data_set_of_its_own_and_counts_what_it_leaves_out(twins
     assert "mask_names" not in named.identity
     assert ([each.id for each in masked], masked.about["not_masked"]) == (["q1", "q2"], 1)
     assert load_dataset(str(tmp_path / "rivers.jsonl"), Protocol(mask_names=True, name="mine")).name == "mine"
-    assert "left out 1 of 3 rows, such as 'q3'" in caplog.text
+    assert "left out 1 of 3 questions, such as 'q3'" in caplog.text
     with pytest.raises(MissDiagError, match="none can be masked"):
         load_dataset(str(write_rows(tmp_path / "no.jsonl", [row(question="Which?")])), Protocol(mask_names=True))
 

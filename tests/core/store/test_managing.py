@@ -67,7 +67,7 @@ def from_environment(question, sources, triples):
     [
         ({"seed": 1}, "seed is 0 there and 1 here"),
         ({"systems": ["m=guess"]}, "kind is 'python' there and 'guess' here"),
-        ({"rows": [row(0, triples=DANUBE[1:])]}, "the row 'q0'"),
+        ({"rows": [row(0, triples=DANUBE[1:])]}, "the question 'q0'"),
         ({"word": "b"}, r"answered \['a'\] there and \['b'\] here"),
     ],
 )
