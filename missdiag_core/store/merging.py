@@ -88,7 +88,7 @@ def _tell_of_unchecked_parts(draft: Draft, source: Source) -> None:
     for dataset, system in draft.database.execute(
         f"SELECT dataset, system FROM systems SEMI JOIN answers USING (dataset, system) SEMI JOIN {answers} "
         f"USING (dataset, system) ANTI JOIN (FROM answers SEMI JOIN {answers} USING ({key})) USING (dataset, system) "
-        "WHERE kind = 'python' OR (settings ->> 'backend') = 'openai' ORDER BY ALL"
+        "WHERE (settings ->> 'kind') = 'python' OR (settings ->> 'backend') = 'openai' ORDER BY ALL"
     ).fetchall():
         notify(
             f"Warning: the answers of {system!r} on {dataset!r} in {source.path} share no graph with the others, so "
@@ -157,7 +157,7 @@ def _refuse_clashes(draft: Draft, source: Source) -> None:
                 f"{dataset!r} has another judge: {changed}", "Score both by one, with `missdiag rescore --judge`."
             )
     for dataset, instance_id, *_ in differing("instances", "digest"):
-        raise clash(f"the row {instance_id!r} of {dataset!r} differs, or its context edges do", _OTHER_DATASET)
+        raise clash(f"the question {instance_id!r} of {dataset!r} differs, or its context edges do", _OTHER_DATASET)
     for dataset, operator, *_ in differing("operators", "has_severity"):
         raise clash(f"{operator!r} of {dataset!r} names two different operators", _OTHER_DATASET)
     for dataset, operator, *_ in differing("operators", "source"):
