@@ -9,6 +9,7 @@ from missdiag_core.protocol.graph import Edge, nodes_of
 from missdiag_core.protocol.hashing import Hasher, hasher
 from missdiag_core.protocol.instance import Instance, Row
 from missdiag_core.protocol.linking import Linker
+from missdiag_core.protocol.neighbourhood import far_end
 from missdiag_core.protocol.numbered import Numbered
 
 
@@ -99,9 +100,8 @@ def choose_context(
     while queues and len(chosen) < limit:
         for anchor, queue in list(queues.items())[: limit - len(chosen)]:
             for edge in queue:
-                far_end = edge[2] if edge[0] == anchor else edge[0]
-                if far_end not in chosen and is_new(far_end):
-                    chosen[far_end] = edge
+                if (end := far_end(edge, anchor)) not in chosen and is_new(end):
+                    chosen[end] = edge
                     break
             else:
                 del queues[anchor]

@@ -28,9 +28,9 @@ class Scorer:
     def score(self, predictions: Sequence[tuple[Instance, Sequence[str], str | None]]) -> list[Scores]:
         """Scores in the order given, for each instance with its answers and the reply's text, if there was one.
 
-        The instances must come from one data set.
+        An instance comes with the edges that were added to the graph, so that no false fact passes for a paraphrase.
         """
-        keys = [(instance.id, tuple(answers), text) for instance, answers, text in predictions]
+        keys = [(id(instance), tuple(answers), text) for instance, answers, text in predictions]
         distinct = dict(zip(keys, predictions, strict=True))
         matched = [
             (instance, replace(match_exactly(answers, instance.gold), text=text))

@@ -192,15 +192,11 @@ class DatasetStore:
         rows = self.reader.rows(f"SELECT instance_id, graph_key, trace FROM traces {OF_SYSTEM}", self.dataset, system)
         return {(instance_id, key): trace for instance_id, key, trace in rows}
 
-    def by_instance(self, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:
-        """Rows in the order that `answers` gives, with their instances, which are unpacked one at a time."""
+    def by_graph(self, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:
+        """Rows in the order given, with their instances as extended by the edges that were added to their graphs."""
         groups = {name: list(rows) for name, rows in groupby(answers, key=lambda row: row.instance_id)}
         unpack = self.reader.instances(self.dataset, list(groups))
-        return ((unpack(instance_id), rows) for instance_id, rows in groups.items())
-
-    def by_graph(self, answers: Sequence[AnswerRow]) -> Iterator[tuple[Instance, list[AnswerRow]]]:
-        """As `by_instance`, for reading replies: an instance comes with the edges that were added to the graph."""
-        return self.reader.with_additions(self.dataset, self.by_instance(answers))
+        return self.reader.with_additions(self.dataset, ((unpack(name), rows) for name, rows in groups.items()))
 
     def readings(self, system: str) -> list[tuple[str | None, int | None, str | None]]:
         """Each combination of `reading`, `reader_version` and `reader` that a system's answers have."""

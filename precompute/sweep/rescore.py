@@ -124,8 +124,8 @@ def _add_scores(
 ) -> dict[AnswerKey, Scores]:
     """Queue the scores of `answers`. Returns those on the instances whose ids are in `wanted_of`."""
     added = {}
-    by_instance = store.by_instance(answers)
-    while part := [(instance, row) for instance, rows in islice(by_instance, _INSTANCES_AT_ONCE) for row in rows]:
+    by_graph = store.by_graph(answers)
+    while part := [(instance, row) for instance, rows in islice(by_graph, _INSTANCES_AT_ONCE) for row in rows]:
         scored = scorer.score([(instance, row.answers, row.text) for instance, row in part])
         for (_, row), scores in zip(part, scored, strict=True):
             store.add_scores(key_of(row), scores.values, scores.equivalent)

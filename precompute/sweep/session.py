@@ -147,7 +147,7 @@ class Session:
     ) -> None:
         new = [(request, answer) for request, answer in finished if answer and answer.status == OK]
         # Nothing is queued before this, so that a judge that fails leaves no answer half stored.
-        scored = self._scorer.score([(each.version.instance, answer.answers, answer.text) for each, answer in new])
+        scored = self._scorer.score([(each.version.extended, answer.answers, answer.text) for each, answer in new])
         scores = {request.key: found for (request, _), found in zip(new, scored, strict=True)}
         take(
             [

@@ -35,7 +35,7 @@ def _load_atlas(name, protocol):
     return _ATLAS[key]
 
 
-def _spec_of(system):
+def spec_of(system):
     if isinstance(system, tuple):
         name, target = system
         return SystemSpec(name, "python", "f", target=target)
@@ -44,7 +44,7 @@ def _spec_of(system):
 
 def sweep(db, data, systems, metrics=("exact_f1",), fresh=False, **protocol):
     """`systems` holds specs, or pairs of a name and a function. Returns how many conditions failed."""
-    specs = list(map(_spec_of, systems))
+    specs = list(map(spec_of, systems))
     load = _load_atlas if str(data).startswith("atlas:") else load_dataset
     dataset = load(str(data), Protocol(**protocol))
     return Sweep(dataset, specs, Scorer(metrics, NeverJudge()), fresh=fresh, quiet=True).run(db)

@@ -34,7 +34,8 @@ class Queries:
     def edges(self, nodes: Sequence[str]) -> dict[str, Around]:
         """The edges are counted first, so that no hub's are fetched whole."""
         found: dict[str, dict[Edge, str]] = {node: {} for node in nodes}
-        skipped, crowded, with_blanks = defaultdict(set), set(), set()
+        skipped: dict[str, set[str]] = defaultdict(set)
+        crowded, with_blanks = set(), set()
         for is_out in (True, False):
             sizes = self._sizes(nodes, is_out)
             for node, own in sizes.items():

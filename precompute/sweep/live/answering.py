@@ -139,7 +139,9 @@ class LiveSystems:
         if named.core.is_opaque and stored.verdict != VARYING:
             self._require_same_answer(named, instance, stored_answers)
         result = self._ask(named, version, calls := _Calls(stored_answers))
-        semantic, problem = self._judge.score(instance, result.answer, described, stored) if result.scores else ({}, "")
+        if not result.scores:
+            return WorkerReply(Result(result.answer, {}, calls.new))
+        semantic, problem = self._judge.score(version.extended, result.answer, described, stored)
         return WorkerReply(Result(result.answer, {**result.scores, **semantic}, calls.new), problem)
 
     def _require_same_answer(self, named: NamedSystem, instance: Instance, stored_answers: InstanceStore) -> None:

@@ -11,12 +11,17 @@ from missdiag import MissDiagError, Results
 from missdiag_core.report.document import write_report
 from missdiag_core.report.pins import Pin, Story
 from missdiag_core.report.printouts import write_profiles
+from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import managing
+from missdiag_core.store.dataset_store import DatasetStore
+from missdiag_core.store.writer import Writer
 from missdiag_core.viewer.case import Case
 from missdiag_core.viewer.drawing import Drawing
+from precompute.sweep.rescore import rescore
+from precompute.sweep.run import Sweep
 from tests.support.data import row, write_rows
 from tests.support.processes import missdiag as command
-from tests.support.studies import altered, query, view_of
+from tests.support.studies import altered, query, spec_of, view_of
 
 TOWNS = range(14)
 PAPER = ["random", "source_context", "relation", "answer_adjacent"]
@@ -276,3 +281,34 @@ def test_every_edge_has_its_effect_and_none_out_of_reach_is_a_culprit(db, from_k
     (panel,) = Drawing(Case.of(view_of(db), "q0")).data(["source_context"])["panels"]
     assert sorted(each["label"] for each in panel["edges"] if each["unreached"]) == ["grows in", "lies in"]
     assert "2 of 4 edges removed. 2 are out of reach." in panel["summary"]
+
+
+def test_a_false_fact_that_reads_like_the_answer_is_no_paraphrase_of_it(db, tmp_path):
+    class Lenient:
+        settings = {}
+
+        def equivalent(self, pairs):
+            return [True] * len(pairs)
+
+    def winner(question, sources, triples):
+        return [tail for _, relation, tail in triples if relation == "winner"]
+
+    def scores():
+        return query(db, "SELECT complete_score, score FROM results WHERE metric = 'semantic_f1'")
+
+    rows = [
+        {
+            "id": cup,
+            "question": f"Who won {cup}?",
+            "answers": [won],
+            "triples": [[cup, "winner", won], [cup, "is", "x"]],
+        }
+        for cup, won in (("Ash Cup", "Miami University"), ("Elm Cup", "University of Miami"))
+    ]
+    dataset = missdiag.load(rows, operators=["wrong_fact"], severities=[0.5], context=0)
+    scorer = Scorer(["semantic_f1"], Lenient())
+    Sweep(dataset, [spec_of(("winner", winner))], scorer, quiet=True).run(db)
+    assert scores() == [(1, 0)] * 2
+    with Writer(db) as writer:
+        rescore(DatasetStore(writer, dataset.name), scorer, None)
+    assert scores() == [(1, 0)] * 2
