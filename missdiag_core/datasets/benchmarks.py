@@ -16,7 +16,7 @@ Fields = Mapping[str, Any]
 IN_QUERY = "entities_in_query"
 """The field for topic entities that are known only by their ids in the gold query."""
 _PREFIX = re.compile(r"PREFIX\s+(\w*):\s*<([^>]*)>", re.IGNORECASE)
-_TERM = re.compile(r"""<([^<>\s]*)>|"[^"]*"|(\w*):((?:[\w%.-]|\\.)*(?:[\w%-]|\\.))""")
+_TERM = re.compile(r"""<([^<>\s]*)>|"[^"]*"|#.*|(\w*):((?:[\w%.-]|\\.)*(?:[\w%-]|\\.))""")
 _DESCRIPTION = re.compile(r'\(description (?:"((?:[^"\\]|\\.)*)"|([^\s()]+))\)')
 
 

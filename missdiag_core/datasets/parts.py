@@ -50,6 +50,13 @@ def find_parts(
     return None
 
 
+def id_columns(names: Sequence[object], parts: TripleColumns) -> tuple[int, ...]:
+    """Where a table has ids beside its ends, as `source_id` beside `source_name`. Empty unless both have one."""
+    own = list(map(bare, names))
+    wanted = [re.sub("(name|label)$", "", own[at]) + "id" for at in (parts.head, parts.tail)]
+    return tuple(map(own.index, wanted)) if set(wanted) <= set(own) else ()
+
+
 def usual_columns(names: Sequence[object]) -> int:
     """How many of `names` are what a graph's columns are often called."""
     return len(_COLUMNS.intersection(map(bare, names)))

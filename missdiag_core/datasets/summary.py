@@ -119,10 +119,12 @@ def _as_read(loaded: LoadedData) -> list[str]:
 
 def _commonest_relations(graph: KnowledgeGraph) -> list[str]:
     """Bookkeeping shows among them, under the names that `--skip-relation` takes."""
-    sizes = Counter(relation for _, relation, _ in graph.edges).most_common(_RELATIONS_SHOWN)
+    sizes = Counter(relation for _, relation, _ in graph.edges)
+    uses = Counter(map(local_name, sizes))
     return [
-        f"{'' if place else 'Relations':<10} {size / len(graph.edges):4.0%} {_on_one_line(local_name(relation))}"
-        for place, (relation, size) in enumerate(sizes)
+        f"{'' if place else 'Relations':<10} {size / len(graph.edges):4.0%} "
+        + _on_one_line(local_name(relation) if uses[local_name(relation)] == 1 else relation)
+        for place, (relation, size) in enumerate(sizes.most_common(_RELATIONS_SHOWN))
     ]
 
 

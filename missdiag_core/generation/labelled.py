@@ -26,6 +26,7 @@ from missdiag_core.protocol.descriptions import FAR, NEAR
 from missdiag_core.protocol.details import Details
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.neighbourhood import far_end
+from missdiag_core.protocol.rdf_terms import is_compound
 from missdiag_core.protocol.text import name_key
 
 DESCRIBED, KEYWORDS = "\ue002", "\ue003"
@@ -77,7 +78,8 @@ class LabelledWorld(World):
         """Whether a question or an answer can name it: not a namesake, a blank node, a hash, a list or a text."""
         label = self.label(node)
         is_text = len(label) > _LONGEST_NAME or (label.islower() and (", " in label or label.count(" ") > 5))
-        return not (is_text or _MACHINE_MADE.fullmatch(label)) and self.is_distinct(node)
+        is_nameless = _MACHINE_MADE.fullmatch(label) or is_compound(node, label)
+        return not (is_text or "\n" in label or is_nameless) and self.is_distinct(node)
 
     def named_edges(self) -> list[tuple[str, list[Edge]]]:
         """Each relation that is asked about by its name, with its edges. The commonest come first."""

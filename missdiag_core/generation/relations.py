@@ -52,9 +52,24 @@ _AS_VERBS = {
     **{"publisher": "published by", "treatment": "treated with"},
 }
 """Nouns that say what a verb says, which reads better from the tail: not "What has Bergen as its location?"."""
+_SAME = {
+    **dict.fromkeys(("birthplace", "birth place", "place of birth"), "to bear in"),
+    **dict.fromkeys(("death place", "place of death"), "to die in"),
+    **dict.fromkeys(("residence", "place of residence", "to reside in"), "to live in"),
+    **dict.fromkeys(("to close to", "to next to"), "to near"),
+    "to marry to": "spouse",
+}
+_CONVERSE = {
+    "to employ": "to work for",
+    "employee": "to work for",
+    "to treat with": "to treat",
+    "director": "to direct",
+}
+"""With `_SAME`, the meanings that are another in other words, so that a question on either has the answers of both."""
 _SYMMETRIC = re.compile(
-    r"(to )?(border|colleague|friend|neighbou?r|partner|resemble|sibling|spouse|twinned administrative body"
-    r"|(adjacent|equivalent|marry|relate|similar) to|different from|same as|share (a )?border with"
+    r"(to )?(border|classmate|colleague|cousin|friend|near|neighbou?r|partner|relative|resemble|sibling|spouse|teammate"
+    r"|twinned administrative body|(adjacent|equivalent|relate|similar) to"
+    r"|different from|same as|share (a )?border with"
     r"|(associate|co-?occur|collaborate|comorbid|compete|connect|friends?|integrate|interact|partner|twin|work) with)"
 )
 
@@ -91,10 +106,13 @@ def read_relation(name: str, many: bool = False) -> Relation | None:
     words = _split(name)
     if not words or not all(re.fullmatch(r"[a-z][a-z-]*", word) for word in words):
         return None
-    relation = _read(words, many)
-    if relation and (_SYMMETRIC.fullmatch(relation.meaning) or words[-2:] in (["connected", "to"], ["linked", "to"])):
-        return replace(relation, meaning=relation.meaning.removeprefix("to "), symmetric=True)
-    return relation
+    if not (relation := _read(words, many)):
+        return None
+    meaning, inverted = relation.meaning, relation.inverted != (relation.meaning in _CONVERSE)
+    meaning = _CONVERSE.get(meaning) or _SAME.get(meaning, meaning)
+    if _SYMMETRIC.fullmatch(meaning) or words[-2:] in (["connected", "to"], ["linked", "to"]):
+        return replace(relation, meaning=meaning.removeprefix("to "), symmetric=True)
+    return replace(relation, meaning=meaning, inverted=inverted)
 
 
 def quoted(name: str) -> Relation:

@@ -10,7 +10,9 @@ from heapq import nsmallest
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.instance import Row
 from missdiag_core.protocol.neighbourhood import KnowledgeGraph, far_end
-from missdiag_core.protocol.rdf_terms import iri_of, is_compound, local_name
+from missdiag_core.protocol.rdf_terms import iri_of, is_compound, literal, local_name
+from missdiag_core.protocol.text import name_key
+from missdiag_core.protocol.values import same_value, value_of
 
 MOST_OF_A_RELATION = 100_000
 """A relation with more edges at one node is not followed from it. No server could order the 40 million of a type."""
@@ -39,15 +41,19 @@ class RdfGraph(KnowledgeGraph):
     def named(self, name: str) -> list[str]:
         if name not in self.nodes and (iri := iri_of(name)) and iri in self.nodes:
             return [iri]
-        return super().named(name)
+        # An endpoint is asked for other spellings only where the exact one names nothing.
+        alike = super().named(name)
+        return [node for node in alike if self.labels.get(node) in (name, name.replace("_", " "))] or alike
 
     def sources(self, row: Row) -> tuple[str, ...]:
         found = (node for name in row.sources for node in self.named(name) or [name])
         return tuple(dict.fromkeys(found)) or super().sources(row)
 
     def support(self, row: Row, hops: int) -> Row:
-        """An answer that is given by its id is also known by its node and that node's label."""
+        """An answer is also known by its node and that node's label if it is an id, and by its literal if a value."""
         row = super().support(row, hops)
+        literals = {tail for _, _, tail in row.edges if self._is_literal(tail)}
+        named = {*literals, *row.labels.values()}
         answers, aliases = [], dict(row.aliases)
         for answer in row.answers:
             names = aliases.pop(answer, ())
@@ -56,7 +62,9 @@ class RdfGraph(KnowledgeGraph):
                 answer, names = self.labels[node], (*aliases.get(self.labels[node], ()), answer, *names)
             answers.append(answer)
             # The label also, since a system may know an answer that the support lacks.
-            if others := dict.fromkeys((*names, *nodes, *(self.labels[node] for node in nodes))).keys() - {answer}:
+            others = {*names, *nodes, *(self.labels[node] for node in nodes)}
+            others |= set() if answer in named else _with_value(answer, literals)
+            if others := others - {answer}:
                 aliases[answer] = (*names, *sorted(others.difference(names)))
         return replace(row, answers=tuple(answers), aliases=aliases)
 
@@ -88,3 +96,12 @@ class RdfGraph(KnowledgeGraph):
             else:
                 chosen += role
         return chosen
+
+
+def _with_value(answer: str, literals: set[str]) -> set[str]:
+    """A benchmark spells a number or a day as its own server did."""
+    spellings = {literal(answer, kind) for kind in ("decimal", "date", "dateTime")}
+    values = [key for key in map(name_key, spellings) if value_of(key) is not None]
+    if not values:
+        return spellings & literals
+    return {each for each in literals if any(same_value(name_key(each), value) for value in values)}

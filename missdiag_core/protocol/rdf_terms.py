@@ -1,6 +1,7 @@
 """What the terms of an RDF graph are called, and which of them name nothing. Files and endpoints share this."""
 
 import re
+from decimal import Decimal
 from urllib.parse import unquote
 
 FREEBASE, WIKIDATA = "http://rdf.freebase.com/ns/", "http://www.wikidata.org/entity/"
@@ -16,6 +17,25 @@ IRI = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]+')
 _MID = re.compile(r"[mg]\.[0-9a-z_]+")
 # A title such as AC/DC keeps its slash. Elsewhere, as in /Person/Ada, a slash only divides the address.
 _WITH_SLASH = re.compile(r"/(?:resource|wiki)/([^a-z].*)|/([A-Z]{2,}/[A-Z]{2,})$")
+XSD = "http://www.w3.org/2001/XMLSchema#"
+_NUMERIC = re.compile(r"decimal|double|float|\w*(integer|int|long|short|byte)", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
+_ZONE = re.compile(r"(Z|[+-][0-9]{2}:[0-9]{2})$")
+
+
+def literal(text: str, datatype: str) -> str:
+    """One spelling for a number, a day or a truth value, which each server would otherwise give in its own way."""
+    kind = datatype.removeprefix(XSD)
+    if kind == "boolean":
+        return {"1": "true", "0": "false"}.get(text, text)
+    if kind in ("date", "gYear", "gYearMonth"):
+        return _ZONE.sub("", text)  # Freebase in Virtuoso has -08:00 after each
+    if kind == "dateTime":
+        return _ZONE.sub("", text) + "Z" if _ZONE.sub("", text).endswith("T00:00:00") else text.replace("+00:00", "Z")
+    if _NUMERIC.fullmatch(kind) and _NUMBER.fullmatch(text):
+        digits = f"{Decimal(text):zf}"
+        return digits.rstrip("0").removesuffix(".") if "." in digits else digits
+    return text
 
 
 def label_rank(language: str) -> int:

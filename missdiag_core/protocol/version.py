@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.hashing import digest, hasher, shuffled
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.rdf_terms import local_name
 from missdiag_core.protocol.text import normalise
 
 
@@ -174,19 +175,23 @@ class EdgeIndex:
         return self._by_label.get(triple) or self._by_id.get(triple, [])
 
     def loosely(self, triple: Edge) -> list[int]:
-        """As `exactly`; or else those that differ only in case, accents and the like."""
-        return self.exactly(triple) or self._by_spelling.get(_respelled(triple), [])
+        """As `exactly`; or else those that differ only in case and the like, or that mix labels and ids."""
+        found = self.exactly(triple) or self._by_spelling.get(_respelled(triple))
+        return found or self._by_id.get(self.in_ids(triple), [])
 
     def in_ids(self, triple: Edge) -> Edge:
-        """A new edge. Where a name is the label of one of the instance's nodes or relations, it is taken for that."""
+        """A new edge. A name is taken for the instance's node or relation that has it as its label or short id."""
         (head, relation, tail), (nodes, relations) = triple, self._ids
         return nodes.get(head, head), relations.get(relation, relation), nodes.get(tail, tail)
 
     @cached_property
     def _ids(self) -> tuple[dict[str, str], dict[str, str]]:
-        label = self.instance.label
-        nodes = {label(node): node for node in reversed(self.instance.nodes)}
-        return nodes, {label(relation): relation for _, relation, _ in self.instance.edges}
+        def by_name(terms: Sequence[str]) -> dict[str, str]:
+            """A benchmark writes m.0abc or P19 for the IRI that ends so."""
+            short = {local_name(term): term for term in terms if "://" in term and term in self.instance.labels}
+            return short | {self.instance.label(term): term for term in terms}
+
+        return by_name(self.instance.nodes[::-1]), by_name([relation for _, relation, _ in self.instance.edges])
 
     @cached_property
     def _by_spelling(self) -> dict[Edge, list[int]]:

@@ -26,6 +26,7 @@ class Term(NamedTuple):
     kind: str
     """uri, literal or bnode."""
     language: str = ""
+    datatype: str = ""
 
 
 Rows = list[dict[str, Term]]
@@ -180,10 +181,8 @@ class Client:
 
 
 def _term(term: dict[str, str]) -> Term:
-    value = str(term["value"])
-    if term.get("datatype", "").endswith("#boolean"):  # Virtuoso writes 1 and 0.
-        value = {"1": "true", "0": "false"}.get(value, value)
-    return Term(value, term["type"].removeprefix("typed-"), term.get("xml:lang", ""))
+    kind = term["type"].removeprefix("typed-")
+    return Term(str(term["value"]), kind, term.get("xml:lang", ""), term.get("datatype", ""))
 
 
 def _chosen_timeout() -> float:

@@ -2,17 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import NamedTuple
+
+import numpy as np
 
 from missdiag_core.datasets.endpoint.client import Client, Rows, Term
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.protocol.neighbourhood import far_end
 from missdiag_core.protocol.rdf_graph import MOST_OF_A_RELATION, RdfGraph, hex_md5, sample_key
-from missdiag_core.protocol.rdf_terms import IRI, LABEL_RELATIONS, label_rank
+from missdiag_core.protocol.rdf_terms import IRI, LABEL_RELATIONS, XSD, label_rank, literal
 
 _ROWS_PER_QUERY = 5_000
 _FEW_LABELS = 1_000_000
+# Virtuoso writes only six digits of a float, unless it is asked for as text.
+_DIGITS = 'BIND(IF(isNumeric(?x), STR(?x), "") AS ?digits)'
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t", "\0": " "})
 
 
@@ -110,7 +115,7 @@ class Queries:
             small = [relation for relation, size in facts.items() if size <= self._rule.candidates]
             if len(small) < len(facts) or sum(own.values()) > _ROWS_PER_QUERY:
                 for row in self._select(partial(_edges_of_hub, node, is_out), small, "p", "x"):
-                    yield node, row["p"].value, row["x"]
+                    yield node, row["p"].value, _reached(row)
                 for relation, size in facts.items():
                     if self._rule.candidates < size <= MOST_OF_A_RELATION:
                         yield from ((node, relation, other) for other in self._sample(node, relation, is_out))
@@ -125,7 +130,7 @@ class Queries:
                 if row["n"].value not in sizes:
                     raise self._client.error("its answer is not about the nodes that were asked for")
                 if self._is_fact(row["p"].value):
-                    yield row["n"].value, row["p"].value, row["x"]
+                    yield row["n"].value, row["p"].value, _reached(row)
 
     def _sample(self, node: str, relation: str, is_out: bool) -> list[Term]:
         """At least those that `RdfGraph` would choose among. Virtuoso hashes only IRIs as the standard says."""
@@ -138,10 +143,10 @@ class Queries:
         pattern = f"{triple} FILTER(isIRI(?x){'' if is_out else f' && ?x != <{node}>'}) {key}"
         rows = select(f"SELECT DISTINCT ?x ?key WHERE {{ {pattern} }} ORDER BY ?key LIMIT {self._rule.candidates}")
         if any("key" not in row or row["key"].value != sample_key(node, row["x"].value) for row in rows):
-            rows = select(f"SELECT DISTINCT ?x WHERE {{ {triple} }}")
+            rows = select(f"SELECT DISTINCT ?x ?digits WHERE {{ {triple} {_DIGITS} }}")
         elif is_out:
-            rows += select(f"SELECT DISTINCT ?x WHERE {{ {triple} FILTER(isLiteral(?x)) }}")
-        return [row["x"] for row in rows]
+            rows += select(f"SELECT DISTINCT ?x ?digits WHERE {{ {triple} FILTER(isLiteral(?x)) {_DIGITS} }}")
+        return list(map(_reached, rows))
 
     def _select(self, query: Callable[[Sequence[str]], str], items: Sequence[str], *variables: str) -> Rows:
         # Virtuoso gives one row with nothing bound where a GROUP BY finds no group.
@@ -149,6 +154,17 @@ class Queries:
         if not all(name in row for row in rows for name in variables):
             raise self._client.error("its answer lacks the variables that were asked for")
         return rows
+
+
+def _reached(row: dict[str, Term]) -> Term:
+    if (term := row["x"]).kind != "literal":
+        return term
+    text = term.value
+    if term.datatype in (f"{XSD}float", f"{XSD}double") and "digits" in row:
+        # Of a float's digits, those beyond its 32 bits are noise.
+        with suppress(ValueError):
+            text = str(np.float32(row["digits"].value)) if term.datatype.endswith("float") else row["digits"].value
+    return term._replace(value=literal(text or term.value, term.datatype))
 
 
 def _text(text: str) -> str:
@@ -174,13 +190,13 @@ def _sizes_at(is_out: bool, nodes: Sequence[str]) -> str:
 
 def _edges_at(unwanted: Sequence[str], is_out: bool, nodes: Sequence[str]) -> str:
     without = f"FILTER(?p NOT IN ({listed}))" if (listed := _iris(unwanted, ", ")) else ""
-    return (
-        f"SELECT DISTINCT ?n ?p ?x WHERE {{ VALUES ?n {{ {_iris(nodes)} }} {_triple('?n', '?p', is_out)} {without} }}"
-    )
+    pattern = f"VALUES ?n {{ {_iris(nodes)} }} {_triple('?n', '?p', is_out)} {without} {_DIGITS * is_out}"
+    return f"SELECT DISTINCT ?n ?p ?x ?digits WHERE {{ {pattern} }}"
 
 
 def _edges_of_hub(node: str, is_out: bool, relations: Sequence[str]) -> str:
-    return f"SELECT DISTINCT ?p ?x WHERE {{ VALUES ?p {{ {_iris(relations)} }} {_triple(f'<{node}>', '?p', is_out)} }}"
+    pattern = f"VALUES ?p {{ {_iris(relations)} }} {_triple(f'<{node}>', '?p', is_out)} {_DIGITS * is_out}"
+    return f"SELECT DISTINCT ?p ?x ?digits WHERE {{ {pattern} }}"
 
 
 def _labels_of(languages: str, resources: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from missdiag_core.datasets.formats.record import field_name
 from missdiag_core.datasets.graph_formats.node_names import NodeNames
 from missdiag_core.datasets.limits import BadRow
-from missdiag_core.datasets.parts import PROSE, TripleColumns, bare, find_parts, missing_end
+from missdiag_core.datasets.parts import PROSE, TripleColumns, bare, find_parts, id_columns, missing_end
 from missdiag_core.datasets.terms import GraphBuilder, text_of
 from missdiag_core.errors import MissDiagError, unknown_name
 from missdiag_core.notices import count, notify
@@ -18,8 +18,8 @@ from missdiag_core.protocol.graph import Edge
 
 UNNAMED = "related to"
 _TRIPLE = ("head", "relation", "tail")
-_NO_NAME = (None, "", "Directed", "Undirected")
-"""The last two are all that Gephi's column Type says."""
+_GEPHI_TYPES = ("Directed", "Undirected")
+_NO_NAME = (None, "", *_GEPHI_TYPES)
 _NO_RELATION = re.compile(
     r"|unnamed\d+|index.*|.*(id|ids|weight|score|degree|rank|count|time|date)|(cre|upd)atedat|value|confidence|properties|directed|(source|target)port"
 )
@@ -56,6 +56,8 @@ class EdgeLayout:
     may_be_unnamed: bool = False
     names: tuple[str, ...] = ()
     """Of all the row's fields, bare."""
+    ids: tuple[int, ...] = ()
+    """Where the head and the tail have an id beside their name."""
 
 
 class GraphCollector:
@@ -114,7 +116,8 @@ class GraphCollector:
             self._columns_read = "; " + ", ".join(f"{part} = {name}" for part, name in zip(_TRIPLE, read, strict=True))
         is_prose = any(bare(names[at]) in PROSE for at in relations)
         may_be_unnamed = is_prose or not (is_table and relations)
-        return EdgeLayout(parts.head, parts.tail, relations, is_prose, may_be_unnamed, tuple(map(bare, names)))
+        own, ids = tuple(map(bare, names)), id_columns(names, parts) if is_table else ()
+        return EdgeLayout(parts.head, parts.tail, relations, is_prose, may_be_unnamed, own, ids)
 
     def by_position(self, width: int, first: int = 0) -> EdgeLayout:
         """The layout of rows of `width` cells without names, whose triple begins at `first` unless the user chose."""
@@ -166,7 +169,9 @@ class GraphCollector:
                 break
         if layout.is_prose:
             head, relation, tail = unquoted(head), _prose(relation) or None, unquoted(tail)
-        if relation is None and layout.may_be_unnamed:
+        if layout.ids:
+            head, tail = self.nodes.by_id(head, cells[layout.ids[0]]), self.nodes.by_id(tail, cells[layout.ids[1]])
+        if relation is None and (layout.may_be_unnamed or any(cells[at] in _GEPHI_TYPES for at in layout.relations)):
             relation = UNNAMED
             self._unnamed += 1
         self.terms.add(head, relation, tail)

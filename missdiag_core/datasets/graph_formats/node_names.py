@@ -54,6 +54,14 @@ class NodeNames:
                 (self._names if is_name else self._captions)[node] = text_of(value, "a node's name")
                 break
 
+    def by_id(self, name: Any, identifier: Any) -> Any:
+        """The node that a row gives by both. An id alone may be unique only among the nodes of one type."""
+        if is_blank(name) or is_blank(identifier):
+            return name
+        node = self._terms.term(f"{text_of(identifier, 'an id')}:{(name := text_of(name, 'a name'))}:")
+        self._names[node] = name
+        return node
+
     def in_space(self, space: str | None, identifier: str) -> str:
         """The id of a Neo4j node, whose `identifier` is unique only within its id space."""
         if not space or is_blank(identifier):

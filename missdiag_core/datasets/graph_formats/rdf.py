@@ -13,7 +13,7 @@ from missdiag_core.datasets.graph_formats.collector import GraphFile
 from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import count, notify
 from missdiag_core.protocol.graph import Edge
-from missdiag_core.protocol.rdf_terms import label_rank, labelled_as, local_name
+from missdiag_core.protocol.rdf_terms import label_rank, labelled_as, literal, local_name
 
 XML, JSON_LD = "rdf", "jsonld"
 _LINE_BASED, _TURTLE_LIKE = ("nt", "nq"), ("ttl", "trig", "n3")
@@ -80,7 +80,8 @@ def _graph_of(quads: Iterable[Any], path: Path, is_line_based: bool) -> tuple[li
             name = label_rank(tail.language or ""), tail.value
             names[head] = min(name, names.get(head, name))
         else:
-            edges.append((resources[quad.subject], resources[quad.predicate], sys.intern(tail.value)))
+            value = tail.value if tail.language else literal(tail.value, tail.datatype.value)
+            edges.append((resources[quad.subject], resources[quad.predicate], sys.intern(value)))
     if quoted:
         notify(f"{path}: left out {count(quoted, 'statement')} about other statements.")
 

@@ -56,12 +56,12 @@ def read_parquet(collector: GraphCollector) -> GraphFile:
         names = table.schema_arrow.names
         layout = collector.by_position(3) if names == ["0", "1", "2"] else _layout(collector, ("its columns", names))
         # Other columns can be far larger, as GraphRAG's lists of text units are.
-        used = [layout.head, layout.tail, *layout.relations]
+        used = [layout.head, layout.tail, *layout.relations, *layout.ids]
         used += [at for at, name in enumerate(layout.names) if collector.details and name.endswith((*PROSE, "type"))]
         wanted, relations = [names[at] for at in used], tuple(range(2, 2 + len(layout.relations)))
-        add = partial(
-            collector.add_row, replace(layout, head=0, tail=1, relations=relations, names=tuple(map(bare, wanted)))
-        )
+        ids = tuple(map(used.index, layout.ids))
+        layout = replace(layout, head=0, tail=1, relations=relations, names=tuple(map(bare, wanted)), ids=ids)
+        add = partial(collector.add_row, layout)
         batches = table.iter_batches(batch_size=4096, columns=list(set(wanted)), use_threads=False)
         rows = (row for batch in batches for row in zip(*(batch[name].to_pylist() for name in wanted), strict=True))
         add_rows(collector.path, ((f"row {number}", row) for number, row in enumerate(rows, start=1)), wanted, add)

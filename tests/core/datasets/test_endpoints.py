@@ -25,6 +25,20 @@ from tests.support.processes import missdiag
 XSD, LABEL = "http://www.w3.org/2001/XMLSchema#", "<http://www.w3.org/2000/01/rdf-schema#label>"
 AWKWARD = 'Zoë "Z" O\'Neil \\ } #'
 PEOPLE = 1500
+# As a graph has it, its type, and as a benchmark gives it.
+VALUES = [
+    ("1962-08-06-08:00", "date", "1962-08-06"),
+    ("1962-08:00", "gYear", "1962"),
+    ("1962-08-08:00", "gYearMonth", "1962-08"),
+    ("1952-03-11T00:00:00Z", "dateTime", "1952-03-11"),
+    ("+111892", "decimal", "+111892"),
+    ("1.50", "decimal", "1.50"),
+    ("9826675.0", "double", "9.826675E6"),
+    ("1234.567", "double", "1234.567"),
+    ("1234567891", "double", "1,234,567,891"),
+    ("8848.86", "float", "8848.86"),
+    ("12.0", "float", "12"),
+]
 
 
 def fb(name):
@@ -51,6 +65,10 @@ def triples():
     yield fb("m.0p3"), fb("people.knows"), fb("m.0p3")
     yield fb("m.0p3"), fb("people.alive"), f'"true"^^<{XSD}boolean>'
     yield fb("m.0p3"), fb("people.wed"), f'"1950-02-03"^^<{XSD}date>'
+    yield from ((fb(f"m.0v{n}"), fb("a.value"), f'"{text}"^^<{XSD}{kind}>') for n, (text, kind, _) in enumerate(VALUES))
+    yield from ((fb("m.0p4"), fb("a.reading"), f'"1000.{n:04}"^^<{XSD}double>') for n in range(140))
+    yield fb("m.0lower"), name, '"person 8"@en'
+    yield fb("m.0lower"), fb("people.gender"), fb("m.0male")
     yield f"<{WIKIDATA}Q42>", LABEL, json.dumps(AWKWARD, ensure_ascii=False) + "@mul"
     yield f"<{WIKIDATA}Q42>", "<http://www.wikidata.org/prop/direct/P19>", f"<{WIKIDATA}Q7>"
     yield f"<{WIKIDATA}P19>", LABEL, '"place of birth"@en'
@@ -68,6 +86,8 @@ def questions():
     spellings = ["Q42", f"{WIKIDATA}Q42", AWKWARD, "Ансград", "/m/0p7", "Person 8", "person_9", "m.0male"]
     for n, source in enumerate(spellings):
         yield {"id": f"s{n}", "question": f"Where was {AWKWARD} born?", "answers": ["Q7"], "sources": [source]}
+    for n, (*_, gold) in enumerate(VALUES):
+        yield {"id": f"v{n}", "question": "What is its value?", "answers": [gold], "sources": [f"m.0v{n}"]}
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +158,17 @@ def test_an_endpoint_gives_the_conditions_of_its_file(data, graph, url, options)
     assert conditions(data, url, **options) == expected
     assert conditions(data, url, background=(url,), **options) == expected
     assert ("common.topic.alias" in json.dumps(expected)) == ("skip_relations" not in options)
+
+
+def test_a_value_that_is_copied_from_the_graph_is_right_however_the_benchmark_spells_it(data, graph):
+    instances = [each for each in load(data, graph) if each.id.startswith("v")]
+    assert [list(each.gold.named_by(each.edges[0][2])) for each in instances] == [[0]] * len(VALUES)
+
+
+def test_an_operators_file_may_give_its_triples_in_freebase_ids(data, graph, tmp_path):
+    edits = write_rows(tmp_path / "edits.jsonl", [{"id": 0, "remove": [["m.0p0", "people.marriage", "m.0w0"]]}])
+    rows = conditions(data, graph, operators=(f"crucial=file:{edits}",), limit=1)
+    assert [edge["tail"] for edge in rows[1]["edges"] if edge["removed"]] == [f"{FREEBASE}m.0w0"]
 
 
 def test_virtuoso_gives_them_too_under_a_low_row_limit(data, graph, tmp_path):

@@ -6,7 +6,7 @@ import networkx as nx
 import pandas as pd
 import pytest
 
-from missdiag_core.datasets.graphs import holds_graph, read_graph_file
+from missdiag_core.datasets.graphs import holds_graph, read_graph, read_graph_file
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.details import Details
 from tests.core.datasets.test_graphs import FACTS, GRAPHS, each, graphml, triples, written
@@ -156,3 +156,22 @@ def test_details_follow_the_nodes_names(tmp_path):
     ):
         assert read_graph_file(written(tmp_path / "g.dat", content), {}, details := Details()).edges == OWNS
         assert details == Details({OWNS[0]: "Ilo bought it."}, {}, {"OWNS"}, {"Ilo": "Person", "Skiff": "Boat"})
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet"])
+def test_namesakes_stay_apart_in_a_table_that_has_their_ids(tmp_path, save):
+    rows = [
+        (1, "Mirela", "runs", 2, "Ferry"),
+        (2, "Ferry", "serves", 1, "Ansa"),
+        (4, "Ferry", "serves", 5, "Elsewhere"),
+    ]
+    table = pd.DataFrame(rows, columns=["source_id", "source_name", "type", "target_id", "target_name"])
+    getattr(table, save)(path := tmp_path / "graph", index=False)
+    edges, labels = read_graph(path)
+    assert [tuple(labels.get(term, term) for term in edge) for edge in edges] == [row[1:3] + row[4:] for row in rows]
+    assert edges[0][2] == edges[1][0] != edges[2][0]
+
+
+def test_gephis_edges_need_no_label(tmp_path):
+    (path := tmp_path / "edges.csv").write_text("Source,Target,Type,Id,Label,Weight\nMirela,Ferry,Directed,0,,1\n")
+    assert read_graph(path)[0] == [("Mirela", "related to", "Ferry")]

@@ -230,7 +230,7 @@ _:b1 <http://x.test/v#says> "a\tb \uD83D\uDE00"@en .
 <http://x.test/entity/P1> <http://schema.org/name> "port"@en-GB .
 """
     edges, labels = read_graph(written(tmp_path / "g.nt", statements))
-    assert edges[1:] == [("_:b1", "http://x.test/v#size", "01"), ("_:b1", "http://x.test/v#says", "a\tb 😀")]
+    assert edges[1:] == [("_:b1", "http://x.test/v#size", "1"), ("_:b1", "http://x.test/v#says", "a\tb 😀")]
     assert [labels[term] for term in edges[0]] == ["Port Ansa", "port", "_:b1"]
     assert graph_digest(edges * 5000, labels) == digest(edges * 5000, labels)
 

@@ -18,6 +18,7 @@ from missdiag_core.generation.benchmark import generate
 from missdiag_core.generation.labelled import LabelledWorld
 from missdiag_core.generation.relations import read_relation
 from missdiag_core.generation.wording import question_for
+from missdiag_core.protocol.rdf_terms import FREEBASE
 
 
 def asked(edges, labels=None, hops=1):
@@ -154,6 +155,31 @@ def test_relations_that_say_the_same_share_their_answers():
     assert questions["Who is the spouse of Ana?"] == ["Di"]
     assert ["Halm", "Orva"] in questions.values()
     assert questions["What is the cause of Ana?"] == ["Love"]
+
+
+@pytest.mark.parametrize(
+    ("forward", "backward"),
+    [
+        (["employs", "employee"], ["employed_by", "employer", "works_for"]),
+        (["treated_by", "treatment"], ["treats"]),
+        ([], ["BORN_IN", "place_of_birth"]),
+        (["director", "directed_by"], ["directed"]),
+        (["cousin_of"], ["cousin_of"]),
+        (["near"], ["next_to"]),
+        (["spouse"], ["married_to"]),
+    ],
+)
+def test_synonyms_and_converses_share_their_answers(forward, backward):
+    names = iter(["Ana", "Bo", "Cy", "Dara", "Eli"])
+    edges = [("Hub", each, next(names)) for each in forward] + [(next(names), each, "Hub") for each in backward]
+    found = [row["answers"] for row in generate(LabelledWorld(edges, {}), 1, 0) if row["sources"] == ["Hub"]]
+    assert [len(answers) for answers in found] == [len(edges)]
+
+
+def test_no_question_names_a_nameless_freebase_node():
+    ada, marriage, spouse = (f"{FREEBASE}{name}" for name in ("m.0a", "m.0w1", "people.marriage.spouse"))
+    world = LabelledWorld([(marriage, spouse, ada)], {ada: "Ada", marriage: "m.0w1", spouse: "people.marriage.spouse"})
+    assert list(generate(world, 1, 0, is_rdf=True)) == []
 
 
 def test_namesakes_hubs_and_names_that_give_the_answer_away_are_not_asked_about():

@@ -299,7 +299,7 @@ def test_a_false_fact_that_reads_like_the_answer_is_no_paraphrase_of_it(db, tmp_
     rows = [
         {
             "id": cup,
-            "question": f"Who won {cup}?",
+            "question": f"{cup}?",
             "answers": [won],
             "triples": [[cup, "winner", won], [cup, "is", "x"]],
         }
