@@ -133,13 +133,13 @@ def is_library(module: str, file: str | None) -> bool:
     return str(file).startswith(_LIBRARY_FOLDERS) or "site-packages" in Path(str(file)).parts
 
 
-def own_imports(source: str | bytes, package: str = "", also: Iterable[str] = ()) -> dict[str, Path]:
+def own_imports(source: str | bytes, also: Iterable[str] = ()) -> dict[str, Path]:
     """By name, the files of the user's modules that `source` imports, or that those do. `also` names more of them.
 
     They are found by reading it, so that a late import counts too.
     """
     found: dict[str, Path] = {}
-    waiting, seen = [*_imported(source, package), *also], set()
+    waiting, seen = [*_imported(source, ""), *also], set()
     while waiting:
         if (name := waiting.pop()) in seen:
             continue

@@ -36,7 +36,6 @@ PLACEBO_KEY = (
 )
 _TERMS = "Each draw removes other edges. The placebo removes none, and only changes their order."
 _TITLE = "Is it the seed, or noise?"
-_TESTED = {"beyond": "delta", "beyond_low": "ci_low", "beyond_high": "ci_high", "beyond_note": "note"}
 _DOTS_WIDTH = 0.36
 
 
@@ -315,7 +314,7 @@ def _placebo_table(checks: Checks) -> pd.DataFrame:
     if (rows := checks.placebo).empty:
         return rows
     is_placebo = rows["operator"] == PLACEBO
-    beyond = rows.drop(columns=list(_TESTED.values())).rename(columns=_TESTED)
+    beyond = rows.assign(**{name: rows[column] for name, column in _BEYOND.items()})
 
     def cells(table: pd.DataFrame, starred: pd.Series) -> list[Cell]:
         tested = table.assign(p_holm=table["p_holm"].where(starred))

@@ -7,6 +7,7 @@ from functools import partial
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from missdiag_core.findings.bars import WHISKERS
 from missdiag_core.findings.doubts import doubts
 from missdiag_core.findings.profile.numbers import profile
 from missdiag_core.findings.profile.sections import intervals_of
@@ -16,7 +17,7 @@ from missdiag_core.sections import plots
 from missdiag_core.sections.cells import GROUPED, Cell, cell_of, cells_of, estimate_cell, system_cell
 from missdiag_core.sections.plots import Spec
 from missdiag_core.sections.section import Chart, Folded, Section, Table
-from missdiag_core.sections.stamp import Stamp, size
+from missdiag_core.sections.stamp import Stamp, extent
 from missdiag_core.stats.statistics import NOTHING_RIGHT, mean_over, with_holm
 from missdiag_core.stats.study import FAMILIES
 from missdiag_core.stats.view import View
@@ -30,7 +31,6 @@ from missdiag_core.wording import (
     SHARES,
     WRONG,
     listed,
-    over_draws,
     points,
     title_of,
 )
@@ -72,7 +72,7 @@ def _cells(views: Sequence[View], measure: str) -> pd.DataFrame:
 def _stamp(views: Sequence[View], measure: str) -> Stamp:
     sizes = (
         f"{each.study.dataset}{'' if each is view else f', {listed(map(title_of, each.study.operators))}'}: "
-        f"{size(each)}{over_draws(each.draws)}."
+        f"{extent(each)}."
         for view in views
         for each in (view, *view.others)
     )
@@ -175,7 +175,7 @@ def side_by_side(views: Sequence[View], measure: str = LOST) -> Section:
         own = cells[(cells["dataset"] == view.study.dataset) & cells["operator"].isin(view.study.operators)]
         said.append(f"{view.study.dataset}: {on_profile(view, own, measure)[0]}")
     hollow = ["A hollow mark is not significant, after correcting for testing all the data sets' cells (Holm)."]
-    key = ["Whiskers are 95% intervals.", *(hollow if measure == LOST and not cells["distinct"].all() else [])]
+    key = [WHISKERS, *(hollow if measure == LOST and not cells["distinct"].all() else [])]
     draw = partial(dataset_dots, cells, names, MEASURES[measure].of(views[0].title), measure)
     chart = Chart(_TITLE, draw, _stamp(views, measure), [*key, *plots.orphans_key(cells)])
     table = best_table(views, LEFT if measure == LOST else measure)

@@ -20,7 +20,7 @@ from missdiag_core.sections.section import Chart, Command, Finding, Folded, Opti
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.scoring_versions import rescore_command, stale_systems
-from missdiag_core.stats.statistics import LEVEL, estimate_change, holm, with_holm
+from missdiag_core.stats.statistics import LEVEL, ROUNDING, estimate_change, holm, with_holm
 from missdiag_core.stats.view import View
 from missdiag_core.wording import LOST, PAIRED_INTERVALS, isolated, listed, points, title_of
 
@@ -30,7 +30,6 @@ ORDER_KEY = (
     "questions; = is the same."
 )
 POINTS_KEY = "A mark is one system under one operator. On the line, the two metrics agree."
-_NO_CHANGE = 1e-9
 Pairs = set[tuple[str, str]]
 
 
@@ -117,7 +116,7 @@ def side_by_side(both: pd.DataFrame) -> pd.DataFrame:
 def on_metrics(both: pd.DataFrame) -> str:
     """The Δ that semantic matching moves most, from `both_metrics`."""
     widest = side_by_side(both).iloc[0]
-    if widest["shift"] < _NO_CHANGE:
+    if widest["shift"] < ROUNDING:
         return "Accepting other wordings of an answer changes no loss here."
     return (
         f"Accepting other wordings of an answer changes no loss by more than {widest['shift']:.2f} points, as "
@@ -173,7 +172,7 @@ def metric_points(both: pd.DataFrame) -> Figure:
         yaxis=plots.axis("Points lost, semantic F1", range=ends),
         shapes=[line | {"x0": ends[0], "y0": ends[0], "x1": ends[1], "y1": ends[1]}],
         annotations=[arrow | {"arrowcolor": plots.GREY, "arrowwidth": 1, "ay": -48}]
-        if widest["shift"] >= _NO_CHANGE
+        if widest["shift"] >= ROUNDING
         else [],
         showlegend=True,
     )

@@ -104,7 +104,7 @@ class Beside(NamedTuple):
             return cls(rows, stamp, [])
         if why := _why_not_comparable(view):
             return cls(rows, stamp, [f"Your systems are not shown, since {why}."])
-        asked = [name for name in view.asked if view.family(name) != "control"] or view.asked
+        asked = view.without_controls(view.asked)
         view = replace(view, metric=EXACT, severity=SEVERITY)
         systems = [name for name in view.under_test if name in asked] if view.included.any() else []
         lacking = [name for name in asked if name not in systems]

@@ -22,7 +22,7 @@ from missdiag_core.stats.memory import remembered
 from missdiag_core.stats.view import View
 from missdiag_core.store import behaviour
 from missdiag_core.store.codecs import version_of
-from missdiag_core.wording import interval, isolated, points, title_of
+from missdiag_core.wording import isolated, title_of
 
 FOUND, UNUSED, NOT_RETRIEVED, REMOVED = "found", "retrieved_but_not_used", "not_retrieved", "removed"
 ABSENT = "never_in_the_graph"
@@ -117,11 +117,7 @@ def on_retrieval(retrieval: pd.DataFrame) -> list[str]:
 
 def retrieval_bars(table: pd.DataFrame) -> Figure:
     """For each system, a bar for the complete graphs and one for each operator."""
-    hover = [
-        f"{FATES[row.part]}<br>{points(row.percent)}% ({interval(row.ci_low, row.ci_high) or row.note}), "
-        f"from {row.instances:,} of {row.n:,} questions"
-        for row in table.itertuples()
-    ]
+    hover = [f"{FATES[row.part]}<br>{shares.in_words(row)}" for row in table.itertuples()]
     headings = [marked_name(row) for row in table.itertuples()]
     rows = table.assign(heading=headings, label=table["operator"].map(title_of), hover=hover)
     return bars.stacked_bars(rows, "part", "percent", _COLOURS, ["system", "operator", "part"], "% of gold answers")

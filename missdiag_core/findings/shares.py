@@ -1,6 +1,7 @@
 """From a verdict on each answer to shares of instances, each the mean over its draws, and their bars."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -54,21 +55,25 @@ def summarised(view: View, shares: pd.DataFrame, operators: Sequence[str]) -> pd
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
 
 
+def in_words(row: Any) -> str:
+    """A row of `summarised`, for a hover text."""
+    ends = interval(row.ci_low, row.ci_high) or row.note
+    return f"{points(row.percent)}% ({ends}), from {row.instances:,} of {row.n:,} questions"
+
+
 def segments(
-    table: pd.DataFrame, by: str, places: list[str], parts: Mapping[str, str], colours: Mapping[str, str]
+    table: pd.DataFrame, systems: list[str], parts: Mapping[str, str], colours: Mapping[str, str]
 ) -> list[Spec]:
-    """A trace for each part that occurs, with a bar at the place of each row's `by`."""
+    """A trace for each part that occurs, with a bar for each of `systems`."""
     traces = []
     for rank, (part, meaning) in enumerate(parts.items()):
         rows = table[(table["part"] == part) & (table["percent"] > 0)]
         hovers = [
-            f"{plots.plain(row.system)} · {title_of(row.operator)}<br>{label_of(part)}: {meaning}<br>"
-            f"{points(row.percent)}% ({interval(row.ci_low, row.ci_high) or row.note}), "
-            f"from {row.instances:,} of {row.n:,} questions"
+            f"{plots.plain(row.system)} · {title_of(row.operator)}<br>{label_of(part)}: {meaning}<br>{in_words(row)}"
             for row in rows.itertuples()
         ]
         trace = {"type": "bar", "orientation": "h", "name": label_of(part), "legendrank": rank, "width": 0.72}
-        trace |= {"x": rows["percent"].tolist(), "y": [places.index(place) for place in rows[by]]}
+        trace |= {"x": rows["percent"].tolist(), "y": list(map(systems.index, rows["system"]))}
         trace |= {"text": [f"{share:.0f}" if share >= _NARROWEST_LABELLED else "" for share in rows["percent"]]}
         trace |= {"textposition": "inside", "insidetextanchor": "middle", "textangle": 0}
         trace |= {"textfont": {"color": "#ffffff" if colours[part] in _DARK else "#14161a"}}

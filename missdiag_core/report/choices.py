@@ -35,13 +35,6 @@ def shared_choices(studies: Sequence[Study], metric: str | None, severity: float
     return metric or next(iter(metrics), default_metric(first)), severity
 
 
-def open_view(
-    db: Path, dataset: str | None, systems: Sequence[str], metric: str | None, severity: float | None, cohort: str
-) -> View:
-    """The view of a user's choices, after telling them what it leaves out and which systems are in doubt."""
-    return open_views(db, [dataset], systems, metric, severity, cohort)[0]
-
-
 def open_views(
     db: Path,
     datasets: Sequence[str | None],
@@ -50,7 +43,10 @@ def open_views(
     severity: float | None,
     cohort: str,
 ) -> list[View]:
-    """As `open_view`, for each data set, under one metric and severity. A system need not be in them all."""
+    """A view of each data set, after telling the user what it leaves out and which systems are in doubt.
+
+    They have one metric and severity. A system need not be in them all.
+    """
     studies = [scored_study(db, dataset) for dataset in dict.fromkeys(datasets)]
     known = dict.fromkeys(system for study in studies for system in study.systems.index)
     for system in systems:

@@ -23,11 +23,11 @@ from missdiag_core.render import downloads
 from missdiag_core.render.terminal import section_text
 from missdiag_core.sections.cells import COMPLETE_ALL, COMPLETE_ALL_KEY, operator_columns
 from missdiag_core.sections.section import Options, Section, Table
-from missdiag_core.sections.stamp import Stamp, omissions, size
+from missdiag_core.sections.stamp import Stamp, extent, omissions
 from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.study import open_study
 from missdiag_core.stats.view import View, default_severity, usual_study
-from missdiag_core.wording import LOST, MEASURES, over_draws
+from missdiag_core.wording import LOST, MEASURES
 
 FORMATS = ("table", "json", *downloads.FORMATS)
 RECORDS = {"json": downloads.to_json, "csv": downloads.to_csv}
@@ -78,18 +78,14 @@ def _profile_section(views: Sequence[View], table: pd.DataFrame, measure: str, f
     if measure != LOST:
         what, key = MEASURES[measure].of(view.title), "95% intervals in brackets."
     heading = f"{stamp.dataset}: {what}{view.at_severity}, {view.cohort} cohort"
-    lines = [f"{heading}, {_extent(view)}."] if len(views) == 1 else [f"{heading}.", _extents(views)]
+    lines = [f"{heading}, {extent(view)}."] if len(views) == 1 else [f"{heading}.", _extents(views)]
     lines += [key] if view.study.is_paper else [f"{operator_meanings([view])} {key}"]
     lines += [COMPLETE_ALL_KEY] if COMPLETE_ALL in shown else []
     return Section(about="\n".join(lines), exhibits=[Table("profile", shown, stamp)])
 
 
-def _extent(view: View) -> str:
-    return size(view) + over_draws(view.draws)
-
-
 def _extents(views: Sequence[View]) -> str:
-    return " ".join(f"{view.study.dataset}: {_extent(view)}." for view in views)
+    return " ".join(f"{view.study.dataset}: {extent(view)}." for view in views)
 
 
 def write_comparison(pair: Pair, file_format: str = "table") -> str:

@@ -98,6 +98,11 @@ def size(view: View) -> str:
     return f"N = {span(view.included.sum(0))} of {view.shared.sum():,}"
 
 
+def extent(view: View) -> str:
+    """`size`, with the draws if there are several."""
+    return size(view) + over_draws(view.draws)
+
+
 @remembered
 def omissions(view: View, with_advice: bool = True) -> list[str]:
     """The systems that a view leaves out, and the work that its own systems have not done, a sentence each."""

@@ -54,8 +54,6 @@ class Removals(NamedTuple):
     added: Array
     evidence: Array
     """Positions in `EVIDENCE_STATES`; over several draws, the gravest."""
-    answer_present: Array
-    """Over several draws: in all of them."""
 
     def at(self, *place: int | slice) -> "Removals":
         """A part, along the leading axes."""
@@ -69,7 +67,6 @@ class Removals(NamedTuple):
             context=self.context.sum(0) / number,
             added=self.added.sum(0) / number,
             evidence=np.min(np.where(self.planned, self.evidence, first.evidence), axis=0),
-            answer_present=first.answer_present & (self.answer_present | ~self.planned).all(0),
         )
 
 

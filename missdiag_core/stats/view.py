@@ -207,8 +207,11 @@ class View:
 
     @cached_property
     def under_test(self) -> list[str]:
-        """The systems other than controls, unless there are none."""
-        return [system for system in self.systems if self.family(system) != "control"] or self.systems
+        return self.without_controls(self.systems)
+
+    def without_controls(self, systems: Sequence[str]) -> list[str]:
+        """Those other than controls, unless there are none."""
+        return [system for system in systems if self.family(system) != "control"] or list(systems)
 
     @property
     def asked(self) -> Sequence[str]:

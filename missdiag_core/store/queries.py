@@ -131,7 +131,7 @@ class Queries:
             ["draw", "severity", "instance_id", "operator"],
             "true AS planned, reason IS NULL AS feasible, support_removed AS support, context_removed AS context, "
             "len(added) - reached AS added, "
-            "list_position($2, evidence) - 1 AS evidence, answer_present, "
+            "list_position($2, evidence) - 1 AS evidence, "
             "coalesce(list_position($3, reason) - 1, 0)::TINYINT AS reason",
             "FROM conditions WHERE dataset = $1",
             list(evidence_states),

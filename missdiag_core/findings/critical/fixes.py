@@ -14,6 +14,7 @@ from missdiag_core.sections.section import Controls, Finding, Options, Parameter
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.stats.fix_list import MEASURED_ROWS, FixList
 from missdiag_core.stats.memory import remembered
+from missdiag_core.stats.statistics import ROUNDING
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
 from missdiag_core.store import probes
@@ -88,7 +89,7 @@ def chosen_list(view: View, system: str | None, operator: str | None) -> pd.Data
     explained = [
         name for name in probes.explained(study.reader, study.dataset)["system"].unique() if name in view.asked
     ]
-    systems = [name for name in explained if view.family(name) != "control"] or explained
+    systems = view.without_controls(explained)
     if not explained:
         raise MissDiagError(f"No system of {study.dataset!r} has been explained. Run again with --explain.")
     chosen = _one("explained system", system, explained, systems), _one("snapshot", operator, study.snapshots)
@@ -132,7 +133,7 @@ def on_fixes(found: Fixes, system: str, operator: str) -> list[str]:
     said = f"{these} back {points(table['total'][first - 1])} of {loss}."
     if measured > first:
         said += f" The first {measured} bring back {points(table['total'][measured - 1])}."
-    if table["total"][[first - 1, measured - 1]].max() > found.lost + 1e-9:
+    if table["total"][[first - 1, measured - 1]].max() > found.lost + ROUNDING:
         said += " That can exceed the loss, since the snapshot also happens to help some answers."
     return [said]
 

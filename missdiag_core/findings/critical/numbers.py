@@ -47,8 +47,7 @@ def explained_systems(view: View) -> list[str]:
 
 def compared_systems(view: View) -> list[str]:
     """Those among which facts can be shared: the explained ones other than controls, unless there are none."""
-    explained = explained_systems(view)
-    return [system for system in explained if view.family(system) != "control"] or explained
+    return view.without_controls(explained_systems(view))
 
 
 @remembered

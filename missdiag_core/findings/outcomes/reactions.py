@@ -155,7 +155,7 @@ def reaction_bars(table: pd.DataFrame, abstention: pd.DataFrame) -> Figure:
     complete |= {"x": abstention["complete"].tolist(), "y": [systems.index(name) for name in abstention["system"]]}
     complete |= {"hovertext": hovers, "hoverinfo": "text", "cliponaxis": False}
     return plots.figure(
-        [*shares.segments(table, "system", systems, REACTIONS, _COLOURS), *([complete] if any(complete["x"]) else [])],
+        [*shares.segments(table, systems, REACTIONS, _COLOURS), *([complete] if any(complete["x"]) else [])],
         (190 if plots.is_narrow() else 120) + _ROW_PIXELS * len(systems),
         xaxis=plots.axis(f"% of the {span(first['n'])} questions whose answer is gone", range=[0, 100]),
         yaxis=shares.rows_axis([plots.system_label(row, 34) for row in first.itertuples()]),

@@ -17,7 +17,8 @@ from missdiag_core.sections import plots
 from missdiag_core.sections.cells import Cell, cells_of, system_cell
 from missdiag_core.sections.plots import Spec, orphans_key
 from missdiag_core.sections.section import Chart, Finding, Folded, Options, Parameters, Section, Table
-from missdiag_core.sections.stamp import Stamp, size
+from missdiag_core.sections.stamp import Stamp, extent
+from missdiag_core.stats.statistics import ROUNDING
 from missdiag_core.stats.view import View
 from missdiag_core.wording import (
     DECLINED,
@@ -29,7 +30,6 @@ from missdiag_core.wording import (
     interval,
     label_of,
     listed,
-    over_draws,
     points,
     title_of,
     with_interval,
@@ -106,7 +106,7 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
     )
     start, traces = _COLUMN * table["operator"].map(operators.index).astype(float), []
     for part, colour in COLOURS.items():
-        rows = table.assign(part=part, start=start, width=widths[part])[widths[part] > 1e-9]
+        rows = table.assign(part=part, start=start, width=widths[part])[widths[part] > ROUNDING]
         start = start + widths[part]
         labelled = rows["width"] >= _LABELLED_PER_COLUMN * len(operators) * (2.2 if narrow else 1)
         trace: Spec = {"type": "bar", "orientation": "h", "name": legend.get(part) or label_of(part), "width": 0.76}
@@ -196,9 +196,7 @@ def _outcomes(view: View, options: Options) -> Iterator[Section]:
     if not views:
         return
     table = all_outcomes(view)
-    sizes = " ".join(
-        f"{listed(map(title_of, each.study.operators))}: {size(each)}{over_draws(each.draws)}." for each in views
-    )
+    sizes = " ".join(f"{listed(map(title_of, each.study.operators))}: {extent(each)}." for each in views)
     stamp = Stamp.of(views[0], systems=tuple(table["system"].unique()), figures=f"In percent of the questions. {sizes}")
     shown = options.shown(view)
     drawn = shown.of(table)

@@ -36,7 +36,7 @@ from missdiag_core.sections.section import (
     by_row,
     detail,
 )
-from missdiag_core.sections.stamp import Stamp, omissions, size, without_folders
+from missdiag_core.sections.stamp import Stamp, extent, omissions, size, without_folders
 from missdiag_core.stats.view import View
 from missdiag_core.wording import (
     DECLINED,
@@ -49,7 +49,6 @@ from missdiag_core.wording import (
     SCORE_INTERVALS,
     WRONG,
     listed,
-    over_draws,
     title_of,
 )
 
@@ -216,7 +215,7 @@ def others_stamp(view: View, measure: str) -> Stamp:
     stamp = Stamp.of(
         view, systems=tuple(draws), cohort=cohorts, notes=notes, intervals=intervals_of(measure)
     ).in_measure(measure)
-    return stamp.saying(" ".join(f"{_titles(each)}: {size(each)}{over_draws(each.draws)}." for each in view.others))
+    return stamp.saying(" ".join(f"{_titles(each)}: {extent(each)}." for each in view.others))
 
 
 def left_out_operators(view: View, with_advice: bool = True) -> list[str]:
