@@ -49,7 +49,7 @@ def locate_chart(name: str, view: View, options: Parameters) -> Located:
     if not (finding := all_findings().get(name)):
         raise unknown_name("chart", name, all_findings())
     if finding.needs_cohort and not view.included.any():
-        raise MissDiagError("No instance is in this cohort, so there is nothing to draw.")
+        raise MissDiagError("No question is in this cohort, so there is nothing to draw.")
     why = finding.why_nothing
     for section, folds in _unfolded(finding.sections(view, Options(options))):
         for chart in (each for each in section.exhibits if isinstance(each, Chart)):

@@ -33,7 +33,7 @@ class _Scores(NamedTuple):
     def __str__(self) -> str:
         return (
             f"scores {self.score[0]:.2f} against {self.score[1]:.2f}, and is wrong on {self.wrong[0]:.2f}% against "
-            f"{self.wrong[1]:.2f}%, of {count(self.n, 'instance')}"
+            f"{self.wrong[1]:.2f}%, of {count(self.n, 'question')}"
         )
 
     def broken_rules(self, allowed: float) -> Iterator[str]:
@@ -56,7 +56,7 @@ def check_gate(pair: Pair, max_drop: float) -> None:
         *_scores(pair),
         *(each for other in pair.all_others for each in _scores(other) if each.operator != COMPLETE),
     ]
-    compared = count(max((each.n for each in scores), default=0), "instance")
+    compared = count(max((each.n for each in scores), default=0), "question")
     scope = f"It compared {view.title}{view.at_severity} on the {compared} that both have scored"
     draws = count(_shared_draws(pair), "draw")
     scope += f", over the {draws} that both have." if any(each.most_draws > 1 for each in pair.views) else "."
@@ -85,11 +85,11 @@ def check_wrong(views: Sequence[View], max_wrong: float) -> None:
         if not (shares := _highest_wrong(system, [*alone, view, *view.others])):
             failures.append(f"{name} has no scored answer.")
         for operator, (share, n) in shares.items():
-            said = f"{name} is wrong on {share:.2f}% of {count(n, 'instance')} {where([operator])}"
+            said = f"{name} is wrong on {share:.2f}% of {count(n, 'question')} {where([operator])}"
             highest.append((share, said))
             if share > max_wrong + ROUNDING:
                 failures.append(f"{said}, and {max_wrong:g}% are allowed.")
-    scope = f"It looked at {views[0].title}{views[0].at_severity}, on the cohort and on all scored instances."
+    scope = f"It looked at {views[0].title}{views[0].at_severity}, on the cohort and on all scored questions."
     if failures := list(dict.fromkeys(failures)):
         raise MissDiagError("\n  ".join([f"The gate is not passed. {scope}", *failures]))
     notify(f"The gate is passed: no wrong share is over {max_wrong:g}%. {scope} At most, {max(highest)[1]}.")
@@ -186,7 +186,7 @@ def _not_comparable(pair: Pair, scores: list[_Scores]) -> list[str]:
             f"as {lacking.iloc[0]!r}: the id is missing from its data set, or names another question there."
         )
     if not scores:
-        return [*said, "No instance was compared."]
+        return [*said, "No question was compared."]
     replies = pair.second.study.queries.replies().loc[pair.second.chosen[0]]
     if replies["unreadable"] and replies["empty"] == replies["complete"]:
         said.append(f"{pair.names[1]} has no readable answer on any complete graph, so nothing could fall below it.")
@@ -198,7 +198,7 @@ def _not_comparable(pair: Pair, scores: list[_Scores]) -> list[str]:
         if is_feasible and operator not in compared
     ]
     if missed:
-        said.append(f"No instance was compared {where(missed)}.")
+        said.append(f"No question was compared {where(missed)}.")
     return said
 
 

@@ -72,11 +72,11 @@ def protocol_paragraph(view: View) -> str:
         *_on_options(view),
         *_on_operators(view),
         f"Δ is the mean of the complete graph's score minus the perturbed graph's, in points of {view.title}"
-        f"{view.at_severity}, on the {view.cohort} cohort ({COHORTS[view.cohort]}) among the instances that all "
+        f"{view.at_severity}, on the {view.cohort} cohort ({COHORTS[view.cohort]}) among the questions that all "
         f"{count(len(view.systems), 'system')} finished: {size(view)}.",
         "Intervals are paired 95% Bayesian bootstrap intervals, with half an unseen unit added at each extreme. Tests "
         "are paired sign-flip tests, Holm-corrected over the cells of each figure. The unit of both is "
-        + ("the whole group." if study.instances["group_id"].notna().any() else "the instance."),
+        + ("the whole group." if study.instances["group_id"].notna().any() else "the question."),
     ]
     if "encoder" in study.judge:
         sentences.append(f"Semantic F1 uses {study.judge['encoder']} at a cosine of {study.judge['threshold']}.")
@@ -104,7 +104,7 @@ def _on_operators(view: View) -> list[str]:
         )
     if others := [each for each in views if not each.study.is_paper]:
         said.append(operator_meanings(others))
-        said.append("An operator that is not the paper's is measured and tested alone, on all its feasible instances.")
+        said.append("An operator that is not the paper's is measured and tested alone, on all its feasible questions.")
     return said
 
 
@@ -115,13 +115,13 @@ def _on_options(view: View) -> list[str]:
     elif study.protocol.get("kg"):
         said.append("A system is given all the edges that are left, also those that no longer lead back to a source.")
     if study.protocol.get("mask_names"):
-        left_out = count(study.about.get("not_masked", 0), "row")
+        left_out = count(study.about.get("not_masked", 0), "question")
         said.append(
-            f"Entities' names were replaced with names that mean nothing, which left out {left_out} whose question "
-            "does not name its sources."
+            f"Entities' names were replaced with names that mean nothing, which left out {left_out} in which the "
+            "sources are not named."
         )
     if draws := over_draws(view.draws, in_full=True):
-        said.append(f"Each instance's perturbed score is its mean{draws.removeprefix(',')}.")
+        said.append(f"Each question's perturbed score is its mean{draws.removeprefix(',')}.")
     return said
 
 

@@ -101,7 +101,7 @@ def shares_table(name: str, shares: pd.DataFrame, heading: str, stamp: Stamp) ->
         "System": cells_of(rows, system_cell),
         "Operator": rows["operator"].array,
         heading: rows["part"].map(label_of).array,
-        "Instances": rows["instances"].array,
+        "Questions": rows["instances"].array,
         "N": rows["n"].array,
         "%": rows["percent"].array,
         "95% interval": cells_of(rows, interval_cell),
@@ -110,5 +110,5 @@ def shares_table(name: str, shares: pd.DataFrame, heading: str, stamp: Stamp) ->
         name,
         pd.DataFrame(columns),
         stamp,
-        lambda row, column: to_condition(keys[row]) if column == "Instances" else None,
+        lambda row, column: to_condition(keys[row]) if column == "Questions" else None,
     )

@@ -61,7 +61,7 @@ def open_views(
             said += [*omissions(view), *left_out_operators(view), *warnings_on([view, *view.others])]
             if view.systems and not view.included.any():
                 said.append(
-                    "No instance is in this cohort. Try `missdiag profile --cohort feasible`, or fewer systems."
+                    "No question is in this cohort. Try `missdiag profile --cohort feasible`, or fewer systems."
                 )
         for sentence in said:
             notify(f"{study.dataset}: {sentence}" if len(studies) > 1 else sentence)

@@ -46,7 +46,7 @@ def story_of(view: View, pins: Sequence[str]) -> Story:
     story = Story()
     for text in pins:
         if not (pin := question_pin(view, text)):
-            raise MissDiagError(f"{view.study.reader.path}: {view.study.dataset!r} has no instance {text!r} to pin.")
+            raise MissDiagError(f"{view.study.reader.path}: {view.study.dataset!r} has no question {text!r} to pin.")
         story.add(pin)
     return story
 

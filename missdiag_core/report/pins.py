@@ -97,7 +97,7 @@ class Pin(BaseModel):
         if self.what == QUESTION:
             instance_id, operator = self.options.get("instance"), self.options.get("operator")
             if operator not in operators or not (study.instances["instance_id"] == instance_id).any():
-                raise MissDiagError(f"{self.dataset!r} has no instance {instance_id!r} under {operator}.")
+                raise MissDiagError(f"{self.dataset!r} has no question {instance_id!r} under {operator}.")
             if self.draw >= view.most_draws:
                 raise MissDiagError(f"None of these systems of {self.dataset!r} has draw {self.draw}.")
         return view

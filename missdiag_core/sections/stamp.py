@@ -112,17 +112,17 @@ def omissions(view: View, with_advice: bool = True) -> list[str]:
     said = _on_stale(view, with_advice)
     for (system, row), finished in zip(study.systems.iterrows(), done, strict=True):
         troubles = troubles_of(row)
-        has = f"{system} has {finished:,} of {len(study.instances):,} instances{view.at_severity}"
+        has = f"{system} has {finished:,} of {len(study.instances):,} questions{view.at_severity}"
         if system in view.wanted and system not in (*view.systems, *view.stale):
             said.append(f"Left out: {'; '.join([has, *troubles])}.")
         elif system in view.systems and (troubles or finished < planned.sum()):
             said.append(f"Incomplete: {'; '.join([has, *troubles])}.")
     if not planned.all():
         under = "" if study.is_paper else f" under {title_of(study.usual_operator)}"
-        said.append(f"Not run{view.at_severity}{under}: {(~planned).sum():,} of {len(planned):,} instances.")
+        said.append(f"Not run{view.at_severity}{under}: {(~planned).sum():,} of {len(planned):,} questions.")
     if len(view.systems) > 1 and view.shared.sum() < max(done[study.systems.index.isin(view.systems)]):
         said.append(
-            f"Figures rest on the {count(view.shared.sum(), 'instance')} that all the systems shown have finished."
+            f"Figures rest on the {count(view.shared.sum(), 'question')} that all the systems shown have finished."
         )
     return said
 
@@ -149,5 +149,5 @@ def troubles_of(system: pd.Series) -> list[str]:
     if system["failed"]:
         parts.append(f"{count(system['failed'], 'condition')} failed")
     if system["too_long"]:
-        parts.append(f"{count(system['too_long'], 'instance')} too long")
+        parts.append(f"{count(system['too_long'], 'question')} too long")
     return parts

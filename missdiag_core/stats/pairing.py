@@ -247,9 +247,9 @@ def _match(pair: Pair) -> Matching:
     if paired.sum() <= len(shared) / 2:
         places = " and ".join(f"{study.dataset!r} of {study.reader.path}" for study in (first, second))
         if shared.empty:
-            raise MissDiagError(f"{places} share no instance id, so nothing can be paired.")
+            raise MissDiagError(f"{places} share no question id, so nothing can be paired.")
         raise MissDiagError(
-            f"{places} share {len(shared):,} of their instance ids, but {(~paired).sum():,} of those name different "
+            f"{places} share {len(shared):,} of their ids, but {(~paired).sum():,} of those name different "
             f"questions, such as {shared[~paired][0]!r}. They cannot be paired."
         )
     same = same[paired]

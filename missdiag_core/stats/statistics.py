@@ -18,7 +18,7 @@ Array: TypeAlias = Any
 """A NumPy array. NumPy's own types cannot tell what a reduction along an axis returns."""
 LEVEL = 0.05
 FEWEST_GROUPS = 10
-TOO_FEW, NO_VARIATION, NOTHING_RIGHT = "too few instances", "no variation", "too few right"
+TOO_FEW, NO_VARIATION, NOTHING_RIGHT = "too few questions", "no variation", "too few right"
 ROUNDING = 1e-9
 _WHOLE = 100
 _ENUMERATED = 10

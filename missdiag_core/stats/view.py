@@ -18,7 +18,7 @@ from missdiag_core.stats.statistics import Array
 from missdiag_core.stats.study import NEARLY_ALL, Operators, Removals, ScoreArrays, Study, mean_score
 from missdiag_core.wording import RIGHT, UNSUPPORTED
 
-COHORTS = {"common": "feasible for every operator", "feasible": "each operator's own feasible instances"}
+COHORTS = {"common": "feasible for every operator", "feasible": "each operator's own feasible questions"}
 HEADLINE_SEVERITY = 0.3
 
 

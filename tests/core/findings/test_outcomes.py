@@ -147,7 +147,7 @@ def test_max_wrong_needs_no_baseline_and_no_run_may_be_incomplete(run, db):
     passed = command("profile", db, "--system", "careful", "--max-wrong", 10, "--measure", "wrong", "--format", "json")
     assert [(each["complete"], each["wrong"]) for each in json.loads(passed.stdout)] == [(5, 10)]
     failed = command("profile", db, "--max-wrong", 10, expect=1).stderr
-    assert "bold is wrong on 20.00% of 20 instances on complete graphs" in failed and "50.00%" in failed
+    assert "bold is wrong on 20.00% of 20 questions on complete graphs" in failed and "50.00%" in failed
     assert "careful is" not in failed
     altered(db, "UPDATE outcomes SET status = 'failed' WHERE system = 'careful' AND instance_id = 'q5'")
     with pytest.raises(MissDiagError, match="The run of careful is not complete"):

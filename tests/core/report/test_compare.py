@@ -156,7 +156,7 @@ def test_pairing_across_data_sets_goes_by_id_and_says_what_differs(file, caplog)
     assert re.search("5 with another graph.*seed is 0 against 1", " ".join(caveats(across(file, "v1", "few"))))
     with pytest.raises(api.MissDiagError, match="3 of those name different questions"):
         caveats(across(file, "v1", "unrelated", "hub"))
-    with pytest.raises(api.MissDiagError, match="share no instance id"):
+    with pytest.raises(api.MissDiagError, match="share no question id"):
         caveats(across(file, "few", "unrelated", "hub"))
 
 
@@ -207,11 +207,11 @@ def mostly_small(tmp_path_factory):
 
 @pytest.mark.parametrize("cohort", ["common", "feasible"])
 def test_the_gate_looks_at_every_instance_whatever_the_cohort(mostly_small, cohort, caplog):
-    with pytest.raises(api.MissDiagError, match=r"exact F1 at α = 0\.3 on the 100 instances") as error:
+    with pytest.raises(api.MissDiagError, match=r"exact F1 at α = 0\.3 on the 100 questions") as error:
         api.compare(mostly_small, "new", "old", cohort=cohort, max_drop=0)
     assert str(error.value).count("below the baseline, and 0 are allowed. It scores 40.00 against 100.00") == 4
     api.compare(mostly_small, "new", "old", cohort=cohort, max_drop=60)
-    assert "60 points worse than old. It compared exact F1 at α = 0.3 on the 100 instances" in caplog.text
+    assert "60 points worse than old. It compared exact F1 at α = 0.3 on the 100 questions" in caplog.text
     assert "Source-context: it scores 100.00 against 100.00, and is wrong on 0.00% against 0.00%, of 40" in caplog.text
 
 
@@ -265,7 +265,7 @@ def test_the_gate_works_on_an_empty_common_cohort_and_fails_a_system_without_ans
     systems = ["oracle", ("wrong", lambda *_: ["Rhine"]), ("broken", lambda *_: 1 / 0)]
     sweep(db, stars, systems, context=0, severities=(0.3,))
     assert not api.compare(db, "oracle", "wrong", max_drop=0)["n"].any()
-    for system, message in (("wrong", "0.00 against 100.00, .* of 2 inst"), ("broken", "No instance was compared")):
+    for system, message in (("wrong", "0.00 against 100.00, .* of 2 ques"), ("broken", "No question was compared")):
         with pytest.raises(api.MissDiagError, match=message):
             api.compare(db, system, "oracle", max_drop=99)
 

@@ -102,7 +102,7 @@ def test_a_system_that_has_only_some_of_the_papers_operators_keeps_its_figures(d
     assert now["delta"].tolist() == whole.loc[now.index, "delta"].tolist()
     assert cells(db, systems=["careful"]).index.tolist() == [("careful", "random")]
     assert missdiag.compare(db, "guesser", "careful", max_drop=0)["operator"].tolist() == ["complete", "random"]
-    with pytest.raises(MissDiagError, match="No instance was compared under Source-context, Relation and Answer-adj"):
+    with pytest.raises(MissDiagError, match="No question was compared under Source-context, Relation and Answer-adj"):
         missdiag.compare(db, "careful", "guesser", max_drop=0)
 
 
@@ -123,12 +123,12 @@ def test_no_run_of_some_of_the_papers_operators_moves_another_figure(db, towns):
 def test_the_gate_finds_an_operator_at_another_severity_or_with_none(db, towns, cuts, tmp_path):
     run(db, towns, [guesser, careful])
     run(db, towns, [careful], operators=[rumour], severities=[0.5])
-    with pytest.raises(MissDiagError, match="No instance was compared under Rumour"):
+    with pytest.raises(MissDiagError, match="No question was compared under Rumour"):
         missdiag.compare(db, "guesser", "careful", max_drop=5)
     run(db, towns, [guesser], operators=[rumour, cuts], severities=[0.5])
     with pytest.raises(MissDiagError, match=r"(?s)under Rumour at α = 0\.5.*A lower score under Rumour"):
         missdiag.compare(db, "guesser", "careful", max_drop=5)
-    with pytest.raises(MissDiagError, match=r"guesser is wrong on 50\.00% of 14 instances under Rumour"):
+    with pytest.raises(MissDiagError, match=r"guesser is wrong on 50\.00% of 14 questions under Rumour"):
         Results(db).outcomes(max_wrong=10)
     run(other := tmp_path / "other.duckdb", towns, operators=cuts)
     assert len(missdiag.compare(db, "guesser", "guesser", baseline_db=other, max_drop=0)) == 2
@@ -145,7 +145,7 @@ def test_the_gate_looks_under_every_operator(db, towns, cuts, tmp_path):
         run(db, towns, operators=cuts)
     run(other := tmp_path / "other.duckdb", towns, operators=["paper", cuts])
     with pytest.raises(
-        MissDiagError, match=r"(?s)Cuts is not the same operator.*No instance was compared under Rumour"
+        MissDiagError, match=r"(?s)Cuts is not the same operator.*No question was compared under Rumour"
     ):
         missdiag.compare(other, "guesser", "guesser", baseline_db=db, max_drop=5)
     with pytest.raises(MissDiagError, match="edited other edges"):

@@ -240,7 +240,7 @@ def test_a_severity_that_was_not_run_is_neither_infeasible_nor_filled_from_equal
     assert list(instances_behind(view, Focus(("hub",), show="everything"))["evidence"][1:]) == ["(not run)"] * 2
     assert list(outcomes_table(Case.of(view, "q1"), "random")["After"]) == ["(not run)"]
     assert run_status(view)[0].endswith("1 of 1 question.")
-    assert "Not run at α = 0.31: 2 of 3 instances." in run_status(view)
+    assert "Not run at α = 0.31: 2 of 3 questions." in run_status(view)
 
 
 def test_an_option_given_twice_gets_a_warning(data):
