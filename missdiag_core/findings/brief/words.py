@@ -187,7 +187,7 @@ class Words:
 
     def _on_rank(self) -> str:
         """Only the paper's operators are ranked, since only they share their instances."""
-        if len((view := self.brief.focus).study.operators) == 1 or tuple(view.under_test) != self.brief.systems:
+        if (view := self.brief.focus).included.any(0).sum() == 1 or tuple(view.under_test) != self.brief.systems:
             return ""
         if (lead := ranking.worst_operator(view)).best == self.brief.operator and not lead.rivals:
             return "That is clearly more than the other removals cost."

@@ -114,7 +114,7 @@ def _known_nodes(study: Study) -> NameHashes:
 def on_abstention(view: View, operator: str, abstention: pd.DataFrame) -> list[str]:
     """From `abstention`. A system is said to abstain more or less only where the test says so."""
     if abstention.empty:
-        return [f"{title_of(operator)} left a gold answer in every graph of this cohort."]
+        return [f"This cohort has no question from which {title_of(operator)} removed every gold answer."]
     rows = abstention[abstention["system"].isin(view.under_test)]
     cohort = view.included[:, view.study.operators.index(operator)].sum()
     gone = span(abstention["n"])

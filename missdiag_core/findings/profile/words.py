@@ -115,7 +115,7 @@ def others_than(lead: Lead[str]) -> str:
 def on_worst(view: View, cells: pd.DataFrame) -> str:
     """Which operator hurts most. `cells` is the profile of the systems under test."""
     lead, systems = ranking.worst_operator(view), cells["system"].nunique()
-    name, alone = title_of(lead.best), len(view.study.operators) == 1
+    name, alone = title_of(lead.best), len(lead.means) == 1
     if lead.means[lead.best] <= 0:
         return f"{f'{name} does not lower' if alone else 'No operator lowers'} the score on average."
     if systems == 1:

@@ -155,7 +155,7 @@ def test_the_charts_are_valid_can_be_pinned_and_say_when_they_have_nothing(behav
     assert "Where each gold answer is lost" in report
     assert "fixed: its answers never changed" in report
     assert HOSTILE not in report
-    for name, message in (("reactions", "left a gold answer in every graph"), ("retrieval", "says what it retrieved")):
+    for name, message in (("reactions", "has no question from which"), ("retrieval", "says what it retrieved")):
         with pytest.raises(MissDiagError, match=message):
             chart_named(name, view_of(behaved, "hub", severity=0), {})
     assert abstention(view_of(behaved, severity=0), TARGETED).empty

@@ -3,12 +3,14 @@
 import pytest
 from scipy import stats
 
+from missdiag_core.findings.brief.sections import brief_sections
+from missdiag_core.findings.outcomes.reactions import abstention, on_abstention
 from missdiag_core.findings.profile import numbers as profiles
 from missdiag_core.findings.profile.words import on_profile
 from missdiag_core.findings.severity import on_severity
 from missdiag_core.findings.slices import Slicing, contrasts, members, on_slices
 from missdiag_core.stats import ranking
-from tests.support.data import FORMAT_1_DEMO, QUESTION, row, write_rows
+from tests.support.data import DANUBE, FORMAT_1_DEMO, QUESTION, row, write_rows
 from tests.support.studies import query, sweep, unzipped, view_of
 
 
@@ -84,3 +86,17 @@ def test_slices_say_who_suffers_more_and_only_if_one_does(db, tmp_path):
     assert "exceeds Random" not in said("kind")
     assert "no difference between slices is significant" in said("half") and "lose 50.0 and 50.0" in said("half")
     assert said("rare").startswith("No slice was tested against another.")
+
+
+def test_nothing_is_claimed_of_an_operator_that_has_no_question(tmp_path):
+    rows = [row(number, question=f"Which river is number {number}?") for number in range(20)]
+    db, operators = tmp_path / "r.duckdb", ["random", "source_context"]
+    systems = [("whole", lambda question, sources, triples: ["Danube"] * (len(triples) == len(DANUBE)))]
+    sweep(db, write_rows(tmp_path / "rows.jsonl", rows), systems, operators=operators, context=0)
+    view = view_of(db, cohort="feasible")
+    assert view.included.sum(0).tolist() == [20, 0]
+    assert first_finding(view) == "Under Random, whole loses 100.0 points (no variation). That loss is significant."
+    said = " ".join(text for section in brief_sections(view) for text in section.finding)
+    assert "clearly lowers" in said and "removals" not in said
+    (said,) = on_abstention(view, "source_context", abstention(view, "source_context"))
+    assert said == "This cohort has no question from which Source-context removed every gold answer."
