@@ -96,13 +96,15 @@ class Completer(Wrapper[Chosen]):
         if not (inferred := {edge: label for edge, label in self.infer(task) if edge not in given}):
             return _Completed(version, request, [])
         # A new edge may join two nodes at the very end of the reach.
-        graph = replace(version.extended, reach=version.instance.reach and version.instance.reach + 1)
+        instance = replace(version.instance, reach=version.instance.reach and version.instance.reach + 1)
+        graph = version.extended
         # No edge may have two positions, so one that is withheld and also inferred is simply given.
         withheld = tuple(edge for edge in sorted(version.withheld) if graph.edges[edge] not in inferred)
         held = set(graph.edges)
         added = tuple(edge for edge in inferred if edge not in held)
-        labels = {edge[1]: inferred[edge] for edge in added}
-        completed = Version(graph, withheld, added, labels, version.shuffle)
+        labels = {**{edge[1]: inferred[edge] for edge in added}, **version.labels}
+        # The operator's edges stay additions, which is what gives them their places in the order.
+        completed = Version(instance, withheld, version.beyond + added, labels, version.shuffle)
         shown = [(head, completed.extended.label(relation), tail) for head, relation, tail in inferred]
         return _Completed(completed, request, shown)
 

@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter, defaultdict
+from contextlib import closing
+from dataclasses import replace
 from itertools import product
 from random import Random
 
@@ -15,12 +17,13 @@ from missdiag_core.protocol.version import Version
 from missdiag_core.report.document import write_report
 from missdiag_core.stats.pairing import Pair
 from missdiag_core.store.codecs import unpack_trace
-from precompute.contract import SystemInput
+from precompute.contract import Request, SystemInput
+from precompute.engine.engine import Engine
 from precompute.sweep.live.answering import LiveSystems
 from precompute.sweep.live.orders import orders_from
-from precompute.systems.registry import parse_spec
-from precompute.systems.rule_mining import mine
-from tests.support.data import write_rows
+from precompute.systems.registry import SystemSpec, parse_spec
+from precompute.systems.rule_mining import Rule, mine
+from tests.support.data import instance_of, write_rows
 from tests.support.processes import missdiag as command
 from tests.support.servers import completion, serving
 from tests.support.studies import altered, query, view_of
@@ -191,6 +194,18 @@ def test_completed_cannot_look_the_removed_fact_up(tmp_path, reach):
         assert not any(node in json.dumps(learned) for node in ("kid", "mum", "stranger"))
         given.append((learned, [triples for triples in ASKED if len(triples) == 1]))
     assert given[0] == given[1] and given[0][1] == [[family(0)[2]]] * 2
+
+
+def test_completed_leaves_a_false_edge_in_its_place_when_it_only_restores_a_removed_one():
+    system = SystemSpec("filled", "completed", "python:reader", target=reader).build()
+    system.recall([Rule((("child", True),), "parent", "parent", "", 9, 1).as_json()])
+    instance = instance_of([*family(0), *((f"cat{n}", "pet", f"flea{n}") for n in range(9))], "kid0?", ["mum0"])
+    false = Version(instance, added=(("kid0", "parent", "stranger"),))
+    assert false.edges[-1] != false.added[0]
+    request = Request(replace(false, removed=(instance.edges.index(family(0)[0]),)))
+    with closing(Engine()) as engine:
+        assert [answer.status for batch in engine.answer(system, [request]) for _, answer in batch] == ["ok"]
+    assert ASKED[-1] == list(false.edges)
 
 
 def test_completed_keeps_its_rules_when_the_data_grow(db, tmp_path, caplog):
