@@ -37,7 +37,9 @@ class Locator:
         if answer.problem:
             self._warn("unreadable", f"gave a `retrieved` that is not stored, since {answer.problem}.")
             return plain
-        instance, gone = version.extended, version.withheld
+        instance = version.extended
+        # True edges beyond the reach are outside the graph: no service is told to hide them.
+        gone = version.withheld.difference(range(len(instance.edges) - len(version.reached), len(instance.edges)))
         if not self._index or self._index.instance is not instance:
             self._index = EdgeIndex(instance)
         matches = [found for triple in answer.triples if (found := self._index.loosely(triple))]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 from missdiag_core.errors import MissDiagError
+from missdiag_core.protocol.version import Version
 from precompute.contract import Request, system_input
 from precompute.engine.engine import Engine
 from precompute.sweep.config import SweepConfig
@@ -198,6 +200,16 @@ def test_a_removed_edge_that_is_retrieved_is_a_leak_unless_its_twin_remains(capl
     assert not caplog.text
     first, _ = answers_of(system_of(lambda *_: result), [(0, 1)] * 2, twins)
     assert (first.status, first.error[:13]) == ("failed", "it is leaking")
+
+
+def test_a_true_edge_beyond_the_reach_is_no_leak():
+    """A service is never told to hide it."""
+    far = ("Atlantis", "lies in", "Lemuria")
+    version = Version(replace(RIVER, reach=2), reached=(far,))
+    assert len(RIVER.edges) in version.withheld
+    system = system_of(lambda *_: {"answers": ["Danube"], "retrieved": [far, version.edges[0]]})
+    (((_, answer),),) = Engine().answer(system, [Request(version)])
+    assert (answer.error, answer.trace.retrieved) == (None, [0])
 
 
 def test_a_leak_is_seen_although_the_index_writes_accents_apart():
