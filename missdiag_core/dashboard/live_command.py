@@ -8,6 +8,7 @@ from typing import Any
 
 from missdiag_core.secrets import has_blanks
 from missdiag_core.stats.study import Study
+from missdiag_core.viewer.case import is_prediction_file
 
 PLACEHOLDERS = ("FILE.py", "FOLDER", "PATH", "VALUE")
 _TRAINED = ("nsm", "rearev", "nutrea")
@@ -23,9 +24,9 @@ def live_command(study: Study, system: str) -> str | None:
 
     What the file does not hold, such as a path or a password, is one of `PLACEHOLDERS`.
     """
-    identity = {"kind": study.systems.at[system, "kind"]} | study.systems.at[system, "settings"]
-    if "file" in (identity["kind"], study.systems.at[system, "kind"]):
+    if is_prediction_file(study, system):
         return None
+    identity = {"kind": study.systems.at[system, "kind"]} | study.systems.at[system, "settings"]
     command = ["missdiag", "dashboard", str(study.reader.path), "--live", _spec(system, identity)]
     for key, value in _settings(identity):
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -17,6 +17,7 @@ from missdiag_core.protocol.hashing import digest
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.version import Version, all_additions, positions_in
 from missdiag_core.scoring.matching import match_exactly, misled_by
+from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
 from missdiag_core.store.instance_store import InstanceStore, Result
 from missdiag_core.store.reader import Exchange
@@ -24,6 +25,11 @@ from missdiag_core.viewer.additions import Words, words_for
 
 WHAT_IF = "what_if"
 """Stands where an operator's name does, for a graph that a reader has edited."""
+
+
+def is_prediction_file(study: Study, system: str) -> bool:
+    """Whether it has no answers for new graphs. Under a wrapper, only the stored settings show that."""
+    return "file" in (study.systems.at[system, "kind"], study.systems.at[system, "settings"].get("kind"))
 
 
 @dataclass(frozen=True)

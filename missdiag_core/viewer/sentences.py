@@ -15,7 +15,7 @@ from missdiag_core.protocol.operators.base import REASONS
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.store.instance_store import Result
 from missdiag_core.viewer.additions import FALSE, OUTDATED
-from missdiag_core.viewer.case import WHAT_IF, Case, Explanation
+from missdiag_core.viewer.case import WHAT_IF, Case, Explanation, is_prediction_file
 from missdiag_core.wording import MISLED, isolated, joined, label_of, listed, points, title_of
 
 _TERM_CHARACTERS, _ANSWER_CHARACTERS, _EDGES_NAMED = 60, 100, 3
@@ -165,7 +165,7 @@ def _why_no_culprits(case: Case, system: str, operator: str, explanation: Explan
 
 
 def _how_to_explain(case: Case, system: str) -> str:
-    if case.view.study.systems.at[system, "kind"] == "file":
+    if is_prediction_file(case.view.study, system):
         return "A prediction file has no answers for other graphs."
     return "To find out, repeat the run with --explain."
 

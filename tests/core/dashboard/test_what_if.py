@@ -227,7 +227,8 @@ def test_a_pinned_answer_is_shown_again_with_no_live_system(cases, visit):
 def test_the_command_that_would_give_a_live_system_names_it(cases, monkeypatch):
     study = cases["one"].view.study
     assert live_command(study, "plain").endswith("r.duckdb --live plain=python:FILE.py:f")
-    monkeypatch.setattr(study, "systems", study.systems.assign(kind="file"))
+    settings = [{"kind": "file", "wrappers": [{"kind": "grounded"}]}] * len(study.systems)
+    monkeypatch.setattr(study, "systems", study.systems.assign(kind="grounded", settings=settings))
     assert live_command(study, "plain") is None
     assert on_culprits(cases["one"], "plain", TARGETED).endswith("A prediction file has no answers for other graphs.")
 
