@@ -45,7 +45,7 @@ class Results:
         systems: By default, all that have finished.
         metric: By default, exact_f1.
         severity: By default 0.3, or the nearest to it.
-        cohort: "common" for the instances feasible for every operator, or "feasible" for each operator's own.
+        cohort: "common" for the questions feasible for every operator, or "feasible" for each operator's own.
     """
 
     @checked
@@ -83,7 +83,7 @@ class Results:
     def profile(self, measure: str = LOST) -> pd.DataFrame:
         """One row per system and operator, with the columns of `missdiag profile --format json`, and `p_holm`.
 
-        `complete` is the score on the cohort's `n` instances, and `complete_all` that on all `n_all` finished ones.
+        `complete` is the score on the cohort's `n` questions, and `complete_all` that on all `n_all` finished ones.
 
         With the `measure` "left" (the score after the removal), "kept" (that score as a percentage of the complete
         one), "right", "wrong" or "declined", a column of that name takes the place of `delta`. The interval is its
@@ -285,7 +285,7 @@ def compare(
     cohort: str = "common",
     max_drop: float | None = None,
 ) -> pd.DataFrame:
-    """Test `system` against `baseline`, on the instances that both have finished.
+    """Test `system` against `baseline`, on the questions that both have finished.
 
     Args:
         db: The results file. It is only read.
@@ -293,12 +293,12 @@ def compare(
         baseline: The one to judge it by.
         dataset: Needed if the file holds several.
         baseline_db: The baseline's file, if it is another.
-        baseline_dataset: The baseline's data set, if it is another. Instances are paired by id.
+        baseline_dataset: The baseline's data set, if it is another. Questions are paired by id.
         severity: By default 0.3, or the nearest to it.
         metric: By default, exact_f1.
         cohort: "common" or "feasible", as for `Results`.
         max_drop: Raise `MissDiagError` if the score falls or the wrong share rises by more points, or if the
-            runs are incomplete or unlike. This looks at every instance that both scored, whatever the `cohort`.
+            runs are incomplete or unlike. This looks at every question that both scored, whatever the `cohort`.
 
     Returns:
         The rows of `missdiag compare --format json`: one for complete graphs, and one for each operator.

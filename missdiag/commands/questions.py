@@ -65,7 +65,7 @@ def questions(
             "name that no other node has, and a relation whose wording does not name an answer."
         )
     if any(edge[1] != text for edge, text in details.descriptions.items() if edge in details.keywords):
-        notices.notify("The rows' triples hold keywords. For the descriptions, add --kg-column relation=description.")
+        notices.notify("The triples hold keywords. For the descriptions, add --kg-column relation=description.")
     with replacing(out) as stream:
         stream.writelines(json.dumps(row | {generated.FIELD: kg.name}, ensure_ascii=False) + "\n" for row in rows)
     _sum_up(rows, count, out)

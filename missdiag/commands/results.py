@@ -23,7 +23,7 @@ Severity = Annotated[float | None, typer.Option(metavar="A", help="Default: 0.3,
 Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Default: exact_f1.")]
 Cohort = Annotated[
     str,
-    typer.Option(metavar="NAME", help="common: instances feasible for every operator. feasible: each operator's own."),
+    typer.Option(metavar="NAME", help="common: questions feasible for every operator. feasible: each operator's own."),
 ]
 Format = Annotated[str, typer.Option("--format", metavar="NAME", help="table, json, csv, markdown or latex.")]
 

@@ -95,7 +95,7 @@ def run(
         raise MissDiagError(f"{count(failed, 'condition')} failed and went unscored. To retry, {_again(fresh)}.")
     if unscored := without_scores(path, sweep.dataset.name, names, scored[0]):
         raise MissDiagError(
-            f"{', '.join(unscored)} scored nothing: every instance is too long for the model. Use a model or a server "
+            f"{', '.join(unscored)} scored nothing: every question is too long for the model. Use a model or a server "
             "with a larger window, or smaller graphs."
         )
     notify(f"Browse the results with: missdiag dashboard {shlex.quote(combined.db)}")

@@ -57,8 +57,8 @@ def plan_against(store: DatasetStore, dataset: Dataset) -> Plan:
         check.check_the_others()
     if check.kept:
         notify(
-            f"{count(check.kept, 'row')} of {dataset.name!r} keep the graphs that they were stored with. In a new "
-            "results file, or from `missdiag perturb`, they would now get other context edges or gold nodes."
+            f"{count(check.kept, 'question')} of {dataset.name!r} keep the graphs that they were stored with. In a "
+            "new results file, or from `missdiag perturb`, they would now get other context edges or gold nodes."
         )
     if check.stored_draws > dataset.draws and any(each.has_draws for each in dataset.operators.values()):
         notify(
@@ -136,8 +136,8 @@ class _StoredRows:
             )
         if twin.row_digest != instance.row_digest:
             raise MissDiagError(
-                f"{self._store.writer.path}: the row {instance.id!r} of {self._store.dataset!r} has changed since it "
-                f"was stored. {_ADVICE}"
+                f"{self._store.writer.path}: the question {instance.id!r} of {self._store.dataset!r} has changed "
+                f"since it was stored. {_ADVICE}"
             )
         return twin
 

@@ -214,7 +214,7 @@ class Sweep:
             notify(f"Warning: {warning}")
         if (stored := len(store.digests())) > len(plan):
             notify(
-                f"This run named {len(plan):,} of the {stored:,} rows that the file holds of {store.dataset!r}. "
+                f"This run named {len(plan):,} of the {stored:,} questions that the file holds of {store.dataset!r}. "
                 f"Profiles cover all {stored:,}, as far as the systems have answered them. For a profile of only "
                 f"these {len(plan):,}, give the run another --name."
             )

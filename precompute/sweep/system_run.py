@@ -88,9 +88,9 @@ class SystemRun:
         if (stored - named and grows) or (named - stored and falls_short):
             every = " ".join(f"--operator {name}" for name in PAPER_OPERATORS if name in stored | named)
             raise MissDiagError(
-                f"{self.store.writer.path}: {self.named.name!r} would have the paper's operators on different rows, "
-                f"severities or draws, and they share one cohort. Run all of them, old and new, with {every}, "
-                "or give this run another --name."
+                f"{self.store.writer.path}: {self.named.name!r} would have the paper's operators on different "
+                "questions, severities or draws, and they share one cohort. Run all of them, old and new, with "
+                f"{every}, or give this run another --name."
             )
 
     def spot_check(self, engine: Engine) -> None:
@@ -221,11 +221,11 @@ class SystemRun:
         if too_long := {row.instance_id: row.error for row in unfit if drops_instance(row)}:
             example = next(iter(too_long.values()))
             notify(
-                f"{name}: {count(len(too_long), 'instance')} too long for the model, and left out whole ({example})."
+                f"{name}: {count(len(too_long), 'question')} too long for the model, and left out whole ({example})."
             )
         others = {(row.operator, row.instance_id) for row in unfit if row.instance_id not in too_long}
         for operator, number in sorted(Counter(operator for operator, _ in others).items()):
-            notify(f"{name}: {count(number, 'instance')} too long under {operator}, and left out of that alone.")
+            notify(f"{name}: {count(number, 'question')} too long under {operator}, and left out of that alone.")
         if failed := [row for row in outcomes if row.status == FAILED]:
             notify(f"{name}: {count(len(failed), 'condition')} failed and not scored. The first: {failed[0].error}")
         if cut_off := [row for row in outcomes if row.status == CUT_OFF]:

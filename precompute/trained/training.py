@@ -37,7 +37,7 @@ def hold_out(rows: Sequence[Instance], seed: int) -> tuple[list[Instance], list[
     """Training and validation rows. A group stays whole, so that no paraphrase is on both sides."""
     groups = sorted({_group(row) for row in rows}, key=hasher("hold out", seed))
     if len(groups) < 2:
-        raise MissDiagError("The training data is too small to hold any of it out. Give validation rows with --dev.")
+        raise MissDiagError("The training data is too small to hold any of it out. Give validation data with --dev.")
     held = set(groups[: max(1, round(HELD_OUT_SHARE * len(groups)))])
     return [row for row in rows if _group(row) not in held], [row for row in rows if _group(row) in held]
 
@@ -55,11 +55,10 @@ class Trainer:
         self.examples = [example for example in map(self._example, training) if example.seeds and example.gold]
         self._held_out = list(map(self._example, validation))
         if not self.examples:
-            raise MissDiagError("No training row has both a source and a gold node. See `missdiag validate`.")
+            raise MissDiagError("No training question has both a source and a gold node. See `missdiag validate`.")
         if unusable := len(training) - len(self.examples):
-            notify(
-                f"Leaving out {count(unusable, 'training row')} with no source, or no gold node that could be named."
-            )
+            left_out = count(unusable, "training question")
+            notify(f"Leaving out {left_out} with no source, or no gold node that could be named.")
         encode([text for example in self.examples + self._held_out for text in example.texts()])
 
     def _example(self, instance: Instance) -> Example:
@@ -113,11 +112,11 @@ def train(kind: str, settings: TrainSettings, training: Dataset, validation: Dat
     seed = training.identity["seed"]
     rows, held_out = (list(training), list(validation)) if validation else hold_out(list(training), seed)
     if shared := {row.question for row in rows} & {row.question for row in held_out}:
-        notify(f"{count(len(shared), 'question')} in both the training and the validation rows: the score flatters.")
+        notify(f"{count(len(shared), 'question')} in both the training and the validation data: the score flatters.")
     checkpoint.check_output(folder)
     encoder = shared_encoder(ENCODER)
     if long := next((row for row in rows + held_out if not encoder.fits(row.question)), None):
-        raise MissDiagError(f"The question of the row {long.id!r} is too long for {ENCODER}.")
+        raise MissDiagError(f"The question {long.id!r} is too long for {ENCODER}.")
     trainer = Trainer(settings, rows, held_out, CachedEncoder(encoder))
     # The graphs are small, so threads only get in each other's way; and one thread adds in one order on any machine.
     threads = torch.get_num_threads()

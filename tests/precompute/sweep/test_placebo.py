@@ -30,7 +30,7 @@ def test_a_model_is_asked_in_the_new_order_and_a_placebo_that_does_not_fit_costs
     with serving(respond) as address:
         specs = [parse_spec(f"{kind}={kind}:m", {"base_url": address}) for kind in ("direct", "structgpt")]
         sweep(db, write_rows(tmp_path / "d.jsonl", [row()]), specs, draws=2, placebo=True, severities=[0, 0.3])
-    assert "direct: 1 instance too long under reorder" in caplog.text
+    assert "direct: 1 question too long under reorder" in caplog.text
     view = view_of(db, cohort="feasible")
     assert (view.systems, view.most_draws, view.shared.all()) == (["structgpt", "direct"], 2, True)
     own = Checks(view).placebo.query("operator == 'reorder'").set_index("system")

@@ -53,7 +53,7 @@ def test_what_would_be_pooled_is_refused(db, data):
         sweep(db, data, ["guess"], seed=1)
     with pytest.raises(MissDiagError, match="kind was 'hub' and is now 'guess'"):
         sweep(db, data, ["mine=guess"])
-    with pytest.raises(MissDiagError, match=r"row 'q0'.* has changed"):
+    with pytest.raises(MissDiagError, match=r"question 'q0'.* has changed"):
         sweep(db, write_rows(data, [row(0, triples=DANUBE[1:])]), ["mine=hub"])
     assert all_results(db) == before
 

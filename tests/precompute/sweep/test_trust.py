@@ -216,7 +216,7 @@ def test_appended_rows_extend_a_file_that_is_its_own_background(db, data, caplog
     write_rows(data, [*map(row, range(3)), more])
     assert next(iter(api.load(data))).context
     sweep(db, data, ["hub", "guess"])
-    assert "3 rows of" in caplog.text
+    assert "3 questions of" in caplog.text
     assert [each for each in all_predictions(db) if each[1] == "hub" and each[2] != "q3"] == before
     assert query(db, "SELECT count(DISTINCT (instance_id, graph_key)) FROM outcomes") == query(
         db, "SELECT count(DISTINCT (instance_id, graph_key)) FROM conditions"
@@ -228,7 +228,7 @@ def test_a_smaller_run_says_that_the_profile_covers_more(db, data, caplog):
     sweep(db, data, ["hub"])
     assert "This run named" not in caplog.text
     sweep(db, data, ["hub"], limit=1)
-    assert "This run named 1 of the 3 rows" in caplog.text
+    assert "This run named 1 of the 3 questions" in caplog.text
 
 
 def test_a_severity_that_was_not_run_is_neither_infeasible_nor_filled_from_equal_graphs(db, data):
