@@ -29,7 +29,7 @@ _LIBRARY = _component(
     js=f"{viewer_script()}\nexport default () => void dispatchEvent(new Event('missdiag:viewer'));",
     css=f"{viewer_styles()}\n{_UNSEEN}",
 )
-_VIEWER = _component("viewer", html='<div class="viewer"></div>', js=_asset("fill.js", "graphs.js"))
+_VIEWER = _component("viewer", html='<div class="viewer"></div>', js=_asset("fill.js", "edits.js", "graphs.js"))
 _LIST = _component("list", html='<div class="instances"></div>', js=_asset("fill.js", "list.js"))
 _ADDRESS = _component("address", js=_asset("address.js"))
 _STYLES = f"<style>{_asset('page.css')}</style>"
@@ -45,9 +45,12 @@ def load_viewer() -> None:
     _LIBRARY(key="viewer_library")
 
 
-def show_viewer(data: dict[str, Any], key: str) -> None:
-    """Draws what `Drawing.data` describes. `viewer.js` explains the flags that may be added to it."""
-    _VIEWER(key=key, data=data)
+def show_viewer(data: dict[str, Any], key: str, on_edit: Callable[[], None] | None = None) -> None:
+    """Draws what `Drawing.data` describes. `viewer.js` explains the flags that may be added to it.
+
+    `on_edit` is called after a click on an edge, which it finds in the session under `key`.
+    """
+    _VIEWER(key=key, data=data, **({"on_edit_change": on_edit} if on_edit else {}))
 
 
 def show_rows(data: dict[str, Any], on_open: Callable[[str], None]) -> None:

@@ -42,7 +42,7 @@ _RESUME = "To resume, run the same command again: what is stored is kept."
 
 def show_findings(
     name: str,
-    below_chart: Callable[[View], object] | None = None,
+    below_chart: Callable[[View], None] | None = None,
     own_scope: bool = False,
     without_results: Mapping[str, Callable[[None, Options], Iterable[Section]]] | None = None,
 ) -> None:

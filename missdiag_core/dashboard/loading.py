@@ -19,7 +19,6 @@ _STUDIES_KEPT = 3
 @dataclass
 class Snapshot:
     reader: Reader
-    state: FileState
     datasets: list[str]
     _studies: dict[str, Study] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)
@@ -42,5 +41,6 @@ def snapshot(path: Path) -> Snapshot:
 
 @st.cache_resource(max_entries=1, show_spinner=False)
 def _snapshot(path: Path, state: FileState) -> Snapshot:
+    """`state` is only the cache's key."""
     reader = Reader(path)
-    return Snapshot(reader, state, reader.datasets())
+    return Snapshot(reader, reader.datasets())

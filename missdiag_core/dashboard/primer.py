@@ -22,12 +22,11 @@ _CAPTIONS = {
 }
 
 
-def show_primer(view: View) -> bool:
-    """Draws it, the same under all filters. False, with nothing drawn, if the data set has no graph small enough."""
+def show_primer(view: View) -> None:
+    """Draws it, the same under all filters. Nothing is drawn if the data set has no graph small enough."""
     if data := primer_data(view.study, view.study.label) if view.study.is_paper else None:
         load_viewer()
         show_viewer(data, "primer")
-    return data is not None
 
 
 @remembered

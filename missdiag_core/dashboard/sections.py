@@ -54,7 +54,7 @@ def show_section(
     finding: str,
     view: View | None,
     folded: bool = False,
-    below_chart: Callable[[], object] | None = None,
+    below_chart: Callable[[], None] | None = None,
 ) -> None:
     """`finding` names the one that gave it. What is `folded` has its heading on the fold, and its notes in full."""
     if section.heading and not folded:

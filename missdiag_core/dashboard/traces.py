@@ -173,7 +173,7 @@ def result_of(step: Step, exchanges: Sequence[Exchange]) -> str:
             return f"{'Yes' if verdict else 'No'}. {reason}".strip()
     if step.result != _NOTHING:
         return step.result
-    # A No used to be stored as the empty list of answers that it led to.
+    # Older traces hold a No as the empty list of answers that it led to.
     reply = exchanges[-1].text if exchanges else ""
     if step.name in _SUFFICIENCY_STEPS:
         said = _VERDICT.search(reply)

@@ -143,9 +143,9 @@ def choose_several(
     return values
 
 
-def text(label: str, key: str, placeholder: str = "", resets: Sequence[str] = (), **more: Any) -> str:
+def text(label: str, key: str, placeholder: str = "", resets: Sequence[str] = ()) -> str:
     value = st.query_params.get(key, "")
-    st.text_input(label, placeholder=placeholder, **_bound(key, value, resets), **more)
+    st.text_input(label, placeholder=placeholder, **_bound(key, value, resets))
     return value
 
 

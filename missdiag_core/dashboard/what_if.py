@@ -1,13 +1,12 @@
 """The first graph, whose edges can be cut and restored, and the card beside it that says what came of that."""
 
 import math
-from importlib.resources import files
 
 import streamlit as st
 
 from missdiag_core.answers import OK
 from missdiag_core.dashboard import url
-from missdiag_core.dashboard.components import go
+from missdiag_core.dashboard.components import go, show_viewer
 from missdiag_core.dashboard.live_command import PLACEHOLDERS, live_command
 from missdiag_core.dashboard.shown import Shown
 from missdiag_core.dashboard.text import say
@@ -22,13 +21,6 @@ from missdiag_core.viewer.excerpt import EDITS_DRAWN
 from missdiag_core.viewer.sentences import changes_of, named
 from missdiag_core.wording import isolated, listed
 
-_ASSETS = files("missdiag_core.dashboard") / "instance_assets"
-_EDITOR = st.components.v2.component(
-    "missdiag_editor",
-    html='<div class="viewer"></div>',
-    js="\n".join((_ASSETS / name).read_text(encoding="utf-8") for name in ("fill.js", "edits.js", "graphs.js")),
-    isolate_styles=False,
-)
 _POLL_SECONDS = 0.3
 
 
@@ -52,7 +44,7 @@ def show_editor(shown: Shown, drawing: Drawing) -> None:
     data = drawing.data([shown.graph], weighted=shown.base == COMPLETE) | {"leads": True, "editing": editing}
     data["subject"] = str([case.instance.id, shown.system, url.read_all(CUT)])
     data["hint"] = "" if shown.edited else "Click an edge to cut or restore it."
-    _EDITOR(key="first_graph", data=data, on_edit_change=edited)
+    show_viewer(data, "first_graph", edited)
 
 
 def show_card(shown: Shown) -> None:

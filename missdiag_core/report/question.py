@@ -41,7 +41,7 @@ def pinned_question(view: View, pin: Pin) -> dict[str, Any]:
     culprits, edited = case.culprits(system, operator), WHAT_IF in case.conditions
     drawing = Drawing(case, system, also=culprits.edges[: USUAL_EDGES // 2] if culprits else ())
     removals = drawing.data([COMPLETE] * (base == COMPLETE) + case.operators) | {"opened": base}
-    viewers = [Markup(viewer_element(removals, switchable=True))]
+    viewers = [Markup(viewer_element(removals))]
     if editable := _editable(case, [system] if "system" in pin.options else view.systems, system, base):
         viewers.insert(0 if edited or base == COMPLETE else 1, editable)
 
@@ -166,7 +166,7 @@ def _editable(case: Case, among: Iterable[str], system: str, base: str) -> Marku
     }
     hint = "Click an edge to cut it alone" + (", or a boxed one to add it alone." if case.added(base) else ".")
     data = drawing.data([WHAT_IF], weighted=True) | {"stored": stored, "hint": hint}
-    return Markup(viewer_element(data, switchable=True))
+    return Markup(viewer_element(data))
 
 
 def _state(

@@ -294,8 +294,8 @@ def viewer_assets() -> str:
     return f"<style>{viewer_styles()}</style><script>{viewer_script()}</script>"
 
 
-def viewer_element(data: dict[str, Any], switchable: bool = False) -> str:
-    """With `switchable`, the viewer can be printed, and has buttons that show one panel: at first `data["opened"]`."""
-    arguments = htmlsafe_json_dumps(data | {"switchable": switchable})
+def viewer_element(data: dict[str, Any]) -> str:
+    """A viewer that can be printed, and has buttons that show one panel: at first `data["opened"]`."""
+    arguments = htmlsafe_json_dumps(data | {"switchable": True})
     call = f"drawViewer(document.currentScript.previousElementSibling, {arguments})"
     return f'<div class="viewer"></div><script>{call}</script>'

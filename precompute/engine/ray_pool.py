@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 from missdiag_core.errors import MissDiagError, first_line, missing_extra
+from precompute.backends.base import RESUME
 from precompute.engine.pool import Factory
 
 try:
@@ -92,7 +93,4 @@ def _result(reference: Any) -> Any:
     except ray.exceptions.RayTaskError as error:
         raise error.cause from None
     except ray.exceptions.RayError as error:
-        raise MissDiagError(
-            f"A Ray worker died {_RESTARTS + 1} times ({first_line(error)}). Finished work is stored; run again to "
-            "resume."
-        ) from error
+        raise MissDiagError(f"A Ray worker died {_RESTARTS + 1} times ({first_line(error)}). {RESUME}") from error

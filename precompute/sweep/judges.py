@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from functools import cache, cached_property
 from typing import Any
 
 from missdiag_core.answers import OK
@@ -14,10 +14,9 @@ from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.scoring.semantic import Judge, Pair
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.differences import differences
-from precompute.backends.base import Call
+from precompute.backends.base import Backend, Call
 from precompute.backends.resolve import ModelSettings, load_backend, require_torch, resolve_model, scoring_settings
 from precompute.backends.weights import ENCODER, file_hash, model_files
-from precompute.engine.pool import LocalPool
 from precompute.llm.parsing import parse_verdict
 
 THRESHOLD = 0.95
@@ -50,8 +49,11 @@ class EncoderJudge:
 class LanguageModelJudge:
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self._model = resolve_model(name, settings)
-        self._pool = LocalPool(partial(load_backend, self._model))
         self.settings = self._model.identity
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return load_backend(self._model)
 
     def equivalent(self, pairs: Sequence[Pair]) -> list[bool]:
         ranks = self._model.backend != "openai"
@@ -59,7 +61,7 @@ class LanguageModelJudge:
         question = 'Are "{}" and "{}" two names for exactly the same thing? Answer yes or no.'
         calls = [Call("", (question.format(*pair),), 0 if ranks else 16, options=options) for pair in pairs]
         verdicts = []
-        for reply in next(self._pool.map([calls])):
+        for reply in self._backend(calls):
             if reply.status != OK:
                 raise MissDiagError(
                     f"The judge {self._model.name} failed: {reply.error}. Nothing was scored without it."

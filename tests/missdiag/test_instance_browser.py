@@ -156,7 +156,7 @@ def show_alone(page, results, width, names, edges=14):
     """The viewer as the report has it."""
     view = choose_view(open_study(results, "hard"))
     cases = [Case.of(view, name) for name in names]
-    viewers = (viewer_element(Drawing(case, None, edges).data(case.operators), switchable=True) for case in cases)
+    viewers = (viewer_element(Drawing(case, None, edges).data(case.operators)) for case in cases)
     page.goto("about:blank")
     page.set_viewport_size({"width": width, "height": 800})
     page.set_content(f"<!doctype html><meta charset=utf-8>{viewer_assets()}<body>{''.join(viewers)}")

@@ -1,4 +1,4 @@
-// A viewer in the dashboard. Its library is an element of its own, which may arrive later. Edits need edits.js.
+// A viewer in the dashboard. Its library is an element of its own, which may arrive later.
 export default function ({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".viewer");
   if (!root?.isConnected) return;

@@ -11,16 +11,16 @@ const GAP = { any: 7, head: 9, tail: 17, loop: 22 };
 function arrange(nodes, links, frame) {
   const size = nodes.length + links.length;
   const attempts = Array.from({ length: size <= 32 ? 3 : 1 }, (_, seed) => {
-    const scene = new Scene(nodes, links, frame, seed);
-    scene.improve(Math.max(12, Math.min(26, Math.round(1800 / size))));
-    return { scene, cost: scene.boxes.reduce((sum, box) => sum + scene.cost([box], Infinity), 0) };
+    const layout = new Layout(nodes, links, frame, seed);
+    layout.improve(Math.max(12, Math.min(26, Math.round(1800 / size))));
+    return { layout, cost: layout.boxes.reduce((sum, box) => sum + layout.cost([box], Infinity), 0) };
   });
-  const { scene } = attempts.sort((first, second) => first.cost - second.cost)[0];
-  scene.separate();
-  return { nodes: scene.nodes, tags: scene.tags };
+  const { layout } = attempts.sort((first, second) => first.cost - second.cost)[0];
+  layout.separate();
+  return { nodes: layout.nodes, tags: layout.tags };
 }
 
-class Scene {
+class Layout {
   constructor(nodes, links, frame, seed) {
     this.frame = frame;
     this.state = 12345 + 7919 * seed;

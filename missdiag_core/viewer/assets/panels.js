@@ -119,10 +119,11 @@ class Panel {
     network.on("dragEnd", dragged);
   }
 
-  fit(width = this.canvas.clientWidth, height = this.canvas.clientHeight, largest = LARGEST_SCALE) {
+  fit() {
+    const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!width || !height) return;
     this.network.setSize(`${width}px`, `${height}px`);
-    this.whole = Math.min(largest, width / this.graph.bounds.w, height / this.graph.bounds.h);
+    this.whole = Math.min(LARGEST_SCALE, width / this.graph.bounds.w, height / this.graph.bounds.h);
     this.follow();
   }
 

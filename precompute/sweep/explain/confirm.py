@@ -9,7 +9,7 @@ from math import comb
 from statistics import median_high, median_low
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from precompute.sweep.explain.search import NOTHING, Culprits, Edits, Score, Search
+from precompute.sweep.explain.search import NOTHING, Culprits, Edits, Score, Search, losses_among
 
 REPEATS = 10
 """How often the complete graph of a system that varies is asked again, and any other at most."""
@@ -96,7 +96,7 @@ class Settler:
                 return {}
             self._complete.append(score)
         self.settled[NOTHING] = median_low([self._known[NOTHING], *self._complete])
-        losses = sorted((edits for edits, score in self._known.items() if score < self._known[NOTHING]), key=len)
+        losses = losses_among(self._known)
         scores = zip(losses, (yield from self.scores(losses)), strict=True)
         return {NOTHING: self.settled[NOTHING]} | {edits: score for edits, score in scores if score is not None}
 
