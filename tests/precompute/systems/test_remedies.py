@@ -133,13 +133,14 @@ def test_a_remedy_is_paired_only_with_the_same_settings(db, tmp_path):
     assert treated(view_of(db).study) == {}
 
 
-def test_a_server_is_sent_nothing_where_the_file_has_all_its_answers(db, tmp_path):
+def test_a_server_is_only_spot_checked_where_the_file_has_all_its_answers(db, tmp_path):
     sent = []
     with serving(lambda _, body: sent.append(body) or completion("Adam")) as url:
         run(dataset := load(tmp_path), ["direct:m"], db, settings={"base_url": url})
-        sent.clear()
+        swept = len(sent)
         assert run(dataset, {"safe": "grounded:direct:m"}, db, settings={"base_url": url})["safe"] == (0, 0, 100)
-    assert not sent and query(db, "SELECT DISTINCT status FROM predictions WHERE system = 'safe'") == [("abstained",)]
+    assert 0 < len(sent) - swept < swept and all(body in sent[:swept] for body in sent[swept:])
+    assert query(db, "SELECT DISTINCT status FROM predictions WHERE system = 'safe'") == [("abstained",)]
 
 
 def test_a_revised_answer_is_never_read_again_as_if_it_were_a_reply(db, tmp_path):
