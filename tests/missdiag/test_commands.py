@@ -1,8 +1,5 @@
 import json
 import os
-import re
-import shlex
-import shutil
 import subprocess
 import sys
 
@@ -127,30 +124,3 @@ def test_the_api_gives_tables_and_figures(swept):
     assert results.causes()["points"].sum() == pytest.approx(results.profile()["delta"].sum())
     assert "1 hop" in set(results.slices("hops")["slice"])
     assert all(results.figure(name).data for name in ("profile", "curves", "slices", "causes"))
-
-
-def printed_by(script, folder):
-    """A script of nothing but plain `missdiag` commands needs no shell, and so no new interpreter for each."""
-    lines = script.replace("\\\n", "").splitlines()
-    if all(re.fullmatch(r"missdiag [\w ./:=-]+", line) for line in lines):
-        return "".join(missdiag(*line.split()[1:], cwd=folder).stdout for line in lines)
-    python = shlex.quote(sys.executable)
-    prelude = f'missdiag() {{ {python} -m missdiag "$@"; }}; python() {{ {python} "$@"; }}\n'
-    done = subprocess.run(["bash", "-ec", prelude + script], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-@pytest.mark.parametrize("page", ["data.md", "own-system.md", "own-graph.md"])
-def test_the_commands_in_the_guides_work(tmp_path, page):
-    """Runs every `sh` block of the page that uses the examples, on fewer generated questions."""
-    shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
-    blocks = [
-        block.partition("```")[0]
-        for block in (REPOSITORY / "docs" / page).read_text(encoding="utf-8").split("```sh\n")[1:]
-    ]
-    scripts = [block.replace("--count 60", "--count 6") for block in blocks if "examples/" in block]
-    assert "answer_adjacent" in "".join(printed_by(script, tmp_path) for script in scripts)
-    if page == "own-graph.md":
-        report = (tmp_path / "report.html").read_text(encoding="utf-8")
-        assert "breaks answers of rag" in report and "template-generated" in report

@@ -1,4 +1,4 @@
-"""The set-up of docs/team.md, with a real nginx on loopback."""
+"""The set-up of docs/dashboard.md, with a real nginx on loopback."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from tests.support.browsing import download, settled
 from tests.support.data import REPOSITORY
 from tests.support.processes import dashboard, free_port, wait_for
 
-DOC = (REPOSITORY / "docs" / "team.md").read_text(encoding="utf-8")
+DOC = (REPOSITORY / "docs" / "dashboard.md").read_text(encoding="utf-8")
 NAME, OTHER = re.search(r"--allow-host (\S+)", DOC)[1], "other.example.org"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")

@@ -290,7 +290,7 @@ def test_rows_must_be_loaded_before_they_are_run(tmp_path):
 
 
 def test_the_recipe_for_crucial_triples(tmp_path, monkeypatch):
-    manual = (REPOSITORY / "docs" / "operators.md").read_text(encoding="utf-8")
+    manual = (REPOSITORY / "docs" / "paper.md").read_text(encoding="utf-8")
     (recipe,) = [code for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "crucial_triples" in code]
     monkeypatch.chdir(tmp_path)
     published = [{"ID": "q1", "crucial_triples": [DANUBE[0]]}, {"QuestionId": "q2", "crucial_triples": []}]

@@ -156,7 +156,8 @@ def test_the_manuals_recipe_takes_a_tog_file_to_a_profile(tmp_path, server):
         for n in range(12)
     ]
     (tmp_path / "cwq.json").write_text(json.dumps(rows))
-    recipe = "".join(re.findall("```sh\n(.*?)```", (REPOSITORY / "docs" / "endpoints.md").read_text(), re.DOTALL))
+    blocks = re.findall("```sh\n(.*?)```", (REPOSITORY / "docs" / "paper.md").read_text(encoding="utf-8"), re.DOTALL)
+    (recipe,) = [block for block in blocks if "/sparql" in block]
     for line in recipe.replace("\\\n", "").replace("http://localhost:8890/sparql", server.url).splitlines():
         done = missdiag(*shlex.split(line)[1:], cwd=tmp_path)
     assert re.search(r"^oracle +12 +100\.0 ", done.stdout, re.MULTILINE)
