@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -65,7 +66,8 @@ def test_the_recipe_for_a_service(tmp_path):
 
 def test_the_recipe_for_a_gate(tmp_path):
     follow("remedy.md", tmp_path)
-    unchanged = "missdiag compare released.duckdb mine mine --baseline-db released.duckdb --max-drop 0"
+    shutil.copy(tmp_path / "released.duckdb", tmp_path / "same.duckdb")
+    unchanged = "missdiag compare same.duckdb mine mine --baseline-db released.duckdb --max-drop 0"
     assert "The gate is passed" in run(unchanged, tmp_path)
 
 
