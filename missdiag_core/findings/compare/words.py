@@ -10,7 +10,7 @@ from missdiag_core.notices import count
 from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.sections.stamp import Stamp, omissions
 from missdiag_core.stats.pairing import Pair
-from missdiag_core.stats.statistics import FEWEST_GROUPS, mean_over
+from missdiag_core.stats.statistics import FEWEST_GROUPS, LEVEL, estimate_change, mean_over
 from missdiag_core.store.differences import differences
 from missdiag_core.wording import (
     LEFT,
@@ -67,7 +67,21 @@ def on_pair(pair: Pair, measure: str = LEFT) -> list[str]:
         LOST: [_verdicts(pair, deltas, "loses significantly more")],
         WRONG: [_verdicts(pair, share_differences(pair, WRONG), "is wrong significantly more often")],
     }
-    return [*said.pop(measure), *chain(*said.values())]
+    return [*_beyond_the_cohort(pair, scores.iloc[0]), *said.pop(measure), *chain(*said.values())]
+
+
+def _beyond_the_cohort(pair: Pair, complete: pd.Series) -> list[str]:
+    """A gap on complete graphs that the cohort hides, as it does a question whose answer one graph has lost."""
+    if pair.included.any(1).sum() == pair.shared.sum():
+        return []
+    first, second = pair.complete[:, pair.shared]
+    every = estimate_change((first - second)[None], pair.groups[pair.shared]).iloc[0]
+    if not every["p"] < LEVEL or (complete["distinct"] and complete["delta"] * every["delta"] > 0):
+        return []
+    return [
+        f"The cohort hides a gap. On the complete graphs of all {len(first):,} questions, "
+        f"{joined(pair.names, ' minus ')} is {with_interval(every)}. What follows is on the cohort only."
+    ]
 
 
 def where(operators: Collection[str], figures: Mapping[str, str] | None = None) -> str:
@@ -86,7 +100,8 @@ def _verdicts(pair: Pair, table: pd.DataFrame, more: str) -> str:
         said += [f"{isolated(name)} {more} than {isolated(other)} {where(figures, figures)}."] if figures else []
     level, untested = table[~table["distinct"] & table["p"].notna()], table[table["p"].isna()]
     if len(level):
-        said.append(f"{'The difference is not significant' if said else f'Neither {more}'} {where(level['operator'])}.")
+        start = "The difference is not significant" if said else f"Neither {more}"
+        said.append(f"{start} {where(level['operator']).replace(' and ', ' or ')}.")
     if len(untested):
         who = "" if said else f" who {more.replace(' significantly', '')}"
         said.append(f"There are too few questions to test{who} {where(untested['operator'])}.")
@@ -139,10 +154,12 @@ def caveats(pair: Pair) -> list[str]:
     }
     if parts := [f"{number:,} {how}" for how, number in unlike.items() if number]:
         said.append(
-            f"Of the {paired:,} paired questions, {'; '.join(parts)}. The figures mix that with what the systems do."
+            f"The {paired:,} paired questions include {'; '.join(parts)}. The figures mix that with what the systems do."
         )
-    wording, unmasked = "{} is {!r} against {!r}", {"mask_names": None}
-    if changed := differences(ours.protocol | unmasked, theirs.protocol | unmasked, wording):
+    if ours.protocol.get("kg") != theirs.protocol.get("kg"):
+        said.append("The two were not cut from the same graph.")
+    wording, told = "{} is {!r} against {!r}", {"mask_names": None, "kg": None}
+    if changed := differences(ours.protocol | told, theirs.protocol | told, wording):
         said.append(f"The protocols differ: {changed}.")
     if pair.masked is not None and pair.first.chosen != pair.second.chosen:
         said.append("The systems differ, and only one had masked names. To see memory, choose the same system twice.")

@@ -129,7 +129,7 @@ def on_fixes(found: Fixes, system: str, operator: str) -> list[str]:
     if not measured:
         return [f"What the fixes bring back of {loss}, is not measured. Run again with --explain."]
     first = min(measured, _FIRST)
-    these = "This fix brings" if first == 1 else f"These {first} fixes bring"
+    these = "The first fix brings" if first == 1 else f"The first {first} fixes bring"
     said = f"{these} back {points(table['total'][first - 1])} of {loss}."
     if measured > first:
         said += f" The first {measured} bring back {points(table['total'][measured - 1])}."

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import missdiag as api
 from missdiag.cli import app
 from missdiag_core.findings.compare import numbers as comparison
-from missdiag_core.findings.compare.words import caveats
+from missdiag_core.findings.compare.words import caveats, on_pair
 from missdiag_core.findings.gates import check_gate
 from missdiag_core.report.document import write_report
 from missdiag_core.report.pins import Pin, Story
@@ -152,7 +152,7 @@ def test_pairing_across_data_sets_goes_by_id_and_says_what_differs(file, caplog)
     assert found[["n", "score", "baseline_score"]].tolist() == pytest.approx([37, 2100 / 37, 1000 / 37])
     assert "Left out: 2 questions of strong on v1, with no such id" in caplog.text
     assert "Left out: 1 id under which the two data sets have different questions" in caplog.text
-    assert "Of the 37 paired questions, 1 worded differently; 1 with another graph" in caplog.text
+    assert "The 37 paired questions include 1 worded differently; 1 with another graph" in caplog.text
     assert re.search("5 with another graph.*seed is 0 against 1", " ".join(caveats(across(file, "v1", "few"))))
     with pytest.raises(api.MissDiagError, match="3 of those name different questions"):
         caveats(across(file, "v1", "unrelated", "hub"))
@@ -308,3 +308,9 @@ def test_several_data_sets_make_one_table(file, caplog):
         ["v2", "strong", "38", "28.9", "26.3"],
     ]
     assert write_profiles(views, "latex").count(r"\begin{tabular}") == 1
+
+
+def test_a_gap_that_the_cohort_hides_is_said_first(mostly_small):
+    pair = Pair.of(view := choose_view(open_study(mostly_small)), *view.systems)
+    assert on_pair(pair)[0].startswith("The cohort hides a gap.")
+    assert "hides" not in on_pair(Pair.of(choose_view(view.study, cohort="feasible"), *view.systems))[0]

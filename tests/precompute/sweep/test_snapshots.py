@@ -259,7 +259,7 @@ def test_snapshots_are_drawn_reported_exported_and_outlast_a_merge(db, tmp_path)
     with pytest.raises(MissDiagError, match="Name one snapshot: old, older"):
         results.fixes()
     report = write_report(view_of(db))
-    assert report.count("These 5 fixes bring back") == 2 and "foretell the real lag" in report
+    assert report.count("The first 5 fixes bring back") == 2 and "foretell the real lag" in report
     managing.merge(copy := tmp_path / "copy.duckdb", [db])
     command("results", "export", copy, "--view", "fixes", "--out", out := tmp_path / "fixes.csv")
     rows = [row for row in csv.DictReader(out.read_text().splitlines()) if row["operator"] == "old"]
