@@ -7,7 +7,7 @@ NETWORKS := $(foreach kind,nsm rearev nutrea,checkpoints/atlas-$(kind)/model.jso
 # Few of the installed modules are ever imported, so each is compiled when it first is, and has to be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick lint install shipped-results
+.PHONY: demo test test-quick lint install shipped-results shipped-story
 
 demo: $(READY)
 	$(BIN)/missdiag demo $(if $(PORT),--port $(PORT))
@@ -32,11 +32,18 @@ $(READY): requirements.txt pyproject.toml
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt -e .
 	touch $@
 
-# The last sweep needs a server: see data/demo/served.toml.
+# The third sweep needs a server: see data/demo/served.toml.
 shipped-results: $(NETWORKS)
 	$(BIN)/missdiag run --config data/demo/sweep.toml
 	$(BIN)/missdiag run --config data/demo/checks.toml
 	$(BIN)/missdiag run --config data/demo/served.toml
+	$(MAKE) shipped-story
+
+# Needs no network's checkpoint and no server: it adds to the shipped results, and reuses their calls.
+shipped-story: $(READY)
+	mkdir -p checkpoints
+	test -e checkpoints/demo.duckdb || gunzip -c data/demo/results.duckdb.gz > checkpoints/demo.duckdb
+	$(BIN)/missdiag run --config data/demo/story.toml > data/demo/story.log 2>&1
 	$(BIN)/python -m scripts.pack_results checkpoints/demo.duckdb
 
 checkpoints/atlas-%/model.json: | $(READY)

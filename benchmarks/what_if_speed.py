@@ -56,7 +56,7 @@ def browse(address: str, questions: int) -> dict[str, list[float]]:
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.set_default_timeout(180_000)
         for number in range(1, questions + 2):
-            page.goto(f"{address}/instance?system=timed&graph=effects&instance=dev-{number:04}")
+            page.goto(f"{address}/instance?dataset=atlas:dev&system=timed&graph=effects&instance=dev-{number:04}")
             page.locator(".copying button").wait_for()
             for source, took in [cut(page) for _ in range(3)]:
                 # The first question waits for the model to load.

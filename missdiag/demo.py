@@ -86,4 +86,4 @@ def live_sweep(db: Path) -> None:
         cause = error if isinstance(error, MissDiagError) else first_line(error)
         notify(f"Skipping the live sweep. {cause}\nThe dashboard goes on with the shipped results.")
     else:
-        notify(f"The live sweep has finished. Press “Show new results” to see “{_LIVE_NAME}” among the others.")
+        notify(f"The live sweep has finished. Press “Show new results” to see “{_LIVE_NAME}” in {_shipped()['data']}.")

@@ -6,14 +6,13 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from missdiag_core.dashboard import navigation, url
+from missdiag_core.dashboard.brief import show_brief
 from missdiag_core.dashboard.frame import show_page
 from missdiag_core.dashboard.loading import database_path, snapshot
 from missdiag_core.dashboard.pinning import edit, saved_text
-from missdiag_core.dashboard.sections import as_text, show_section
 from missdiag_core.dashboard.text import say
 from missdiag_core.errors import MissDiagError
 from missdiag_core.findings import locate_chart
-from missdiag_core.findings.brief.sections import brief_sections
 from missdiag_core.findings.provenance import protocol_paragraph
 from missdiag_core.report.choices import open_views
 from missdiag_core.report.document import write_brief, write_report
@@ -88,25 +87,6 @@ def download(view: View, name: str, write: Callable[[], str]) -> None:
             return
     with navigation.clicked_at_once():
         st.download_button("Save", document, f"{Stamp.of(view).file_name(name)}.html", "text/html", on_click="ignore")
-
-
-def show_brief(view: View) -> None:
-    """With the finding and its figure first, and the rest beside them."""
-    opening, *sections, scope = brief_sections(view)
-    st.subheader(as_text(opening.heading), anchor=False)
-    say(*opening.finding)
-    say(*opening.warnings, tone="warning")
-    main, beside = st.columns(2, gap="large")
-    for section in sections:
-        if section.exhibits:
-            with main:
-                show_section(replace(section, heading=""), "brief", None)
-        else:
-            with beside.container(gap=None):
-                st.html(f"<b>{section.heading}</b>")
-                say(*section.finding)
-    with main:
-        say(*scope.notes, tone="note")
 
 
 def show_card(view: View, systems: list[str]) -> None:

@@ -43,21 +43,24 @@ _RESUME = "To resume, run the same command again: what is stored is kept."
 def show_findings(
     name: str,
     below_chart: Callable[[View], object] | None = None,
+    above: Callable[[View], bool] | None = None,
     own_scope: bool = False,
     without_results: Mapping[str, Callable[[None, Options], Iterable[Section]]] | None = None,
 ) -> None:
     """A page of the findings that name it as theirs. Its title is the first section's heading.
 
-    `below_chart` draws what follows the main chart. `without_results` has the findings to show where there is no view.
+    `below_chart` draws what follows the main chart. `above` may draw something before it all, and says whether it did.
+    `without_results` has the findings to show where there is no view.
     """
 
     def show(sections: Iterable[tuple[str, Section]], view: View | None) -> None:
+        is_second = bool(above and view and view.included.any() and above(view))
         for position, (finding, section) in enumerate(sections):
             if position:
                 show_section(section, finding, view)
             else:
                 below = partial(below_chart, view) if below_chart and view and view.included.any() else None
-                show_section(replace(section, heading=""), finding, view, below_chart=below)
+                show_section(section if is_second else replace(section, heading=""), finding, view, below_chart=below)
 
     def body(view: View) -> None:
         findings, options = [each for each in all_findings().values() if each.page == name], page_options()

@@ -51,7 +51,7 @@ def open_views(
     cohort: str,
 ) -> list[View]:
     """As `open_view`, for each data set, under one metric and severity. A system need not be in them all."""
-    studies = [scored_study(db, dataset) for dataset in dict.fromkeys(datasets)]
+    studies = [scored_study(db, dataset or _home_of(db, systems)) for dataset in dict.fromkeys(datasets)]
     known = dict.fromkeys(system for study in studies for system in study.systems.index)
     for system in systems:
         if system not in known:
@@ -71,6 +71,13 @@ def open_views(
             notify(f"{study.dataset}: {sentence}" if len(studies) > 1 else sentence)
     require_same_scoring([(view.study, each.systems) for view in views for each in (view, *view.others)], choices[0])
     return views
+
+
+def _home_of(db: Path, systems: Sequence[str]) -> str | None:
+    """The data set that has any of these systems, if only one does."""
+    reader = Reader(db)
+    homes = [name for name in reader.datasets() if not set(systems).isdisjoint(reader.systems(name))]
+    return homes[0] if len(homes) == 1 else None
 
 
 def _under_usual(study: Study, systems: Sequence[str]) -> Study:

@@ -129,7 +129,8 @@ def test_the_demo_carries_on_without_the_model_hub(page, tmp_path):
     ):
         assert any("Skipping the live sweep" in line for line in demo.stderr)
         page.goto(address)
-        expect(page.get_by_text("template-generated")).to_be_visible()
+        expect(page.get_by_text("template-generated").first).to_be_visible()
+        page.get_by_role("link", name="17 systems on atlas:dev").click()
         for family in ("trained", "prompting", "agent", "direct"):
             expect(page.locator(".ytick").get_by_text(family, exact=True).first).to_be_visible()
 
@@ -140,7 +141,6 @@ def test_the_demo_keeps_its_results_where_it_is_told_to_and_overwrites_nothing(d
         assert "The dashboard is at" in next(demo.stderr)
         demo.terminate()
         assert "sweep" not in demo.stderr.read()
-    assert len(view_of(out).systems) == 17
-    assert view_of(out).systems == view_of(unzipped(DEMO_RESULTS, tmp_path / "shipped.duckdb")).systems
+    assert out.read_bytes() == unzipped(DEMO_RESULTS, tmp_path / "shipped.duckdb").read_bytes()
     sweep(db, "atlas:train", ["hub"], limit=1)
     assert "left as it is" in missdiag("demo", "--out", db, expect=1).stderr

@@ -17,9 +17,9 @@ from missdiag_core.viewer.case import Case
 from missdiag_core.viewer.drawing import Drawing, viewer_assets, viewer_element
 from missdiag_core.wording import points
 from tests.support.browsing import cell, open_page, parameters, settled
-from tests.support.data import DANUBE, REPOSITORY, row, write_rows
+from tests.support.data import DANUBE, row, write_rows
 from tests.support.processes import dashboard, wait_for
-from tests.support.studies import sweep, unzipped
+from tests.support.studies import families, sweep
 
 MARKUP = "<img src=x onerror=window.ran=1> </script> __a__b $x$"
 MEETING = "The annual general meeting of the river pilots and ferrymen of the lower reaches at {}"
@@ -80,7 +80,7 @@ def broken(*_):
 def results(tmp_path_factory):
     """The demo's results, graphs that are hard to draw, and a long list with a failing and an unfinished system."""
     folder = tmp_path_factory.mktemp("instance")
-    db = unzipped(REPOSITORY / "data/demo/results.duckdb.gz", folder / "r.duckdb")
+    db = families(folder / "r.duckdb")
     hard = [row(id=name, triples=each, sources=[each[0][0]], answers=[each[0][2]]) for name, each in HARD.items()]
     hard[-1]["question"], hard[-3]["answers"] = MARKUP, [f"Film {n}" for n in range(25)]
     sweep(db, write_rows(folder / "hard.jsonl", hard), ["oracle"], name="hard", context=0)

@@ -6,10 +6,9 @@ from urllib.parse import parse_qs, urlsplit
 from playwright.sync_api import expect
 
 from missdiag_core.report.document import write_report
-from missdiag_core.resources import DEMO_RESULTS
 from tests.support.browsing import cell, download, open_page, parameters, settled
 from tests.support.processes import dashboard
-from tests.support.studies import HOSTILE, sweep, unzipped, view_of
+from tests.support.studies import HOSTILE, families, sweep, view_of
 
 
 def click_and_wait(page, name, then):
@@ -123,7 +122,7 @@ def test_a_saved_chart_has_one_size_and_says_what_it_is_of(page, address):
 
 
 def test_the_report_fits_a_phone_and_no_figure_is_taller_than_a_printed_page(page, db, tmp_path):
-    (report := tmp_path / "report.html").write_text(write_report(view_of(unzipped(DEMO_RESULTS, db))), encoding="utf-8")
+    (report := tmp_path / "report.html").write_text(write_report(view_of(families(db))), encoding="utf-8")
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(report.as_uri())
     expect(page.locator(".viewer canvas").last).to_be_attached()

@@ -8,10 +8,12 @@ from playwright.sync_api import expect
 from missdiag_core.report.document import write_brief, write_report
 from missdiag_core.report.pins import Pin, Story, editing_story, read_story
 from missdiag_core.resources import DEMO_RESULTS
+from missdiag_core.stats.study import open_study
+from missdiag_core.stats.view import choose_view
 from tests.support.briefs import LONG_SYSTEMS, WORDY, sweep_long_names
 from tests.support.browsing import download, open_page, parameters, settled
 from tests.support.processes import dashboard, missdiag, wait_for
-from tests.support.studies import HOSTILE, sweep, unzipped, view_of
+from tests.support.studies import HOSTILE, families, sweep, unzipped, view_of
 
 
 def printed_pages(page, path, document=None):
@@ -23,7 +25,7 @@ def printed_pages(page, path, document=None):
 
 
 def test_the_brief_is_one_page_and_opens_a_report_of_ten_at_most(page, db, tmp_path):
-    view, path = view_of(unzipped(DEMO_RESULTS, db)), tmp_path / "report.html"
+    view, path = view_of(families(db)), tmp_path / "report.html"
     missdiag("report", db, "--brief", "--out", path)
     assert printed_pages(page, path) == 1
     brief = page.locator("body").inner_text()
@@ -38,6 +40,11 @@ def test_the_brief_is_one_page_and_opens_a_report_of_ten_at_most(page, db, tmp_p
     page.get_by_text("As the paper's table").click()
     saved = download(page, page.locator("details[open]").get_by_role("link", name="CSV"))
     assert saved.suggested_filename.endswith(".csv") and "SmolLM3-3B" in saved.path().read_text(encoding="utf-8")
+
+    story = choose_view(open_study(unzipped(DEMO_RESULTS, tmp_path / "story.duckdb"), "geography"))
+    assert printed_pages(page, path, write_brief(story)) == 1
+    assert len(page.locator("body").inner_text().split()) <= 400
+    assert printed_pages(page, path, write_report(story)) <= 10
 
     sweep_long_names(long := tmp_path / "long.duckdb")
     for systems in ([], LONG_SYSTEMS[:2]):

@@ -11,9 +11,10 @@ from missdiag_core.dashboard.navigation import TITLES
 from missdiag_core.resources import DEMO_RESULTS
 from tests.support.browsing import cell, open_page, parameters, settled
 from tests.support.processes import dashboard, started
-from tests.support.studies import unzipped
+from tests.support.studies import families, unzipped
 
 SLOW = "import time\n\ndef answer(*_):\n    time.sleep(0.2)\n    return []\n"
+DISPUTED = re.compile("Israel|Jerusalem|Palestin|Kosovo|Pristina|Sahara|Aaiun|Taiwan")
 BOXES = """texts => texts.filter(text => text.textContent).map(text => {
     const { left, right, top, bottom } = text.getBoundingClientRect();
     return { text: text.textContent, left, right, top, bottom };
@@ -24,7 +25,7 @@ BOXES = """texts => texts.filter(text => text.textContent).map(text => {
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("screens")
     env = os.environ | {"MISSDIAG_PINS": str(folder / "pins.json")}
-    with dashboard("dashboard", unzipped(DEMO_RESULTS, folder / "demo.duckdb"), env=env) as (address, _):
+    with dashboard("dashboard", families(folder / "demo.duckdb"), env=env) as (address, _):
         yield address
 
 
@@ -36,6 +37,19 @@ def overprinted(plot):
         if min(one["right"], other["right"]) - max(one["left"], other["left"]) > 1
         and min(one["bottom"], other["bottom"]) - max(one["top"], other["top"]) > 5
     ]
+
+
+def test_the_demo_opens_on_its_whole_story_and_on_no_disputed_place(page, db):
+    page.set_viewport_size({"width": 1366, "height": 768})
+    with dashboard("dashboard", unzipped(DEMO_RESULTS, db)) as (address, _):
+        page.goto(address)
+        for text in ("clearly lowers its score", "answers are wrong", "With “grounded”", "Fix first", "Prefer"):
+            expect(page.get_by_text(text).first, text).to_be_in_viewport(ratio=1)
+        expect(page.locator(".js-plotly-plot").first).to_be_in_viewport(ratio=1)
+        expect(page.get_by_role("link", name="17 systems on atlas:dev")).to_be_in_viewport()
+        expect(page.get_by_text(DISPUTED)).to_have_count(0)
+        open_page(page, "Instance")
+        expect(page.locator(".said.question")).not_to_contain_text(DISPUTED)
 
 
 def test_every_page_has_its_finding_and_its_chart_on_the_first_screen_and_keeps_the_choices(page, demo):

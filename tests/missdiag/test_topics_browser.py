@@ -6,15 +6,14 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from missdiag_core.resources import DEMO_RESULTS
 from tests.support.browsing import cell, download, open_page, parameters, settled
 from tests.support.processes import dashboard
-from tests.support.studies import query, unzipped
+from tests.support.studies import families, query
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    db = unzipped(DEMO_RESULTS, tmp_path_factory.mktemp("topics") / "demo.duckdb")
+    db = families(tmp_path_factory.mktemp("topics") / "demo.duckdb")
     with dashboard("dashboard", db, env=os.environ | {"MISSDIAG_PINS": f"{db}.pins.json"}) as (address, _):
         yield address, db
 

@@ -8,10 +8,12 @@ import duckdb
 from missdiag_core.datasets.load import load_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.findings import locate_chart
+from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.scoring.metrics import METRICS
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.stats.study import open_study
 from missdiag_core.stats.view import choose_view
+from missdiag_core.store.managing import remove
 from precompute.sweep.run import Sweep
 from precompute.systems.registry import SystemSpec, parse_spec
 
@@ -112,3 +114,9 @@ def format_of(db):
 
 def chart_named(name, view, options):
     return locate_chart(name, view, options).chart
+
+
+def families(db):
+    """The shipped results at `db`, with only the data set that has the paper's families."""
+    remove(unzipped(DEMO_RESULTS, db), "geography", None)
+    return db

@@ -1,7 +1,7 @@
 """What a brief rests on. It picks from the other findings' numbers, by rules that allow for the picking."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
@@ -12,6 +12,7 @@ from missdiag_core.answers import Answer
 from missdiag_core.errors import MissDiagError
 from missdiag_core.findings.checks import Checks, by_draw
 from missdiag_core.findings.compare.numbers import delta_differences, share_differences
+from missdiag_core.findings.compare.remedies import treated
 from missdiag_core.findings.critical import fixes
 from missdiag_core.findings.critical import numbers as critical
 from missdiag_core.findings.profile.numbers import profile
@@ -24,6 +25,9 @@ from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.statistics import estimate_change, with_holm
 from missdiag_core.stats.view import View
 from missdiag_core.wording import DECLINED, LOST
+
+SHORT_LETTERS = 60
+"""A question up to this long is as good an example as a shorter one, so the order of the user's file decides."""
 
 
 class Reply(NamedTuple):
@@ -54,6 +58,15 @@ class Protection(NamedTuple):
     """Rows of `costs`. A fact that is no evidence shows a brittle system, and is not worth protecting."""
 
 
+def remedied_system(view: View) -> str | None:
+    """The system that a view is all about: where none was chosen, and the others are its remedies or controls."""
+    remedies = treated(view.study)
+    plain = [name for name in view.under_test if name not in remedies]
+    if view.chosen or len(plain) != 1 or len(view.under_test) == 1:
+        return None
+    return plain[0] if all(remedies.get(name, name) == plain[0] for name in view.under_test) else None
+
+
 @dataclass(frozen=True)
 class Brief:
     view: View
@@ -66,6 +79,9 @@ class Brief:
     def of(cls, view: View) -> Self:
         """Controls count only if there is nothing else, or if one is named in a pair."""
         systems, asked = view.under_test, view.asked
+        if system := remedied_system(view):
+            card = cls(replace(view, chosen=(system,)), (system,), ())
+            return replace(card, left_out=tuple(name for name in asked if name not in (system, *card.remedies)))
         if len(two := view.chosen if len(view.chosen) == 2 else systems) == 2:
             # They may have no operator or instance in common.
             with suppress(MissDiagError):
@@ -162,6 +178,18 @@ class Brief:
         left = self.cells.loc[self.operator, "complete"] - draws.pivot(index="draw", columns="system", values="delta")
         return (left[self.systems[0]] - left[self.systems[1]]).dropna().round(9)
 
+    @cached_property
+    def remedies(self) -> dict[str, "Brief"]:
+        """For a card: each stored remedy for its system that ran under its operator, and the comparison of the two."""
+        found = {}
+        for remedy, system in treated(self.view.study).items():
+            if (system,) == self.systems:
+                with suppress(MissDiagError):
+                    pair = Pair.of(self.focus, remedy, system).together
+                    if len(pair.systems) == 2 and self.operator in (both := Brief(pair, (remedy, system), ())).views:
+                        found[remedy] = both
+        return found
+
     # Checks and facts
 
     @cached_property
@@ -205,13 +233,13 @@ class Brief:
 
     @cached_property
     def example(self) -> Example:
-        """Of the system with the median loss (of two, the greater): the shortest question among its largest losses."""
+        """Of the system with the median loss (of two, the greater): of its largest losses, the first short question."""
         view, operator, study = self.focus, self.operator, self.focus.study
         system = self.cells.loc[operator, "delta"].round(9).sort_values(kind="stable").index[len(self.systems) // 2]
         row, position = view.systems.index(system), study.operators.index(operator)
         losses = np.where(view.included[:, position], view.draw_delta[0, row, :, position].round(9), -np.inf)
         largest = np.flatnonzero(losses == losses.max())
-        at = largest[study.instances["question"].iloc[largest].str.len().argmin()]
+        at = largest[study.instances["question"].iloc[largest].str.len().clip(lower=SHORT_LETTERS).argmin()]
         name, reader = study.instances.at[at, "instance_id"], study.reader
         with reader.together():
             instance = reader.instances(study.dataset, [name])(name)

@@ -17,23 +17,27 @@ from missdiag_core.stats.view import View
 from missdiag_core.wording import points
 
 MOST_WORDS = 400
+EXAMPLE, CHECKS = "An example", "Does it hold?"
 _ROOMS = (
-    Room(5, 30, 3, 7),
-    Room(5, 30, 2, 7),
-    Room(4, 24, 1, 6),
-    Room(3, 16, 1, 4),
-    Room(2, 10, 1, 2),
-    Room(1, 6, 1, 1),
+    Room(5, 30, 3, 7, 5),
+    Room(5, 30, 2, 7, 5),
+    Room(5, 30, 2, 5, 5),
+    Room(5, 30, 2, 4, 5),
+    Room(4, 24, 1, 4, 3),
+    Room(3, 16, 1, 4, 1),
+    Room(2, 10, 1, 2, 1),
+    Room(1, 6, 1, 1, 1),
 )
 _LEFT_COLOURS, _LOST_COLOUR = ("#3B6FB6", "#44AA99"), "#E0A040"
 _LABEL_PIXELS, _BAR_PIXELS = 27, 19
 
 
 def _bars(words: Words) -> pd.DataFrame:
-    """A row for each bar. If there is no room for all the operators, those with the smallest losses go."""
+    """A row for each bar. If there is no room for all the operators, the smallest losses go first."""
     brief = words.brief
     by_size = brief.losses["delta"].sort_values(ascending=False, kind="stable").index
-    kept = list(dict.fromkeys([brief.operator, *by_size]))[: words.room.changes]
+    told = [brief.operator, *([brief.fix_list[1]] if brief.fix_list else [])]
+    kept = [name for name in dict.fromkeys([*told, *by_size]) if name in brief.views][: words.room.changes]
     rows = brief.cells if brief.is_pair else pd.concat({"": brief.losses}, names=["system"]).swaplevel()
     rows = rows.loc[[name for name in brief.views if name in kept], ["n", "complete", "delta", "distinct"]]
     rows = rows.reset_index(names=["operator", "system"]).assign(left=lambda each: each["complete"] - each["delta"])
@@ -92,10 +96,11 @@ def _sections(words: Words, title: str) -> tuple[list[Section], list[str]]:
     stamp = Stamp.of(brief.focus, systems=brief.systems)
     chart = Chart("Scores before and after each change", partial(score_bars, bars), stamp, key, leads_to=lambda _: None)
     told = {
-        "An example": words.on_example(),
+        EXAMPLE: words.on_example(),
         "What we found": words.on_finding(),
         "Wrong, or silent?": words.on_silence(),
-        "Does it hold?": words.on_checks(),
+        **({"Does a remedy help?": words.on_remedies()} if brief.remedies else {}),
+        CHECKS: words.on_checks(),
         "Facts to fix or protect": words.on_facts(),
         "What to do next": words.on_next(),
     }

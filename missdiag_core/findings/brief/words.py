@@ -15,7 +15,7 @@ from missdiag_core.protocol.conditions import COMPLETE
 from missdiag_core.protocol.operators import OPERATORS, PLACEBO
 from missdiag_core.protocol.operators.base import SNAPSHOT
 from missdiag_core.stats import ranking
-from missdiag_core.wording import DECLINED, LOST, WRONG, interval, isolated, joined, listed, points, shorten
+from missdiag_core.wording import DECLINED, LOST, RIGHT, WRONG, interval, isolated, joined, listed, points, shorten
 
 _CHANGES = {
     "random": "removing facts at random",
@@ -27,6 +27,7 @@ _CHANGES = {
     PLACEBO: "shuffling the facts",
     SNAPSHOT: "using the graph's version {}",
 }
+_REMEDIES = {"grounded": "declines what the facts do not support", "completed": "first infers missing facts"}
 _FULL_MARKS = {
     "exact_f1": "naming all the right answers and no others",
     "semantic_f1": "naming just the right answers, in any wording",
@@ -49,6 +50,7 @@ class Room(NamedTuple):
     """Of a list: facts, data sets or things to do."""
     changes: int
     """In the figure."""
+    fixes: int
 
 
 def clipped(text: str, words: int) -> str:
@@ -129,7 +131,7 @@ class Words:
         )
         if case.before.score <= case.after.score:
             return [story, "None of its answers got worse with this choice of facts."]
-        rule = f"the shortest of the {case.alike:,} questions" if case.alike > 1 else "the question"
+        rule = f"one of the {case.alike:,} questions" if case.alike > 1 else "the question"
         median = "the system with the median loss, and " if len(brief.systems) > 2 else ""
         return [story, f"We chose {median}{rule} where it lost most."]
 
@@ -255,6 +257,24 @@ class Words:
             f"and {quiet}."
         ]
 
+    def on_remedies(self) -> list[str]:
+        said = [self._on_remedy(*each) for each in list(self.brief.remedies.items())[: self.room.items]]
+        more = len(self.brief.remedies) - len(said)
+        return [*said, f"The full report has {more} more." if more else ""]
+
+    def _on_remedy(self, name: str, pair: Brief) -> str:
+        """What it does to wrong answers after the brief's change, and where it costs most right ones."""
+        wrong, right = pair.gaps(WRONG), pair.gaps(RIGHT)
+        kinds = [each["kind"] for each in pair.view.study.systems.at[name, "settings"].get("wrappers", ())]
+        does = f", which {_REMEDIES[kinds[0]]}" if len(kinds) == 1 and kinds[0] in _REMEDIES else ""
+        after = f"wrong answers {_moved(wrong.loc[self.brief.operator])}"
+        said = f"With {self._quoted(name)}{does}, {after}, and right ones {_moved(right.loc[self.brief.operator])}."
+        worst = right["delta"].round(9).idxmin()
+        if worst != self.brief.operator and round(right.at[worst, "delta"], 9) < 0:
+            where = "with all the facts" if worst == COMPLETE else f"after {self.change(worst)}"
+            said += f" It costs most {where}: right answers {_moved(right.loc[worst])}."
+        return said
+
     # Whether it held
 
     def on_checks(self) -> list[str]:
@@ -325,10 +345,10 @@ class Words:
     def _on_fixes(self) -> list[str]:
         assert self.brief.fix_list
         system, operator, found = self.brief.fix_list
-        rows = found.table.head(self.room.items)
+        rows = found.table.head(self.room.fixes)
         todo = "; ".join(f"{row.action} {self._fact((row.head, row.relation, row.tail))}" for row in rows.itertuples())
         score = "" if found.metric == self.brief.view.metric else " by another score"
-        doubt = "" if self.brief.cells["distinct"].get((operator, system)) else ", as measured"
+        doubt = "" if self._fixes_are_due else self._doubt(operator, system, with_interval=not score)
         if pd.isna(total := rows["total"].iloc[-1]):
             gain = "What that brings back was not measured"
         else:
@@ -337,6 +357,19 @@ class Words:
             f"{capital(self.change(operator))} costs {self.names[system]} {points(found.lost)} points{score}{doubt}.",
             f"Fix first: {todo}. {gain}.",
         ]
+
+    @cached_property
+    def _fixes_are_due(self) -> bool:
+        """Whether the loss behind the fix list is clear."""
+        if not (found := self.brief.fix_list) or (cell := (found[1], found[0])) not in self.brief.cells.index:
+            return False
+        return bool(self.brief.cells.at[cell, "distinct"] and self.brief.cells.at[cell, "delta"] > 0)
+
+    def _doubt(self, operator: str, system: str, with_interval: bool) -> str:
+        if not with_interval or (operator, system) not in self.brief.cells.index:
+            return ", as measured"
+        ends = interval(*self.brief.cells.loc[(operator, system), ["ci_low", "ci_high"]])
+        return ", which could be chance" + (f" (95% interval {ends})" if ends else "")
 
     # What to do next, and what to bear in mind
 
@@ -347,15 +380,16 @@ class Words:
         if pd.isna(loss["p"]):
             return [*steps, "Test more questions before acting on this."]
         steps += [self._choice()] if brief.is_pair and not self._controls(brief.systems) else []
+        steps += [Words(pair, self.room)._choice() for pair in list(brief.remedies.values())[:1]]
         if brief.fix_list:
-            steps.append("Make those fixes.")
+            steps.append("Make those fixes." if self._fixes_are_due else "Those fixes may gain little.")
         elif brief.protection and len(brief.protection.facts):
             steps.append("Protect those facts.")
         if not loss["clear"]:
             steps += [] if brief.is_pair else ["Test more questions: a smaller loss may have been missed."]
             return steps[: self.room.items + 1]
         wrong, silent = (brief.shares(part).eval("after - before").mean() for part in (WRONG, DECLINED))
-        if wrong > silent:
+        if wrong > silent and not brief.remedies:
             them = "system" if len(brief.systems) == 1 else "systems"
             steps.append(f"Make the {them} say “I don't know” when the facts fall short, and test again.")
         if not (brief.fix_list or brief.protection):
@@ -434,6 +468,15 @@ def _gap(row: pd.Series) -> str:
     if row["distinct"]:
         return ", a clear gap"
     return "" if pd.isna(row["p"]) else ", no clear gap"
+
+
+def _moved(row: pd.Series) -> str:
+    """A share without a remedy and with it."""
+    if not round(row["delta"], 9):
+        return f"stay at {_percent(row['first'])}"
+    verb = "rise" if row["delta"] > 0 else "fall"
+    said = f"{verb} from {_percent(row['second'])} to {_percent(row['first'])}"
+    return f"clearly {said}" if row["distinct"] else f"{said} (which could be chance)"
 
 
 def _percent(share: float) -> str:

@@ -6,13 +6,14 @@ from dataclasses import replace
 import pytest
 
 from missdiag import Results
+from missdiag_core.errors import MissDiagError
 from missdiag_core.findings.brief.sections import MOST_WORDS
 from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.stats.study import open_study
 from missdiag_core.stats.view import choose_view
 from tests.support.briefs import LONG_SYSTEMS, WORDY, numbers_in, pieces, sweep_long_names
 from tests.support.data import DANUBE, QUESTION, row, write_rows
-from tests.support.studies import query, sweep, unzipped, view_of
+from tests.support.studies import families, query, sweep, unzipped, view_of
 
 OURS = re.compile(
     r"[Ͱ-Ͽ†]|--\w|\b(operator|placebo|draws?|severity|support|culprit|cohort|instance|edge|gold|oracle|control|F1|Holm"
@@ -33,7 +34,7 @@ def within_limits(view, others=(), title=""):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    return open_study(unzipped(DEMO_RESULTS, tmp_path_factory.mktemp("demo") / "demo.duckdb"))
+    return open_study(families(tmp_path_factory.mktemp("demo") / "demo.duckdb"))
 
 
 def test_the_figures_are_those_of_sql_and_the_example_is_stored_and_follows_its_rule(demo):
@@ -51,7 +52,7 @@ def test_the_figures_are_those_of_sql_and_the_example_is_stored_and_follows_its_
     lost = query(
         db, f"SELECT instance_id, question FROM ({of_system}) NATURAL JOIN instances ORDER BY position", system
     )
-    name, question = min(lost, key=lambda each: len(each[1]))
+    name, question = min(lost, key=lambda each: max(60, len(each[1])))
     stored = "SELECT answers[1] FROM predictions WHERE system = ? AND instance_id = ? AND draw = 0 AND operator = ?"
     ((first,),), ((second,),) = (
         query(db, f"{stored} AND severity IN (0, 0.3)", system, name, each) for each in ("complete", "answer_adjacent")
@@ -83,6 +84,35 @@ def test_a_card_and_a_comparison_quote_the_other_findings(demo):
         assert f"“{system}” kept 4.5 to 8.8 points more" in told["Does it hold?"]
     told = within_limits(choose_view(demo, ["NSM", "hub"], cohort="feasible", metric="hits_at_1", severity=0.1))
     assert "Only a simple baseline: “hub”" in told["scope"] and "Prefer" not in told[NEXT]
+
+
+def test_a_system_with_only_its_remedy_gets_its_card_and_the_figures_of_the_other_findings(db):
+    view = choose_view(open_study(unzipped(DEMO_RESULTS, db), "geography"))
+    told, results = within_limits(view), Results(db, dataset="geography")
+    assert told == within_limits(choose_view(view.study, ["flan-t5-base"]))
+    assert "against" in within_limits(choose_view(view.study, view.systems))["title"]
+
+    shares = results.outcomes().pivot(index="operator", columns="system")
+    wrong, right = (shares[part][["flan-t5-base", "grounded"]] for part in ("wrong", "right"))
+    worst = (right["grounded"] - right["flan-t5-base"]).idxmin()
+    wanted = [*wrong.loc["answer_adjacent"], *right.loc["answer_adjacent"], *right.loc[worst]]
+    assert numbers_in(told["Does a remedy help?"]) == pytest.approx(wanted, abs=0.051)
+    assert told[NEXT].startswith("Prefer “grounded” if a wrong answer is worse than none")
+
+    lag = results.profile().query("system == 'flan-t5-base' and operator == '2019'").iloc[0]
+    total = results.fixes(system="flan-t5-base")["total"].head(5).iloc[-1]
+    wanted = [*lag[["delta", "ci_low", "ci_high"]], total]
+    assert numbers_in(said := told["Facts to fix or protect"]) == pytest.approx(wanted, abs=0.051)
+    assert lag["ci_low"] < 0 and "could be chance" in said and "Make those fixes" not in told[NEXT]
+
+
+def test_the_demo_claims_no_timing_and_a_system_finds_its_data_set(db):
+    unzipped(DEMO_RESULTS, db)
+    timed = "SELECT count(seconds) FROM answers UNION ALL SELECT count(*) FROM spending"
+    assert query(db, f"{timed} UNION ALL SELECT count(reply ->> 'seconds') FROM calls") == [(0,)] * 3
+    assert set(Results(db, systems=["top-5"]).profile()["dataset"]) == {"atlas:dev"}
+    with pytest.raises(MissDiagError, match="several data sets"):
+        Results(db, systems=["flan-t5-base"])
 
 
 def told_to(before, after, silent=False, failing=()):

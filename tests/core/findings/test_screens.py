@@ -6,15 +6,14 @@ import pytest
 from missdiag_core.findings import all_findings
 from missdiag_core.findings.checks import Checks, by_draw, on_checks
 from missdiag_core.findings.profile.numbers import profile
-from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.sections import plots
 from missdiag_core.sections.section import FEW, Options
-from tests.support.studies import chart_named, unzipped, view_of
+from tests.support.studies import chart_named, families, view_of
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    return unzipped(DEMO_RESULTS, tmp_path_factory.mktemp("screens") / "demo.duckdb")
+    return families(tmp_path_factory.mktemp("screens") / "demo.duckdb")
 
 
 def test_to_draw_few_systems_changes_no_test_and_no_sentence(demo):

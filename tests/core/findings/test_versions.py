@@ -16,6 +16,7 @@ from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.scoring.replies import READER_VERSION
 from missdiag_core.scoring.semantic import RULES_VERSION
 from missdiag_core.sections.stamp import omissions
+from missdiag_core.stats.study import open_study
 from tests.support.data import FORMAT_1_DEMO, row, write_rows
 from tests.support.studies import altered, sweep, unzipped, view_of
 
@@ -65,9 +66,10 @@ def test_two_readings_of_the_same_replies_are_compared_only_after_the_command_th
 
 
 def test_the_demo_is_up_to_date_so_that_its_live_sweep_pushes_no_system_out(db):
-    study = view_of(unzipped(DEMO_RESULTS, db)).study
-    assert set().union(*study.reader_versions.values()) == {READER_VERSION}
-    assert set(study.systems["rules"]) == {RULES_VERSION}
+    unzipped(DEMO_RESULTS, db)
+    for study in (open_study(db, "atlas:dev"), open_study(db, "geography")):
+        assert set().union(*study.reader_versions.values()) == {READER_VERSION}
+        assert set(study.systems["rules"]) == {RULES_VERSION}
 
 
 @pytest.mark.parametrize(

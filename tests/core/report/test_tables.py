@@ -15,11 +15,10 @@ from missdiag_core.findings.severity import curve_points
 from missdiag_core.render.downloads import FORMATS, to_csv, to_markdown
 from missdiag_core.render.latex import to_latex
 from missdiag_core.report.printouts import write_profiles
-from missdiag_core.resources import DEMO_RESULTS
 from missdiag_core.sections.cells import headed
 from missdiag_core.sections.stamp import Stamp
 from missdiag_core.wording import interval, points
-from tests.support.studies import unzipped, view_of
+from tests.support.studies import families, view_of
 
 NAMES = [
     "=1+1",
@@ -55,7 +54,7 @@ def test_markdown_renders_every_name_as_typed():
 
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
-    return view_of(unzipped(DEMO_RESULTS, tmp_path_factory.mktemp("shipped") / "demo.duckdb"))
+    return view_of(families(tmp_path_factory.mktemp("shipped") / "demo.duckdb"))
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
