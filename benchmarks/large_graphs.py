@@ -42,7 +42,7 @@ def main(instances: int = 2000, edges: int = 5000) -> None:
         print(f"data {data.stat().st_size / 1e6:,.0f} MB, results {db.stat().st_size / 1e6:,.0f} MB")
         view, started = choose_view(open_study(db)), time.perf_counter()
         Drawing(case := Case.of(view, "7")).data(case.operators)
-        print(f"reading and laying out one instance: {time.perf_counter() - started:.2f} s")
+        print(f"reading and laying out one question: {time.perf_counter() - started:.2f} s")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ from typing import Annotated, Any
 from urllib.request import Request, urlopen
 
 import typer
-from torch import nn
 
 import missdiag
 from benchmarks.arithmetic import Work, operations, peak_rate
@@ -62,9 +61,6 @@ class Race:
         """transformers' own forward pass and `generate`. A call is timed once, and counted whenever it is made."""
         backend = TransformersBackend(self._model)
         backend.runner = padded
-        for layer in backend.network.modules():
-            if isinstance(layer, nn.Linear):
-                layer.__class__ = nn.Linear  # undoes `put_weights_first`
         seconds, replies = 0.0, {}
         for key, call in self._calls.items():
             started = time.perf_counter()

@@ -89,7 +89,8 @@ class Results:
         one), "right", "wrong" or "declined", a column of that name takes the place of `delta`. The interval is its
         own, and there is no p. Under the last three, `complete` is the same share.
 
-        Holm's correction is over all the data sets, as in `missdiag profile`. In the other tables it is within each.
+        Holm's correction is over all the data sets, for the paper's operators together and for each other one alone.
+        In the other tables it is within each data set.
         """
         tables = [table for _, table in datasets.by_operators(self._views, measure)]
         return profiles.public_table(_joined(tables), measure, "p_holm")

@@ -252,7 +252,7 @@ def placebo_gaps(checks: Checks) -> list[str]:
     if not view.study.has_placebo or not view.included.any():
         return []
     if lacking := [system for system in view.systems if system not in checks.placebo_draws]:
-        said.append(f"The placebo is missing or unfinished for {listed(lacking)}. Run with --placebo to add it.")
+        said.append(f"The placebo is missing or unfinished for {listed(lacking)}.")
     if checks.placebo_draws:
         if fewer := [system for system, orders in checks.placebo_draws.items() if orders < view.draws[system]]:
             said.append(f"The placebo has fewer draws than the operators for {listed(fewer)}.")

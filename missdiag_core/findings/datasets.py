@@ -62,8 +62,8 @@ def profiles(views: Sequence[View], measure: str = LOST) -> pd.DataFrame:
 
 
 def _cells(views: Sequence[View], measure: str) -> pd.DataFrame:
-    """Family by family. A system that has a control's place in any data set has it in all."""
-    cells = profiles(views, measure).query("n > 0").drop_duplicates(["dataset", "system", "operator"])
+    """Family by family, and corrected over them all. A system that is a control in any data set is one in all."""
+    cells = with_holm(profiles(views, measure).query("n > 0").drop_duplicates(["dataset", "system", "operator"]))
     rank = cells["family"].map(FAMILIES.index).groupby(cells["system"]).transform("max")
     cells = cells.assign(family=[FAMILIES[each] for each in rank], rank=rank)
     return cells.sort_values("rank", kind="stable", ignore_index=True)
@@ -112,7 +112,7 @@ def best_table(views: Sequence[View], measure: str = LEFT) -> Table:
             found = {row.system: estimate_cell(row) for row in rows.itertuples()}
             weak = rows.loc[rows["note"] == NOTHING_RIGHT, "system"].tolist()
             columns[f"{group}{title_of(str(operator))}"] = column(found, measure in (LOST, WRONG), weak)
-    stamp = _stamp(views, measure)
+    stamp = _stamp(views, measure).saying("The correction is over all the cells." * (measure == LOST))
     if len(rivals) > 1:
         stamp = stamp.saying(f"Bold is {_BEST[measure]} in its column, controls aside: as measured, and not tested.")
     return Table("datasets", pd.DataFrame(columns), stamp)

@@ -14,6 +14,7 @@ from missdiag_core.stats.scoring_versions import require_same_scoring
 from missdiag_core.stats.study import Study, open_study
 from missdiag_core.stats.view import View, choose_view, default_metric, default_severity, usual_study
 from missdiag_core.store.reader import Reader
+from missdiag_core.wording import listed
 
 
 def scored_study(db: Path, dataset: str | None) -> Study:
@@ -29,9 +30,10 @@ def shared_choices(studies: Sequence[Study], metric: str | None, severity: float
     first, graded = studies[0], [study.severities for study in studies if study.has_severity]
     metrics = [name for name in (default_metric(first), *first.metrics) if all(name in s.metrics for s in studies)]
     if severity is None and graded:
-        severity = default_severity(
-            [value for value in graded[0] if all(value in each for each in graded)] or graded[0]
-        )
+        if not (shared := [value for value in graded[0] if all(value in each for each in graded)]):
+            names = listed(repr(study.dataset) for study in studies)
+            raise MissDiagError(f"{names} have no severity in common. Run one at another's, with --severity.")
+        severity = default_severity(shared)
     return metric or next(iter(metrics), default_metric(first)), severity
 
 

@@ -68,7 +68,9 @@ def write_report(view: View, story: Story | None = None, others: Sequence[View] 
         own = [Folded(each.study.dataset, "", partial(_results, each, story), in_print="closed") for each in views]
         sections = [
             side_by_side(views),
-            Section("Each data set's own results", "They fold open on screen.", exhibits=own),
+            Section(
+                "Each data set's own results", "They are not printed. In the HTML file, they fold open.", exhibits=own
+            ),
         ]
     else:
         sections = list(_results(view, story))

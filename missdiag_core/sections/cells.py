@@ -18,7 +18,7 @@ GROUPED = " · "
 """In a heading, between a group of columns and the column's own name."""
 ORPHANS_MARK, DISTINCT_MARK = "†", "*"
 MARKS = {
-    DISTINCT_MARK: "differs significantly from zero, after Holm's correction over all the cells.",
+    DISTINCT_MARK: "differs significantly from zero, after Holm's correction.",
     ORPHANS_MARK: "marks a system that keeps nodes with no edge left, and so can name answers that a prompt lacks.",
 }
 # The columns whose values are our own identifiers.

@@ -117,7 +117,7 @@ def _open(draft: Path, sources: Sequence[Source]) -> Iterator[duckdb.DuckDBPyCon
         connection.when_free(path, lambda: engines.attach(database, path, alias, write), _PATIENCE_SECONDS)
 
     spill: dict[str, Any] = {"temp_directory": f"{draft}.tmp", "enable_external_access": True}
-    with duckdb.connect(config=engines.CONFIG | spill) as database:
+    with duckdb.connect(config=engines.CONFIG | spill) as database, engines.interruptible(database):
         attach(draft, "draft", write=True)
         for source in sources:
             attach(source.path, source.alias, write=False)

@@ -25,6 +25,18 @@ def attach(engine: duckdb.DuckDBPyConnection, path: Path, alias: str, write: boo
 
 
 @contextmanager
+def interruptible(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """After a Ctrl-C during a query, DuckDB raises an error of its own, and lets the query run on."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":
+            raise
+        connection.interrupt()
+        raise KeyboardInterrupt from None
+
+
+@contextmanager
 def opened(path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
     """A new connection to the file, which can reach no other. The caller keeps other threads out."""
     path = path.resolve()
@@ -35,7 +47,7 @@ def opened(path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
         _keep(path, engine)  # Most often the file is busy, and is tried again at once.
         raise
     try:
-        with engine.cursor() as connection:
+        with engine.cursor() as connection, interruptible(connection):
             yield connection.execute("USE stored; RESET threads")
         # An idle engine has no threads of its own, so the process can still be forked.
         engine.execute("DETACH stored; SET threads = 1")

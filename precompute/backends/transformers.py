@@ -17,7 +17,6 @@ from transformers import (
 
 from precompute.backends import narrow_attention, packed_t5, padded, prefix_tree
 from precompute.backends.base import ModelInfo
-from precompute.backends.few_rows import put_weights_first
 from precompute.backends.local import Failure, Job, LocalBackend, is_out_of_memory
 from precompute.backends.network import load_network
 from precompute.backends.vocabulary import Tokens, Vocabulary
@@ -41,8 +40,6 @@ class TransformersBackend(LocalBackend):
             self.network = load_network(_kind_of(model), model.name, model.folder, dtype, str(model.device))
         # On the head itself, since some models then cap their logits, which would hide an infinite one.
         self.network.get_output_embeddings().register_forward_hook(_require_finite)
-        if (model.device, model.dtype) == ("cpu", "float32"):
-            put_weights_first(self.network)
         # Unset fields would be inherited from the checkpoint, sampling and penalties among them.
         self.network.generation_config = GenerationConfig(
             do_sample=False,

@@ -27,7 +27,7 @@ _CHANGES = {
     PLACEBO: "shuffling the facts",
     SNAPSHOT: "using the graph's version {}",
 }
-_REMEDIES = {"grounded": "declines what the facts do not support", "completed": "first infers missing facts"}
+_REMEDIES = {"grounded": "declines what the facts do not back", "completed": "first infers missing facts"}
 _FULL_MARKS = {
     "exact_f1": "naming all the right answers and no others",
     "semantic_f1": "naming just the right answers, in any wording",
@@ -208,9 +208,9 @@ class Words:
             return [*said, "There are too few questions to rule out chance."]
         if len(brief.views) > 1:
             wins = {name: ahead for name, ahead in self._ahead(gaps.drop(COMPLETE)).items() if ahead}
-            parts = [f"{self.names[name]} is clearly ahead after {_of(wins[name], len(brief.views))}" for name in wins]
+            parts = [f"{self.names[name]} is clearly ahead in {wins[name]} of them" for name in wins]
             said.append(
-                f"Of the {len(brief.views)} changes tried, {' and '.join(parts) or 'none leaves either clearly ahead'}."
+                f"We tried {len(brief.views)} changes: {' and '.join(parts) or 'none leaves either clearly ahead'}."
             )
         if (lost := brief.gaps(LOST).loc[brief.operator])["distinct"]:
             said.insert(1, f"{first if lost['delta'] > 0 else second} clearly loses more.")
@@ -231,9 +231,9 @@ class Words:
                 said.append(f"{where}, it leaves them {points(row['first'])} and {points(row['second'])}{_gap(row)}.")
             else:
                 row = other.losses.loc[brief.operator]
-                whom = "" if set(other.systems) == set(brief.systems) else f" {self._who(other.systems)}"
+                whom = "" if set(other.systems) == set(brief.systems) else ", with other systems tested"
                 verdict = "a clear loss" if row["clear"] else "no clear loss"
-                said.append(f"{where}, it costs{whom} {points(row['delta'])} points: {verdict}.")
+                said.append(f"{where}{whom}, it costs {points(row['delta'])} points: {verdict}.")
         more = len(self.elsewhere) - len(said)
         return [*said, f"The full report has {count(more, 'more question set')}." if more else ""]
 
@@ -292,11 +292,11 @@ class Words:
         if brief.is_pair and len(gaps := brief.gaps_by_draw()) > 1:
             picks = f"Over {len(gaps)} different choices of facts"
             if gaps.min() <= 0 <= gaps.max():
-                return f"{picks}, neither stayed ahead after that change."
+                return f"{picks}, neither was always ahead after that change."
             leader = self.names[brief.systems[int(gaps.max() < 0)]]
             return f"{picks}, {leader} kept {_range(gaps.abs())} points more after that change."
         if len(brief.systems) > 1:
-            return self._held(rows, "We retested {} with other choices of facts: the loss was {}clear every time")
+            return self._held(rows, "With other choices of facts, the loss was {}clear every time for {}")
         row = rows.iloc[0]
         clear = f", and clear in {_of(row['distinct'], row['draws'])} of them" if row["lowest"] > 0 else ""
         ends = _range(row[["lowest", "highest"]])
@@ -310,19 +310,19 @@ class Words:
             costs = "costs clearly" if tested["holds"].all() else "does not clearly cost"
             said.append(f"That change {costs} more than merely shuffling the facts.")
         elif len(tested):
-            said.append(
-                self._held(tested, "We retested {} with the facts merely shuffled: the change was {}clearly costlier")
-            )
+            said.append(self._held(tested, "That change did {}clearly cost more than merely shuffling for {}"))
         if len(blind):
             said.append(f"Shuffling the facts changed no answer of {self._who(list(blind))}.")
         return " ".join(said) or "Whether merely shuffling the facts costs as much was not tested."
 
     def _held(self, rows: pd.DataFrame, sentence: str) -> str:
-        """`sentence` has a place for the systems of `rows`, and one for a “not”."""
-        who, holds = self._who(list(rows["system"])), rows["holds"].sum()
+        """`sentence` has a place for a “not”, and one for the systems of `rows`."""
+        holds, tested = rows["holds"].sum(), f"the {len(rows)} systems retested"
         if len(rows) == 1:
-            return f"{sentence.format(who, '' if holds else 'not ')}."
-        return f"{sentence.format(who, '')} for {_of(holds, len(rows))} of them."
+            who = self._who(list(rows["system"])) + ", the only one retested"
+        else:
+            who = f"{_of(holds, len(rows)) if holds else 'any'} of {tested}"
+        return f"{sentence.format('' if holds else 'not ', who)}."
 
     # Facts
 
@@ -340,7 +340,10 @@ class Words:
             f"{self._fact((row.head, row.relation, row.tail))} ({count(row.questions, 'question')})"
             for row in found.facts.head(self.room.items).itertuples()
         )
-        return [f"{searched} for facts whose loss alone hurts {whose}. Costliest: {'; '.join(facts)}."]
+        lost = found.facts["points"].round(9).tolist()
+        is_tied = len(lost) > self.room.items and lost[self.room.items - 1] == lost[self.room.items]
+        first = "Among those that cost most points" if is_tied else "Those that cost most points"
+        return [f"{searched} for facts whose loss alone hurts {whose}. {first}: {'; '.join(facts)}."]
 
     def _on_fixes(self) -> list[str]:
         assert self.brief.fix_list
@@ -383,11 +386,12 @@ class Words:
         steps += [Words(pair, self.room)._choice() for pair in list(brief.remedies.values())[:1]]
         if brief.fix_list:
             steps.append("Make those fixes." if self._fixes_are_due else "Those fixes may gain little.")
-        elif brief.protection and len(brief.protection.facts):
-            steps.append("Protect those facts.")
         if not loss["clear"]:
-            steps += [] if brief.is_pair else ["Test more questions: a smaller loss may have been missed."]
-            return steps[: self.room.items + 1]
+            may_lose = not brief.is_pair and (brief.losses["delta"].round(9) > 0).any()
+            steps += ["Test more questions: a smaller loss may have been missed."] if may_lose else []
+            return steps[: self.room.items + 1] or ["Nothing here calls for a change."]
+        if not brief.fix_list and brief.protection and len(brief.protection.facts):
+            steps.append("Make sure that the graph keeps those facts.")
         wrong, silent = (brief.shares(part).eval("after - before").mean() for part in (WRONG, DECLINED))
         if wrong > silent and not brief.remedies:
             them = "system" if len(brief.systems) == 1 else "systems"
@@ -400,8 +404,10 @@ class Words:
         brief, wrong = self.brief, self.brief.gaps(WRONG)
         higher = [name for name, ahead in self._ahead(brief.gaps()).items() if ahead]
         worse = [name for name, ahead in self._ahead(wrong).items() if ahead]
-        safer = [name for name in brief.systems if name not in worse] if worse else []
-        if len(higher) == 1 and higher[0] not in worse:
+        # One that gets nothing right is never wrong, and still of no use.
+        useful = brief.cells.loc[brief.operator, "complete"] > 0
+        safer = [name for name in brief.systems if name not in worse and useful[name]] if worse else []
+        if len(higher) == 1 and (higher[0] not in worse or not useful.all()):
             return f"Prefer {self.names[higher[0]]}, where it is clearly ahead."
         if safer:
             otherwise = f", and otherwise {self.names[worse[0]]}" if higher == worse else ""

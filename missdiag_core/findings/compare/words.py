@@ -153,9 +153,7 @@ def caveats(pair: Pair) -> list[str]:
         "with another graph, order of edges or removal": found.other_removals,
     }
     if parts := [f"{number:,} {how}" for how, number in unlike.items() if number]:
-        said.append(
-            f"The {paired:,} paired questions include {'; '.join(parts)}. The figures mix that with what the systems do."
-        )
+        said.append(f"The {paired:,} paired questions include {'; '.join(parts)}. That enters the figures too.")
     if ours.protocol.get("kg") != theirs.protocol.get("kg"):
         said.append("The two were not cut from the same graph.")
     wording, told = "{} is {!r} against {!r}", {"mask_names": None, "kg": None}

@@ -52,7 +52,7 @@ from missdiag_core.wording import (
     title_of,
 )
 
-HATCHING = "Hatched: not significant, after correcting for testing every cell."
+HATCHING = "Hatched: not significant, after correcting for the number of tests."
 _CORRECTED = "Significance is at the 5% level, after Holm's correction over all systems and operators, drawn or not."
 _ROW = ["dataset", "system"]
 _TITLES = {
@@ -215,7 +215,8 @@ def others_stamp(view: View, measure: str) -> Stamp:
     stamp = Stamp.of(
         view, systems=tuple(draws), cohort=cohorts, notes=notes, intervals=intervals_of(measure)
     ).in_measure(measure)
-    return stamp.saying(" ".join(f"{_titles(each)}: {extent(each)}." for each in view.others))
+    alone = ["Each operator's tests are corrected apart from the others'."] * (measure == LOST)
+    return stamp.saying(" ".join([*(f"{_titles(each)}: {extent(each)}." for each in view.others), *alone]))
 
 
 def left_out_operators(view: View, with_advice: bool = True) -> list[str]:

@@ -72,7 +72,9 @@ def test_a_card_and_a_comparison_quote_the_other_findings(demo):
     assert numbers_in(told["Does it hold?"]) == pytest.approx([draws.min(), draws.max()], abs=0.05)
     assert "costs clearly more than merely shuffling" in told["Does it hold?"]
     fact = results.critical_facts().query("evidence > 0").iloc[0]
-    assert f"Costliest: “{fact['head']} → {fact['relation']} → {fact['tail']}”" in told["Facts to fix or protect"]
+    assert (
+        f"cost most points: “{fact['head']} → {fact['relation']} → {fact['tail']}”" in told["Facts to fix or protect"]
+    )
 
     # It never sees the order, so the placebo shows nothing about it.
     assert within_limits(choose_view(demo, ["NSM"]))["Does it hold?"].endswith("changed no answer of “NSM”.")
@@ -80,7 +82,7 @@ def test_a_card_and_a_comparison_quote_the_other_findings(demo):
     assert pieces(choose_view(demo, ["ToG"]))["Does it hold?"].count("not tested") == 2
     for pair in (["NSM", system], [system, "NSM"]):
         told = within_limits(choose_view(demo, pair))
-        assert "“NSM” clearly loses more" in told[FOUND] and "“NSM” is clearly ahead after 2" in told[FOUND]
+        assert "“NSM” clearly loses more" in told[FOUND] and "“NSM” is clearly ahead in 2 of them" in told[FOUND]
         assert f"“{system}” kept 4.5 to 8.8 points more" in told["Does it hold?"]
     told = within_limits(choose_view(demo, ["NSM", "hub"], cohort="feasible", metric="hits_at_1", severity=0.1))
     assert "Only a simple baseline: “hub”" in told["scope"] and "Prefer" not in told[NEXT]
@@ -132,6 +134,7 @@ def test_it_claims_only_what_was_tested(db, tmp_path):
         "twin": told_to(range(40), range(11)),
         "careful": told_to(range(40), range(10), silent=True),
         "steady": told_to(range(40), range(38)),
+        "mute": told_to((), (), silent=True),
         "deaf": told_to(range(20), range(20)),
         "failing": told_to(range(40), range(10), failing=range(4)),
         "broken": told_to(range(40), range(10), failing=range(30)),
@@ -151,9 +154,10 @@ def test_it_claims_only_what_was_tested(db, tmp_path):
     assert (steady := brief("steady"))[FOUND].startswith("No change clearly") and "hatched" in steady["figure"]
     assert "may ignore the facts" in brief("deaf")["warnings"]
 
-    assert "clearly ahead after" not in (level := brief("frail", "twin"))[FOUND] and "Prefer" not in level[NEXT]
+    assert "clearly ahead in" not in (level := brief("frail", "twin"))[FOUND] and "Prefer" not in level[NEXT]
     assert "Prefer “steady”, where" in brief("frail", "steady")[NEXT]
     assert "Prefer “careful” if a wrong answer is worse" in brief("frail", "careful")[NEXT]
+    assert "Prefer “frail”" in brief("frail", "mute")[NEXT] and "more questions" not in brief("deaf")[NEXT]
     assert "no system is clearly ahead" in brief("frail", "twin", "careful")[FOUND]
     assert "“steady” clearly scores most" in brief("frail", "twin", "steady")[FOUND]
 

@@ -8,10 +8,11 @@ from base64 import b64decode
 import pytest
 from plotly.graph_objects import Figure
 
-from missdiag_core.findings.datasets import best_table, side_by_side
+from missdiag_core.findings.datasets import best_table, profiles, side_by_side
 from missdiag_core.report.choices import open_views
 from missdiag_core.report.document import write_report
 from missdiag_core.report.pins import QUESTION, Pin, Story, editing_story, read_story, story_path
+from missdiag_core.stats.statistics import holm
 from missdiag_core.stats.study import open_study
 from missdiag_core.stats.view import choose_view
 from missdiag_core.store import managing
@@ -36,6 +37,23 @@ def two(tmp_path_factory):
 
 def body_of(report):
     return report.partition("<body>")[2]
+
+
+def test_stars_side_by_side_are_corrected_over_every_cell_shown(two, db):
+    shutil.copy(two, db)
+    sweep(
+        db,
+        "atlas:dev",
+        [("matcher", matcher), ("first", first_tail)],
+        limit=30,
+        severities=(0.3,),
+        operators=("wrong_fact",),
+    )
+    views = open_views(db, BOTH[1::2], (), None, None, "common")
+    cells = profiles(views).query("n > 0")
+    stars = sum(cell.mark == "*" for cell in best_table(views, "lost").frame.iloc[:, 2:].stack() if cell)
+    assert "wrong_fact" in set(cells["operator"])
+    assert stars == (holm(cells["p"].to_numpy(float)) < 0.05).sum() < cells["distinct"].sum()
 
 
 def test_data_sets_stand_side_by_side_with_the_best_in_bold(two, tmp_path):

@@ -1,8 +1,14 @@
 """Many graphs, and many calls."""
 
 import json
+import os
+import signal
+from threading import Timer
+
+import pytest
 
 from missdiag_core.answers import FAILED
+from missdiag_core.store.connection import connect
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.rows import GraphRow
 from missdiag_core.store.schema import FORMAT_VERSION
@@ -64,3 +70,10 @@ def test_stored_replies_are_found_by_key_and_decoded_only_when_asked_for(db):
         writer.commit()
         assert CallCache(model, store).replies["failed"].text == "at last"
         assert len(store.replies_of(model.key)) == len(stored)
+
+
+def test_ctrl_c_during_a_query_is_still_ctrl_c(db):
+    with Writer(db), pytest.raises(KeyboardInterrupt), connect(db) as database:
+        Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        while True:
+            database.execute("SELECT sum(hash(n)) FROM range(30000000) t(n)")

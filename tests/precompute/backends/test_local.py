@@ -6,7 +6,6 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, T5Conf
 
 from precompute.backends import narrow_attention, packed_t5, padded, prefix_tree
 from precompute.backends.base import Call
-from precompute.backends.few_rows import put_weights_first
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from tests.support.models import SIZES
 
@@ -64,17 +63,6 @@ def test_packing_changes_nothing_for_either_kind_of_t5(tmp_path, monkeypatch, fe
     alone = [model([call])[0] for call in GENERATING + RANKING]
     assert texts(packed) == texts(alone)
     assert scores(packed) == pytest.approx(scores(alone), abs=1e-3)
-
-
-@pytest.mark.parametrize("bias", [False, True])
-@pytest.mark.parametrize("shape", [(), (0,), (1,), (3,), (1, 8), (2, 3), (9,)])
-def test_putting_the_weights_first_keeps_a_layers_result(shape, bias):
-    torch.manual_seed(0)
-    layer, states = torch.nn.Linear(5, 7, bias), torch.randn(*shape, 5)
-    expected = layer(states)
-    put_weights_first(layer)
-    assert type(layer) is not torch.nn.Linear
-    torch.testing.assert_close(layer(states), expected)
 
 
 def test_ranking_encodes_a_prompt_once():
