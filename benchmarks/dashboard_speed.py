@@ -1,4 +1,4 @@
-"""From a click to the redrawn page, in Chromium: a severity or a new metric on Profiles, and Next on Instance."""
+"""From a click to the redrawn page, in Chromium: a severity or a metric on Profiles, Next, and Critical facts."""
 
 import asyncio
 import shutil
@@ -23,7 +23,7 @@ _AT_REST = '[data-test-script-state="notRunning"]'
 # Runs in the page. It notes the first frame after the watched text has changed, and the first after the script's end.
 _REDRAW = """async ({among, label, watched, atRest}) => {
   const text = () => document.querySelector(watched)?.textContent;
-  const target = [...document.querySelectorAll(among)].find((each) => each.textContent === label);
+  const target = [...document.querySelectorAll(among)].find((each) => each.textContent.endsWith(label));
   const before = text(), started = performance.now();
   const secondsUntil = async (done) => {
     while (!done()) await new Promise((resolve) => setTimeout(resolve, 10));
@@ -65,10 +65,25 @@ async def step_through_instances(page: Page, pause: float) -> list[Click]:
     return [await click(page, ".instances .foot button", "Next", _ABOUT, pause) for _ in range(4)]
 
 
-_PAGES: dict[str, Callable[[Page, float], Awaitable[list[Click]]]] = {
+async def open_critical_facts(page: Page, pause: float) -> list[Click]:
+    """One click, since the server keeps what it has worked out."""
+    return [await click(page, "[data-testid=stSidebar] a", "Critical facts", ".said.finding", pause)]
+
+
+_STEPS: dict[str, Callable[[Page, float], Awaitable[list[Click]]]] = {
     "Profiles": filter_profiles,
     "Instance": step_through_instances,
+    "Critical": open_critical_facts,
 }
+
+
+async def prepare(page: Page, step: str, address: str) -> None:
+    if step == "Profiles":
+        await page.goto(address)
+    elif step == "Instance":
+        await page.get_by_role("link", name=step, exact=True).click()
+    for ready in (f"{_HEATMAP} text" if step == "Profiles" else _ABOUT, _AT_REST):
+        await page.locator(ready).first.wait_for()
 
 
 async def visit(address: str, visitors: int) -> dict[str, list[Click]]:
@@ -77,22 +92,17 @@ async def visit(address: str, visitors: int) -> dict[str, list[Click]]:
 
     async def browse(title: str, page: Page, number: int) -> list[Click]:
         await asyncio.sleep(pause * number / visitors)
-        return await _PAGES[title](page, pause)
+        return await _STEPS[title](page, pause)
 
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
         pages = [await browser.new_page(viewport={"width": 1280, "height": 900}) for _ in range(visitors)]
-        for title in _PAGES:
+        for title in _STEPS:
             for page in pages:
                 page.set_default_timeout(180_000)
-                if title == "Profiles":
-                    await page.goto(address)
-                else:
-                    await page.get_by_role("link", name=title, exact=True).click()
-                for ready in (f"{_HEATMAP} text" if title == "Profiles" else _ABOUT, ".copying button", _AT_REST):
-                    await page.locator(ready).first.wait_for()
+                await prepare(page, title, address)
             each = await asyncio.gather(*(browse(title, page, number) for number, page in enumerate(pages)))
             clicks[title] = [one for visitor in each for one in visitor]
     return clicks

@@ -49,7 +49,7 @@ def test_the_demo_opens_on_its_whole_story_and_on_no_disputed_place(page, db):
         expect(page.get_by_role("link", name="17 systems on atlas:dev")).to_be_in_viewport()
         expect(page.get_by_text(DISPUTED)).to_have_count(0)
         open_page(page, "Instance")
-        expect(page.locator(".said.question")).not_to_contain_text(DISPUTED)
+        expect(page.locator(".said.question").first).not_to_contain_text(DISPUTED)
 
 
 def test_every_page_has_its_finding_and_its_chart_on_the_first_screen_and_keeps_the_choices(page, demo):

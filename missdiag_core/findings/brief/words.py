@@ -27,7 +27,7 @@ _CHANGES = {
     PLACEBO: "shuffling the facts",
     SNAPSHOT: "using the graph's version {}",
 }
-_REMEDIES = {"grounded": "declines what the facts do not back", "completed": "first infers missing facts"}
+_REMEDIES = {"grounded": "declines answers that no facts lead to", "completed": "first infers missing facts"}
 _FULL_MARKS = {
     "exact_f1": "naming all the right answers and no others",
     "semantic_f1": "naming just the right answers, in any wording",

@@ -179,7 +179,7 @@ def _fixes(view: View, options: Options) -> Iterator[Section]:
     )
     choices = [choice for choice in (whose, which) if len(choice.values) > 1]
     yield Section(
-        "What to fix first",
+        "What to fix first" + (f" for {isolated(system)}" if len(whose.values) > 1 else ""),
         hint="Click a row for its questions.",
         finding=on_fixes(found, system, operator),
         warnings=_gaps(found),
