@@ -7,6 +7,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from missdiag_core import user_modules
 from tests.support import forking
 from tests.support.data import FORMAT_1, REPOSITORY, row, write_rows
 from tests.support.jobs import Job
@@ -52,6 +53,14 @@ def _freeze_what_stays():
     yield
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _keep_the_tests_imported():
+    """A system that imports `tests.support` makes `tests` a user's package, which a later edit would unload."""
+    yield
+    for name in [name for name in user_modules._IMPORTED if name.partition(".")[0] == "tests"]:
+        del user_modules._IMPORTED[name]
 
 
 @pytest.hookimpl(wrapper=True)

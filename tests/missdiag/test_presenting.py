@@ -79,7 +79,7 @@ def test_a_header_sorts_by_number_and_only_following_a_link_leaves_the_page(page
     assert values == sorted(values, reverse=True) != sorted(values, key=str, reverse=True)
 
     cell(page, "profile", 0, "System").locator("a").focus()
-    for _ in range(3):
+    for _ in ("Complete", "Random", "Source context", "Relation"):
         page.keyboard.press("Tab")
     assert urlsplit(page.url).path == "/"
     page.keyboard.press("Enter")

@@ -39,16 +39,12 @@ def body_of(report):
     return report.partition("<body>")[2]
 
 
-def test_stars_side_by_side_are_corrected_over_every_cell_shown(two, db):
-    shutil.copy(two, db)
-    sweep(
-        db,
-        "atlas:dev",
-        [("matcher", matcher), ("first", first_tail)],
-        limit=30,
-        severities=(0.3,),
-        operators=("wrong_fact",),
-    )
+def test_stars_side_by_side_are_corrected_over_every_cell_shown(db):
+    """At this size, one cell is significant only while each set of operators is corrected apart."""
+    systems, size = [("matcher", matcher), ("first", first_tail), "oracle"], {"limit": 16, "severities": (0.3,)}
+    sweep(db, "atlas:dev", systems, **size)
+    sweep(db, "atlas:train", [*systems, "hub"], **size)
+    sweep(db, "atlas:dev", systems[:2], operators=("wrong_fact",), **size)
     views = open_views(db, BOTH[1::2], (), None, None, "common")
     cells = profiles(views).query("n > 0")
     stars = sum(cell.mark == "*" for cell in best_table(views, "lost").frame.iloc[:, 2:].stack() if cell)

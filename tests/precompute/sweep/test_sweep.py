@@ -19,7 +19,7 @@ from tests.support.studies import all_results, matcher, query, sweep, view_of
 
 
 def test_a_system_cannot_be_handed_what_it_must_not_see():
-    assert [field.name for field in fields(SystemInput)] == ["question", "source_ids", "edges", "labels", "node_ids"]
+    assert [field.name for field in fields(SystemInput)] == ["question", "source_ids", "graph", "labels", "node_ids"]
 
 
 def test_equal_graphs_are_answered_once_also_across_runs(db, data):
