@@ -153,7 +153,8 @@ class Client:
 
     def _rows(self, response: httpx2.Response) -> Rows:
         status = response.status_code
-        # Virtuoso's "anytime" queries answer 200 with whatever they had found when their time ran out.
+        # Virtuoso's "anytime" queries answer 200 with whatever they had found when their time ran out. It sends this
+        # header with sorted or counted rows only, so `_whole` must find the rest.
         if response.headers.get("X-SQL-State") == "S1TAT" or status in (206, 408, 504):
             raise self.error("it gave up at its own time limit. Raise that limit", _TooMuch)
         if status in (401, 403):

@@ -181,6 +181,8 @@ def _triple(node: str, relation: str, is_out: bool) -> str:
 
 
 _LABEL = " UNION ".join(f"{{ ?n <{relation}> ?x }}" for relation in LABEL_RELATIONS)
+# With the relations as a second VALUES, Oxigraph and Virtuoso both take many times as long.
+_LABEL_OF_GIVEN = f"?n ?p ?x . FILTER(?p IN ({_iris(LABEL_RELATIONS, ', ')}))"
 
 
 def _sizes_at(is_out: bool, nodes: Sequence[str]) -> str:
@@ -200,14 +202,13 @@ def _edges_of_hub(node: str, is_out: bool, relations: Sequence[str]) -> str:
 
 
 def _labels_of(languages: str, resources: Sequence[str]) -> str:
-    pattern = f"VALUES ?n {{ {_iris(resources)} }} VALUES ?p {{ {_iris(LABEL_RELATIONS)} }} ?n ?p ?x . {languages}"
+    pattern = f"VALUES ?n {{ {_iris(resources)} }} {_LABEL_OF_GIVEN} {languages}"
     return f"SELECT DISTINCT ?n ?x WHERE {{ {pattern} }}"
 
 
 def _with_label(texts: Sequence[str]) -> str:
     forms = " ".join(_text(text) + tag for text in texts for tag in ("", "@en", "@mul"))
-    pattern = f"VALUES ?x {{ {forms} }} ?n ?p ?x . FILTER(?p IN ({_iris(LABEL_RELATIONS, ', ')}))"
-    return f"SELECT DISTINCT ?n ?x WHERE {{ {pattern} }}"
+    return f"SELECT DISTINCT ?n ?x WHERE {{ VALUES ?x {{ {forms} }} {_LABEL_OF_GIVEN} }}"
 
 
 def _with_label_like(texts: Sequence[str]) -> str:

@@ -5,12 +5,15 @@ import json
 import re
 import shlex
 import time
+from contextlib import closing
 from random import Random
 
 import duckdb
 import pytest
 
 from missdiag_core import rate_limits
+from missdiag_core.datasets.endpoint.address import Address
+from missdiag_core.datasets.endpoint.client import Client
 from missdiag_core.datasets.load import load_dataset, read_dataset
 from missdiag_core.datasets.options import Protocol
 from missdiag_core.datasets.summary import summarise
@@ -169,6 +172,19 @@ def test_an_operators_file_may_give_its_triples_in_freebase_ids(data, graph, tmp
     edits = write_rows(tmp_path / "edits.jsonl", [{"id": 0, "remove": [["m.0p0", "people.marriage", "m.0w0"]]}])
     rows = conditions(data, graph, operators=(f"crucial=file:{edits}",), limit=1)
     assert [edge["tail"] for edge in rows[1]["edges"] if edge["removed"]] == [f"{FREEBASE}m.0w0"]
+
+
+def test_virtuosos_time_limit_is_found_though_its_rows_come_with_no_sign_of_it(graph, tmp_path):
+    endless = (
+        "SELECT DISTINCT ?a WHERE { ?a ?p ?b . ?c ?q ?d . ?e ?r ?f . ?g ?s ?h "
+        'FILTER(STRSTARTS(MD5(CONCAT(STR(?a), STR(?d), STR(?f), STR(?h))), "000")) }'
+    )
+    with (
+        virtuoso(graph, tmp_path / "virtuoso") as url,
+        closing(Client(Address(f"{url}?timeout=1000"))) as client,
+        pytest.raises(MissDiagError, match="gave up at its own time limit"),
+    ):
+        client.select(lambda _: endless, ["everything"])
 
 
 def test_virtuoso_gives_them_too_under_a_low_row_limit(data, graph, tmp_path):
