@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from missdiag_core.errors import MissDiagError
 
 Item = TypeVar("Item")
-_IN_MEMORY_BYTES = 64 * 2**20
+_IN_MEMORY_BYTES = 16 * 2**20
 
 
 class Spool(Generic[Item]):

@@ -82,14 +82,7 @@ def create(path: Path) -> None:
 def migrate(path: Path) -> None:
     """Rewrite an older file in today's format."""
     notify(f"Updating {path} to results format {schema.FORMAT_VERSION}, which earlier releases cannot open.")
-    rewrite(path)
-
-
-def rewrite(path: Path, memory_limit: str | None = None) -> None:
-    """The same rows, in a file with no empty blocks."""
     with drafting(path) as draft:
-        if memory_limit:
-            draft.database.execute(f"SET threads = 1; SET memory_limit = '{memory_limit}'")
         for table in schema.TABLES:
             draft.copy(draft.sources[0], table)
 

@@ -3,21 +3,20 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
-from missdiag_core.errors import MissDiagError
 from missdiag_core.notices import notify
-from missdiag_core.store import codecs, connection, drafts, locks
+from missdiag_core.store import codecs, connection, drafts, locks, row_groups
 from missdiag_core.store.reader import Reader
 from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 
 COMMIT_SECONDS = 1.5
 # DuckDB takes several times this much memory to store it.
-_COMMIT_BYTES = 24_000_000
+_COMMIT_BYTES = 12_000_000
 _CHUNK_SIZE = 200_000
 _LONG_WAIT_SECONDS = 600
 
@@ -38,7 +37,7 @@ class Writer:
         self._sizes: Counter[str] = Counter()
         self._chunks: defaultdict[str, list[pa.Table]] = defaultdict(list)
         self._committed_at, self._bytes_since_commit = time.monotonic(), 0
-        self._bytes_apart = 0
+        self._leaves_apart = False
         self._running: set[tuple[str, str]] = set()
 
     def __enter__(self) -> Self:
@@ -111,22 +110,15 @@ class Writer:
         self._committed_at, self._bytes_since_commit = time.monotonic(), 0
 
     def commit_part(self) -> None:
-        """As `commit` without `wait`, for one of many parts that hold graphs. `commit_last_part` must follow.
-
-        Each commit starts a group of rows, which DuckDB at once merges with the last one, in memory, while that has
-        under 2,048 rows. With a graph in each, the time would grow with the square of their number.
-        """
-        self._pack(*self._rows)
-        self._bytes_apart += self._bytes_since_commit
+        """As `commit` without `wait`, for one of many parts that hold graphs. `commit_last_part` must follow."""
+        self._leaves_apart = True
         self.commit(wait=False)
 
     def commit_last_part(self) -> None:
         self.commit()
-        is_large, self._bytes_apart = self._bytes_apart > _COMMIT_BYTES, 0
-        if is_large:
-            # Otherwise the next commit merges the parts, in more memory, and leaves half the file empty.
-            with suppress(MissDiagError):
-                drafts.rewrite(self.path, memory_limit="100MB")
+        if self._leaves_apart:
+            self._leaves_apart = False
+            row_groups.merge(self.path)
 
     def _pack(self, *tables: str) -> None:
         for table in tables:
@@ -143,9 +135,10 @@ class Writer:
             self._is_current = True
         incoming = {table: pa.concat_tables(chunks) for table, chunks in self._chunks.items()}
         connection.require_room(self.path, sum(rows.nbytes for rows in incoming.values()))
-        with connection.connect(self.path, write=True, patience=patience) as database:
-            if self._bytes_apart:
-                database.execute("SET max_vacuum_tasks = 0")
+        with (
+            connection.connect(self.path, write=True, patience=patience) as database,
+            row_groups.left_apart(database) if self._leaves_apart else nullcontext(),
+        ):
             # Taken off the queue first: after an error or an interrupt, nothing can then be stored twice.
             statements, self._statements, self._chunks = self._statements, [], defaultdict(list)
             database.begin()
@@ -155,6 +148,3 @@ class Writer:
                 database.register("incoming", rows)
                 database.execute(f"INSERT INTO {table} SELECT * FROM incoming")
             database.commit()
-            if self._bytes_apart:
-                # A setting outlasts the connection, in its engine. After an error that is closed.
-                database.execute("CHECKPOINT; RESET max_vacuum_tasks")

@@ -18,9 +18,7 @@ from precompute.engine.cache import CallCache
 from tests.support.data import instance_of
 
 
-def test_graphs_that_come_in_large_parts_are_merged_once_at_the_end(db, monkeypatch):
-    monkeypatch.setattr("missdiag_core.store.writer._COMMIT_BYTES", 100)
-
+def test_graphs_that_come_in_parts_are_merged_once_at_the_end(db):
     def groups():
         return writer.reader.rows("SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('graphs')")[0][0]
 
