@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from missdiag_core.protocol.gold import Alignment, Gold
-from missdiag_core.protocol.graph import Adjacency, Edge, distances, nodes_of
+from missdiag_core.protocol.graph import Adjacency, Edge, nodes_of
 from missdiag_core.protocol.hashing import digest, digest_of_json
 from missdiag_core.protocol.numbered import LazyAdjacency, Numbered
 from missdiag_core.protocol.rdf_terms import is_compound
@@ -120,11 +120,10 @@ class Instance:
 
     def gold_distances(self, removed: frozenset[int]) -> dict[str, dict[str, int]]:
         """For each source, its distance to every other gold node that it reaches once `removed` are gone."""
-        table = {}
-        for source in self.sources if self.answer_nodes else ():
-            reached = distances(self.adjacency, [source], without=removed, until=self.answer_nodes)
-            table[source] = {node: reached[node] for node in self.answer_nodes if node in reached and node != source}
-        return table
+        return {
+            source: self.numbered.hops(source, [node for node in self.answer_nodes if node != source], removed)
+            for source in (self.sources if self.answer_nodes else ())
+        }
 
     @cached_property
     def input_digest(self) -> str:

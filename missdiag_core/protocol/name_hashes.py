@@ -36,7 +36,9 @@ class NameHashes:
 
     @cached_property
     def _hashes(self) -> NDArray[np.uint32]:
-        return np.unique(np.frombuffer(b"".join(self._parts), _HASH))
+        # `np.unique` takes ten times as long, and several times the memory.
+        hashes = np.sort(np.frombuffer(b"".join(self._parts), _HASH))
+        return np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
 
 
 def _hash(name: str) -> int:

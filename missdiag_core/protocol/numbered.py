@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import chain, count
 from typing import Any, overload
@@ -23,12 +23,20 @@ class Numbered(Sequence[Edge]):
     def __init__(self, terms: list[str], numbers: NDArray[np.integer]) -> None:
         self.terms = terms
         """Nodes and relations, each once, in order of first appearance."""
-        self.numbers = numbers.astype(np.min_scalar_type(len(terms)), copy=False)
+        self.numbers = numbers.astype(np.intp, copy=False)
         """Each edge's head, relation and tail in turn, as positions in `terms`."""
 
     @staticmethod
     def of(edges: Sequence[Edge]) -> "Numbered":
         return edges if isinstance(edges, Numbered) else Numbered(*_numbering(chain.from_iterable(edges)))
+
+    @staticmethod
+    def unpacked(terms: list[str], numbers: bytes) -> "Numbered":
+        """From `packed_numbers`."""
+        return Numbered(terms, np.frombuffer(numbers, _smallest_type(terms)))
+
+    def packed_numbers(self) -> bytes:
+        return self.numbers.astype(_smallest_type(self.terms)).tobytes()
 
     def __len__(self) -> int:
         return len(self.numbers) // 3
@@ -53,7 +61,7 @@ class Numbered(Sequence[Edge]):
         return repr(self._edges)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.terms, self.numbers.tobytes())
+        return Numbered.unpacked, (self.terms, self.packed_numbers())
 
     def plus(self, edges: Sequence[Edge]) -> "Numbered":
         if not edges:
@@ -93,6 +101,27 @@ class Numbered(Sequence[Edge]):
         is_wanted = np.fromiter(map(nodes.__contains__, self.terms), bool, len(self.terms)).take(self.numbers)
         return self.at(np.flatnonzero(is_wanted[0::3] | is_wanted[2::3]))
 
+    def hops(self, start: str, goals: Sequence[str], without: Collection[int]) -> dict[str, int]:
+        """The distance to each of `goals` that is reached, with direction ignored, and not over the edges `without`."""
+        if start not in self.number_of:
+            return {}
+        goals = [goal for goal in goals if goal in self.number_of]
+        wanted = np.array([self.number_of[goal] for goal in goals], np.intp)
+        heads, tails = self.numbers[0::3].copy(), self.numbers[2::3].copy()
+        # An edge that is not to be walked becomes a loop.
+        gone = np.fromiter(without, np.intp, len(without))
+        tails[gone] = heads[gone]
+        found = np.zeros(len(self.terms), bool)
+        found[self.number_of[start]] = True
+        misses = np.zeros(len(goals), np.intp)
+        while (missing := ~found.take(wanted)).any():
+            leaving = (found.take(heads) != found.take(tails)).nonzero()[0]
+            if not len(leaving):
+                break
+            found[heads.take(leaving)] = found[tails.take(leaving)] = True
+            misses += missing
+        return {goal: hops for goal, hops, lost in zip(goals, misses.tolist(), missing, strict=True) if not lost}
+
     def ends(self) -> NDArray[np.integer]:
         """Each edge's head and tail in turn."""
         return self.numbers.reshape(-1, 3)[:, ::2].ravel()
@@ -102,9 +131,9 @@ class Numbered(Sequence[Edge]):
         quoted = self._spelled(map(json.encoder.encode_basestring_ascii, self.terms))
         return f"[[{'], ['.join(map(', '.join, _in_threes(quoted)))}]]" if self.terms else "[]"
 
-    def numbers_json(self) -> str:
-        """Equal to `json.dumps` of the numbers, without spaces."""
-        return f"[{','.join(self._spelled(map(str, range(len(self.terms)))))}]"
+    @cached_property
+    def number_of(self) -> dict[str, int]:
+        return dict(zip(self.terms, count()))
 
     @cached_property
     def _spellings(self) -> NDArray[np.object_]:
@@ -133,10 +162,11 @@ def _numbering(terms: Iterable[str], known: Sequence[str] = ()) -> tuple[list[st
 
 
 def _by_first_appearance(numbers: NDArray[np.integer], below: int) -> NDArray[np.integer]:
-    """The distinct numbers, without sorting them."""
-    places, first = np.arange(len(numbers)), np.full(below, len(numbers))
-    np.minimum.at(first, numbers, places)
-    return numbers[first.take(numbers) == places]
+    """The distinct numbers, each of which is `below` that."""
+    first = np.full(below, len(numbers))
+    np.minimum.at(first, numbers, np.arange(len(numbers)))
+    first.sort()
+    return numbers.take(first[: first.searchsorted(len(numbers))])
 
 
 def _in_threes(terms: Iterable[str]) -> Iterator[Edge]:
@@ -144,8 +174,8 @@ def _in_threes(terms: Iterable[str]) -> Iterator[Edge]:
     return zip(parts, parts, parts, strict=True)
 
 
-def _unpickled(terms: list[str], numbers: bytes) -> Numbered:
-    return Numbered(terms, np.frombuffer(numbers, np.min_scalar_type(len(terms))))
+def _smallest_type(terms: Sequence[str]) -> np.dtype[Any]:
+    return np.min_scalar_type(len(terms)).newbyteorder("<")
 
 
 class LazyAdjacency(Mapping[str, list[tuple[str, int]]]):
@@ -154,24 +184,22 @@ class LazyAdjacency(Mapping[str, list[tuple[str, int]]]):
     def __init__(self, graph: Numbered) -> None:
         self._graph = graph
         # The ends of the edge at position p are at 2p and 2p + 1. A loop counts once.
-        ends = graph.ends()
+        self._ends = ends = graph.ends()
         counted = np.ones(len(ends), bool)
         counted[1::2] = ends[::2] != ends[1::2]
         places = counted.nonzero()[0]
-        places = places[ends[places].argsort(kind="stable")]
-        self._far_ends: list[str] = graph._spellings.take(ends[places ^ 1]).tolist()
-        self._positions: list[int] = (places // 2).tolist()
-        self._starts: list[int] = [0, *np.bincount(ends[places], minlength=len(graph.terms)).cumsum().tolist()]
-        self._number_of = dict(zip(graph.terms, count()))
+        nodes = ends.take(places).astype(_smallest_type(graph.terms))  # which NumPy sorts by radix
+        self._places = places.take(nodes.argsort(kind="stable"))
+        self._starts: list[int] = [0, *np.bincount(nodes, minlength=len(graph.terms)).cumsum().tolist()]
         self._made: dict[str, list[tuple[str, int]]] = {}
 
     def __getitem__(self, node: str) -> list[tuple[str, int]]:
         if node not in self._made:
-            number = self._number_of[node]
-            start, end = self._starts[number], self._starts[number + 1]
-            if start == end:
+            number = self._graph.number_of[node]
+            if not len(places := self._places[self._starts[number] : self._starts[number + 1]]):
                 raise KeyError(node)  # It is only a relation.
-            self._made[node] = list(zip(self._far_ends[start:end], self._positions[start:end], strict=True))
+            far_ends = self._graph._spellings.take(self._ends.take(places ^ 1))
+            self._made[node] = list(zip(far_ends.tolist(), (places // 2).tolist(), strict=True))
         return self._made[node]
 
     def __iter__(self) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,8 @@ class Version:
     def _in_order(self) -> NDArray[np.intp]:
         graph = self.extended
         is_given, order = np.ones(len(graph.edges), bool), np.arange(len(graph.edges))
-        is_given[np.fromiter(chain(self.removed, self.out_of_reach), np.intp)] = False
+        gone = (*self.removed, *self.out_of_reach)
+        is_given[np.fromiter(gone, np.intp, len(gone))] = False
         if self.beyond:
             # By the hash that ordered the others, so that its place does not give an added edge away.
             order = order.take(hasher("order", graph.seed, graph.id).order(graph.unmasked_edges(range(len(order)))))
@@ -112,9 +113,8 @@ class Version:
         beyond = range(len(instance.edges), len(graph.edges))
         new = [edge for edge in beyond if edge not in self.out_of_reach]
         if self.shuffle is None and not new:
-            return digest(instance.input_digest, sorted(self.withheld.difference(beyond) if beyond else self.withheld))[
-                :16
-            ]
+            gone = self.withheld.difference(beyond) if beyond else self.withheld
+            return digest(instance.input_digest, sorted(gone))[:16]
         terms = (term for edge in new for term in graph.edges[edge])
         labels = {term: graph.label(term) for term in terms if graph.label(term) != term}
         return digest(replace(instance, edges=self.edges, labels={**labels, **instance.labels}).input_digest, [])[:16]

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, cast
 
+import numpy as np
 import pyarrow as pa
 
 from missdiag_core.answers import Answer, Step, Trace
 from missdiag_core.protocol.conditions import Condition
 from missdiag_core.protocol.instance import Instance
+from missdiag_core.protocol.numbered import Numbered
 from missdiag_core.protocol.version import Version
 from missdiag_core.store.rows import (
     AnswerKey,
@@ -48,28 +50,24 @@ def to_arrow(table: Table, rows: Sequence[Sequence[Any]]) -> pa.Table:
 
 
 def pack_instance(instance: Instance) -> bytes:
-    """Compressed JSON, with each term written once."""
+    """Compressed: a line of JSON with each term written once, and then the edges' numbers as bytes."""
     fields: dict[str, Any] = {name: getattr(instance, name) for name in Instance.__dataclass_fields__}
     fields |= {"terms": instance.numbered.terms, "context": sorted(instance.context)}
-    for optional in ("unmasked", "reach"):
-        if not fields[optional]:
-            del fields[optional]
-    members = (
-        f'"{name}":{instance.numbered.numbers_json() if name == "edges" else _as_json(value)}'
-        for name, value in fields.items()
-    )
-    return zlib.compress(f"{{{','.join(members)}}}".encode(), level=1)
+    del fields["edges"]
+    return zlib.compress(b"%b\n%b" % (_as_json(fields).encode(), instance.numbered.packed_numbers()), level=1)
 
 
 def unpack_instance(packed: bytes) -> Instance:
     """The inverse of `pack_instance`. Raises ValueError if the bytes are damaged."""
     try:
-        fields = json.loads(zlib.decompress(packed))
+        line, _, numbers = zlib.decompress(packed).partition(b"\n")
+        fields = json.loads(line)
         terms = fields.pop("terms")
-        flat = iter([terms[number] for number in fields["edges"]])
+        # Formats 1 and 2 have the numbers in the JSON.
+        in_json = np.array(fields["edges"], int) if "edges" in fields else None
+        fields["edges"] = Numbered.unpacked(terms, numbers) if in_json is None else Numbered(terms, in_json)
         fields |= {name: tuple(fields[name]) for name in ("answers", "sources", "answer_nodes")}
         fields["aliases"] = {answer: tuple(names) for answer, names in fields["aliases"].items()}
-        fields["edges"] = tuple(zip(flat, flat, flat, strict=True))
         fields["context"] = frozenset(fields["context"])
         return Instance(**fields)
     except (zlib.error, LookupError, TypeError) as error:

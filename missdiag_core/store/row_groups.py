@@ -1,44 +1,20 @@
-"""Keeping DuckDB from rewriting all the graphs that a file holds whenever some are added.
+"""Keeping large graphs in small groups of rows, which DuckDB never has to rewrite or to read whole.
 
-Each commit starts a new group of rows, which DuckDB at once merges with the last one, in memory, while that has under
-2,048 rows. That suits small rows. With a graph in each, the time grows with the square of their number.
+DuckDB reads 2,048 rows at once, and after each commit merges a table's last groups until they are full. That suits
+small rows. With a graph in each, it takes hundreds of megabytes, and leaves half the file empty. So a group of graphs
+is filled up with rows of nulls, which take no space and belong to no data set.
 """
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
+import pyarrow as pa
 
-from duckdb import DuckDBPyConnection
-
-from missdiag_core.errors import MissDiagError
-from missdiag_core.store import connection
+_FULL = 122_880
+"""DuckDB's rows to a group."""
+_WITH_GRAPHS = ("graphs", "labels")
+_LARGE_BYTES = 1_000_000
 
 
-def left_apart(database: DuckDBPyConnection) -> AbstractContextManager[None]:
-    """What is committed within is not merged, until the next commit outside."""
-    return _under(database, max_vacuum_tasks="0")
-
-
-def merge(path: Path) -> None:
-    """Merge what was left apart, in little memory. If that cannot be done, the next commit does it in more."""
-    with suppress(MissDiagError):
-        # DuckDB spills to a folder beside the file.
-        connection.require_room(path, 2 * path.stat().st_size)
-        with (
-            connection.connect(path, write=True, patience=2) as database,
-            _under(database, memory_limit="100MB", threads="1"),
-        ):
-            # A checkpoint does nothing to a file that has not changed.
-            flip = "UPDATE missdiag SET format_version = -format_version"
-            database.execute(f"BEGIN; {flip}; {flip}; COMMIT")
-
-
-@contextmanager
-def _under(database: DuckDBPyConnection, **settings: str) -> Iterator[None]:
-    """Settings outlast the connection, in its engine. After an error that is closed, and so they need no reset."""
-    for name, value in settings.items():
-        database.execute(f"SET {name} = '{value}'")
-    yield
-    database.execute("CHECKPOINT")
-    for name in settings:
-        database.execute(f"RESET {name}")
+def filled(table: str, rows: pa.Table) -> str:
+    """The query that gives `incoming`, which are these rows, as they are to be stored."""
+    if table not in _WITH_GRAPHS or rows.nbytes < _LARGE_BYTES:
+        return "FROM incoming"
+    return f"FROM incoming UNION ALL BY NAME SELECT NULL AS dataset FROM range({-len(rows) % _FULL})"

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,7 +37,6 @@ class Writer:
         self._sizes: Counter[str] = Counter()
         self._chunks: defaultdict[str, list[pa.Table]] = defaultdict(list)
         self._committed_at, self._bytes_since_commit = time.monotonic(), 0
-        self._leaves_apart = False
         self._running: set[tuple[str, str]] = set()
 
     def __enter__(self) -> Self:
@@ -109,17 +108,6 @@ class Writer:
                 self._transact(patience=_LONG_WAIT_SECONDS)
         self._committed_at, self._bytes_since_commit = time.monotonic(), 0
 
-    def commit_part(self) -> None:
-        """As `commit` without `wait`, for one of many parts that hold graphs. `commit_last_part` must follow."""
-        self._leaves_apart = True
-        self.commit(wait=False)
-
-    def commit_last_part(self) -> None:
-        self.commit()
-        if self._leaves_apart:
-            self._leaves_apart = False
-            row_groups.merge(self.path)
-
     def _pack(self, *tables: str) -> None:
         for table in tables:
             del self._sizes[table]
@@ -135,10 +123,7 @@ class Writer:
             self._is_current = True
         incoming = {table: pa.concat_tables(chunks) for table, chunks in self._chunks.items()}
         connection.require_room(self.path, sum(rows.nbytes for rows in incoming.values()))
-        with (
-            connection.connect(self.path, write=True, patience=patience) as database,
-            row_groups.left_apart(database) if self._leaves_apart else nullcontext(),
-        ):
+        with connection.connect(self.path, write=True, patience=patience) as database:
             # Taken off the queue first: after an error or an interrupt, nothing can then be stored twice.
             statements, self._statements, self._chunks = self._statements, [], defaultdict(list)
             database.begin()
@@ -146,5 +131,5 @@ class Writer:
                 database.execute(sql, parameters)
             for table, rows in incoming.items():
                 database.register("incoming", rows)
-                database.execute(f"INSERT INTO {table} SELECT * FROM incoming")
+                database.execute(f"INSERT INTO {table} {row_groups.filled(table, rows)}")
             database.commit()

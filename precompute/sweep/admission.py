@@ -82,8 +82,8 @@ def admit(store: DatasetStore, dataset: Dataset, plan: Plan) -> None:
         known = stored.setdefault(instance.id, {})
         store.add_conditions(each for each in conditions if each.place not in known)
         if store.writer.due:
-            store.writer.commit_part()
-    store.writer.commit_last_part()
+            store.writer.commit(wait=False)
+    store.writer.commit()
 
 
 class _StoredRows:

@@ -1,6 +1,6 @@
 """Rows in JSON: one on each line, in an array, in an object that wraps them, or each under its id."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -129,14 +129,20 @@ def _numbered(path: Path, values: Iterable[Any]) -> Iterator[Record]:
 def _record(place: str, value: object) -> Record:
     if not isinstance(value, dict):
         return Record(place, problem="a row must be a JSON object")
-    level: Sequence[Iterable[Any]] = [value.values()]
-    for _ in range(MAX_NESTING):
+    if any(_is_too_deep(each) for each in value.values() if type(each) in _NESTED):
+        return Record(place, problem=TOO_DEEP)
+    return record_of(place, value.items())
+
+
+def _is_too_deep(field: Any) -> bool:
+    level = [_parts(field)]
+    for _ in range(MAX_NESTING - 1):
         if _NESTED.isdisjoint(kinds := set(map(type, chain.from_iterable(level)))):
-            return record_of(place, value.items())
+            return False
         # A graph is thousands of lists, which need no look one by one.
         inside = chain.from_iterable(level)
         level = list(inside if kinds == {list} else map(_parts, inside))
-    return Record(place, problem=TOO_DEEP)
+    return True
 
 
 def _parts(value: Any) -> Iterable[Any]:

@@ -1,8 +1,6 @@
 """The fast ways with large graphs give just what the plain ones do, on which stored ids and digests rest."""
 
-import json
 import pickle
-import zlib
 from hashlib import blake2b
 from random import Random
 
@@ -35,9 +33,7 @@ def test_an_instance_is_digested_packed_and_spooled_as_its_plain_edges_are(edges
     instance = instance_of(edges, sources=("Zoë",), labels={"likes": "aime", "1": "ün"})
     seen = instance.question, instance.sources, tuple(instance.edges), instance.labels
     assert instance.input_digest == digest("q", *seen)
-    text = zlib.decompress(packed := pack_instance(instance)).decode()
-    assert text == json.dumps(json.loads(text), separators=(",", ":"))
-    assert unpack_instance(packed) == instance == pickle.loads(pickle.dumps(instance))
+    assert unpack_instance(pack_instance(instance)) == instance == pickle.loads(pickle.dumps(instance))
     row = labels_row("d", instance)
     assert [row.labels[term - 1] for term in row.terms] == [
         label for edge in instance.edges for label in instance.triple(edge)
@@ -73,6 +69,16 @@ def test_a_search_that_stops_early_finds_the_targets_and_all_that_is_nearer(edge
         farthest = max(everything.get(node, len(edges) + 1) for node in targets)
         needed = {node for node, hops in everything.items() if hops < farthest or node in targets}
         assert needed <= found.keys() and found.items() <= everything.items()
+
+
+def test_hops_over_numbers_are_those_of_a_plain_search(edges):
+    adjacency, numbered, draw = adjacency_of(edges), Numbered.of(edges), Random(0)
+    for _ in range(30):
+        start, *goals = draw.choices([*adjacency, "absent", "née"], k=4)
+        goals = [goal for goal in goals if goal != start]
+        without = set(draw.sample(range(len(edges)), len(edges) // 2))
+        everything = distances(adjacency, [start], without)
+        assert numbered.hops(start, goals, without) == {goal: everything[goal] for goal in goals if goal in everything}
 
 
 def test_triples_read_at_once_are_those_read_one_by_one(edges):

@@ -10,31 +10,32 @@ import pytest
 from missdiag_core.answers import FAILED
 from missdiag_core.store.connection import connect
 from missdiag_core.store.dataset_store import DatasetStore
+from missdiag_core.store.managing import merge, remove, rename
+from missdiag_core.store.reader import Reader
 from missdiag_core.store.rows import GraphRow
-from missdiag_core.store.schema import FORMAT_VERSION
 from missdiag_core.store.writer import Writer
 from precompute.backends.base import ModelInfo, Reply
 from precompute.engine.cache import CallCache
-from tests.support.data import instance_of
+from tests.support.studies import all_predictions, all_results, sweep, view_of
 
 
-def test_graphs_that_come_in_parts_are_merged_once_at_the_end(db):
-    def groups():
-        return writer.reader.rows("SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('graphs')")[0][0]
+def test_large_graphs_stay_in_their_own_groups_and_no_filler_shows(db, data, tmp_path, monkeypatch):
+    def stored(path):
+        return all_results(path), all_predictions(path), view_of(path).study.instances["instance_id"].tolist()
 
-    with Writer(db) as writer:
-        store, ids = DatasetStore(writer, "d"), ["a", "b", "c", "d"]
-        for position, name in enumerate(ids[:3]):
-            store.add_instance(instance_of(id=name), position)
-            writer.commit_part()
-        assert groups() == 3
-        writer.commit_last_part()
-        assert groups() == 1
-        store.add_instance(instance_of(id="d"), 3)
-        writer.commit()
-        assert groups() == 1
-        assert list(map(writer.reader.instances("d", ids), ids)) == [instance_of(id=name) for name in ids]
-        assert writer.reader.rows("FROM missdiag") == [(FORMAT_VERSION,)]
+    sweep(plain := tmp_path / "plain.duckdb", data, ["hub", "guess"])
+    monkeypatch.setattr("missdiag_core.store.row_groups._LARGE_BYTES", 0)
+    for limit in (1, 2, 3):
+        sweep(db, data, ["hub", "guess"], limit=limit)
+    assert Reader(db).rows("SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('graphs')") == [(3,)]
+    assert stored(db) == stored(plain)
+
+    merge(merged := tmp_path / "merged.duckdb", [db, plain])
+    assert stored(merged) == stored(plain)
+    for path in (db, plain):
+        rename(path, "renamed", Reader(path).dataset_named(None), None)
+        remove(path, None, "guess")
+    assert stored(db) == stored(plain)
 
 
 def test_a_commit_is_due_early_once_much_is_queued(db, monkeypatch):
