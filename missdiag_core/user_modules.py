@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from site import getusersitepackages
 from textwrap import dedent
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from missdiag_core.errors import MissDiagError, first_line
@@ -36,6 +37,8 @@ class Loaded(NamedTuple):
 # What `load` has brought in: each module's file, and that file's digest at the time.
 _IMPORTED: dict[str, tuple[Path, str]] = {}
 _FOLDERS: list[str] = []
+# The user may still hold objects that were defined in these.
+_UNLOADED: dict[str, ModuleType] = {}
 
 
 def load(argument: str) -> Loaded:
@@ -80,8 +83,13 @@ def _import_from(folder: Path) -> None:
     if any(is_outdated(name, *then) for name, then in _IMPORTED.items()):
         packages = {name.partition(".")[0] for name in _IMPORTED}
         for name in [name for name in sys.modules if name.partition(".")[0] in packages or name.startswith(_PREFIX)]:
-            del sys.modules[name]
+            _UNLOADED[name] = sys.modules.pop(name)
         _IMPORTED.clear()
+
+
+def module_file(name: str) -> str | None:
+    """The file of a module that has been imported, even if it has since been unloaded. A notebook has none."""
+    return getattr(sys.modules.get(name) or _UNLOADED.get(name), "__file__", None)
 
 
 def _import_file(path: Path) -> str:
@@ -105,7 +113,7 @@ def code_digest(target: Any, whole_file: bool) -> str | None:
     """Changes when the target's own code does."""
     defined = _definition(target)
     try:
-        return file_digest(inspect.getfile(defined)) if whole_file else digest(inspect.getsource(defined))
+        return file_digest(inspect.getfile(defined)) if whole_file else digest(_source_of(defined))
     except (OSError, TypeError):
         code = getattr(defined, "__code__", None)
         constants = [repr(value) for value in code.co_consts if not inspect.iscode(value)] if code else []
@@ -115,10 +123,22 @@ def code_digest(target: Any, whole_file: bool) -> str | None:
 def late_imports(target: Any) -> dict[str, str]:
     """As `Loaded.imports`, for code that is passed in memory: the modules that it imports only when it is called."""
     try:
-        source = dedent(inspect.getsource(_definition(target)))
+        source = dedent(_source_of(_definition(target)))
     except (OSError, TypeError):
         return {}
     return {name: file_digest(file) for name, file in own_imports(source).items()}
+
+
+def _source_of(defined: Any) -> str:
+    """As `inspect.getsource`, which finds a class only through the module that Python now has under its name."""
+    name = getattr(defined, "__module__", None)
+    if name in sys.modules or name not in _UNLOADED:
+        return inspect.getsource(defined)
+    sys.modules[name] = _UNLOADED[name]
+    try:
+        return inspect.getsource(defined)
+    finally:
+        del sys.modules[name]
 
 
 def _definition(target: Any) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from missdiag_core.user_modules import is_library
+from missdiag_core.user_modules import is_library, module_file
 from precompute.contract import Configured
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...))
@@ -223,4 +223,4 @@ def _is_users(defined: Any) -> bool:
 
 @cache
 def _is_library(module: str) -> bool:
-    return is_library(module, getattr(sys.modules.get(module), "__file__", None))
+    return is_library(module, module_file(module))

@@ -1,6 +1,5 @@
 """A user's own function, object or service as a system."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.graph import Edge
 from missdiag_core.secrets import blanked, fits, has_blanks
+from missdiag_core.user_modules import module_file
 from precompute.contract import Configured, Service, System, SystemInput
 from precompute.systems.user_code import SERVICE_METHODS, CallLimits, UserCode, UserObject
 
@@ -112,5 +112,5 @@ def system_of(
 def _home_of(target: Any) -> str:
     """The file that defines a class or an object's class. A notebook has none."""
     kind = target if isinstance(target, type) else type(target)
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    file = module_file(kind.__module__)
     return str(Path(file).resolve()) if file else f"{kind.__qualname__} in {Path.cwd()}"

@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
 
@@ -19,6 +20,7 @@ import missdiag
 from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.version import Version
 from missdiag_core.scoring.scorer import Scorer
+from missdiag_core.user_modules import load
 from precompute.contract import Request
 from precompute.engine.engine import Engine
 from precompute.engine.journal import journal_folder
@@ -197,6 +199,21 @@ def test_a_failing_restore_stops_every_run_until_it_works(caplog):
     index.troubles.clear()
     assert answers_of(system_of(index))[0].answers == ["7"]
     assert "restored 2 triples" in caplog.text
+
+
+def test_an_object_keeps_its_journal_and_identity_when_an_edit_unloads_its_package(tmp_path, monkeypatch):
+    (package := tmp_path / "shop").mkdir()
+    methods = "".join(f"    def {name}(self, _):\n        return []\n" for name in ("hide", "restore", "ask"))
+    (package / "index.py").write_text(f"class Index:\n{methods}")
+    (tmp_path / "mine.py").write_text("from shop import settings\n\ndef answer(*_):\n    return []\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    index, seen = import_module("shop.index").Index(), []
+    for version in (1, 2):
+        (package / "settings.py").write_text(f"VERSION = {version}\n")
+        load(f"{tmp_path}/mine.py:answer")
+        seen.append((system_of(index).place, system_of(index).identity(), fingerprint(index)))
+    assert "shop.index" not in sys.modules
+    assert seen[0] == seen[1] and seen[0][0] == str(package / "index.py")
 
 
 def test_a_hide_that_timed_out_may_still_land_so_its_journal_stays():
