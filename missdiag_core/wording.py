@@ -1,7 +1,7 @@
 """Numbers, lists and identifiers as they are written everywhere."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import bidirectional
 
 import pandas as pd
@@ -109,7 +109,7 @@ def interval(low: float, high: float) -> str:
     return f"{low:z.{digits}f} to {high:z.{digits}f}".replace("-", "−")
 
 
-def with_interval(row: pd.Series, unit: str = " points") -> str:
+def with_interval(row: Mapping[str, Any], unit: str = " points") -> str:
     ends = interval(row["ci_low"], row["ci_high"])
     return f"{points(row['delta'])}{unit} ({f'95% interval {ends}' if ends else row['note']})"
 

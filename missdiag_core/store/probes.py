@@ -77,17 +77,22 @@ def explained(reader: Reader, dataset: str) -> pd.DataFrame:
     return reader.frame(f"SELECT * EXCLUDE (dataset, swept, varies) FROM ({EXPLAINED}) WHERE dataset = ?", dataset)
 
 
-def losses(reader: Reader, dataset: str) -> pd.DataFrame:
+def losses(reader: Reader, dataset: str, severity: float, metric: str) -> pd.DataFrame:
     """The explained instances' losses on draw 0, with their `culprits` and `verified`, both null if not searched."""
+    # In steps, since DuckDB would rather hold all the file's scores in memory.
     return reader.frame(
         f"""
-        SELECT system, instance_id, operator, severity, culprits, verified
-        FROM ({EXPLAINED}) JOIN outcomes USING (dataset, system, instance_id)
-        JOIN scores USING ({", ".join(AnswerKey._fields)}, metric)
-        LEFT JOIN searches USING (dataset, system, instance_id, operator, severity, metric)
-        WHERE dataset = ? AND draw = 0 AND status = 'ok' AND score < swept
+        WITH drawn AS MATERIALIZED (
+            FROM ({EXPLAINED}) JOIN outcomes USING (dataset, system, instance_id)
+            WHERE dataset = $1 AND severity = $2 AND metric = $3 AND draw = 0 AND status = 'ok'
+        ), lost AS MATERIALIZED (
+            FROM (FROM scores WHERE metric = $3) JOIN drawn USING ({", ".join(AnswerKey._fields)}, metric)
+            WHERE score < swept
+        )
+        SELECT system, instance_id, operator, culprits, verified
+        FROM lost LEFT JOIN searches USING (dataset, system, instance_id, operator, severity, metric)
         """,
-        dataset,
+        *(dataset, severity, metric),
     )
 
 

@@ -58,13 +58,12 @@ def fragility(view: View) -> pd.DataFrame:
     of the `fragile` ones, and `fragility` is their share in percent. In the `undecided` ones no such edge was found,
     but not all were tested; with any of those, the share is a lower bound.
     """
-    cluster_of = view.study.instances.set_index("instance_id")["cluster"]
-    rows = []
+    clusters, rows = view.study.instances["cluster"].to_numpy(), []
     for system in explained_systems(view):
         questions = _questions(view, [system])
         right = questions[questions["complete"] > 0]
-        broken = right["instance_id"].isin(_breaks(view, [system], FRAGILE)["instance_id"]).to_numpy()
-        share = estimate_score(100.0 * broken[None], cluster_of[right["instance_id"]].to_numpy()).iloc[0]
+        broken = right["instance_at"].isin(_breaks(view, [system], FRAGILE)["instance_at"]).to_numpy()
+        share = estimate_score(100.0 * broken[None], clusters[right["instance_at"]]).iloc[0]
         undecided = int((~broken & ~right["every_edge"]).sum())
         counts = len(questions), len(right), int(broken.sum()), undecided
         rows.append((system, *counts, share["delta"], share["ci_low"], share["ci_high"], share["note"]))
@@ -92,23 +91,24 @@ def costs(view: View, subject: str, systems: Sequence[str]) -> pd.DataFrame:
     `instance_id` and `edge` say where it costs most.
     """
     key = f"{subject}_key"
-    effects = _explained_only(view, systems, descriptions_of(view.study).effects)
-    effects = effects.sort_values(["delta", "instance_id", "edge"], ascending=[False, True, True])
+    effects = _explained_only(view, systems, _described_effects(view.study))
     worst = effects.drop_duplicates([key, "system", "instance_id"])
     explained = _questions(view, systems)["system"].value_counts()
-    share = worst["delta"] / worst["system"].map(explained) / len(systems)
+    share = worst["delta"] / worst["system"].map(explained).astype(float) / len(systems)
     broken = worst[worst["delta"] > 0]
 
     table = broken.drop_duplicates(key).set_index(key)[[*NAMES[subject], "instance_id", "edge", "system"]]
+    whom = broken.drop_duplicates([key, "system"]).astype({"system": object}).groupby(key)["system"]
     table = table.assign(
         points=share.groupby(worst[key]).sum().reindex(table.index),
-        systems=broken.groupby(key)["system"].nunique(),
-        broken=broken.groupby(key)["system"].agg(lambda names: tuple(filter(set(names).__contains__, systems))),
+        systems=whom.size(),
+        broken=whom.agg(lambda names: tuple(filter(set(names).__contains__, systems))),
         questions=broken.groupby(key)["instance_id"].nunique(),
         tested=worst.groupby(key)["instance_id"].nunique().reindex(table.index),
         evidence=broken[broken["evidence"]].groupby(key)["instance_id"].nunique().reindex(table.index, fill_value=0),
     )
     table = table[table["systems"] >= min(2, len(systems))].reset_index(names="key")
+    table = table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))
     # Rounded, so that equal costs summed in another order still tie.
     order = table.assign(points=table["points"].round(9))
     order = order.sort_values(
@@ -143,7 +143,7 @@ def worst_effects(view: View, systems: Sequence[str], which: str) -> Array:
 
 def name_of(view: View, key: str) -> str | None:
     """The fact or relation with this key, in labels; None if none was tested."""
-    effects = descriptions_of(view.study).effects
+    effects = _described_effects(view.study)
     for subject, columns in NAMES.items():
         for labels in effects.loc[effects[f"{subject}_key"] == key, columns].itertuples(index=False):
             return joined(labels)
@@ -151,26 +151,20 @@ def name_of(view: View, key: str) -> str | None:
 
 
 def _questions(view: View, systems: Sequence[str]) -> pd.DataFrame:
-    """The explained questions of these systems, less any that a too long prompt has since dropped for one."""
-    study = view.study
-    questions = explanations_of(study).questions
-    questions = questions[
-        questions["system"].isin(systems) & questions["instance_id"].isin(study.instances["instance_id"])
-    ]
-    rows = study.systems.index.get_indexer(questions["system"])
-    columns = pd.Index(study.instances["instance_id"]).get_indexer(questions["instance_id"])
-    return questions[~np.isnan(study.scores(view.metric).complete[rows, columns])]
+    return _explained_only(view, systems, explanations_of(view.study).questions)
 
 
-def _explained_only(view: View, systems: Sequence[str], effects: pd.DataFrame) -> pd.DataFrame:
-    return effects.merge(_questions(view, systems)[["system", "instance_id"]])
+def _explained_only(view: View, systems: Sequence[str], rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of these systems, less those of a question that a too long prompt has since dropped for one."""
+    kept = ~np.isnan(view.study.scores(view.metric).complete) & view.study.systems.index.isin(systems)[:, None]
+    return rows[kept[rows["system_at"], rows["instance_at"]]]
 
 
 def _effects(view: View, systems: Sequence[str], which: str) -> pd.DataFrame:
     """Of the fact or relation with the key `which`; or, for `FRAGILE`, of every edge, which needs no graph."""
     if which == FRAGILE:
         return _explained_only(view, systems, explanations_of(view.study).effects)
-    effects = descriptions_of(view.study).effects
+    effects = _described_effects(view.study)
     return _explained_only(view, systems, effects[(effects["fact_key"] == which) | (effects["relation_key"] == which)])
 
 
@@ -181,73 +175,78 @@ def _breaks(view: View, systems: Sequence[str], which: str) -> pd.DataFrame:
 
 def _losses(view: View, systems: Sequence[str]) -> pd.DataFrame:
     """Those at the view's severity and in its cohort."""
-    losses = descriptions_of(view.study).losses
-    return losses[losses["system"].isin(systems) & (losses["severity"] == view.severity)].merge(view.included_pairs)
+    losses = _described_losses(view.study, view.severity, view.metric)
+    return losses[losses["system"].isin(systems)].merge(view.included_pairs)
 
 
-# What was stored, joined with the graphs that it is about
+# What was stored, joined with the graphs that it is about. Every frame has `system` and `instance_id`.
 
 
 class Explanations(NamedTuple):
-    """What is known without the graphs. Every frame has `system` and `instance_id`. Scores are in points."""
+    """What is known without the graphs. Scores are in points. `system_at` and `instance_at` are places in the study."""
 
     questions: pd.DataFrame
     """With `metric`, the `complete` score, and whether `every_edge` was tested alone."""
-    losses: pd.DataFrame
-    """Of draw 0, with `operator`, `severity`, `culprits` and `verified`."""
     effects: pd.DataFrame
     """Each `edge` that was tested alone, with its `delta`."""
-
-
-class Descriptions(NamedTuple):
-    """The frames of `Explanations`, with what only the graphs can tell."""
-
-    losses: pd.DataFrame
-    """With `kind`, and `one_edge`: whether one edge is verified as the culprit."""
-    effects: pd.DataFrame
-    """With the edge's labels, and whether it is `evidence`. That is worked out only for edges that cost something.
-
-    `fact_key` and `relation_key` go by ids, so that two facts with the same labels stay apart.
-    """
 
 
 @remembered
 def explanations_of(study: Study) -> Explanations:
     reader, dataset = study.reader, study.dataset
     with reader.together():
-        questions, losses = probes.explained(reader, dataset), probes.losses(reader, dataset)
-        effects = probes.edge_effects(reader, dataset)
+        questions, effects = probes.explained(reader, dataset), probes.edge_effects(reader, dataset)
     return Explanations(
-        questions.assign(complete=100 * questions["complete"]),
-        losses,
-        effects.astype({"instance_id": "str"}).assign(delta=100 * effects["delta"]),
+        _placed(study, questions.assign(complete=100 * questions["complete"])),
+        _placed(study, effects.astype({"instance_id": "str"}).assign(delta=100 * effects["delta"])),
     )
 
 
-@remembered
-def descriptions_of(study: Study) -> Descriptions:
-    """Slow for many large graphs, since only a graph has its edges' ids. Ask for it last, and only if need be."""
-    _, losses, effects = explanations_of(study)
-    searched = np.flatnonzero(losses["verified"].notna())
-    tested, lost = effects.groupby("instance_id").indices, losses.iloc[searched].groupby("instance_id").indices
-    positions, costly = effects["edge"].to_numpy(), effects["delta"].to_numpy() > 0
-    culprits, verified = losses["culprits"].to_numpy(), losses["verified"].fillna(False).to_numpy(bool)
-    ids, key_of = sorted({*tested, *lost}), cache(lambda subject: digest(subject)[:12])
+def _placed(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+    """A running sweep may have added rows since the study was read. Those are left out."""
+    systems = study.systems.index.get_indexer(rows["system"])
+    instances = pd.Index(study.instances["instance_id"]).get_indexer(rows["instance_id"])
+    return rows.assign(system_at=systems, instance_at=instances)[(systems >= 0) & (instances >= 0)]
 
-    edges, kinds, one_edge = [], [UNSETTLED] * len(losses), [False] * len(losses)
-    for instance in map(study.reader.instances(study.dataset, ids), ids):
-        its_tests, its_losses = tested.get(instance.id, []), searched[lost.get(instance.id, [])]
+
+@remembered
+def _described_effects(study: Study) -> pd.DataFrame:
+    """The costliest first, with the edge's labels and whether it is `evidence`, if it costs something.
+
+    `fact_key` and `relation_key` go by ids, so that two facts with the same labels stay apart. This is slow for many
+    large graphs, since only a graph has its edges' ids. Ask for it last, and only if need be.
+    """
+    effects = explanations_of(study).effects
+    tested = effects.groupby("instance_id").indices
+    positions, costly = effects["edge"].to_numpy(), effects["delta"].to_numpy() > 0
+    edges, key_of = [], cache(lambda subject: digest(subject)[:12])
+    for instance in map(study.reader.instances(study.dataset, list(tested)), tested):
         # Walking a graph takes longer than unpacking it.
-        evidence = evidence_edges(instance) if len(its_losses) or costly[its_tests].any() else frozenset()
-        for edge in sorted(set(positions[its_tests].tolist())):
-            fact = instance.edges[edge]
+        evidence = evidence_edges(instance) if costly[tested[instance.id]].any() else frozenset()
+        own = sorted(set(positions[tested[instance.id]].tolist()))
+        for edge, fact in zip(own, instance.numbered.at(own), strict=True):
             edges.append((instance.id, edge, key_of(fact), key_of(fact[1]), *instance.triple(fact), edge in evidence))
-        for row in its_losses:
+    described = pd.DataFrame(edges, columns=_EDGE_COLUMNS).astype({"instance_id": "str", "edge": int, "evidence": bool})
+    # Each text is repeated for every system, and millions are sorted and grouped faster as numbers.
+    effects = effects.merge(described.astype(dict.fromkeys(_EDGE_COLUMNS[2:-1], "category")))
+    effects = effects.astype({"system": "category", "instance_id": "category"})
+    return effects.sort_values(["delta", "instance_id", "edge"], ascending=[False, True, True])
+
+
+@remembered
+def _described_losses(study: Study, severity: float, metric: str) -> pd.DataFrame:
+    """Of draw 0, with `operator`, `kind`, and `one_edge`: whether one edge is verified as the culprit."""
+    losses = probes.losses(study.reader, study.dataset, severity, metric)
+    searched = np.flatnonzero(losses["verified"].notna())
+    lost = losses.iloc[searched].groupby("instance_id").indices
+    culprits, verified = losses["culprits"].to_numpy(), losses["verified"].fillna(False).to_numpy(bool)
+    kinds, one_edge = [UNSETTLED] * len(losses), [False] * len(losses)
+    for instance in map(study.reader.instances(study.dataset, list(lost)), lost):
+        evidence = evidence_edges(instance)
+        for row in searched[lost[instance.id]]:
             kinds[row] = _kind(instance, culprits[row], evidence, verified[row])
             one_edge[row] = verified[row] and len(culprits[row]) == 1
-
-    described = pd.DataFrame(edges, columns=_EDGE_COLUMNS).astype({"instance_id": "str", "edge": int, "evidence": bool})
-    return Descriptions(losses.assign(kind=kinds, one_edge=one_edge), effects.merge(described))
+    return losses.assign(kind=kinds, one_edge=one_edge)
 
 
 def _kind(instance: Instance, culprits: Sequence[int], evidence: frozenset[int], verified: bool) -> str:

@@ -1,5 +1,8 @@
 """Each system's shares of right, wrong and declined answers, on complete graphs and under each operator."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -40,6 +43,6 @@ def all_outcomes(view: View) -> pd.DataFrame:
     return in_system_order(view, tables or [outcomes(view)]).drop_duplicates(["system", "operator"], ignore_index=True)
 
 
-def estimate_of(row: pd.Series, part: str) -> pd.Series:
+def estimate_of(row: Mapping[str, Any], part: str) -> dict[str, Any]:
     """One share of a row of `outcomes`, under the names that every estimate has."""
-    return pd.Series({"delta": row[part]} | {name: row[f"{part}_{name}"] for name in ("ci_low", "ci_high", "note")})
+    return {"delta": row[part]} | {name: row[f"{part}_{name}"] for name in ("ci_low", "ci_high", "note")}

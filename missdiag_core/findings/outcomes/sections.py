@@ -121,7 +121,7 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
             "textfont": {"size": 11, "color": "#ffffff" if part == WRONG else "#14161a"},
             "marker": {"color": colour},
         }
-        trace |= {"hovertext": [_hover(row) for _, row in rows.iterrows()], "hoverinfo": "text"}
+        trace |= {"hovertext": list(map(_hover, rows.to_dict("records"))), "hoverinfo": "text"}
         traces += [trace | {"customdata": plots.keys(rows, "system", "operator", "part")}] if len(rows) else []
     middles = [_COLUMN * at + 50.0 for at in range(len(operators))]
     headings = [plots.plain(title_of(operator), 24) for operator in operators]
@@ -135,7 +135,7 @@ def outcome_bars(table: pd.DataFrame) -> Figure:
     )
 
 
-def _hover(row: pd.Series) -> str:
+def _hover(row: dict[str, Any]) -> str:
     shares = (f"{label_of(part)} {with_interval(estimate_of(row, part), '%')}" for part in PARTS)
     return "<br>".join([plots.plain(f"{row['system']} · {title_of(row['operator'])}"), *shares, f"N {row['n']:,}"])
 
@@ -171,7 +171,7 @@ def _summary(table: pd.DataFrame) -> pd.DataFrame:
 
 def _every_share(table: pd.DataFrame, stamp: Stamp) -> Table:
     def cell(row: pd.Series, part: str) -> Cell:
-        share, low, high, note = estimate_of(row, part)
+        share, low, high, note = estimate_of(row, part).values()
         aside = (interval(low, high) or note) if row["n"] else ""
         return Cell(points(share), {"": share, " low": low, " high": high}, aside=aside)
 

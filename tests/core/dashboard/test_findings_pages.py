@@ -157,5 +157,5 @@ def test_fragility_unpacks_no_graph_and_the_facts_unpack_each_once(mixed, monkey
     view = view_of(mixed)
     assert critical.fragility(view)["fragile"].all() and not unpacked
     for each in (view, replace(view, chosen=("matcher", HOSTILE))):
-        assert len(critical.loss_kinds(each)) and len(critical.costs(each, critical.FACT, ["matcher"]))
+        assert len(critical.costs(each, critical.FACT, ["matcher"]))
     assert len(unpacked) == len(set(unpacked)) == 30
