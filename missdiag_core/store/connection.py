@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TypeVar
@@ -32,6 +31,7 @@ Opened = TypeVar("Opened")
 FileState = tuple[tuple[int, ...], ...]
 # Of the old file that was read last.
 _SURVEYS: dict[FileState, pa.Table | None] = {}
+_VERIFIED: dict[Path, tuple[FileState, int]] = {}
 
 
 class Busy(MissDiagError):
@@ -132,12 +132,23 @@ def unwritable(path: Path, cause: str) -> MissDiagError:
 
 def verify(path: Path) -> int:
     """The file's format. Refuses one that is not ours, is too new, or holds definitions that reading would run."""
-    return _verify(path, file_state(path))
+    if not is_trusted(path):
+        state = file_state(path)
+        _VERIFIED[path] = state, _verify(path)
+    return _VERIFIED[path][1]
 
 
-@lru_cache(maxsize=16)
-def _verify(path: Path, _state: FileState) -> int:
-    """The search for macros is slow, so a file that has passed is checked again only once it has changed."""
+def is_trusted(path: Path) -> bool:
+    """The search for macros is slow, so a file that has passed is checked again only once another has changed it."""
+    return path in _VERIFIED and _VERIFIED[path][0] == file_state(path)
+
+
+def trust(path: Path) -> None:
+    """For a file that this process has just written, from verified files or from none."""
+    _VERIFIED[path] = file_state(path), schema.FORMAT_VERSION
+
+
+def _verify(path: Path) -> int:
     with connect(path) as connection:
         # Fully qualified, because a macro in the file could stand in for any plain function name.
         macros = connection.execute("SELECT function_name FROM system.main.duckdb_functions() WHERE NOT internal")

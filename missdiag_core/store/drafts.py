@@ -67,6 +67,7 @@ def drafting(path: Path, others: Sequence[Path] = ()) -> Iterator[Draft]:
         # A log left by a deleted file would be replayed into this one.
         connection.log_of(target).unlink(missing_ok=True)
         draft.replace(target)
+        connection.trust(path)
     except (duckdb.Error, OSError, ValueError) as error:
         raise connection.unwritable(path, first_line(error)) from error
     finally:
@@ -109,8 +110,10 @@ def _open(draft: Path, sources: Sequence[Source]) -> Iterator[duckdb.DuckDBPyCon
     def attach(path: Path, alias: str, write: bool) -> None:
         connection.when_free(path, lambda: engines.attach(database, path, alias, write), _PATIENCE_SECONDS)
 
-    spill: dict[str, Any] = {"temp_directory": f"{draft}.tmp", "enable_external_access": True}
-    with duckdb.connect(config=engines.CONFIG | spill) as database, engines.interruptible(database):
+    config: dict[str, Any] = engines.CONFIG | {"temp_directory": f"{draft}.tmp", "enable_external_access": True}
+    if not any(engines.is_worth_threads(source.path) for source in sources):
+        config["threads"] = 1
+    with duckdb.connect(config=config) as database, engines.interruptible(database):
         attach(draft, "draft", write=True)
         for source in sources:
             attach(source.path, source.alias, write=False)

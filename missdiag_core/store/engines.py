@@ -12,8 +12,10 @@ CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_OWN_FILES = ("", ".wal", ".wal.checkpoint", ".wal.recovery")
 # A fresh run goes back and forth between two files.
 _MOST_IDLE = 2
+_SMALL_BYTES = 8_000_000
 _IDLE: dict[Path, duckdb.DuckDBPyConnection] = {}
 
 
@@ -22,6 +24,11 @@ def attach(engine: duckdb.DuckDBPyConnection, path: Path, alias: str, write: boo
     # Absolute, so that a name such as md:x is not taken for a service.
     quoted = str(path.absolute()).replace("'", "''")
     engine.execute(f"ATTACH '{quoted}' AS {alias} (TYPE duckdb{'' if write else ', READ_ONLY'})")
+
+
+def is_worth_threads(path: Path) -> bool:
+    """On a small file, starting a thread for each core and handing out the work takes longer than the work."""
+    return path.stat().st_size > _SMALL_BYTES
 
 
 @contextmanager
@@ -40,6 +47,7 @@ def interruptible(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
 def opened(path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
     """A new connection to the file, which can reach no other. The caller keeps other threads out."""
     path = path.resolve()
+    is_large = is_worth_threads(path)
     engine = _IDLE.pop(path, None) or _engine_for(path)
     try:
         attach(engine, path, "stored", write)
@@ -48,9 +56,9 @@ def opened(path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
         raise
     try:
         with engine.cursor() as connection, interruptible(connection):
-            yield connection.execute("USE stored; RESET threads")
+            yield connection.execute("USE stored" + "; RESET threads" * is_large)
         # An idle engine has no threads of its own, so the process can still be forked.
-        engine.execute("DETACH stored; SET threads = 1")
+        engine.execute("DETACH stored" + "; SET threads = 1" * is_large)
     except BaseException:
         engine.close()
         raise
@@ -59,12 +67,9 @@ def opened(path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
 
 def _engine_for(path: Path) -> duckdb.DuckDBPyConnection:
     """An engine that may touch just what DuckDB allows itself for this file: the file, its logs and a spill folder."""
-    with duckdb.connect(path, read_only=True, config=CONFIG) as plain:
-        ((files, spill),) = plain.execute(
-            "SELECT system.main.current_setting('allowed_paths'), system.main.current_setting('temp_directory')"
-        ).fetchall()
+    spill = f"{path}.tmp"
     engine = duckdb.connect(config=CONFIG | {"enable_external_access": True, "temp_directory": spill, "threads": 1})
-    engine.execute("SET allowed_paths = ?", [files])
+    engine.execute("SET allowed_paths = ?", [[f"{path}{ending}" for ending in _OWN_FILES]])
     return engine.execute("SET enable_external_access = false")
 
 

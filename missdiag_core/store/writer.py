@@ -123,6 +123,7 @@ class Writer:
             self._is_current = True
         incoming = {table: pa.concat_tables(chunks) for table, chunks in self._chunks.items()}
         connection.require_room(self.path, sum(rows.nbytes for rows in incoming.values()))
+        was_trusted = connection.is_trusted(self.path)
         with connection.connect(self.path, write=True, patience=patience) as database:
             # Taken off the queue first: after an error or an interrupt, nothing can then be stored twice.
             statements, self._statements, self._chunks = self._statements, [], defaultdict(list)
@@ -133,3 +134,5 @@ class Writer:
                 database.register("incoming", rows)
                 database.execute(f"INSERT INTO {table} {row_groups.filled(table, rows)}")
             database.commit()
+        if was_trusted:
+            connection.trust(self.path)
