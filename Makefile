@@ -12,8 +12,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(READY)
 	$(BIN)/missdiag demo $(if $(PORT),--port $(PORT))
 
+# One process more than two cores have, since the slow tests often wait.
 test: $(READY)
-	$(PYTEST) --numprocesses $(or $(JOBS),2)
+	$(PYTEST) --numprocesses $(or $(JOBS),3)
 
 test-quick: $(READY)
 	$(PYTEST) --numprocesses $(or $(JOBS),2) -m "not slow"

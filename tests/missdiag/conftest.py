@@ -15,6 +15,9 @@ NO_ANIMATION = """{
     sheet.replaceSync("*, ::before, ::after { animation: none !important; transition: none !important }");
     document.adoptedStyleSheets.push(sheet);
 }"""
+# The first has no window around its pages, and so is the fastest.
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None)
+OUTSIDE = re.compile(r"https?://(?!127\.0\.0\.1)")
 FLAGS = [
     "--disable-background-networking",
     # The first two are the address bar's menus, which cost more than a second for each new window. The flag replaces
@@ -29,10 +32,10 @@ FLAGS = [
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not CHROMIUM:
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
 
 
 @pytest.fixture
@@ -42,8 +45,8 @@ def page(browser):
     context.grant_permissions(["clipboard-read", "clipboard-write"])
     context.add_init_script(NO_ANIMATION)
     context.set_default_timeout(60_000)
-    outside = re.compile(r"https?://(?!127\.0\.0\.1)")
-    context.route(outside, lambda route: (faults.append(route.request.url), route.abort()))
+    # Only watched, since a route would turn the cache off. `FLAGS` see to it that none arrives.
+    context.on("request", lambda request: OUTSIDE.match(request.url) and faults.append(request.url))
     context.on("weberror", lambda error: faults.append(str(error.error)))
     yield context.new_page()
     context.close()

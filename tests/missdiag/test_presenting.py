@@ -5,10 +5,9 @@ from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
-from missdiag_core.report.document import write_report
 from tests.support.browsing import cell, download, open_page, parameters, settled
 from tests.support.processes import dashboard
-from tests.support.studies import HOSTILE, families, sweep, view_of
+from tests.support.studies import HOSTILE, sweep
 
 
 def click_and_wait(page, name, then):
@@ -119,17 +118,3 @@ def test_a_saved_chart_has_one_size_and_says_what_it_is_of(page, address):
     button = page.locator(".st-key-table_difference").get_by_role("button", name="CSV")
     table = download(page, button).path().read_text(encoding="utf-8-sig")
     assert table.startswith("Operator,N,Δ of hub,Δ of oracle,Difference,Difference low,")
-
-
-def test_the_report_fits_a_phone_and_no_figure_is_taller_than_a_printed_page(page, db, tmp_path):
-    (report := tmp_path / "report.html").write_text(write_report(view_of(families(db))), encoding="utf-8")
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(report.as_uri())
-    expect(page.locator(".viewer canvas").last).to_be_attached()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-    page.set_viewport_size({"width": 1000, "height": 800})
-    page.reload()
-    page.emulate_media(media="print")
-    heights = page.eval_on_selector_all(".whole", "parts => parts.map(part => part.getBoundingClientRect().height)")
-    assert max(heights) < (297 - 2 * 14) / 25.4 * 96

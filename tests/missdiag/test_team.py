@@ -14,14 +14,13 @@ from websockets.sync.client import connect
 
 from missdiag.server import _listens, serving
 from missdiag_core.errors import MissDiagError
-from tests.missdiag.conftest import FLAGS, NO_ANIMATION
+from tests.missdiag.conftest import CHROMIUM, FLAGS, NO_ANIMATION
 from tests.support.browsing import download, settled
 from tests.support.data import REPOSITORY
 from tests.support.processes import dashboard, free_port, wait_for
 
 DOC = (REPOSITORY / "docs" / "dashboard.md").read_text(encoding="utf-8")
 NAME, OTHER = re.search(r"--allow-host (\S+)", DOC)[1], "other.example.org"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 

@@ -1,7 +1,6 @@
-"""`python -m missdiag` without the seconds that its libraries take to import.
+"""`python -m missdiag` without the seconds that it and its libraries take to import.
 
-A server imports them once, and forks for each command. It imports nothing of the project's, so a command still has to
-import all that it needs.
+A server imports them once, and forks for each command.
 """
 
 import atexit
@@ -22,7 +21,8 @@ from pathlib import Path
 
 _LIBRARIES = (
     "duckdb filelock huggingface_hub._snapshot_download jinja2 networkx numpy.random openai.resources.chat pandas "
-    "plotly.graph_objects pyarrow.dataset pyarrow.parquet pydantic.main rich.progress scipy.special typer"
+    "plotly.graph_objects pyarrow.dataset pyarrow.parquet pydantic.main rich.progress scipy.special typer "
+    "missdiag.cli missdiag_core.report.document missdiag_core.report.printouts precompute.sweep.config"
 )
 _MODEL_LIBRARIES = (
     "ctranslate2 torch transformers.models.auto.modeling_auto transformers.models.auto.tokenization_auto "

@@ -53,7 +53,8 @@ def test_two_readings_of_the_same_replies_are_compared_only_after_the_command_th
     for db in (old, new):
         # Only to make rescoring quick.
         spare = "WHERE system <> 'SmolLM2-135M' OR instance_id > 'dev-0004'"
-        altered(db, f"DELETE FROM answers {spare}; DELETE FROM scores {spare}")
+        altered(db, "; ".join(f"DELETE FROM {table} {spare}" for table in ("answers", "scores", "traces")))
+        altered(db, "DELETE FROM calls WHERE call_key NOT IN (SELECT trace ->> '$.steps[#-1].calls[#-1]' FROM traces)")
     CliRunner().invoke(app, ["rescore", str(new)], catch_exceptions=False)
     with pytest.raises(
         api.MissDiagError, match=f"mix versions of the reply reader.*; {READER_VERSION} for Smol"

@@ -40,14 +40,13 @@ def test_the_report_opens_with_pins_of_any_data_set_and_says_which_have_gone(swe
     assert db.read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    "name", ["profiles", "severity", "slices", "causes", "metrics", "feasibility", "published_slices"]
-)
-def test_any_chart_can_be_pinned(swept, name):
-    view = view_of(swept, "hub")
-    report = write_report(view, Story(pins=[Pin.of(name, replace(view, severity=0.5))]))
+def test_any_chart_can_be_pinned(swept):
+    view, names = view_of(swept, "hub"), ["profiles", "severity", "slices", "causes", "metrics", "feasibility"]
+    pins = [Pin.of(name, replace(view, severity=0.5)) for name in (*names, "published_slices")]
+    report = write_report(view, Story(pins=pins))
     assert "cannot be shown" not in report
-    assert "drawChart(document" in report.partition('id="story"')[2].partition("The full results")[0]
+    _, *shown = report.partition('id="story"')[2].partition("The full results")[0].split('class="pin')
+    assert ["drawChart(document" in each for each in shown] == [True] * len(pins)
 
 
 def test_a_damaged_file_of_pins_is_reported_and_never_overwritten(db):

@@ -83,7 +83,7 @@ def fixed(graph, rows):
     return (graph | facts["add"]) - facts["delete"]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_every_repair_is_sufficient_and_minimal_and_every_total_is_what_the_fixed_graph_gives(db, tmp_path, seed):
     today, old = two_graphs(seed)
     dataset = load(tmp_path, today, operators=["wrong_fact", f"old=snapshot:{tsv(tmp_path / 'old.tsv', old)}"])

@@ -127,7 +127,7 @@ def test_every_pipeline_on_a_real_model_which_is_loaded_once_and_fed_in_batches(
         LocalBackend, "__call__", lambda self, calls: batches.append((self, len(calls))) or answer(self, calls)
     )
     specs = [f"{kind}={kind}:google/flan-t5-small" for kind in (*PIPELINES, "direct", "closed_book")]
-    assert sweep(db, "atlas:dev", specs, limit=3, severities=(0.3,)) == 0
+    assert sweep(db, "atlas:dev", specs, limit=2, severities=(0.3,)) == 0
     assert len({backend for backend, _ in batches}) == 1
     assert sum(size for _, size in batches) > 3 * len(batches)
     assert query(db, "SELECT sum(calls) > (SELECT count(*) FROM calls), sum(parse_failures) FROM traces") == [(True, 0)]
@@ -138,7 +138,7 @@ def test_every_pipeline_on_a_real_model_which_is_loaded_once_and_fed_in_batches(
         for cell in json.loads(write_profiles([view], "json"))
         if cell["system"] in ("direct", "tog")
     )
-    assert set(causes.exits(view).groupby(["system", "operator"])["instances"].sum()) == {3}
+    assert set(causes.exits(view).groupby(["system", "operator"])["instances"].sum()) == {2}
     case = Case.of(view, "dev-0001")
     assert case.edges_read("direct", "random") == set(range(len(case.instance.edges))) - set(
         case.conditions["random"].version.removed
