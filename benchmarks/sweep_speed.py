@@ -8,6 +8,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
+from unittest.mock import patch
 from urllib.request import Request, urlopen
 
 import typer
@@ -18,7 +19,7 @@ from benchmarks.measuring import MISSDIAG, measure
 from missdiag_core.protocol.conditions import conditions_at
 from missdiag_core.scoring.replies import ReplyReader
 from missdiag_core.store.reader import Reader
-from precompute.backends import padded
+from precompute.backends import onednn, padded
 from precompute.backends.base import Call, ModelInfo, Reply
 from precompute.backends.transformers import TransformersBackend
 from precompute.backends.vocabulary import Vocabulary
@@ -59,7 +60,8 @@ class Race:
 
     def loop(self) -> None:
         """transformers' own forward pass and `generate`. A call is timed once, and counted whenever it is made."""
-        backend = TransformersBackend(self._model)
+        with patch.object(onednn, "install"):
+            backend = TransformersBackend(self._model)
         backend.runner = padded
         seconds, replies = 0.0, {}
         for key, call in self._calls.items():

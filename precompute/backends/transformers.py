@@ -15,7 +15,7 @@ from transformers import (
     GenerationConfig,
 )
 
-from precompute.backends import narrow_attention, packed_t5, padded, prefix_tree
+from precompute.backends import narrow_attention, onednn, packed_t5, padded, prefix_tree
 from precompute.backends.base import ModelInfo
 from precompute.backends.local import Failure, Job, LocalBackend, is_out_of_memory
 from precompute.backends.network import load_network
@@ -54,6 +54,8 @@ class TransformersBackend(LocalBackend):
         self.token_budget: int = self.runner.TOKEN_BUDGETS[model.device]
         if self.runner is prefix_tree and model.device == "cpu":
             narrow_attention.install(self.network)
+        if self.runner is not padded:
+            onednn.install(self.network)
 
     def generate(self, jobs: Sequence[Job]) -> list[Tokens | Failure]:
         ends, generate = self.vocabulary.ends, self.runner.generate

@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, T5Config, T5ForConditionalGeneration
 
-from precompute.backends import narrow_attention, packed_t5, padded, prefix_tree
+from precompute.backends import narrow_attention, onednn, packed_t5, padded, prefix_tree
 from precompute.backends.base import Call
 from precompute.backends.resolve import ModelSettings, load_backend, resolve_model
 from tests.support.models import SIZES
@@ -63,6 +63,20 @@ def test_packing_changes_nothing_for_either_kind_of_t5(tmp_path, monkeypatch, fe
     alone = [model([call])[0] for call in GENERATING + RANKING]
     assert texts(packed) == texts(alone)
     assert scores(packed) == pytest.approx(scores(alone), abs=1e-3)
+
+
+@pytest.mark.parametrize("architecture", ["t5", "llama", "qwen2"])
+def test_onednn_changes_nothing(tmp_path, monkeypatch, architecture):
+    """Qwen's layers have a bias, and a piece of a tree may want no logits."""
+    name, replies = T5 if architecture == "t5" else random_model(tmp_path, architecture), {}
+    monkeypatch.setattr(prefix_tree, "_NARROW_PIECE", 8)
+    for pays in (False, True):
+        monkeypatch.setattr(onednn, "_pays", lambda pays=pays: pays)
+        model = backend(name)
+        assert model.network.lm_head.weight.is_mkldnn == pays
+        replies[pays] = model(GENERATING + RANKING)
+    assert texts(replies[True]) == texts(replies[False])
+    assert scores(replies[True]) == pytest.approx(scores(replies[False]), abs=1e-3)
 
 
 def test_ranking_encodes_a_prompt_once():
