@@ -15,7 +15,7 @@ from missdiag_core.findings import all_findings, causes, checks, datasets, locat
 from missdiag_core.findings.compare import numbers as comparison
 from missdiag_core.findings.critical import fixes as fix_lists
 from missdiag_core.findings.critical import numbers as critical
-from missdiag_core.findings.critical.words import why_nothing
+from missdiag_core.findings.critical.words import untested, why_nothing
 from missdiag_core.findings.gates import check_gate, check_wrong
 from missdiag_core.findings.outcomes import numbers as shares
 from missdiag_core.findings.outcomes import reactions
@@ -268,7 +268,10 @@ def _critical_facts(view: View, by: str, system: str | None) -> pd.DataFrame:
         raise unknown_name("subject", by, critical.NAMES)
     if system is not None and system not in critical.explained_systems(view):
         raise unknown_name("explained system", system, critical.explained_systems(view))
-    table = critical.costs(view, by, [system] if system else critical.compared_systems(view))
+    systems = [system] if system else critical.compared_systems(view)
+    for sentence in untested(view, systems):
+        notify(sentence)
+    table = critical.costs(view, by, systems)
     return table[[*critical.NAMES[by], "points", "systems", "questions", "evidence", "tested"]]
 
 

@@ -56,6 +56,8 @@ class Protection(NamedTuple):
     """The fewest on which one of them was explained."""
     facts: pd.DataFrame
     """Rows of `costs`. A fact that is no evidence shows a brittle system, and is not worth protecting."""
+    is_partial: bool
+    """Whether some edges were not tested alone."""
 
 
 def remedied_system(view: View) -> str | None:
@@ -229,7 +231,8 @@ class Brief:
             return None
         costs, explained = critical.costs(self.view, critical.FACT, systems), critical.fragility(self.view)
         questions = explained.loc[explained["system"].isin(systems), "questions"].min()
-        return Protection(systems, questions, costs[(costs["evidence"] > 0) & (costs["points"] > 0)])
+        facts = costs[(costs["evidence"] > 0) & (costs["points"] > 0)]
+        return Protection(systems, questions, facts, bool(critical.partly_tested(self.view, systems)))
 
     @cached_property
     def example(self) -> Example:

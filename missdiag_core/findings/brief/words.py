@@ -333,7 +333,7 @@ class Words:
             other = not set(self.brief.systems).isdisjoint(explained_metrics(self.brief.view))
             return [f"None were searched for{' under this score' * other}."]
         whose = {1: self._who(found.systems), 2: "both systems"}.get(len(found.systems), "several systems")
-        searched = f"We searched {count(found.questions, 'question')}"
+        searched = f"We {'partly ' * found.is_partial}searched {count(found.questions, 'question')}"
         if found.facts.empty:
             return [f"{searched}, and found no one fact behind an answer whose loss alone hurts {whose}."]
         facts = (

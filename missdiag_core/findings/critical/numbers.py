@@ -70,6 +70,13 @@ def fragility(view: View) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_FRAGILITY)
 
 
+def partly_tested(view: View, systems: Sequence[str]) -> list[str]:
+    """Those of the explained systems that have a graph in which some edge was not tested alone."""
+    questions = _questions(view, systems)
+    found = set(questions.loc[~questions["every_edge"], "system"].unique())
+    return [name for name in systems if name in found]
+
+
 @remembered
 def loss_kinds(view: View) -> pd.DataFrame:
     """For each system, operator and `kind`: how many `losses` the cohort has on draw 0, and how many by `one_edge`."""

@@ -77,7 +77,7 @@ def loss_bars(kinds: pd.DataFrame) -> Figure:
 
 def fragility_table(fragility: pd.DataFrame) -> pd.DataFrame:
     names = {"system": "System", "questions": "Explained", "right": "Partly or wholly right", "fragile": "Fragile"}
-    names |= {"undecided": "Not fully tested", "fragility": "Fragility, %"}
+    names |= {"undecided": "Undecided", "fragility": "Fragility, %"}
     table = fragility[list(names)].rename(columns=names)
     return table.assign(**{"95% interval": [interval_cell(row) for row in fragility.itertuples()]})
 
@@ -194,7 +194,7 @@ def _costliest(view: View, systems: Sequence[str], subject: str) -> Section:
         hint="Click a row to see it break.",
         finding=[words.on_costs(costs, subject, systems)],
         exhibits=[Table(f"{subject}s", costs_table(costs, systems), stamp, leads_to, _ROWS_IN_VIEW, _ROWS_IN_PRINT)],
-        notes=[figures, words.RANKING_CAVEAT],
+        notes=[figures, words.RANKING_CAVEAT, *words.untested(view, systems)],
     )
 
 

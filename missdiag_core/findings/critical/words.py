@@ -17,6 +17,7 @@ from missdiag_core.findings.critical.numbers import (
     compared_systems,
     explained_metrics,
     name_of,
+    partly_tested,
 )
 from missdiag_core.notices import count
 from missdiag_core.scoring.metrics import metric_named
@@ -35,9 +36,7 @@ COSTS = {
     "evidence shows a brittle system, not a gap in the graph.",
     RELATION: "A relation's points are the same, if each question loses its costliest fact of that relation.",
 }
-RANKING_CAVEAT = (
-    "These are exact counts on this benchmark. Their order is not tested, and may differ on other questions."
-)
+RANKING_CAVEAT = "These are counts on this benchmark. Their order is not tested, and may differ on other questions."
 LOSSES = (
     "A loss's culprits are removed edges that suffice for it, none of which can be spared. Other such sets may exist."
 )
@@ -86,7 +85,8 @@ def on_costs(costs: pd.DataFrame, subject: str, systems: Sequence[str]) -> str:
     name, questions = joined(first[NAMES[subject]]), count(first["questions"], "question")
     whose = isolated(systems[0]) if len(systems) == 1 else whom_it_breaks(first["broken"], systems)
     tied = (abs(costs["points"] - first["points"]) < ROUNDING).sum() > 1
-    rank = f"No {subject} costs more here than “{name}”" if tied else f"The costliest {subject} here is “{name}”"
+    what = f"{subject} that breaks two or more systems" if len(systems) > 1 else subject
+    rank = f"No {what} costs more here than “{name}”" if tied else f"The costliest {what} is “{name}”"
     return f"{rank}. Losing {'it' if subject == FACT else 'one such fact'} breaks answers of {whose}, in {questions}."
 
 
@@ -138,13 +138,17 @@ def gaps(view: View, fragility: pd.DataFrame, with_advice: bool = True) -> list[
                 f"{isolated(row.system)} is explained on only {row.questions:,} of its {scored[row.system]:,} "
                 f"questions, which need not be typical.{advice}"
             )
-    if partly := fragility.loc[fragility["undecided"] > 0, "system"].tolist():
-        said.append(
-            f"For {listed(partly)}, some edges were not tested alone: the graph was large, the budget ran out, a "
-            "probe failed or the answers varied too much. Fragility is then a lower bound, and facts are ranked by the "
-            "tested edges only."
-        )
-    return said
+    return [*said, *untested(view, fragility["system"].tolist())]
+
+
+def untested(view: View, systems: Sequence[str]) -> list[str]:
+    if not (partly := partly_tested(view, systems)):
+        return []
+    return [
+        f"For {listed(partly)}, some edges were not tested alone: the graph was large, the budget ran out, a probe "
+        "failed or the answers varied too much. Fragility is then a lower bound, and a fact may cost more than is "
+        "counted, or be missing."
+    ]
 
 
 def on_listed(view: View, which: str) -> str:

@@ -379,7 +379,7 @@ def _place(row: SearchRow) -> tuple[str, str, float]:
 def _got_further(earlier: SearchRow, row: SearchRow) -> bool:
     """What an earlier run found still holds, and a smaller budget must not undo it."""
     is_narrower = 0 < len(earlier.culprits) < (len(row.culprits) or math.inf)
-    return not row.verified and (earlier.verified or is_narrower)
+    return is_narrower if earlier.verified == row.verified else earlier.verified
 
 
 def _topped_up(active: list[_Inquiry], queue: Iterator[_Inquiry]) -> list[_Inquiry]:

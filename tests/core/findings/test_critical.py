@@ -111,3 +111,26 @@ def test_untested_edges_make_fragility_a_lower_bound_and_no_gold_node_makes_no_l
     assert "lower bound" in sentences.gaps(view, fragility)[0]
     assert critical.members(view, ["needs_most"], "random", "unaligned").tolist() == [False, True]
     assert "unsettled" in set(kinds["kind"])
+
+
+def test_facts_of_a_search_that_was_cut_short_say_so_even_if_every_answer_is_fragile(db, data, caplog):
+    def needs_all(question, sources, triples):
+        return ["Danube"] * (len(triples) == 7)
+
+    dataset = missdiag.load(data, severities=(0.3,), context=0)
+    for budget, is_short in ((3, True), (20, False)):
+        results = missdiag.run(dataset, needs_all, db, metrics="exact_f1", explain=True, explain_budget=budget)
+        caplog.clear()
+        assert not results.fragility()["undecided"].any()
+        assert (results.critical_facts()["points"].sum() < 699) == is_short
+        assert ("a fact may cost more" in caplog.text) == is_short
+        assert (
+            any("a fact may cost more" in each for each in sentences.untested(view_of(db), ["needs_all"])) == is_short
+        )
+
+
+def test_the_costliest_of_the_shared_facts_is_not_called_the_costliest_of_all(explained):
+    view, systems = view_of(explained), ["matcher", HOSTILE]
+    for chosen in (systems, systems[:1]):
+        said = sentences.on_costs(critical.costs(view, critical.FACT, chosen), critical.FACT, chosen)
+        assert ("fact that breaks two or more systems" in said) == (len(chosen) > 1)

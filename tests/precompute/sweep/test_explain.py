@@ -13,8 +13,10 @@ from missdiag_core.report.export import export_view
 from missdiag_core.scoring.scorer import Scorer
 from missdiag_core.store import managing
 from missdiag_core.store.dataset_store import DatasetStore
+from missdiag_core.store.rows import SearchRow
 from missdiag_core.store.writer import Writer
 from precompute.sweep.config import SweepConfig
+from precompute.sweep.explain.explainer import _got_further
 from precompute.sweep.rescore import rescore
 from precompute.sweep.spot_check import MOST_GRAPHS
 from tests.support.data import row, write_rows
@@ -193,3 +195,9 @@ def test_a_killed_search_resumes_where_it_was(job, db, tmp_path):
     job.finish(db, *options, "--explain")
     assert 0 < len(job.answered()) - before < needed
     assert explanation(db) == explanation(whole)
+
+
+def test_a_verified_set_makes_way_for_no_wider_one():
+    one, two = (SearchRow("d", "s", "q", "random", 0.3, "exact_f1", edges, True) for edges in ([4], [1, 2]))
+    assert _got_further(one, two) and not _got_further(two, one)
+    assert _got_further(two, one._replace(verified=False)) and not _got_further(one._replace(verified=False), two)
