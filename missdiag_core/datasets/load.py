@@ -71,7 +71,7 @@ def read_dataset(data: Data, protocol: Protocol, stored: StoredAbout = lambda _:
     identity |= {"kg": None, "background": "own" if by_default else None} | ({"reach": reach} if reach else {})
     identity |= kg.identity if kg else {}
     reader = question_reader(protocol, graph)
-    anchors: set[str] = set()
+    anchors: dict[str, set[str]] = {}  # each source, with the ids of its rows
     names = KnownNames() if protocol.mask_names else NameHashes()
     # Masks go by the names of all rows, so that --limit changes none.
     reads_all = (by_default and not rdf) or (protocol.mask_names and not graph)
@@ -87,7 +87,8 @@ def read_dataset(data: Data, protocol: Protocol, stored: StoredAbout = lambda _:
                 names.add(row.edges, row.labels)
             if protocol.limit is None or position < protocol.limit:
                 row = replace(row, sources=link_sources(row))
-                anchors.update(row.sources)
+                for source in row.sources:
+                    anchors.setdefault(source, set()).add(row.id)
             yield row
 
     spooled = Spool(linked())
@@ -95,7 +96,7 @@ def read_dataset(data: Data, protocol: Protocol, stored: StoredAbout = lambda _:
     about |= kg.about if kg else {}
     reader.report()
 
-    background = Background(anchors)
+    background = Background(set(anchors))
     if rdf and (by_default or others != protocol.background):
         # Not the other rows' supports, which an endpoint would have to be asked for whatever the --limit.
         for source in anchors:
@@ -103,7 +104,8 @@ def read_dataset(data: Data, protocol: Protocol, stored: StoredAbout = lambda _:
             background.labels |= {term: rdf.labels[term] for edge in spare for term in edge if term in rdf.labels}
     if by_default and not rdf:
         for row in spooled:
-            background.add(row.edges, row.labels)
+            # A row's own edges are no context for it, and those at its sources are most of what would be kept.
+            background.add(row.edges, row.labels, {each for each in row.sources if anchors.get(each) == {row.id}})
         for part in _graphs_in(location.other_splits(), protocol, file):
             background.add(*part)
             names.add(*part)

@@ -21,13 +21,14 @@ class Background:
         self.touching: defaultdict[str, set[Edge]] = defaultdict(set)
         self.labels: dict[str, str] = {}
 
-    def add(self, edges: Iterable[Edge], labels: Mapping[str, str]) -> None:
+    def add(self, edges: Iterable[Edge], labels: Mapping[str, str], unwanted: Set[str] = frozenset()) -> None:
+        """`unwanted` are anchors at which these edges are of no use."""
         anchors = self._anchors
         for edge in edges.touching(anchors) if isinstance(edges, Numbered) else filterfalse(anchors.isdisjoint, edges):
             if edge[0] not in anchors and edge[2] not in anchors:
                 continue
             for end in (edge[0], edge[2]):
-                if end in anchors:
+                if end in anchors and end not in unwanted:
                     self.touching[end].add(edge)
             for term in edge:
                 if term in labels:

@@ -16,7 +16,7 @@ from missdiag_core.store.schema import FORMAT_VERSION, TABLES
 
 COMMIT_SECONDS = 1.5
 # DuckDB takes several times this much memory to store it.
-_COMMIT_BYTES = 12_000_000
+_COMMIT_BYTES = 24_000_000
 _CHUNK_SIZE = 200_000
 _LONG_WAIT_SECONDS = 600
 

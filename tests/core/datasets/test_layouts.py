@@ -136,3 +136,10 @@ def test_context_edges_make_a_star_around_the_answer_feasible(tmp_path, context,
     background = write_rows(tmp_path / "other.jsonl", [row(3)])
     reading = read_dataset(str(data), Protocol(context=context, background=(str(background),)))
     assert f"(common)      {common} of 2" in summarise(reading)
+
+
+def test_a_row_lends_its_edges_to_another_with_the_same_source_even_from_beyond_the_limit(tmp_path):
+    rows = [row(n, sources=["Vienna"], triples=[["Vienna", "has", f"park {n}"]], answers=[f"park {n}"]) for n in (1, 2)]
+    for limit in (1, 2):
+        first = next(iter(load_dataset(str(write_rows(tmp_path / "q.jsonl", rows)), Protocol(limit=limit))))
+        assert [first.edges[edge] for edge in first.context] == [("Vienna", "has", "park 2")]

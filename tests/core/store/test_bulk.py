@@ -8,6 +8,7 @@ from threading import Timer
 import pytest
 
 from missdiag_core.answers import FAILED
+from missdiag_core.store import row_groups
 from missdiag_core.store.connection import connect
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.managing import merge, remove, rename
@@ -24,7 +25,8 @@ def test_large_graphs_stay_in_their_own_groups_and_no_filler_shows(db, data, tmp
         return all_results(path), all_predictions(path), view_of(path).study.instances["instance_id"].tolist()
 
     sweep(plain := tmp_path / "plain.duckdb", data, ["hub", "guess"])
-    monkeypatch.setattr("missdiag_core.store.row_groups._LARGE_BYTES", 0)
+    for size in ("_LARGE_PART_BYTES", "_LARGE_ROW_BYTES"):
+        monkeypatch.setattr(row_groups, size, 0)
     for limit in (1, 2, 3):
         sweep(db, data, ["hub", "guess"], limit=limit)
     assert Reader(db).rows("SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('graphs')") == [(3,)]
