@@ -12,12 +12,13 @@ _USUAL_ROWS = 256
 
 
 def install(network: Any) -> None:
-    """Each linear layer's weights are laid out once, in place of the plain ones."""
+    """The weights are laid out once, in place of the plain ones."""
     if network.device.type != "cpu" or network.dtype != torch.float32 or not _pays():
         return
     for name, layer in network.named_modules():
-        # `packed_t5` reads these two as matrices.
-        if type(layer) is torch.nn.Linear and not name.endswith(("EncDecAttention.k", "EncDecAttention.v")):
+        # An encoder always has many rows, where MKL is faster. `packed_t5` reads the other two as matrices.
+        stays = name.startswith("encoder.") or name.endswith(("EncDecAttention.k", "EncDecAttention.v"))
+        if type(layer) is torch.nn.Linear and not stays:
             weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)
             layer.weight = torch.nn.Parameter(weight, requires_grad=False)
             vars(layer)["forward"] = partial(_multiply, weight, layer.bias)
