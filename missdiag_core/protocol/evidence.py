@@ -17,8 +17,6 @@ EVIDENCE_STATES = {
 
 def evidence_state(version: Version) -> str:
     """The first of `EVIDENCE_STATES` that holds. A gold node that has gone out of reach is `disconnected`."""
-    # Without the added edges, since one that leads to a gold node is no evidence for it.
-    cut = Version(version.instance, version.removed) if version.beyond else version
     instance, removed = version.instance, frozenset(version.removed)
     if not instance.answer_nodes:
         return "unaligned"
@@ -27,6 +25,8 @@ def evidence_state(version: Version) -> str:
     at_gold = [[position for _, position in instance.adjacency.get(node, ())] for node in instance.answer_nodes]
     if any(positions and removed.issuperset(positions) for positions in at_gold):
         return "answer_removed"
+    # Without the added edges, since one that leads to a gold node is no evidence for it.
+    cut = Version(instance, version.removed) if version.beyond else version
     before, after = distances_to_gold(Version(instance)), distances_to_gold(cut)
     if set().union(*before.values()) != set().union(*after.values()):
         return "disconnected"

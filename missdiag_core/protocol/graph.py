@@ -32,19 +32,17 @@ def adjacency_of(edges: Iterable[Edge]) -> Adjacency:
     return dict(touching)
 
 
-def distances(
-    adjacency: Adjacency, starts: Iterable[str], without: Collection[int] = (), until: Collection[str] = ()
-) -> dict[str, int]:
+def distances(adjacency: Adjacency, starts: Iterable[str], until: Collection[str] = ()) -> dict[str, int]:
     """Hops from the nearest of `starts` to each node that can be reached.
 
-    The edges at the positions `without` are not walked. The search may stop once it has reached all of `until`, and
-    has then found every node that is nearer than the farthest of those.
+    The search may stop once it has reached all of `until`, and has then found every node that is nearer than the
+    farthest of those.
     """
     found = dict.fromkeys(starts, 0)
     frontier, hops = list(found), 0
 
     def is_next(node: str) -> bool:
-        return any(neighbour in found and position not in without for neighbour, position in adjacency.get(node, ()))
+        return any(neighbour in found for neighbour, _ in adjacency.get(node, ()))
 
     while frontier:
         hops += 1
@@ -53,8 +51,8 @@ def distances(
             return found | {node: hops for node in until if node not in found}
         reached = []
         for node in frontier:
-            for neighbour, position in adjacency.get(node, ()):
-                if neighbour not in found and position not in without:
+            for neighbour, _ in adjacency.get(node, ()):
+                if neighbour not in found:
                     found[neighbour] = hops
                     reached.append(neighbour)
         frontier = reached

@@ -159,3 +159,7 @@ def test_fragility_unpacks_no_graph_and_the_facts_unpack_each_once(mixed, monkey
     for each in (view, replace(view, chosen=("matcher", HOSTILE))):
         assert len(critical.costs(each, critical.FACT, ["matcher"]))
     assert len(unpacked) == len(set(unpacked)) == 30
+    unpacked.clear()
+    for each in (view, replace(view, chosen=("matcher", HOSTILE))):
+        assert len(critical.loss_kinds(each))
+    assert 0 < len(unpacked) == len(set(unpacked))

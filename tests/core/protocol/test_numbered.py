@@ -24,6 +24,10 @@ def edges_of(size):
     return [(draw.choice(nodes), draw.choice(["likes", "née"]), draw.choice(nodes)) for _ in range(size)]
 
 
+def adjacency_without(edges, positions):
+    return adjacency_of(edge for position, edge in enumerate(edges) if position not in positions)
+
+
 @pytest.fixture(params=[0, 1, 30, 700])
 def edges(request):
     return edges_of(request.param)
@@ -65,7 +69,8 @@ def test_a_search_that_stops_early_finds_the_targets_and_all_that_is_nearer(edge
     for _ in range(30 if edges else 0):
         start, *targets = draw.choices(list(adjacency), k=3)
         without = set(draw.sample(range(len(edges)), len(edges) // 2))
-        everything, found = distances(adjacency, [start], without), distances(adjacency, [start], without, targets)
+        left = adjacency_without(edges, without)
+        everything, found = distances(left, [start]), distances(left, [start], targets)
         farthest = max(everything.get(node, len(edges) + 1) for node in targets)
         needed = {node for node, hops in everything.items() if hops < farthest or node in targets}
         assert needed <= found.keys() and found.items() <= everything.items()
@@ -77,7 +82,7 @@ def test_hops_over_numbers_are_those_of_a_plain_search(edges):
         start, *goals = draw.choices([*adjacency, "absent", "née"], k=4)
         goals = [goal for goal in goals if goal != start]
         without = set(draw.sample(range(len(edges)), len(edges) // 2))
-        everything = distances(adjacency, [start], without)
+        everything = distances(adjacency_without(edges, without), [start])
         assert numbered.hops(start, goals, without) == {goal: everything[goal] for goal in goals if goal in everything}
 
 
