@@ -197,7 +197,7 @@ class Service(Configured[Chosen]):
     wants_ids = False
     """Whether its triples are in ids, and not in labels."""
     can_add = False
-    """Whether it has `add`."""
+    """Whether it has `add`, and a `present` that can tell. Without that, undoing an addition may hide a true fact."""
     place: str
     """Names it in every run, whatever its code or settings. Services with one place take turns, and share a journal."""
     origin: Mapping[str, Any]

@@ -20,6 +20,8 @@ from precompute.engine.journal import Entry, Journal
 from precompute.engine.retrieved import Warn, written
 from precompute.engine.stops import Stops, stops_held
 
+_PRESENT = "present must return some of the triples that it is given."
+
 
 def recover(service: Service[Any]) -> None:
     """Undo the edits that an earlier run left, even if this one will ask nothing. Raises if that fails."""
@@ -67,7 +69,7 @@ class ServiceRunner:
     def _answer_edited(self, version: Version, stops: Stops) -> Answer:
         service = self._service
         if version.given_additions and not service.can_add:
-            return Answer([], status=FAILED, error="an edge cannot be added to a service that has no add(triples)")
+            return Answer([], status=FAILED, error="to be given an edge, a service needs both add and present")
         try:
             entry = Entry(service.place, service.origin, self._to_hide(version), self._to_add(version))
         except BaseException as error:
@@ -138,17 +140,11 @@ class ServiceRunner:
         return present
 
     def _to_add(self, version: Version) -> list[Edge]:
-        """Never one that the index is known to have: it is true, and the undoing would take it out."""
+        """Never one that the index has: it is true, and the undoing would take it out."""
         name = self._naming(version)
         triples = list(dict.fromkeys(name(version.extended.edges[position]) for position in version.given_additions))
-        true = self._present(self._service, triples) if triples else []
-        if true is None:
-            self._warn(
-                "unchecked",
-                "is told to add edges and then hide them. If its index already has one outside the question's graph, "
-                "it loses that true fact: give it a present(triples) method.",
-            )
-            true = list(map(name, version.instance.edges))
+        if (true := self._present(self._service, triples) if triples else []) is None:
+            raise MissDiagError(f"{self._service.argument}: {_PRESENT}")
         return list(filterfalse(set(true).__contains__, triples))
 
     def _naming(self, version: Version) -> Callable[[Edge], Edge]:
@@ -159,7 +155,7 @@ class ServiceRunner:
         if found is None:
             return None
         if not (has := set(map(tuple, found))) <= set(triples):
-            raise MissDiagError(f"{service.argument}: present must return some of the triples that it is given.")
+            raise MissDiagError(f"{service.argument}: {_PRESENT}")
         return [triple for triple in triples if triple in has]
 
     def _fault(self, service: Service[Any], method: str, triples: list[Edge]) -> str | None:

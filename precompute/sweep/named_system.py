@@ -98,7 +98,7 @@ class NamedSystem:
 
     @property
     def takes_additions(self) -> bool:
-        """A service does only if it has `add`."""
+        """A service does only if it has `add` and `present`."""
         return not self.core.own_index or self.core.own_index.can_add
 
     def answer(self, engine: Engine, requests: Iterable[Asked], calls: CallStore | None) -> Answers[Asked]:

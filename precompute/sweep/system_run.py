@@ -149,8 +149,8 @@ class SystemRun:
         if left_out := sorted(self._left_out):
             skipped = count(len(self._plan.condition_ids) - len(self._slots), "condition")
             notify(
-                f"{named.name}: not run on {skipped} of {listed(left_out)}, since it has no add(triples). "
-                "So it has no figure there."
+                f"{named.name}: not run on {skipped} of {listed(left_out)}, so it has no figure there. To be given "
+                "edges, it needs both add(triples) and present(triples)."
             )
         if backlog.done:
             catch_up(self.store, named.name, scorer)

@@ -50,7 +50,7 @@ class PythonService(Service[CallLimits]):
         self._user, self._name, code = user, name, user.code
         self.timeout, self.secrets = limits.timeout, user.secrets
         self.wants_ids = bool(getattr(user.target, "wants_ids", False))
-        self.can_add = callable(getattr(user.target, "add", None))
+        self.can_add = all(callable(getattr(user.target, method, None)) for method in ("add", "present"))
         if declared := getattr(user.target, "service_id", None):
             self.place, self.origin = blanked(str(declared)), {}
         elif code.in_memory:

@@ -88,7 +88,7 @@ class Async(Index):
         return super().ask(question)
 
 
-class Adding(Index):
+class Adding(Checked):
     """The trouble in `add` comes half way, and that in `undo` before any false fact is hidden."""
 
     def hide(self, triples):
@@ -106,11 +106,7 @@ class Adding(Index):
         return super().ask(question)
 
 
-class CheckedAdding(Adding, Checked):
-    pass
-
-
-class AsyncAdding(CheckedAdding):
+class AsyncAdding(Adding):
     async def add(self, triples):
         super().add(triples)
 
@@ -265,42 +261,48 @@ def test_masked_names_are_refused(db):
 # Added edges
 
 
-@pytest.mark.parametrize("kind", [Adding, CheckedAdding, AsyncAdding])
-def test_it_is_asked_with_exactly_the_added_edges_and_keeps_none(kind, caplog):
+@pytest.mark.parametrize("kind", [Adding, AsyncAdding])
+def test_it_is_asked_with_exactly_the_added_edges_and_keeps_none(kind):
     answer = answer_to(EDITED, index := kind())
     assert (index.seen, sorted(answer.trace.retrieved)) == (set(EDITED.edges), [*range(8)])
     assert (index.calls, index.triples, journals()) == (["hide", "add", "ask", "undo", "restore"], WHOLE, [])
-    assert ("loses that true fact" in caplog.text) == (kind is Adding)
 
 
 @pytest.mark.parametrize(("wants_ids", "added"), [(False, ("Danube", "near", "Paris")), (True, ("Danube", "P1", "Q1"))])
 def test_only_additions_within_reach_are_made_in_labels_or_ids(wants_ids, added):
     edges = ("Danube", "P1", "Q1"), ("far", "from", "here")
     version = Version(replace(RIVER, sources=("Danube",), reach=3), (), edges, {"P1": "near", "Q1": "Paris"})
-    (index := CheckedAdding()).wants_ids = wants_ids
+    (index := Adding()).wants_ids = wants_ids
     answer_to(version, index)
     assert (index.seen, index.calls, index.triples) == (WHOLE | {added}, ["add", "ask", "undo"], WHOLE)
 
 
 def test_an_addition_that_the_index_has_is_true_and_stays():
-    answer_to(EDITED, index := CheckedAdding(true := WHOLE | {FALSE[0]}))
+    answer_to(EDITED, index := Adding(true := WHOLE | {FALSE[0]}))
     assert (index.seen, index.triples) == (set(EDITED.edges), true)
 
 
-@pytest.mark.parametrize("kind", [Adding, CheckedAdding])
 @pytest.mark.parametrize("removed", [(), (0,)])
-def test_an_addition_with_the_labels_of_a_given_or_a_removed_edge_costs_no_true_fact(kind, removed):
+def test_an_addition_with_the_labels_of_a_given_or_a_removed_edge_costs_no_true_fact(removed):
     head, relation, tail = RIVER.edges[0]
-    answer_to(Version(RIVER, removed, ((head, relation, "Q1"),), {"Q1": tail}), index := kind())
+    answer_to(Version(RIVER, removed, ((head, relation, "Q1"),), {"Q1": tail}), index := Adding())
     assert (index.calls, index.triples) == (["ask"], WHOLE)
 
 
-def test_an_attribute_named_add_that_is_no_method_does_not_add():
-    (index := Index()).add = True
-    assert "has no add" in answer_to(EDITED, index).error
-    assert not index.calls
+@pytest.mark.parametrize("method", ["add", "present"])
+def test_nothing_is_added_unless_the_index_can_tell_what_it_has(method):
+    setattr(index := Adding(true := WHOLE | {FALSE[0]}), method, "no method")
+    assert "needs both add and present" in answer_to(EDITED, index).error
+    assert (index.calls, index.triples) == ([], true)
     for target, takes in ((index, False), (Adding(), True)):
         assert NamedSystem(SystemSpec("s", "python", "s", target=target), None).takes_additions == takes
+
+
+def test_a_present_that_returns_nothing_stops_the_run_before_any_edit():
+    (index := Adding()).present = lambda triples: None
+    with pytest.raises(MissDiagError, match="present must return"):
+        answer_to(EDITED, index)
+    assert not index.calls
 
 
 @pytest.mark.parametrize("method", ["hide", "add", "ask"])
@@ -341,7 +343,7 @@ def test_a_signal_takes_effect_once_the_false_facts_are_out(method, number, requ
     ("trouble", "method", "left"), [("undo", "hide", WHOLE | set(FALSE)), ("restore", "restore", set(RIVER.edges[1:]))]
 )
 def test_a_failing_undoing_does_its_other_half_and_stops_every_run_until_it_works(trouble, method, left, caplog):
-    index = CheckedAdding(**{f"in_{trouble}": raising(OSError("down"))})
+    index = Adding(**{f"in_{trouble}": raising(OSError("down"))})
     for version in (EDITED, Version(RIVER)):
         with pytest.raises(MissDiagError, match=rf"{method} failed \(OSError: down\).*hold 2 false facts"):
             answer_to(version, index)
@@ -364,7 +366,7 @@ def test_a_failing_undoing_does_its_other_half_and_stops_every_run_until_it_work
 )
 def test_present_catches_false_facts_that_do_not_come_or_do_not_go(method, instead, message, kept):
     with pytest.raises(MissDiagError, match=message):
-        answer_to(EDITED, type("Faulty", (CheckedAdding,), {method: instead})())
+        answer_to(EDITED, type("Faulty", (Adding,), {method: instead})())
     assert len(journals()) == kept
 
 
@@ -397,6 +399,8 @@ class Service:
         self.each("add", "INSERT INTO edges VALUES (?, ?, ?)", triples)
     def restore(self, triples):
         self.each("restore", "INSERT OR IGNORE INTO edges VALUES (?, ?, ?)", triples)
+    def present(self, triples):
+        return set(triples) & set(self.db.execute("SELECT * FROM edges"))
     def ask(self, question):
         self.each("ask", "SELECT 1", [()])
 """
