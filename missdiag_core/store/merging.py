@@ -83,12 +83,13 @@ def retire_calls(draft: Draft, query: str, *parameters: object) -> None:
 
 
 def _tell_of_unchecked_parts(draft: Draft, source: Source) -> None:
-    """Only a shared answer shows that two parts of a function's or a server's run came from one system."""
+    """Only a shared answer shows that two parts of a run of a user's code or a server came from one system."""
     answers, key = source.table("answers"), ", ".join(TABLES["answers"].key)
     for dataset, system in draft.database.execute(
         f"SELECT dataset, system FROM systems SEMI JOIN answers USING (dataset, system) SEMI JOIN {answers} "
         f"USING (dataset, system) ANTI JOIN (FROM answers SEMI JOIN {answers} USING ({key})) USING (dataset, system) "
-        "WHERE (settings ->> 'kind') = 'python' OR (settings ->> 'backend') = 'openai' ORDER BY ALL"
+        "WHERE (family = 'custom' AND (settings ->> 'kind') <> 'file') OR (settings ->> 'backend') = 'openai' "
+        "ORDER BY ALL"
     ).fetchall():
         notify(
             f"Warning: the answers of {system!r} on {dataset!r} in {source.path} share no graph with the others, so "

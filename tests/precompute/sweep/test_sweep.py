@@ -8,6 +8,7 @@ import missdiag
 from missdiag_core.errors import MissDiagError
 from missdiag_core.findings import causes
 from missdiag_core.report.printouts import write_profiles
+from missdiag_core.store import managing
 from missdiag_core.viewer.case import Case
 from precompute.backends.local import LocalBackend
 from precompute.contract import SystemInput
@@ -87,7 +88,7 @@ def test_predictions_from_a_file_are_accounted_for(db, data, tmp_path, caplog):
         sweep(db, data, [f"file:{path}"])
 
 
-def test_a_package_can_register_a_kind(db, data, tmp_path, monkeypatch, request):
+def test_a_package_can_register_a_kind(db, data, tmp_path, monkeypatch, request, caplog):
     (tmp_path / "river_plugin.py").write_text("def answer(question, sources, triples):\n    return ['Danube']\n")
     (info := tmp_path / "river_plugin-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: river-plugin\nVersion: 1\n")
@@ -95,8 +96,11 @@ def test_a_package_can_register_a_kind(db, data, tmp_path, monkeypatch, request)
     monkeypatch.syspath_prepend(tmp_path)
     registry.kinds.cache_clear()
     request.addfinalizer(registry.kinds.cache_clear)
-    sweep(db, data, ["river"])
+    sweep(db, data, ["river"], context=0)
     assert query(db, "SELECT min(score) FROM scores") == [(1,)]
+    sweep(part := tmp_path / "part.duckdb", write_rows(data, [row(id="more", question="And?")]), ["river"], context=0)
+    managing.merge(db, [part])
+    assert "the answers of 'river'" in caplog.text
 
 
 @pytest.mark.parametrize(
