@@ -21,7 +21,7 @@ from missdiag_core.protocol.operators.base import SNAPSHOT, Draw, Operator
 from missdiag_core.protocol.version import Version, beyond_reach
 
 _FEWEST_SHARED, _EXAMPLES = 0.1, 3
-_ENOUGH_TWINS, _FEW_NEW = 5, 50
+_ENOUGH_TWINS = 5
 _DAY = re.compile(r"([0-9]{1,4})([-/.])([0-9]{1,2})\2([0-9]{1,4})")
 _SORT_KEY = hasher("snapshot")
 
@@ -74,16 +74,8 @@ class Snapshot:
         summary = (*self._differences(), f"{reaches}, and removes or adds {shares / len(named):.1%} of a graph's edges")
         if not touched:
             notify(f"Warning: {self._file} changes no question's graph, so its Δ of 0 shows nothing about a system.")
-        if not graph and named.identity["background"] in (None, "own") and not named.about["background"] and self._new:
-            if len(self._new) > max(_FEW_NEW, len(self._theirs) / 2):
-                raise MissDiagError(
-                    f"{self._file}: no question has {len(self._new):,} of its {len(self._theirs):,} triples, so true "
-                    "facts would count as outdated. Give today's whole graph as --kg or --background."
-                )
-            notify(
-                f"{self._file} is compared with the questions' own edges, so any fact that no question has counts as "
-                "outdated. If you have today's whole graph, give it as --background."
-            )
+        if not (graph or named.about["background"] or named.identity["background"] not in (None, "own")):
+            self._refuse_additions()
         description = f"gives each graph as {self._file} has it"
         return Operator(name, description, self._apply, False, False, SNAPSHOT, summary, self._source)
 
@@ -157,6 +149,15 @@ class Snapshot:
                 f"version of that, or spells them another way. It has {own}; today's has {today}."
             )
 
+    def _refuse_additions(self) -> None:
+        """The questions' own edges are only part of today's graph, so a fact that they lack may well be true."""
+        if added := {edge for changes in self._changes.values() for edge in changes.added}:
+            raise MissDiagError(
+                f"{self._file}: no question has {len(added):,} of the triples that it would add, such as "
+                f"{self._written(min(added))!r}, and nothing shows whether those are outdated or still true. Give "
+                "today's whole graph as --kg or --background."
+            )
+
     def _refuse_respelled_relations(self, true: set[Edge]) -> None:
         """One that shares no triple with today's, though most join the same nodes, would pass for lag."""
         kept = {relation for _, relation, _ in true - self._gone}
@@ -185,10 +186,13 @@ class Snapshot:
             self._refuse("days in another form", *min(pairs))
 
     def _refuse(self, what: str, ours: Edge, theirs: Edge) -> None:
-        today, own = (" -> ".join(map(self._labels.get, edge, edge)) for edge in (ours, theirs))
         raise MissDiagError(
-            f"{self._file}: has {what}, which would count as lag: {own!r} is {today!r} today. Write both alike."
+            f"{self._file}: has {what}, which would count as lag: {self._written(theirs)!r} is "
+            f"{self._written(ours)!r} today. Write both alike."
         )
+
+    def _written(self, edge: Edge) -> str:
+        return " -> ".join(map(self._labels.get, edge, edge))
 
     def _differences(self) -> Iterator[str]:
         values: Mapping[tuple[str, str], str] = {(head, relation): tail for head, relation, tail in sorted(self._new)}

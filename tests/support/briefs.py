@@ -51,13 +51,15 @@ def sweep_long_names(db):
         | {"sources": [graph(n)[0][0]], "answers": [graph(n)[0][2]]}
         for n in range(24)
     ]
+    data = write_rows(folder / "long.jsonl", rows)
     operators = ["paper", "wrong_fact", "conflicting_fact"]
     for step in (2, 3, 4, 5):
         lines = ("\t".join(edge) + "\n" for n in range(24) for edge in graph(n, n % step == 0))
         (old := folder / f"{step}.tsv").write_text("".join(lines), encoding="utf-8")
         operators.append(f"version_{step}_{'of_the_graph_' * 2}=snapshot:{old}")
-    data = write_rows(folder / "long.jsonl", rows)
     options = {"context": 0, "severities": [0.3], "draws": 2, "placebo": True, "operators": operators}
     systems = dict(zip(LONG_SYSTEMS, map(_follower, (5, 7, 3)), strict=True))
-    missdiag.run(missdiag.load(data, name=WORDY * 3, **options), systems, db, metrics="exact_f1", explain=True)
+    missdiag.run(
+        missdiag.load(data, name=WORDY * 3, background=data, **options), systems, db, metrics="exact_f1", explain=True
+    )
     return db

@@ -187,14 +187,22 @@ def test_a_file_that_is_no_version_of_todays_graph_is_refused(tmp_path, change, 
         load(tmp_path, today, operators=f"snapshot:{tsv(tmp_path / 'old.tsv', [change(*edge) for edge in today])}")
 
 
-def test_a_whole_export_is_not_compared_with_the_few_facts_of_the_questions(tmp_path):
-    whole = tsv(tmp_path / "old.tsv", [("Ann", "knows", f"N{n}") for n in range(100)])
+@pytest.mark.parametrize("known", [2, 100])
+def test_a_fact_that_no_question_has_is_not_taken_for_outdated(tmp_path, known):
+    whole = tsv(tmp_path / "old.tsv", [("Ann", "knows", f"N{n}") for n in range(known)])
     rows = [{"id": 1, "question": "Ann?", "answers": ["N0"], "triples": [["Ann", "knows", "N0"]]}]
     data = write_rows(tmp_path / "q.jsonl", rows)
-    with pytest.raises(MissDiagError, match="no question has 99 of its 100 triples"):
+    with pytest.raises(MissDiagError, match=f"no question has {known - 1} of .* 'Ann -> knows -> N1'"):
         missdiag.load(data, operators=f"snapshot:{whole}")
     dataset = missdiag.load(data, operators={"old": f"snapshot:{whole}"}, background=whole, context=0)
     assert given(dataset, "old") == {"1": {("Ann", "knows", "N0")}}
+
+
+def test_a_snapshot_that_only_lacks_facts_needs_no_background(tmp_path):
+    own = [("Ann", "knows", "Bo"), ("Ann", "knows", "Cy")]
+    old = tsv(tmp_path / "old.tsv", [own[1], ("Cy", "likes", "Di")])
+    data = write_rows(tmp_path / "q.jsonl", [{"id": 1, "question": "Ann?", "answers": ["Bo"], "triples": own}])
+    assert given(missdiag.load(data, operators={"old": f"snapshot:{old}"}), "old") == {"1": {own[1]}}
 
 
 def test_days_in_an_ambiguous_form_are_refused_and_a_changed_day_is_lag(tmp_path):
