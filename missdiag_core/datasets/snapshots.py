@@ -32,6 +32,7 @@ class _Changes(NamedTuple):
     removed: frozenset[Edge]
     added: list[Edge]
     reached: list[Edge]
+    lacking: list[Edge]
 
 
 class Snapshot:
@@ -85,8 +86,9 @@ class Snapshot:
         def changes(instance: Instance) -> _Changes:
             own, around = set(instance.edges), both.around(instance.sources, self._hops or 0)[0]
             added = [edge for edge in around if edge in self._new and edge not in own]
-            shared = (edge for edge in around if edge in self._theirs and edge not in self._new)
-            return _Changes(frozenset(own & self._gone), added, [edge for edge in shared if added and edge not in own])
+            behind = [edge for edge in around if added and edge not in own and edge not in self._new]
+            reached = [edge for edge in behind if edge in self._theirs]
+            return _Changes(frozenset(own & self._gone), added, reached, [*self._gone.intersection(behind)])
 
         return changes
 
@@ -103,7 +105,7 @@ class Snapshot:
             own = set(instance.edges)
             ends = {(end, edge[end], edge[1]) for edge in own for end in (0, 2)}
             added = {edge for key in ends for edge in by_end.get(key, ())} - own
-            return _Changes(frozenset(own - self._theirs), sorted(added), [])
+            return _Changes(frozenset(own - self._theirs), sorted(added), [], [])
 
         return changes
 
@@ -113,15 +115,18 @@ class Snapshot:
         own = list(map(instance.unmasked_edge, range(len(instance.edges))))
         removed = tuple(position for position, edge in enumerate(own) if edge in changes.removed)
         labels: dict[str, str] = {}
-        added, reached = (tuple(self._shown(instance, set(each).difference(own), labels)) for each in changes[1:])
+        added, reached, lacking = (
+            tuple(self._shown(instance, set(each).difference(own), labels)) for each in changes[1:]
+        )
         if instance.reach is None and self._hops:
             cut = Version(replace(instance, reach=self._hops), removed, added, labels, reached=reached)
             added, reached = tuple(cut.extended.edges[edge] for edge in cut.given_additions), ()
         elif reached:
             # Any other is within reach today, and was left out only by the limit on a hub's edges.
             reached = beyond_reach(instance, reached)
-        terms = {term for edge in (*added, *reached) for term in edge}
-        return Version(instance, removed, added, {term: labels[term] for term in terms & labels.keys()}, None, reached)
+        terms = {term for edge in (*added, *reached, *lacking) for term in edge}
+        labels = {term: labels[term] for term in terms & labels.keys()}
+        return Version(instance, removed, added, labels, reached=reached, lacking=lacking)
 
     def _shown(self, instance: Instance, edges: Iterable[Edge], labels: dict[str, str]) -> Iterator[Edge]:
         """In the instance's terms, which may be masked. The labels of new ones are put into `labels`."""

@@ -42,6 +42,7 @@ class Question:
     removed: tuple[int, ...]
     added: tuple[Edge, ...]
     reached: tuple[Edge, ...]
+    lacking: tuple[Edge, ...]
     labels: tuple[tuple[str, str], ...]
     graph_key: str
     stored_as: str
@@ -49,12 +50,14 @@ class Question:
 
     @classmethod
     def about(cls, version: Version, dataset: str, system: str, stored_as: str) -> Self:
-        edits = version.removed, version.added, version.reached, tuple(version.labels.items())
+        edits = version.removed, version.added, version.reached, version.lacking, tuple(version.labels.items())
         return cls(dataset, system, version.instance.id, *edits, version.key, stored_as)
 
     def version_of(self, instance: Instance) -> Version:
-        added, reached = (tuple((head, via, tail) for head, via, tail in each) for each in (self.added, self.reached))
-        return Version(instance, tuple(self.removed), added, dict(self.labels), reached=reached)
+        added, reached, lacking = (
+            tuple((head, via, tail) for head, via, tail in each) for each in (self.added, self.reached, self.lacking)
+        )
+        return Version(instance, tuple(self.removed), added, dict(self.labels), reached=reached, lacking=lacking)
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ class Version:
     """Numbers another order of the edges than the usual one."""
     reached: tuple[Edge, ...] = ()
     """True edges beyond the instance's reach, which added ones may bring within it. They are no edits."""
+    lacking: tuple[Edge, ...] = ()
+    """Others beyond it, which a snapshot lacks. They have no position, and only a service has to hide them."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is large and quick to work out again, since thousands of versions wait on disk."""
@@ -145,14 +147,15 @@ def all_additions(instance: Instance, versions: Iterable[Version]) -> Version:
     """The version that adds all that any of `versions` does. Its positions serve to speak of them together."""
     added: dict[Edge, None] = {}
     reached: dict[Edge, None] = {}
+    lacking: dict[Edge, None] = {}
     labels: dict[str, str] = {}
     for version in versions:
         added |= dict.fromkeys(version.added)
         reached |= dict.fromkeys(version.reached)
+        lacking |= dict.fromkeys(version.lacking)
         labels |= version.labels
-    return Version(
-        instance, added=tuple(added), labels=labels, reached=tuple(edge for edge in reached if edge not in added)
-    )
+    only_reached = tuple(edge for edge in reached if edge not in added)
+    return Version(instance, added=tuple(added), labels=labels, reached=only_reached, lacking=tuple(lacking))
 
 
 def positions_in(other: Version, version: Version, edges: Iterable[int]) -> list[int]:

@@ -102,6 +102,8 @@ def labels_row(dataset: str, instance: Instance) -> LabelsRow:
 def condition_row(dataset: str, condition: Condition) -> ConditionRow:
     version = condition.version
     of_context = len(version.instance.context.intersection(version.removed))
+    edits = _edit_columns(version)
+    edits["added_ids"] += [[*edge, *version.extended.triple(edge)] for edge in version.lacking]
     return ConditionRow(
         dataset=dataset,
         instance_id=version.instance.id,
@@ -116,7 +118,7 @@ def condition_row(dataset: str, condition: Condition) -> ConditionRow:
         answer_present=condition.answer_present,
         shuffle=version.shuffle,
         reached=len(version.reached),
-        **_edit_columns(version),
+        **edits,
     )
 
 
@@ -133,10 +135,11 @@ def version_of(
     instance: Instance, removed: Iterable[int], added: Any, added_ids: Any, shuffle: int | None = None, reached: int = 0
 ) -> Version:
     """From the columns of these names."""
-    pairs = zip(chain.from_iterable(added_ids), chain.from_iterable(added), strict=True)
+    beyond, rest = tuple(map(tuple, added_ids[: len(added)])), added_ids[len(added) :]
+    lacking, edits = tuple(tuple(each[:3]) for each in rest), len(beyond) - reached
+    pairs = zip(chain(*beyond, *lacking), chain(*added, *(each[3:] for each in rest)), strict=True)
     labels = {term: label for term, label in pairs if term != label}
-    beyond, edits = tuple(map(tuple, added_ids)), len(added_ids) - reached
-    return Version(instance, tuple(map(int, removed)), beyond[:edits], labels, shuffle, beyond[edits:])
+    return Version(instance, tuple(map(int, removed)), beyond[:edits], labels, shuffle, beyond[edits:], lacking)
 
 
 def condition_of(instance: Instance, row: ConditionRow) -> Condition:

@@ -86,6 +86,7 @@ class ConditionRow(NamedTuple):
     added: Triples
     """In labels, for the SQL views."""
     added_ids: Triples
+    """The same in ids. After them comes each edge of `Version.lacking`, as its three ids and its three labels."""
     shuffle: int | None
     reached: int
     """How many at the end of `added` are no edits, but `Version.reached`."""

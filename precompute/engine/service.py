@@ -122,16 +122,18 @@ class ServiceRunner:
                 "tells them apart, set wants_ids = True on it.",
             )
         triples = [triple for triple in positions if triple not in twins]
+        if version.given_additions:
+            triples += sorted(set(map(name, version.lacking)).difference(triples, map(name, version.edges)))
         present = self._present(service, triples) if triples else []
         if present is None:
-            if any(positions[triple] in instance.context for triple in triples):
+            if any(positions.get(triple) in instance.context for triple in triples):
                 self._warn(
                     "context",
                     "is told to hide and restore context edges too. If its index never had them, restore must not "
                     "add them: give it a present(triples) method, or use --context 0.",
                 )
             return triples
-        if absent := [triple for triple in set(triples) - set(present) if positions[triple] not in instance.context]:
+        if absent := [each for each in set(triples) - set(present) if positions.get(each) not in instance.context]:
             self._warn(
                 "absent",
                 f"does not have {written(min(absent))}, so removing it changes nothing. Is its index of this graph, "

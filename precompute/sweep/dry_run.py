@@ -19,7 +19,7 @@ from precompute.engine.cache import CallCache
 from precompute.sweep.explain.search import EVERY_EDGE_UP_TO
 from precompute.sweep.loans import Lenders, revises
 from precompute.sweep.named_system import NamedSystem
-from precompute.sweep.plan import Backlog, Plan, slot_of
+from precompute.sweep.plan import Backlog, Plan
 
 _CHARACTERS_PER_TOKEN = 4
 Graph = tuple[str, str]
@@ -58,6 +58,7 @@ class DryRun:
         self._to_come: defaultdict[str, set[str]] = defaultdict(set)
 
     def cost(self, named: NamedSystem) -> Cost:
+        self._plan.require_fit(named)
         stored = set() if self._fresh else self._answered(named)
         if stored:
             named.require_own(row := self._store.systems()[named.name], self._store.writer.path)
@@ -87,9 +88,8 @@ class DryRun:
         return {(slot.instance_id, ids[slot]) for slot in Backlog(self._store, named, self._plan).done if slot in ids}
 
     def _sweep(self, named: NamedSystem) -> Iterator[tuple[Graph, Version]]:
-        slots = self._plan.slots_for(named)
         for instance, conditions in self._plan:
-            for each in (each for each in conditions if slot_of(each) in slots):
+            for each in (each for each in conditions if each.feasible):
                 yield (instance.id, each.id if named.core.by_condition else each.version.key), each.version
 
     def _single_edges(self, named: NamedSystem) -> Iterator[tuple[Graph, Version]]:

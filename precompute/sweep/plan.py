@@ -1,11 +1,12 @@
 """What a sweep is to answer, and what of that a system has left."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from missdiag_core.answers import OK, TOO_LONG
 from missdiag_core.datasets.dataset import Dataset
+from missdiag_core.errors import MissDiagError
 from missdiag_core.protocol.conditions import COMPLETE, Condition
 from missdiag_core.protocol.instance import Instance
 from missdiag_core.protocol.operators import PAPER_OPERATORS
@@ -13,6 +14,7 @@ from missdiag_core.protocol.operators.base import SNAPSHOT
 from missdiag_core.spool import Spool
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.rows import AnswerKey, OutcomeRow
+from missdiag_core.wording import listed
 from precompute.sweep.named_system import NamedSystem
 from precompute.sweep.session import Keyed
 
@@ -52,7 +54,7 @@ class Plan:
         self.snapshots = [name for name, operator in dataset.operators.items() if operator.kind == SNAPSHOT]
         self.condition_ids: dict[Slot, str] = {}
         """Of the feasible conditions."""
-        self._adding: set[Slot] = set()
+        self._adding: set[str] = set()
         self._planned = Spool(map(self._noted, planned))
 
     def __iter__(self) -> Iterator[Planned]:
@@ -61,14 +63,18 @@ class Plan:
     def __len__(self) -> int:
         return len(self._planned)
 
-    def slots_for(self, named: NamedSystem) -> Set[Slot]:
-        """The feasible conditions that the system can be run on."""
-        return self.condition_ids.keys() if named.takes_additions else self.condition_ids.keys() - self._adding
+    def require_fit(self, named: NamedSystem) -> None:
+        """The graphs to which an operator happens to add nothing are no fair sample of it."""
+        if self._adding and not named.takes_additions:
+            raise MissDiagError(
+                f"{named.name}: cannot be given the edges that {listed(sorted(self._adding))} would add. Give it both "
+                "add(triples) and present(triples), or run it under the other operators only."
+            )
 
     def _noted(self, planned: Planned) -> Planned:
         feasible = {slot_of(each): each for each in planned.conditions if each.feasible}
         self.condition_ids |= {slot: each.id for slot, each in feasible.items()}
-        self._adding.update(slot for slot, each in feasible.items() if each.version.given_additions)
+        self._adding.update(each.operator for each in feasible.values() if each.version.given_additions)
         return planned
 
 
@@ -84,7 +90,7 @@ class Backlog:
         self._named, self._dataset, self._plan = named, store.dataset, plan
         self.outcomes = {slot_of_outcome(row): row for row in store.outcomes(named.name)}
         self.done = {slot: row for slot, row in self.outcomes.items() if row.status == OK}
-        self.remaining = set(plan.slots_for(named)).difference(self.done)
+        self.remaining = plan.condition_ids.keys() - self.done
 
     def work(self) -> Iterator[Work]:
         """A request for each condition that is not done."""

@@ -17,7 +17,6 @@ from missdiag_core.store.codecs import answer_of, key_of
 from missdiag_core.store.dataset_store import DatasetStore
 from missdiag_core.store.rows import AnswerRow, OutcomeRow, SystemRow
 from missdiag_core.versions import versions
-from missdiag_core.wording import listed
 from precompute.engine.engine import Engine
 from precompute.engine.prose_reader import ProseReader
 from precompute.sweep.explain.explainer import Explainer
@@ -36,9 +35,7 @@ class SystemRun:
         self, named: NamedSystem, store: DatasetStore, plan: Plan, reader: ProseReader, lenders: Lenders
     ) -> None:
         self.named, self.store, self._plan, self._reader, self._lenders = named, store, plan, reader, lenders
-        self._slots = plan.slots_for(named)
-        self._left_out = {slot.operator for slot in plan.condition_ids.keys() - self._slots}
-        """Operators with versions that it cannot be given. The rest of those are no fair sample, and get no figure."""
+        self._slots = plan.condition_ids.keys()
         self._holds_unread_text = False
         """Whether it has answers from format 1, which took a reply's whole text for one name."""
         self._renewed: list[AnswerRow] = []
@@ -58,6 +55,7 @@ class SystemRun:
 
     def _check(self) -> bool:
         name, core, path = self.named.name, self.named.core, self.store.writer.path
+        self._plan.require_fit(self.named)
         readings = self.store.readings(name)
         if readings:
             self.named.require_own(self.store.systems()[name], path)
@@ -113,7 +111,7 @@ class SystemRun:
         stored, settings = systems.get(named.name), json.dumps(named.identity)
         if stored and not named.objection_to(stored):
             planned = max(stored.planned, len({*self._slots, *store.outcome_places(named.name)}))
-            operators = sorted({*stored.operators, *self._plan.operators} - self._left_out)
+            operators = sorted({*stored.operators, *self._plan.operators})
             store.put_system(stored._replace(settings=settings, planned=planned, superseded=False, operators=operators))
             store.replace_answers(self._renewed)
         else:
@@ -133,7 +131,7 @@ class SystemRun:
                 rules=RULES_VERSION,
                 verdict=None,
                 superseded=False,
-                operators=sorted(set(self._plan.operators) - self._left_out),
+                operators=sorted(self._plan.operators),
             )
             store.put_system(row)
         if self._verdict:
@@ -146,12 +144,6 @@ class SystemRun:
     def run(self, engine: Engine, scorer: Scorer, quiet: bool) -> int:
         """Answer, score and store all that is left. Returns how many conditions failed."""
         named, backlog = self.named, Backlog(self.store, self.named, self._plan)
-        if left_out := sorted(self._left_out):
-            skipped = count(len(self._plan.condition_ids) - len(self._slots), "condition")
-            notify(
-                f"{named.name}: not run on {skipped} of {listed(left_out)}, so it has no figure there. To be given "
-                "edges, it needs both add(triples) and present(triples)."
-            )
         if backlog.done:
             catch_up(self.store, named.name, scorer)
             total = len(self._slots)

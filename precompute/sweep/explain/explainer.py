@@ -60,11 +60,10 @@ class _Question:
 
     def version_of(self, edits: Edits) -> Version:
         """True edges come within reach only as they do in a snapshot that has all these edits."""
-        reached = (
-            each.version.reached for each in self.snapshots if each.version.reached and edits <= self.edits_of(each)
-        )
         version = self.all.with_edits(edits)
-        return replace(version, reached=next(reached, ()) if version.added else ())
+        having = (each.version for each in self.snapshots if version.added and edits <= self.edits_of(each))
+        like = next((each for each in having if each.reached or each.lacking), Version(self.instance))
+        return replace(version, reached=like.reached, lacking=like.lacking)
 
 
 class _Inquiry:

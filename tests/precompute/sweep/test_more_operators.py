@@ -218,18 +218,17 @@ class Service:
         return [tail for head, _, tail in self.triples if head == "T" + question.split()[-2][1:]]
 
 
-def test_a_service_is_not_run_where_edges_are_added_and_the_run_says_so(db, towns, caplog, monkeypatch):
+def test_a_service_that_cannot_add_is_refused_if_any_graph_gains_an_edge_and_passes_no_gate(db, towns, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(db.parent))
-    results = run(db, towns, [Service(), guesser], operators=["paper", rumour])
-    assert "Service: not run on 14 conditions of rumour" in caplog.text
-    assert results.profile().query("operator == 'rumour'")["system"].tolist() == ["guesser"]
-    assert query(db, "SELECT planned FROM systems WHERE system = 'Service'") == [(14 * 5,)]
-    assert len(missdiag.compare(db, "guesser", "Service", max_drop=100)) == 5
-
+    run(db, towns, [Service(), guesser], operators=["paper"])
+    missdiag.compare(db, "Service", "guesser", max_drop=100)
     rows = [{"id": f"q{n}", "add": [[f"P{n}", "lies in", "Narnia"]] * (n == 0)} for n in TOWNS]
     few = f"few=file:{write_rows(db.with_name('few.jsonl'), rows)}"
-    table = run(db, towns, [Service(), guesser], operators=few).profile().query("operator == 'few'")
-    assert table[["system", "n"]].to_numpy().tolist() == [["guesser", 14]]
+    with pytest.raises(MissDiagError, match="Service: cannot be given the edges that few would add"):
+        run(db, towns, [Service(), guesser], operators=["paper", few])
+    assert not query(db, "FROM outcomes WHERE operator = 'few'")
+    with pytest.raises(MissDiagError, match="last run of Service was refused"):
+        missdiag.compare(db, "Service", "guesser", max_drop=100)
 
 
 # Reach

@@ -13,9 +13,11 @@ import missdiag
 from missdiag import MissDiagError, Results
 from missdiag_core.findings.critical.fixes import fixes
 from missdiag_core.findings.instances import Focus, instances_behind
+from missdiag_core.protocol.operators.base import Draw
 from missdiag_core.report.document import write_report
 from missdiag_core.stats.fix_list import Fix, _greedy
-from missdiag_core.store import managing
+from missdiag_core.store import managing, probes
+from missdiag_core.store.reader import Reader
 from tests.support.data import write_rows
 from tests.support.processes import missdiag as command
 from tests.support.studies import query, view_of
@@ -107,6 +109,48 @@ def test_every_repair_is_sufficient_and_minimal_and_every_total_is_what_the_fixe
     for row in fixes(view.study, "moody", "old").table.itertuples():
         listed = instances_behind(view, Focus(("moody",), "old", "everything", fix=row.key))["instance_id"]
         assert set(listed) == {name for name, repair, _ in repairs if rows[row.Index] in repair}
+
+
+class Index:
+    """`moody` as a service that looks two hops into its own copy of the graph."""
+
+    def __init__(self, triples):
+        self.triples = set(triples)
+
+    def identity(self):
+        return {}
+
+    def hide(self, triples):
+        self.triples -= set(triples)
+
+    def restore(self, triples):
+        self.triples |= set(triples)
+
+    add = restore
+
+    def present(self, triples):
+        return self.triples.intersection(triples)
+
+    def ask(self, question):
+        seen = cut(self.triples, source := question.rstrip("?"))
+        return {"answers": moody(question, [source], seen), "notes": str(sorted(seen))}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_service_sees_the_snapshot_also_behind_its_added_edges(db, tmp_path, seed, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    today, old = two_graphs(seed)
+    assert any((cut(today | old, f"N{n}") - cut(today, f"N{n}")) - old for n in QUESTIONS)
+    dataset, index = load(tmp_path, today, operators=f"old=snapshot:{tsv(tmp_path / 'old.tsv', old)}"), Index(today)
+    results = missdiag.run(dataset, [moody, index], db, metrics="exact_f1", explain=True)
+    seen = "SELECT instance_id, trace FROM traces NATURAL JOIN outcomes WHERE system = 'Index' AND operator = 'old'"
+    traces = dict(query(db, seen))
+    assert all(str(sorted(cut(old, f"N{n}"))) in traces[f"q{n}"] for n in QUESTIONS)
+    assert results.fixes(system="Index").equals(results.fixes(system="moody"))
+    assert index.triples == today
+    stored = probes.versions(Reader(db), dataset.name, "old", [f"q{n}" for n in QUESTIONS])
+    made = [dataset.operators["old"].apply(Draw(instance), 0) for instance in dataset]
+    assert {each.instance.id: each.lacking for each in stored} == {each.instance.id: each.lacking for each in made}
 
 
 def test_fixes_go_by_points_for_each_and_a_question_counts_once_its_repair_is_whole():
