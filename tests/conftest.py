@@ -45,6 +45,7 @@ def pytest_collection_finish(session):
     forking.preload_models = "torch" in sys.modules and any(item.get_closest_marker("slow") for item in session.items)
     # Spares every later garbage collection the libraries' million objects.
     gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -20,6 +20,8 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chro
 OUTSIDE = re.compile(r"https?://(?!127\.0\.0\.1)")
 FLAGS = [
     "--disable-background-networking",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
     # The first two are the address bar's menus, which cost more than a second for each new window. The flag replaces
     # Playwright's own, so the others repeat the part of that which bears on these tests.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,AvoidUnnecessaryBeforeUnloadCheckSync,"
@@ -38,18 +40,33 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
 
 
-@pytest.fixture
-def page(browser):
-    """A page that fails its test on any script error or outside request."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 1400}), []
-    context.grant_permissions(["clipboard-read", "clipboard-write"])
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for a file's tests, since Streamlit's front end loads twice as fast the second time."""
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
     context.add_init_script(NO_ANIMATION)
     context.set_default_timeout(60_000)
-    # Only watched, since a route would turn the cache off. `FLAGS` see to it that none arrives.
-    context.on("request", lambda request: OUTSIDE.match(request.url) and faults.append(request.url))
-    context.on("weberror", lambda error: faults.append(str(error.error)))
     yield context.new_page()
     context.close()
+
+
+@pytest.fixture
+def page(tab):
+    """A page that fails its test on any script error or outside request."""
+    context, faults = tab.context, []
+    watchers = {
+        # Only watched, since a route would turn the cache off. `FLAGS` see to it that none arrives.
+        "request": lambda request: OUTSIDE.match(request.url) and faults.append(request.url),
+        "weberror": lambda error: faults.append(str(error.error)),
+    }
+    for event, watcher in watchers.items():
+        context.on(event, watcher)
+    context.set_offline(False)
+    tab.set_viewport_size({"width": 1280, "height": 1400})
+    tab.emulate_media(media="null", color_scheme="light")
+    yield tab
+    for event, watcher in watchers.items():
+        context.remove_listener(event, watcher)
     assert not faults
 
 

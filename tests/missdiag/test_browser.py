@@ -6,7 +6,6 @@ from urllib.parse import urlencode, urlsplit
 
 from playwright.sync_api import expect
 
-from missdiag_core.dashboard.navigation import TITLES
 from missdiag_core.findings.instances import Focus, instances_behind
 from missdiag_core.resources import DEMO_RESULTS
 from tests.support.browsing import download, parameters, settled
@@ -76,18 +75,6 @@ def test_a_deep_link_restores_its_view_on_a_fresh_server(page, swept):
         page.get_by_role("link", name="Causes").click()
         expect(page.get_by_role("heading", name="Causes")).to_be_visible()
         assert parameters(page) == {key: [value] for key, value in (asked | {"by": "hops"}).items()}
-
-
-def test_every_page_opens_and_keeps_a_changed_filter(page, address):
-    page.goto(address)
-    expect(page.get_by_role("button", name="Copy link")).to_be_visible()
-    page.get_by_test_id("stSidebar").get_by_text("0.1", exact=True).click()
-    expect(page.get_by_text("at α = 0.1.")).to_be_visible()
-    for title in TITLES.values():
-        page.get_by_role("link", name=title, exact=True).click()
-        expect(page.get_by_role("heading", name=title, exact=True)).to_be_visible()
-        settled(page)
-        assert parameters(page)["severity"] == ["0.1"]
 
 
 def test_labels_are_shown_as_typed(page, db, tmp_path):

@@ -95,25 +95,10 @@ def results(tmp_path_factory):
     return db
 
 
-@pytest.fixture(scope="module")
-def tab(browser):
-    """One for all the tests, since loading Streamlit's front end takes longer than most of them."""
-    context = browser.new_context()
-    context.set_default_timeout(60_000)
-    yield context.new_page()
-    context.close()
-
-
 @pytest.fixture
-def page(tab):
-    """A page that fails its test on any script error."""
-    faults = []
-    tab.on("pageerror", note := lambda error: faults.append(error))
-    tab.set_viewport_size({"width": 1366, "height": 768})
-    tab.emulate_media(media="screen", color_scheme="light")
-    yield tab
-    tab.remove_listener("pageerror", note)
-    assert not faults
+def page(page):
+    page.set_viewport_size({"width": 1366, "height": 768})
+    return page
 
 
 @pytest.fixture(scope="module")
@@ -259,12 +244,12 @@ def test_a_list_of_breaks_opens_each_question_on_a_draw_with_the_break(page, vis
     at = next(at for at, name in enumerate(ids) if at and Case.of(view, name).delta("NSM", "random") <= 0)
     visit(system="NSM", operator="random", show="loss", versus="ReaRev", instance=ids[at - 1], draw=0)
     page.get_by_role("button", name="Next").click()
-    expect(page.locator(".st-key-facts")).to_contain_text(ids[at])
+    expect(page.locator(".st-key-facts")).to_contain_text([ids[at]])
+    expect(page).not_to_have_url(re.compile("draw=0"))
     settled(page)
-    expect(page.locator(".verdict .cost b")).to_have_class("loss")
-    assert parameters(page)["draw"] != ["0"]
+    expect(page.locator(".verdict .cost b")).to_have_class(["loss"])
     choose(page, "Draw", "Draw 0")
-    expect(page.locator(".verdict .cost b")).not_to_have_class("loss")
+    expect(page.locator(".verdict .cost b:not(.loss)")).to_have_count(1)
 
 
 def test_an_edit_is_of_the_graph_that_was_clicked_and_is_in_view_and_told_whole(page, visit):
@@ -400,7 +385,8 @@ def test_one_control_chooses_the_system_and_nothing_else_changes_it(page, visit,
     page.get_by_text("Rank by the mean").click()
     expect(page.locator(".instances .summary")).to_have_text(summary(*view.under_test))
     page.get_by_test_id("stSidebar").get_by_text("0.1", exact=True).click()
-    expect(page.locator(".leads .summary")).to_contain_text("1 of 10 edges removed")
+    expect(page.locator(".leads .summary")).to_contain_text(["1 of 10 edges removed"])
+    settled(page)
     for part in (".verdict .after", ".leads .summary", ".said.question >> nth=-1"):
         expect(page.locator(part)).to_contain_text("PoG")
 

@@ -54,7 +54,7 @@ def test_the_demo_opens_on_its_whole_story_and_on_no_disputed_place(page, db):
 
 def test_every_page_has_its_finding_and_its_chart_on_the_first_screen_and_keeps_the_choices(page, demo):
     page.set_viewport_size({"width": 1366, "height": 768})
-    page.goto(f"{demo}/slices?by=size&cuts=5+9")
+    page.goto(f"{demo}/slices?by=size&cuts=5+9&severity=0.3")
     open_page(page, "Profiles")
     expect(page.locator(".viewer canvas")).to_have_count(4)
     expect(page.locator(".viewer")).to_be_in_viewport(ratio=0.9)
@@ -75,7 +75,8 @@ def test_every_page_has_its_finding_and_its_chart_on_the_first_screen_and_keeps_
             expect(page.locator(".said.finding, .said.question").first, title).to_be_in_viewport(ratio=1)
             expect(page.locator(".js-plotly-plot, .viewer canvas").first, title).to_be_in_viewport(ratio=1)
         expect(page.get_by_text("The link names")).to_have_count(0)
-        assert parameters(page).items() >= {"measure": ["left"], "by": ["size"], "cuts": ["5 9"]}.items()
+        kept = {"measure": ["left"], "by": ["size"], "cuts": ["5 9"], "severity": ["0.3"]}
+        assert parameters(page).items() >= kept.items()
     open_page(page, "Slices")
     expect(page.get_by_role("textbox", name="Cuts")).to_have_value("5 9")
 

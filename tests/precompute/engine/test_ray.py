@@ -28,12 +28,15 @@ def is_loopback(text):
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
-def test_ray_contacts_and_listens_on_loopback_only(db, job, tmp_path):
+def test_ray_redoes_a_killed_workers_batch_and_keeps_to_loopback(db, job, uninterrupted, tmp_path):
     """The namespace stops whatever is sent, and the trace shows every attempt, of every process that Ray starts."""
     log = tmp_path / "trace"
     traced = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,bind,sendto,sendmsg,sendmmsg", "-o", log]
-    job.finish(db, "--workers", 2, "--limit", 5, program=[*ISOLATED, *traced, *COMMAND])
-    assert len({worker for worker, _ in job.answered()}) == 2
+    with job.start(db, 0.01, "--workers", 2, "--limit", 40, program=[*ISOLATED, *traced, *COMMAND]) as process:
+        wait_for(lambda: len({worker for worker, _ in job.answered()}) == 2)
+        os.kill(job.answered()[-1][0], signal.SIGKILL)
+        assert process.wait(timeout=200) == 0, process.stderr.read()
+    assert len({worker for worker, _ in job.answered()}) == 3
 
     used = [(line, *found.groups()) for line in log.read_text().splitlines() if (found := ADDRESS.search(line))]
     assert any("bind(" in line for line, *_ in used)
@@ -41,13 +44,6 @@ def test_ray_contacts_and_listens_on_loopback_only(db, job, tmp_path):
     # Port 53 is a name being looked up, which a resolver on loopback would pass on.
     assert [line for line, port, address in used if port == "53" or not is_loopback(address)] == []
 
-
-def test_ray_redoes_a_killed_workers_batch_and_another_count_resumes(db, job, uninterrupted):
-    with job.start(db, 0.01, "--workers", 2, "--limit", 40, program=[*ISOLATED, *COMMAND]) as process:
-        wait_for(lambda: len({worker for worker, _ in job.answered()}) == 2)
-        os.kill(job.answered()[-1][0], signal.SIGKILL)
-        assert process.wait(timeout=200) == 0, process.stderr.read()
-    assert len({worker for worker, _ in job.answered()} - {process.pid}) == 3
     job.finish(db)
     assert all_results(db) == uninterrupted
 
