@@ -14,6 +14,7 @@ from missdiag_core.protocol.graph import Adjacency, Edge, nodes_of
 from missdiag_core.protocol.hashing import digest, digest_of_json
 from missdiag_core.protocol.numbered import LazyAdjacency, Numbered
 from missdiag_core.protocol.rdf_terms import is_compound
+from missdiag_core.protocol.text import normalise
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,14 @@ class Instance:
     @cached_property
     def nodes(self) -> list[str]:
         return list(dict.fromkeys([*self.sources, *nodes_of(self.edges)]))
+
+    def has_node_named(self, name: str) -> bool:
+        # Most are spelled as in the graph, which spares normalising all of a large one's labels.
+        return (name not in self.labels and name in self.nodes) or normalise(name) in self._node_names
+
+    @cached_property
+    def _node_names(self) -> set[str]:
+        return {normalise(self.label(node)) for node in self.nodes}
 
     @cached_property
     def gold(self) -> Gold:

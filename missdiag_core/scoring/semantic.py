@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from missdiag_core.protocol.instance import Instance
-from missdiag_core.protocol.text import name_key, normalise
+from missdiag_core.protocol.text import name_key
 from missdiag_core.protocol.values import NUMBER_WORDS, same_value, value_of
 from missdiag_core.scoring.matching import Match, pair_off
 
@@ -114,21 +114,18 @@ class SemanticMatcher:
 
     def extend(self, matches: Sequence[tuple[Instance, Match]]) -> list[Match]:
         """The matches with `equivalent` filled in. The judge is asked once, about all new pairs."""
-        node_names: dict[int, set[str]] = {}
-        candidates = [self._candidates(instance, match, node_names) for instance, match in matches]
+        candidates = [self._candidates(instance, match) for instance, match in matches]
         self._ask_judge(pair for of_match in candidates for pairs in of_match.values() for pair in pairs)
         return [
             replace(match, equivalent=self._paired(of_match))
             for (_, match), of_match in zip(matches, candidates, strict=True)
         ]
 
-    def _candidates(self, instance: Instance, match: Match, node_names: dict[int, set[str]]) -> Candidates:
+    def _candidates(self, instance: Instance, match: Match) -> Candidates:
         wrong = [index for index in range(len(match.predicted)) if index not in match.exact]
         missed = sorted(set(range(len(match.gold))) - set(match.exact.values()))
         if not wrong or not missed:
             return {}
-        if id(instance) not in node_names:
-            node_names[id(instance)] = {normalise(instance.label(node)) for node in instance.nodes}
         names = {answer: instance.gold.names_of(answer) for answer in missed}
         without_node = set(instance.gold.unnamed(instance.answer_nodes))
 
@@ -137,7 +134,7 @@ class SemanticMatcher:
             text = match.predicted[prediction]
             # The name of a node means that node. It can be an answer only by rule, and only one that has no node
             # under its own name: the graph then spells that answer in another way.
-            names_a_node = normalise(text) in node_names[id(instance)]
+            names_a_node = instance.has_node_named(text)
             for answer in missed:
                 if names_a_node and answer not in without_node:
                     continue

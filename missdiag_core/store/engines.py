@@ -16,6 +16,8 @@ _OWN_FILES = ("", ".wal", ".wal.checkpoint", ".wal.recovery")
 # A fresh run goes back and forth between two files.
 _MOST_IDLE = 2
 _SMALL_BYTES = 8_000_000
+# A quarter of DuckDB's usual, since each commit leaves blocks part empty. Smaller ones compress text badly.
+_BLOCK_BYTES = 65_536
 _IDLE: dict[Path, duckdb.DuckDBPyConnection] = {}
 
 
@@ -23,7 +25,8 @@ def attach(engine: duckdb.DuckDBPyConnection, path: Path, alias: str, write: boo
     """Open the file in `engine`, under the name `alias`."""
     # Absolute, so that a name such as md:x is not taken for a service.
     quoted = str(path.absolute()).replace("'", "''")
-    engine.execute(f"ATTACH '{quoted}' AS {alias} (TYPE duckdb{'' if write else ', READ_ONLY'})")
+    options = ", READ_ONLY" if not write else "" if path.exists() else f", BLOCK_SIZE {_BLOCK_BYTES}"
+    engine.execute(f"ATTACH '{quoted}' AS {alias} (TYPE duckdb{options})")
 
 
 def is_worth_threads(path: Path) -> bool:
