@@ -25,7 +25,15 @@ settings.load_profile("seeded")
 
 SLOW = {line for line in (REPOSITORY / "tests" / "slow.txt").read_text().splitlines() if line.startswith("test_")}
 SLOW_FIXTURES = {"browser", "job"}
-FIRST_FILES = {"test_nothing_lost", "test_ray", "test_sweep", "test_training", "test_commands", "test_trust"}
+FIRST_FILES = {
+    "test_nothing_lost",
+    "test_ray",
+    "test_sweep",
+    "test_training",
+    "test_commands",
+    "test_trust",
+    "test_extending",
+}
 
 
 def pytest_collection_modifyitems(items):

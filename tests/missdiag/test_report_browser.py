@@ -24,23 +24,22 @@ def printed_pages(page, path, document=None):
     return len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True)))
 
 
-def assert_fits_a_phone_and_paper(page):
+def assert_fits_paper_and_a_phone(page):
     size = page.viewport_size
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.reload()
-    expect(page.locator(".viewer canvas").last).to_be_attached()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-    page.set_viewport_size({"width": 1000, "height": 800})
-    page.reload()
     page.emulate_media(media="print")
     heights = page.eval_on_selector_all(".whole", "parts => parts.map(part => part.getBoundingClientRect().height)")
     assert max(heights) < (297 - 2 * 14) / 25.4 * 96
     page.emulate_media(media="null")
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.reload()
+    expect(page.locator(".viewer canvas").last).to_be_attached()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.set_viewport_size(size)
 
 
 def test_the_brief_is_one_page_and_opens_a_report_of_ten_at_most(page, db, tmp_path):
+    page.set_viewport_size({"width": 1000, "height": 800})
     view, path = view_of(families(db)), tmp_path / "report.html"
     missdiag("report", db, "--brief", "--out", path)
     assert printed_pages(page, path) == 1
@@ -51,12 +50,12 @@ def test_the_brief_is_one_page_and_opens_a_report_of_ten_at_most(page, db, tmp_p
     assert page.locator("#brief").inner_text() == brief
     for link in page.locator("nav a").all():
         expect(page.locator(link.get_attribute("href"))).to_contain_text(link.inner_text())
+    assert_fits_paper_and_a_phone(page)
     page.get_by_text("The chart with every system").first.click()
     expect(page.locator("details[open] .main-svg").first).to_be_visible()
     page.get_by_text("As the paper's table").click()
     saved = download(page, page.locator("details[open]").get_by_role("link", name="CSV"))
     assert saved.suggested_filename.endswith(".csv") and "SmolLM3-3B" in saved.path().read_text(encoding="utf-8")
-    assert_fits_a_phone_and_paper(page)
 
     story = choose_view(open_study(unzipped(DEMO_RESULTS, tmp_path / "story.duckdb"), "geography"))
     assert printed_pages(page, path, write_brief(story)) == 1

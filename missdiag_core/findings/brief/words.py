@@ -385,7 +385,7 @@ class Words:
         steps += [self._choice()] if brief.is_pair and not self._controls(brief.systems) else []
         steps += [Words(pair, self.room)._choice() for pair in list(brief.remedies.values())[:1]]
         if brief.fix_list:
-            steps.append("Make those fixes." if self._fixes_are_due else "Test more questions before making those fixes.")
+            steps.append("Make those fixes." if self._fixes_are_due else "Test more before making those fixes.")
         if not loss["clear"]:
             may_lose = not brief.is_pair and (brief.losses["delta"].round(9) > 0).any()
             steps += ["Test more questions: a smaller loss may have been missed."] if may_lose else []
