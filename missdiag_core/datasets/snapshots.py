@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from hashlib import blake2b
 from heapq import nsmallest
 from typing import NamedTuple
@@ -110,6 +109,11 @@ class Snapshot:
         return changes
 
     def _apply(self, draw: Draw, severity: float) -> Version:
+        if self._hops and draw.instance.reach is None:
+            raise MissDiagError(
+                f"{self._file}: with --reach all, a graph cannot be cut from it as --kg cuts today's. Leave --reach "
+                "out. If the data set is already stored that way, give this run another --name."
+            )
         if not (changes := self._changes.get((instance := draw.instance).id)):
             return Version(instance)
         own = list(map(instance.unmasked_edge, range(len(instance.edges))))
@@ -118,10 +122,7 @@ class Snapshot:
         added, reached, lacking = (
             tuple(self._shown(instance, set(each).difference(own), labels)) for each in changes[1:]
         )
-        if instance.reach is None and self._hops:
-            cut = Version(replace(instance, reach=self._hops), removed, added, labels, reached=reached)
-            added, reached = tuple(cut.extended.edges[edge] for edge in cut.given_additions), ()
-        elif reached:
+        if reached:
             # Any other is within reach today, and was left out only by the limit on a hub's edges.
             reached = beyond_reach(instance, reached)
         terms = {term for edge in (*added, *reached, *lacking) for term in edge}

@@ -20,7 +20,7 @@ from missdiag_core.render.html import TEMPLATES, section_html
 from missdiag_core.report.pins import MOST_PINS, QUESTION, Pin, Story, question_pin
 from missdiag_core.report.question import pinned_question, question_part
 from missdiag_core.sections.section import ALL, FEW, Chart, Folded, Options, Parameters, Section, Table
-from missdiag_core.sections.stamp import Stamp, without_folders
+from missdiag_core.sections.stamp import Stamp, omissions, without_folders
 from missdiag_core.stats.study import Study
 from missdiag_core.stats.view import View
 from missdiag_core.viewer.drawing import viewer_assets
@@ -93,9 +93,10 @@ def write_report(view: View, story: Story | None = None, others: Sequence[View] 
 def _require_instances(views: Sequence[View]) -> Sequence[View]:
     for view in views:
         if not view.included.any():
+            cure = "fewer systems" if view.cohort == "feasible" else "--cohort feasible, or fewer systems"
+            why = " ".join(omissions(view)) or f"Try {cure}."
             raise MissDiagError(
-                f"{view.study.dataset}: no question is in this cohort, so there is nothing to report. Try --cohort "
-                "feasible, or fewer systems."
+                f"{view.study.dataset}: no question is in this cohort, so there is nothing to report. {why}"
             )
     return views
 

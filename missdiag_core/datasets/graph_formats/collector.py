@@ -209,7 +209,7 @@ class GraphCollector:
             notify(f"{self.path}: {remark}: {example}.")
         if self._unnamed:
             notify(f"{self.path}: the relation is {UNNAMED!r} for {count(self._unnamed, 'edge')} that had none.")
-        return GraphFile(edges, self.terms.labels, file_format + self._columns_read, ids)
+        return GraphFile(edges, self.terms.labels, file_format + self._columns_read, self.nodes.by_ids_alone(ids))
 
     def _without_sources(self, edges: list[Edge]) -> list[Edge]:
         """A document that does more than mention entities, as one with an author does, is an entity itself."""

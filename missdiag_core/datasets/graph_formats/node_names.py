@@ -35,6 +35,7 @@ class NodeNames:
         self._names: dict[str, str] = {}
         self._captions: dict[str, str] = {}
         self._fallbacks: dict[str, str] = {}
+        self._ids_in_rows: dict[str, str] = {}
 
     def add(self, identifier: Any, properties: Mapping[str, Any], labels: object = None) -> None:
         """`labels` are Neo4j's, as a list or joined in any way."""
@@ -58,9 +59,17 @@ class NodeNames:
         """The node that a row gives by both. An id alone may be unique only among the nodes of one type."""
         if is_blank(name) or is_blank(identifier):
             return name
-        node = self._terms.term(f"{text_of(identifier, 'an id')}:{(name := text_of(name, 'a name'))}:")
-        self._names[node] = name
+        identifier, name = text_of(identifier, "an id"), text_of(name, "a name")
+        node = self._terms.term(f"{identifier}:{name}:")
+        self._names[node], self._ids_in_rows[node] = name, f"id:{identifier}"
         return node
+
+    def by_ids_alone(self, ids: dict[str, str]) -> dict[str, str]:
+        """The `ids` of `named`. Those of `by_id` lose their names if none needs it, and so outlast a new one."""
+        alone = self._ids_in_rows
+        if len(set(alone.values())) < len(alone):
+            return ids
+        return {alone.get(key, key): node for key, node in ids.items()}
 
     def in_space(self, space: str | None, identifier: str) -> str:
         """The id of a Neo4j node, whose `identifier` is unique only within its id space."""

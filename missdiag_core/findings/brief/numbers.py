@@ -24,7 +24,7 @@ from missdiag_core.protocol.operators import PLACEBO
 from missdiag_core.stats.pairing import Pair
 from missdiag_core.stats.statistics import estimate_change, with_holm
 from missdiag_core.stats.view import View
-from missdiag_core.wording import DECLINED, LOST
+from missdiag_core.wording import DECLINED, LOST, WRONG
 
 SHORT_LETTERS = 60
 """A question up to this long is as good an example as a shorter one, so the order of the user's file decides."""
@@ -114,6 +114,11 @@ class Brief:
         """By system: a share of the answers `after` its operator, and `before` on the same instances."""
         rows = self._cells(self.operator, part)
         return pd.DataFrame({"after": rows["delta"], "before": rows["complete"]})
+
+    @cached_property
+    def wrong_shares(self) -> pd.DataFrame:
+        """Operators × systems."""
+        return pd.DataFrame({operator: self._cells(operator, WRONG)["delta"] for operator in self.views}).T
 
     @cached_property
     def losses(self) -> pd.DataFrame:

@@ -38,6 +38,8 @@ _FULL_MARKS = {
     "hits_in_text": "always mentioning a right answer",
 }
 _LETTERS_PER_WORD = 8
+_MUCH_MORE_WRONG = 5
+"""In points."""
 
 
 class Room(NamedTuple):
@@ -247,15 +249,26 @@ class Words:
             wrong, before, silent = map(_percent, shares.mean())
             return [
                 f"{after}, {wrong} of {'its' if len(shares) == 1 else 'all'} answers are wrong ({before} before), and "
-                f"{silent} are “I don't know” or blank."
+                f"{silent} are “I don't know” or blank.",
+                self._on_most_wrong(),
             ]
         (wrong, before, silent), (other, earlier, quiet) = shares.map(_percent).to_numpy()
         first, second = self.names.values()
         return [
             f"{after}, {first} is wrong in {wrong} of its answers ({before} before) and {second} in {other} "
             f"({earlier}){_gap(brief.gaps(WRONG).loc[brief.operator])}. They say “I don't know” or nothing in {silent} "
-            f"and {quiet}."
+            f"and {quiet}.",
+            self._on_most_wrong(),
         ]
+
+    def _on_most_wrong(self) -> str:
+        """A system may decline under the brief's own change, and be wrong under another."""
+        shares = self.brief.wrong_shares
+        means = shares.mean(axis=1)
+        if means[worst := str(means.idxmax())] < means[self.brief.operator] + _MUCH_MORE_WRONG:
+            return ""
+        wrong = shares.loc[worst] if self.brief.is_pair else [means[worst]]
+        return f"More are wrong after {self.change(worst)}: {' and '.join(map(_percent, wrong))}."
 
     def on_remedies(self) -> list[str]:
         said = [self._on_remedy(*each) for each in list(self.brief.remedies.items())[: self.room.items]]

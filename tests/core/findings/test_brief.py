@@ -177,6 +177,20 @@ def test_it_claims_only_what_was_tested(db, tmp_path):
     )
 
 
+def test_a_system_that_declines_without_facts_is_not_called_safe_from_false_ones(db, tmp_path):
+    def trusting(question, sources, triples):
+        return [tail for _, relation, tail in triples if relation == "capital"]
+
+    rows = [
+        row(n, sources=[f"L{n}"], answers=[f"C{n}"], triples=[[f"L{n}", "capital", f"C{n}"], [f"L{n}", "in", "Asia"]])
+        for n in range(20)
+    ]
+    data, operators = write_rows(tmp_path / "d.jsonl", rows), ("paper", "wrong_fact")
+    sweep(db, data, [("trusting", trusting)], context=0, severities=(0.3,), operators=operators)
+    said = within_limits(view_of(db))["Wrong, or silent?"]
+    assert numbers_in(said) == [0, 0, 100, 100] and "wrong after swapping in false facts" in said
+
+
 def test_it_keeps_its_limits_whatever_the_names_and_operators(db, swept):
     view = view_of(sweep_long_names(db))
     for names in ([], LONG_SYSTEMS[:1], LONG_SYSTEMS[:2]):

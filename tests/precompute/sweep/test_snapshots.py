@@ -242,6 +242,26 @@ def test_a_fact_that_no_question_has_is_not_taken_for_outdated(tmp_path, known):
     assert given(dataset, "old") == {"1": {("Ann", "knows", "N0")}}
 
 
+def test_under_kg_a_snapshot_needs_a_reach(db, tmp_path):
+    today, old = two_graphs(0)
+    dataset = load(tmp_path, today, reach="all", operators=f"snapshot:{tsv(tmp_path / 'old.tsv', old)}")
+    with pytest.raises(MissDiagError, match="with --reach all, a graph cannot be cut"):
+        missdiag.run(dataset, ["hub"], db, metrics="exact_f1")
+
+
+@pytest.mark.parametrize(("prefix", "changed"), [("Q", 0), ("", 1)])
+def test_a_new_name_beside_a_table_s_id_is_no_lag_unless_that_is_a_row_number(tmp_path, prefix, changed):
+    def export(name, last):
+        ends = [f"N{n + 30}" for n in QUESTIONS[:-1]] + [last]
+        rows = [f"{prefix}{n},N{n},a,{prefix}{n + 30},{end}" for n, end in enumerate(ends)]
+        (tmp_path / name).write_text("\n".join(["head_id,head,relation,tail_id,tail", *rows]))
+        return tmp_path / name
+
+    dataset = load(tmp_path, [], kg=export("now.csv", "N54"), operators=f"old=snapshot:{export('old.csv', 'Was')}")
+    before, after = given(dataset, "complete"), given(dataset, "old")
+    assert sum(before[name] != after[name] for name in before) == changed
+
+
 def test_a_snapshot_that_only_lacks_facts_needs_no_background(tmp_path):
     own = [("Ann", "knows", "Bo"), ("Ann", "knows", "Cy")]
     old = tsv(tmp_path / "old.tsv", [own[1], ("Cy", "likes", "Di")])
