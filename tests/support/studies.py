@@ -2,6 +2,8 @@
 
 import gzip
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -116,7 +118,14 @@ def chart_named(name, view, options):
     return locate_chart(name, view, options).chart
 
 
+@cache
+def _families():
+    with TemporaryDirectory() as folder:
+        remove(db := unzipped(DEMO_RESULTS, Path(folder) / "demo.duckdb"), "geography", None)
+        return db.read_bytes()
+
+
 def families(db):
     """The shipped results at `db`, with only the data set that has the paper's families."""
-    remove(unzipped(DEMO_RESULTS, db), "geography", None)
+    db.write_bytes(_families())
     return db
