@@ -104,7 +104,7 @@ class Completer(Wrapper[Chosen]):
         added = tuple(edge for edge in inferred if edge not in held)
         labels = {**{edge[1]: inferred[edge] for edge in added}, **version.labels}
         # The operator's edges stay additions, which is what gives them their places in the order.
-        completed = Version(instance, withheld, version.beyond + added, labels, version.shuffle, (), version.lacking)
+        completed = Version(instance, withheld, version.beyond + added, labels, version.shuffle)
         shown = [(head, completed.extended.label(relation), tail) for head, relation, tail in inferred]
         return _Completed(completed, request, shown)
 

@@ -85,6 +85,7 @@ def test_the_other_systems_open_and_a_name_leads_to_its_card(page, demo):
     page.goto(f"{demo}/?table=True")
     names = page.locator(".st-key-chart_profiles .ytick")
     expect(names).to_have_count(6)
+    settled(page)
     page.get_by_text("All 17", exact=True).click()
     expect(names.get_by_text("closed_book")).to_be_visible()
     settled(page)
