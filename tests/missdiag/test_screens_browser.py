@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from itertools import combinations
 
 import pytest
@@ -86,7 +87,12 @@ def test_the_other_systems_open_and_a_name_leads_to_its_card(page, demo):
     names = page.locator(".st-key-chart_profiles .ytick")
     expect(names).to_have_count(6)
     settled(page)
-    page.get_by_text("All 17", exact=True).click()
+    # On a busy machine, a click just after loading can reach the URL and not the page.
+    for _ in range(3):
+        page.get_by_text("All 17", exact=True).click()
+        with suppress(AssertionError):
+            expect(names.get_by_text("closed_book")).to_be_visible(timeout=10_000)
+            break
     expect(names.get_by_text("closed_book")).to_be_visible()
     settled(page)
     expect(cell(page, "profile", 1, "System").get_by_role("link")).to_have_attribute("href", re.compile("card=ReaRev"))

@@ -18,12 +18,10 @@ from functools import cache
 from importlib import import_module
 from io import FileIO
 from pathlib import Path
-from types import SimpleNamespace
 
 _LIBRARIES = (
     "duckdb filelock huggingface_hub._snapshot_download jinja2 networkx numpy.random openai.resources.chat pandas "
-    "plotly.graph_objects pyarrow.dataset pyarrow.parquet pydantic.main rich.progress scipy.special "
-    "streamlit.web.cli typer "
+    "plotly.graph_objects pyarrow.dataset pyarrow.parquet pydantic.main rich.progress scipy.special typer "
     "missdiag.cli missdiag_core.report.document missdiag_core.report.printouts precompute.sweep.config"
 )
 _MODEL_LIBRARIES = (
@@ -97,7 +95,6 @@ def _serve(libraries):
     gc.disable()
     for library in libraries:
         import_module(library)
-    import_module("missdiag.server").subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": _Dashboard})
     gc.freeze()
     gc.enable()
     tests = socket.socket(fileno=os.dup(0))
@@ -126,23 +123,7 @@ def _fork_orphan(tests):
     return False
 
 
-class _Dashboard(subprocess.Popen):
-    """A forked command starts the dashboard's server by forking in turn."""
-
-    def _execute_child(self, command, _executable, _preexec, _close, _passed, cwd, env, _info, _flags, _shell, *rest):
-        pipes = stdin, our_end, _, stdout, _, _ = rest[:6]
-        if not (pid := os.fork()):
-            os.close(our_end)
-            atexit._clear()
-            try:
-                _become_command((command[3:], cwd, env), [stdin, stdout], command[2])
-            finally:
-                os._exit(1)
-        self.pid, self._child_created = pid, True
-        self._close_pipe_fds(*pipes)
-
-
-def _become_command(request, streams, module="missdiag"):
+def _become_command(request, streams):
     sys.argv[1:], cwd, environment = request
     for own, stream in enumerate(streams):
         os.dup2(stream, own)
@@ -155,10 +136,7 @@ def _become_command(request, streams, module="missdiag"):
     if torch := sys.modules.get("torch"):
         torch.seed()
     try:
-        if module == "missdiag":
-            runpy.run_module(module, run_name="__main__", alter_sys=True)
-        else:
-            import_module(module)._serve()
+        runpy.run_module("missdiag", run_name="__main__", alter_sys=True)
     except SystemExit as leaving:
         if isinstance(leaving.code, int):
             _leave(leaving.code)
